@@ -1,0 +1,64 @@
+cmake_minimum_required(VERSION 3.25)
+project(accelslice VERSION 0.1.0 LANGUAGES CXX)
+
+option(BUILD_TESTING "Build the tests" ON)
+set(ACCELSLICE_SANITIZE "" CACHE STRING "Value for -fsanitize=")
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+
+add_compile_options(-Wall -Wextra -Werror -Wno-missing-field-initializers
+                    -fstack-protector-strong -ffunction-sections -fdata-sections)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  # GCC 12 raises these inside std::string and std::optional (GCC bugs 105329 and 80635).
+  add_compile_options(-Wno-restrict -Wno-maybe-uninitialized)
+endif()
+add_link_options(LINKER:--gc-sections,--as-needed,-z,relro,-z,now)
+if(ACCELSLICE_SANITIZE)
+  add_compile_options(-fsanitize=${ACCELSLICE_SANITIZE} -fno-sanitize-recover=all -O1 -g1)
+  add_link_options(-fsanitize=${ACCELSLICE_SANITIZE})
+endif()
+include_directories(${PROJECT_SOURCE_DIR})
+
+find_package(PkgConfig REQUIRED)
+find_package(Threads REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(spdlog REQUIRED)
+pkg_check_modules(httplib REQUIRED IMPORTED_TARGET cpp-httplib)
+
+# Defines `target` as the static archives of some pkg-config modules. Linked statically, gRPC and
+# its dependencies start in a quarter of the time and take half the memory. glibc stays dynamic,
+# for dlopen.
+function(import_archives target)
+  pkg_check_modules(${target} REQUIRED QUIET ${ARGN})
+  set(names ${${target}_LIBRARIES})
+  list(REMOVE_DUPLICATES names)
+  list(REMOVE_ITEM names rt m dl pthread atomic)
+  foreach(name IN LISTS names)
+    find_library(${name}_archive NAMES lib${name}.a ${name} REQUIRED)
+    list(APPEND archives ${${name}_archive})
+  endforeach()
+  list(JOIN archives "," archives)
+  add_library(${target} INTERFACE)
+  target_link_libraries(${target} INTERFACE
+    "-Wl,--start-group,${archives},--end-group" Threads::Threads ${CMAKE_DL_LIBS})
+endfunction()
+
+import_archives(abseil absl_statusor absl_strings absl_str_format absl_time)
+import_archives(protobuf protobuf zlib)
+import_archives(grpc grpc++_unsecure protobuf libcares re2 zlib)
+import_archives(yaml yaml-cpp)
+
+add_subdirectory(proto)
+add_subdirectory(hal)
+add_subdirectory(backends)
+add_subdirectory(daemon)
+if(BUILD_TESTING)
+  enable_testing()
+endif()
+add_subdirectory(tests)

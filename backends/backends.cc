@@ -1,0 +1,7 @@
+#include "backends/backends.h"
+
+namespace accelslice {
+
+std::vector<Backend> AllBackends() { return {}; }
+
+}  // namespace accelslice

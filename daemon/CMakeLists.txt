@@ -1,0 +1,7 @@
+add_subdirectory(system)
+add_subdirectory(config)
+add_subdirectory(inventory)
+add_subdirectory(ledger)
+add_subdirectory(cdi)
+add_subdirectory(kubelet)
+add_subdirectory(operator)

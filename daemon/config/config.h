@@ -1,0 +1,51 @@
+// The configuration file's meaning, as a value. Everything works with the defaults.
+#pragma once
+
+#include <chrono>
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "hal/backend.h"
+
+namespace accelslice {
+
+// Every whole-device resource has two siblings, named with these suffixes.
+inline constexpr absl::string_view kMemorySuffix = "-memory-gib";
+inline constexpr absl::string_view kCoreSuffix = "-core-percent";
+
+struct Config {
+  struct BackendConfig {
+    bool enabled = true;
+    std::optional<Form> form;
+    Settings settings;
+    bool operator==(const BackendConfig&) const = default;
+  };
+
+  // The backend's entry, or the defaults.
+  BackendConfig ForBackend(const std::string& name) const;
+  // The name under which a vendor's resource is offered.
+  std::string ResourceName(const std::string& vendor_name) const;
+  // An entry for the device's id wins over one for its PCI address, then its backend's, then the
+  // device's own default.
+  Form FormOf(const Device& device) const;
+
+  bool operator==(const Config&) const = default;
+
+  std::chrono::milliseconds probe_interval{5000};
+  // The container runtime reads CDI files through a cache that lags, so a container starts no
+  // sooner than this after its file was written.
+  std::chrono::milliseconds cdi_settle_time{250};
+  std::map<std::string, BackendConfig> backends;
+  std::map<std::string, std::string> resource_names;
+  std::map<DeviceId, Form> form_by_id;
+  std::map<PciAddress, Form> form_by_address;
+};
+
+// An error names the line, the key and what was expected.
+absl::StatusOr<Config> ParseConfig(const std::string& yaml, std::span<const Backend> backends);
+absl::StatusOr<Config> LoadConfig(const std::string& path, std::span<const Backend> backends);
+
+}  // namespace accelslice

@@ -1,0 +1,46 @@
+// A mutex that clang's thread-safety analysis can follow. It wraps std::mutex, because
+// ThreadSanitizer cannot see into a distribution's uninstrumented absl::Mutex.
+#pragma once
+
+#include <chrono>
+#include <condition_variable>
+#include <mutex>
+
+#include "absl/base/thread_annotations.h"
+
+namespace accelslice {
+
+using Clock = std::chrono::steady_clock;
+
+class ABSL_LOCKABLE Mutex {
+ public:
+  void lock() ABSL_EXCLUSIVE_LOCK_FUNCTION() { mutex_.lock(); }
+  void unlock() ABSL_UNLOCK_FUNCTION() { mutex_.unlock(); }
+
+  // Each lets go of the mutex until NotifyAll, and may also wake early, so call it in a loop.
+  void Wait() ABSL_EXCLUSIVE_LOCKS_REQUIRED(this) { changed_.wait(mutex_); }
+  // False once the deadline has passed.
+  bool WaitUntil(Clock::time_point deadline) ABSL_EXCLUSIVE_LOCKS_REQUIRED(this) {
+    return changed_.wait_until(mutex_, deadline) == std::cv_status::no_timeout;
+  }
+  void NotifyAll() { changed_.notify_all(); }
+
+ private:
+  std::mutex mutex_;
+  std::condition_variable_any changed_;
+};
+
+class ABSL_SCOPED_LOCKABLE MutexLock {
+ public:
+  explicit MutexLock(Mutex& mutex) ABSL_EXCLUSIVE_LOCK_FUNCTION(mutex) : mutex_(mutex) {
+    mutex_.lock();
+  }
+  MutexLock(const MutexLock&) = delete;
+  MutexLock& operator=(const MutexLock&) = delete;
+  ~MutexLock() ABSL_UNLOCK_FUNCTION() { mutex_.unlock(); }
+
+ private:
+  Mutex& mutex_;
+};
+
+}  // namespace accelslice

@@ -1,0 +1,31 @@
+// All that the daemon knows of a vendor.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "hal/driver.h"
+#include "hal/host_root.h"
+#include "hal/planner.h"
+
+namespace accelslice {
+
+// The values of a backend's own configuration keys. Empty for a look that must change nothing.
+using Settings = std::map<std::string, std::string>;
+
+struct Backend {
+  std::string name;
+  // Every name that a Device of this backend may have as its resource.
+  std::vector<std::string> resources;
+  // The backend's own configuration keys, each with the values that it takes.
+  std::map<std::string, std::vector<std::string>> settings;
+
+  // Touches no hardware and cannot fail: that is left to the Driver's first call.
+  std::function<std::unique_ptr<Driver>(const HostRoot&, const Settings&)> make_driver;
+  std::shared_ptr<const Planner> planner;
+};
+
+}  // namespace accelslice

@@ -1,0 +1,38 @@
+// What a container needs in order to use a device or a slice. Host paths are written as on the
+// host; the daemon maps them to where the container runtime finds them.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "absl/strings/string_view.h"
+
+namespace accelslice {
+
+struct DeviceNode {
+  std::string container_path;
+  std::string host_path;
+  bool operator==(const DeviceNode&) const = default;
+};
+
+struct Mount {
+  std::string container_path;
+  std::string host_path;
+  bool read_only = true;
+  bool operator==(const Mount&) const = default;
+};
+
+struct ContainerEdits {
+  // Each adds an entry with the same path on both sides, unless the container has that path.
+  void AddNode(absl::string_view path);
+  void AddMount(absl::string_view path);
+
+  bool operator==(const ContainerEdits&) const = default;
+
+  std::map<std::string, std::string> env;
+  std::vector<DeviceNode> nodes;
+  std::vector<Mount> mounts;
+};
+
+}  // namespace accelslice

@@ -1,0 +1,40 @@
+// The half of a backend that touches hardware. The daemon makes one call at a time and gives each
+// a deadline, so a Driver needs no thread, lock or retry loop.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "hal/device.h"
+#include "hal/slice.h"
+
+namespace accelslice {
+
+struct Survey {
+  std::vector<Device> devices;
+  // What an operator should know that is no one device's health, each naming its cause: a card
+  // without a driver, a garbled file, a setting that the driver refused.
+  std::vector<std::string> problems;
+};
+
+class Driver {
+ public:
+  virtual ~Driver() = default;
+
+  // Lists and probes the devices. Called every few seconds, so it must be cheap. A host without
+  // this vendor gives an empty survey, and one bad device never hides the others. An error means
+  // that nothing can be said of any device.
+  virtual absl::StatusOr<Survey> Scan() = 0;
+
+  // Makes `slice.carving`, so that the next Scan reports it. kAlreadyExists means that something
+  // else has taken its place and nothing was changed. After another error, the next Scan tells
+  // whether the carving exists.
+  virtual absl::Status Carve(const Device& device, const Slice& slice) = 0;
+
+  // Destroys `slice.carving`. Succeeds if it is already gone.
+  virtual absl::Status Release(const Device& device, const Slice& slice) = 0;
+};
+
+}  // namespace accelslice

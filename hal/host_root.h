@@ -1,0 +1,41 @@
+// The host's file system as a backend sees it, and the one sysfs reader. Paths are written as on
+// the host ("/sys/class/drm") wherever the root is mounted. Immutable, so safe to share.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+
+namespace accelslice {
+
+class HostRoot {
+ public:
+  explicit HostRoot(absl::string_view directory);
+
+  // Where this process finds the host's `path`.
+  std::string Path(absl::string_view path) const;
+
+  bool Exists(absl::string_view path) const;
+  // A file of at most 1 MiB, without surrounding white space. Error codes are those of files.h.
+  absl::StatusOr<std::string> Read(absl::string_view path) const;
+  // A decimal number, or a hexadecimal one after "0x". Anything else is kDataLoss.
+  absl::StatusOr<int64_t> ReadNumber(absl::string_view path) const;
+  // The last component of a symbolic link's target.
+  absl::StatusOr<std::string> LinkName(absl::string_view path) const;
+  // The entries that start with `prefix`, in natural order.
+  absl::StatusOr<std::vector<std::string>> List(absl::string_view path,
+                                                absl::string_view prefix = "") const;
+  // Stores `value` in an attribute, which must exist.
+  absl::Status Write(absl::string_view path, absl::string_view value) const;
+
+ private:
+  std::string directory_;  // No trailing slash: empty for "/".
+};
+
+// The start of `text` in quotes, escaped, for a message about bad input.
+std::string Excerpt(absl::string_view text);
+
+}  // namespace accelslice

@@ -1,0 +1,72 @@
+// The pure half of a backend: it decides over values and touches nothing, so any thread may call
+// it.
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "hal/container_edits.h"
+#include "hal/device.h"
+#include "hal/slice.h"
+
+namespace accelslice {
+
+// A device and the slices granted on it, carved yet or not.
+struct Tenancy {
+  // The device's carvings that none of `slices` names. They are an administrator's, and count as
+  // used.
+  std::vector<std::string> ForeignCarvings() const;
+
+  const Device* device = nullptr;
+  std::vector<const Slice*> slices;
+};
+
+// Nominal amounts, as requests state them.
+struct Capacity {
+  int memory_gib = 0;
+  int core_percent = 0;
+  bool operator==(const Capacity&) const = default;
+};
+
+// `tenancy` is always of a sliceable device. `host` holds all the backend's devices, that one among
+// them, for limits that span the host.
+class Planner {
+ public:
+  virtual ~Planner() = default;
+
+  // The slice that `request` would become, or why there is none. The request is positive and no
+  // larger than the device. Four quarters must fill an empty device.
+  virtual absl::StatusOr<Slice> Plan(const Request& request, const Tenancy& tenancy,
+                                     std::span<const Tenancy> host) const = 0;
+
+  // What further slices could still take together: nothing at all if not one more fits.
+  virtual Capacity Remaining(const Tenancy& tenancy, std::span<const Tenancy> host) const = 0;
+
+  // Rates two devices for one job; lower is better. A group's rating is the sum over its pairs.
+  // Symmetric and not negative.
+  virtual int LinkCost(const Device& a, const Device& b) const = 0;
+
+  // What a container needs for whole devices, all of one resource.
+  virtual ContainerEdits WholeEdits(std::span<const Device* const> devices) const = 0;
+
+  // What a container needs for `slice`, whose carving, if any, is among the device's.
+  virtual absl::StatusOr<ContainerEdits> SliceEdits(const Device& device,
+                                                    const Slice& slice) const = 0;
+};
+
+// Arithmetic for slices of any size, rounded so that four quarters fill a device.
+
+// The real memory behind a request: 16 GiB of a 65520 MiB card is 16380 MiB.
+Mebibytes ScaledMemory(const Request& request, const Device& device);
+// How many of a device's `steps` equal core steps a request gets: rounded down, at least one.
+int CoreSteps(const Request& request, const Device& device, int steps);
+// The real memory that no slice holds, and the whole nominal GiB that this is enough for.
+Mebibytes FreeMemory(const Tenancy& tenancy);
+int FreeGib(const Tenancy& tenancy);
+
+// The devices' nodes, each once.
+ContainerEdits NodeEdits(std::span<const Device* const> devices);
+
+}  // namespace accelslice

@@ -1,0 +1,21 @@
+# Test code is compiled often and spends its time waiting, so it is not optimised.
+add_compile_options(-O0)
+
+add_subdirectory(sim)
+
+if(BUILD_TESTING)
+  find_package(GTest CONFIG REQUIRED)
+  include(GoogleTest)
+
+  # add_gtest(NAME SOURCES file... LIBRARIES target...)
+  function(add_gtest name)
+    cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
+    add_executable(${name} ${arg_SOURCES})
+    target_link_libraries(${name} PRIVATE ${arg_LIBRARIES} test_support GTest::gmock_main)
+    set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
+    gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
+  endfunction()
+
+  add_subdirectory(unit)
+  add_subdirectory(integration)
+endif()

@@ -1,0 +1,1 @@
+add_gtest(hal_test SOURCES host_root_test.cc pci_test.cc planner_test.cc LIBRARIES hal)
