@@ -1,7 +1,13 @@
 #include "backends/backends.h"
 
+#include "backends/vendors.h"
+
 namespace accelslice {
 
-std::vector<Backend> AllBackends() { return {}; }
+std::vector<Backend> AllBackends() {
+  std::vector<Backend> backends;
+  backends.push_back(hip::MakeBackend());
+  return backends;
+}
 
 }  // namespace accelslice

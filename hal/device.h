@@ -73,6 +73,8 @@ struct Device {
 
   PciAddress pci_address;
   std::optional<int> numa_node;
+  // The cards that the vendor's own fabric reaches from this one, each with the link's cost.
+  std::map<PciAddress, int> fabric_peers;
   Mebibytes memory;     // Zero if unknown.
   int nominal_gib = 0;  // What `memory` counts as in requests: 64 for a 65520 MiB card.
   int cores = 0;

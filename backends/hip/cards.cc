@@ -1,0 +1,195 @@
+#include "backends/hip/cards.h"
+
+#include <algorithm>
+#include <optional>
+
+#include "absl/strings/str_cat.h"
+#include "backends/hip/models.h"
+#include "backends/hip/names.h"
+
+namespace accelslice::hip {
+namespace {
+
+using NodesByCard = std::map<PciAddress, std::vector<const KfdNode*>>;
+
+// RDNA chips schedule CUs in pairs. Old kernels give no version, but only RDNA has 32-wide waves.
+bool PairsCus(const KfdNode& node) {
+  return node.gfx_target_version >= 100000 || node.wave_front_size == 32;
+}
+
+// Compute partitions exist on gfx94x and gfx95x, and again from gfx125x.
+bool CanPartition(const KfdNode& node) {
+  const uint64_t version = node.gfx_target_version;
+  return (version >= 90400 && version < 100000) || version >= 120500;
+}
+
+// The function bits are a partition's index unless they name a real function, such as a VF.
+PciAddress CardAddress(const HostRoot& root, const KfdNode& node) {
+  PciAddress address = node.location();
+  if (CanPartition(node) && !root.Exists(address.SysfsPath())) address.function = 0;
+  return address;
+}
+
+NodesByCard GroupNodes(const HostRoot& root, const KfdTopology& topology,
+                       std::vector<std::string>& problems) {
+  NodesByCard cards;
+  std::set<uint64_t> render_minors;
+  for (const KfdNode& node : topology.gpus) {
+    if (node.vendor_id != kAmdVendorId) continue;
+    if (render_minors.insert(node.drm_render_minor).second) {
+      cards[CardAddress(root, node)].push_back(&node);
+    } else {
+      problems.push_back(absl::StrCat(root.Path(kKfdTopology), "/nodes/", node.number,
+                                      "/properties repeats another node's drm_render_minor"));
+    }
+  }
+  return cards;
+}
+
+std::string ModelName(const HostRoot& root, const PciAddress& address, const KfdNode& node) {
+  if (const auto known = AmdModelName(node.device_id)) return *known;
+  std::string product = root.Read(address.SysfsPath("product_name")).value_or("");
+  if (!product.empty()) return product;
+  return absl::StrCat("0x", absl::Hex(node.device_id, absl::kZeroPad4));
+}
+
+// Describes one card. Lives no longer than its arguments.
+class CardReader {
+ public:
+  CardReader(const HostRoot& root, const NodesByCard::value_type& card,
+             std::vector<std::string>& problems)
+      : root_(root), address_(card.first), nodes_(card.second), problems_(problems) {
+    // The mode still tells when only the first partition's node can be read.
+    const std::string mode =
+        root_.Read(address_.SysfsPath("current_compute_partition")).value_or("");
+    partitioned_ = nodes_.size() > 1 || nodes_.front()->location() != address_ || mode == "DPX" ||
+                   mode == "TPX" || mode == "QPX" || mode == "CPX";
+  }
+
+  Card Read(const KfdTopology& topology, const NodesByCard& cards, const SerialOwners& serials) {
+    // Cards that partition are fully meshed, so their hive says all that their many links would.
+    const std::vector<KfdLink> links = ReadLinks(
+        root_, *nodes_.front(), partitioned_ ? topology.cpus : std::set<int>(), problems_);
+    const Device common{
+        .backend = kBackendName,
+        .model = ModelName(root_, address_, *nodes_.front()),
+        .driver_version = root_.Read("/sys/module/amdgpu/version").value_or(""),
+        .resource = kAmdResource,
+        .pci_address = address_,
+        .numa_node = NumaNode(links, topology.cpus),
+        .fabric_peers = FabricPeers(links, cards),
+    };
+
+    Card card{address_, partitioned_};
+    int index = -1;
+    for (const KfdNode* node : nodes_) {
+      // The location gives the index, which so survives a gap; it rises even if locations repeat.
+      index = std::max(index + 1, static_cast<int>(node->location().function - address_.function));
+      Device& device = card.devices.emplace_back(common);
+      device.id = Id(*node, index, serials);
+      device.device_nodes = DeviceNodes(*node, index);
+      SetSize(*node, device);
+    }
+    return card;
+  }
+
+ private:
+  DeviceId Id(const KfdNode& node, int index, const SerialOwners& serials) const {
+    const DeviceId id =
+        node.unique_id != 0 && serials.at(node.unique_id).size() == 1
+            ? DeviceId::FromSerial(kBackendName,
+                                   absl::StrCat(absl::Hex(node.unique_id, absl::kZeroPad16)))
+            : DeviceId::FromAddress(kBackendName, address_);
+    return partitioned_ ? id.Partition(index) : id;
+  }
+
+  std::optional<int> NumaNode(const std::vector<KfdLink>& links, const std::set<int>& cpus) const {
+    if (const std::optional<int> node = ReadNumaNode(root_, address_)) return node;
+    if (cpus.contains(nodes_.front()->number)) return nodes_.front()->number;
+    for (const KfdLink& link : links) {
+      if (cpus.contains(link.node_to)) return link.node_to;
+    }
+    return std::nullopt;
+  }
+
+  std::map<PciAddress, int> FabricPeers(const std::vector<KfdLink>& links,
+                                        const NodesByCard& cards) const {
+    constexpr int kMeshWeight = 41;  // What KFD gives to two MI300 cards.
+    const uint64_t hive = nodes_.front()->hive_id;
+    std::map<PciAddress, int> peers;
+    for (const auto& [address, nodes] : cards) {
+      if (address == address_) continue;
+      if (hive != 0 && hive == nodes.front()->hive_id) peers[address] = kMeshWeight;
+      for (const KfdLink& link : links) {
+        if (link.xgmi && link.node_to == nodes.front()->number) peers[address] = link.weight;
+      }
+    }
+    return peers;
+  }
+
+  std::vector<std::string> DeviceNodes(const KfdNode& node, int index) const {
+    const std::string render = absl::StrCat("renderD", node.drm_render_minor);
+    std::vector<std::string> paths = {kKfdNode, "/dev/dri/" + render};
+    // Each later partition has a platform device of its own.
+    const std::string siblings =
+        index == 0 ? address_.SysfsPath("drm") : "/sys/class/drm/" + render + "/device/drm";
+    if (const auto names = root_.List(siblings, "card"); names.ok() && !names->empty()) {
+      paths.push_back("/dev/dri/" + names->front());
+    }
+    return paths;
+  }
+
+  Mebibytes Memory(const KfdNode& node) {
+    const absl::StatusOr<Mebibytes> vram = ReadVram(root_, node);
+    if (!vram.ok()) problems_.emplace_back(vram.status().message());
+    if (vram.ok() && *vram > Mebibytes()) return *vram;
+
+    const auto total = root_.ReadNumber(address_.SysfsPath("mem_info_vram_total"));
+    if (absl::IsDataLoss(total.status())) problems_.emplace_back(total.status().message());
+    if (total.value_or(0) <= 0) return {};
+    // The last partition's index counts those whose nodes are missing before it.
+    const size_t shares =
+        std::max<size_t>(nodes_.size(), nodes_.back()->location().function - address_.function + 1);
+    return Mebibytes::FromBytes(*total / shares);
+  }
+
+  void SetSize(const KfdNode& node, Device& device) {
+    // Mask bits are dealt to the XCCs in turn. An XCC without a bit runs unmasked, and half a pair
+    // voids the whole mask.
+    const int step = std::max(1, static_cast<int>(node.num_xcc)) * (PairsCus(node) ? 2 : 1);
+    device.attributes.Set(kCusPerStep, step);
+    device.cores = node.cus();
+    device.memory = Memory(node);
+    device.nominal_gib = device.memory.NearestGib();
+    if (device.memory == Mebibytes()) {
+      device.unsliceable = "neither KFD's mem_banks nor mem_info_vram_total gives its memory size";
+    } else if (device.nominal_gib == 0) {
+      device.unsliceable = "it has less than 1 GiB of memory";
+    } else if (device.cores < 4 * step) {
+      device.unsliceable = absl::StrCat("its ", device.cores, " CUs are too few to divide");
+    }
+  }
+
+  const HostRoot& root_;
+  const PciAddress& address_;
+  const std::vector<const KfdNode*>& nodes_;
+  std::vector<std::string>& problems_;
+  bool partitioned_ = false;
+};
+
+}  // namespace
+
+std::vector<Card> DescribeCards(const HostRoot& root, const KfdTopology& topology,
+                                SerialOwners& serials, std::vector<std::string>& problems) {
+  const NodesByCard groups = GroupNodes(root, topology, problems);
+  for (const auto& [address, nodes] : groups) {
+    for (const KfdNode* node : nodes) serials[node->unique_id].insert(address);
+  }
+  std::vector<Card> cards;
+  for (const auto& group : groups) {
+    cards.push_back(CardReader(root, group, problems).Read(topology, groups, serials));
+  }
+  return cards;
+}
+
+}  // namespace accelslice::hip

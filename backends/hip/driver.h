@@ -1,0 +1,38 @@
+// Finds and probes the cards. Each scan reads every KFD node's properties, and describes the cards
+// anew only if those have changed.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "backends/hip/cards.h"
+#include "backends/hip/kfd_topology.h"
+#include "hal/driver.h"
+#include "hal/host_root.h"
+#include "hal/pci.h"
+
+namespace accelslice::hip {
+
+class HipDriver final : public Driver {
+ public:
+  explicit HipDriver(const HostRoot& root) : root_(root), bus_(root) {}
+
+  absl::StatusOr<Survey> Scan() override;
+  // A CU mask leaves the hardware as it is, so no slice has a carving and both of these fail.
+  absl::Status Carve(const Device& device, const Slice& slice) override;
+  absl::Status Release(const Device& device, const Slice& slice) override;
+
+ private:
+  void AddDevices(const Card& card, Survey& survey) const;
+  void ReportUnservedCards(std::vector<std::string>& problems);
+
+  HostRoot root_;
+  PciBus bus_;
+  SerialOwners serials_;
+  // The cards, the topology that they were described from, and what was wrong then.
+  std::vector<Card> cards_;
+  KfdTopology topology_;
+  std::vector<std::string> card_problems_;
+};
+
+}  // namespace accelslice::hip

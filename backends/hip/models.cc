@@ -1,0 +1,47 @@
+#include "backends/hip/models.h"
+
+namespace accelslice::hip {
+namespace {
+
+struct Model {
+  uint64_t device_id;
+  const char* name;
+};
+
+// Products that differ only in their PCI revision share a row.
+constexpr Model kAmdModels[] = {
+    {0x66a1, "MI50/MI60"},
+    {0x6860, "MI25"},
+    {0x738c, "MI100"},
+    {0x73a1, "Radeon PRO V620"},
+    {0x73a3, "Radeon PRO W6800"},
+    {0x73bf, "Radeon RX 6800/6900"},
+    {0x7408, "MI250X"},
+    {0x740c, "MI250/MI250X"},
+    {0x740f, "MI210"},
+    {0x7410, "MI210 VF"},
+    {0x7448, "Radeon PRO W7900"},
+    {0x744c, "Radeon RX 7900"},
+    {0x745e, "Radeon PRO W7800"},
+    {0x747e, "Radeon RX 7700/7800"},
+    {0x74a0, "MI300A"},
+    {0x74a1, "MI300X"},
+    {0x74a2, "MI308X"},
+    {0x74a5, "MI325X"},
+    {0x74b5, "MI300X VF"},
+    {0x74b9, "MI325X VF"},
+    {0x7550, "Radeon RX 9070"},
+    {0x75a0, "MI350X"},
+    {0x75a3, "MI355X"},
+};
+
+}  // namespace
+
+std::optional<std::string> AmdModelName(uint64_t device_id) {
+  for (const Model& model : kAmdModels) {
+    if (model.device_id == device_id) return model.name;
+  }
+  return std::nullopt;
+}
+
+}  // namespace accelslice::hip
