@@ -1,0 +1,55 @@
+# Short names for the usual commands. Each installs the Debian packages that it needs.
+#
+#   make build    build everything; PRESET is release, asan or tsan
+#   make test     build, then run the unit and integration tests; takes PRESET too
+#   make demo     run the daemon on a simulated node; KEEP=1 leaves it running
+#   make e2e      run the tests on a real Kubernetes node, as root; PYTEST_ARGS selects some
+#   make lint     check format and static analysis; FILES selects some
+#   make format   format the C++ sources
+#   make clean    remove what was built
+
+PRESET ?= release
+JOBS ?= $(shell nproc)
+export KUBE_NODE_TOOLS ?= $(HOME)/.cache/kube-node
+
+install := deploy/setup/install-packages.sh
+as_root := $(if $(filter 0,$(shell id -u)),,sudo --preserve-env=KUBE_NODE_TOOLS,ACCELSLICE_BIN_DIR)
+
+# $(call compile,PRESET,TARGETS)
+define compile
+@$(install) build
+cmake --preset $(1) --log-level=WARNING
+cmake --build --preset $(1) --parallel $(JOBS) --target $(2)
+endef
+
+.PHONY: build test demo e2e lint format clean
+.NOTPARALLEL:
+
+build:
+	$(call compile,$(PRESET),all)
+
+test: build
+	ctest --preset $(PRESET)
+
+demo:
+	$(call compile,release,accelslice accelslice-sim accelslice-demo)
+	build/bin/accelslice-demo $(if $(filter 1,$(KEEP)),--keep)
+
+e2e:
+	@$(install) e2e
+	tests/e2e/kube-node install
+	$(call compile,release,accelslice accelslice-sim)
+	$(as_root) /usr/bin/python3 -B -m pytest tests/e2e $(PYTEST_ARGS)
+
+# clang-tidy needs the generated headers, hence the build.
+lint:
+	@$(install) lint
+	$(call compile,release,all)
+	tests/lint.sh $(FILES)
+
+format:
+	@$(install) lint
+	git ls-files -z '*.cc' '*.h' | xargs -0 clang-format-19 -i
+
+clean:
+	rm -rf build

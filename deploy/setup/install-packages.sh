@@ -1,0 +1,42 @@
+#!/usr/bin/env bash
+# Installs the missing packages of some groups on Debian 12 or 13. With none missing it does nothing
+# and needs no root.
+set -euo pipefail
+
+declare -A groups=(
+  [build]="g++ cmake ninja-build pkgconf libgrpc++-dev protobuf-compiler-grpc protobuf-compiler
+    libprotobuf-dev libabsl-dev libc-ares-dev libre2-dev zlib1g-dev libssl-dev libspdlog-dev
+    libyaml-cpp-dev libcpp-httplib-dev libbrotli-dev libcli11-dev nlohmann-json3-dev libgtest-dev
+    libgmock-dev"
+  [lint]="git clang-format-19 clang-tidy-19 shellcheck flake8"
+  [e2e]="python3-pytest runc busybox-static containernetworking-plugins iproute2
+    iptables openssl jq procps"
+)
+
+fail() {
+  echo "install-packages: $2" >&2
+  exit "$1"
+}
+
+usage="name one or more of the groups ${!groups[*]}"
+(($# > 0)) || fail 2 "$usage"
+command -v dpkg-query >/dev/null || fail 1 "this is not Debian; install the packages that $0 lists"
+
+missing=()
+for group; do
+  [[ -v groups[$group] ]] || fail 2 "there is no group '$group'; $usage"
+  for package in ${groups[$group]}; do
+    state=$(dpkg-query --show --showformat='${db:Status-Status} ' "$package" 2>/dev/null) || true
+    [[ " $state" == *" installed "* ]] || missing+=("$package")
+  done
+done
+((${#missing[@]} > 0)) || exit 0
+
+apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300)
+if ((EUID != 0)); then
+  command -v sudo >/dev/null || fail 1 "there is no sudo; as root, run: apt-get install ${missing[*]}"
+  apt=(sudo "${apt[@]}")
+fi
+echo "Installing ${missing[*]}"
+"${apt[@]}" update
+"${apt[@]}" install --yes --no-install-recommends "${missing[@]}"
