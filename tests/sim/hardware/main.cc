@@ -1,0 +1,72 @@
+// accelslice-sim: writes a simulated host root and injects faults into it.
+#include <iostream>
+#include <string>
+
+#include "CLI/CLI.hpp"
+#include "hal/status.h"
+#include "tests/sim/hardware/profiles.h"
+#include "tests/sim/hardware/simulator.h"
+
+namespace accelslice::sim {
+namespace {
+
+constexpr int kFailed = 1;
+constexpr int kWrongUsage = 2;
+
+struct FaultCommand {
+  const char* name;
+  Fault fault;
+  const char* help;
+};
+
+constexpr FaultCommand kFaultCommands[] = {
+    {"fail", Fault::kFail, "Make a card report uncorrectable errors"},
+    {"hang", Fault::kHang, "Make reads of a card's health block"},
+    {"remove", Fault::kRemove, "Take a card off the bus"},
+    {"heal", Fault::kHeal, "Undo fail, hang and remove"},
+};
+
+absl::Status RunCreate(const std::string& profile, const std::string& directory) {
+  ASSIGN_OR_RETURN(const std::vector<PciAddress> addresses, Create(profile, directory));
+  for (const PciAddress& address : addresses) std::cout << address.ToString() << '\n';
+  return absl::OkStatus();
+}
+
+absl::Status RunInject(const std::string& directory, Fault fault, const std::string& text) {
+  ASSIGN_OR_RETURN(const PciAddress address, PciAddress::Parse(text));
+  return Inject(directory, fault, address);
+}
+
+int Main(int argc, char** argv) {
+  std::string profile;
+  std::string directory;
+  std::string address;
+  absl::Status status;
+
+  CLI::App app("Simulates a node's accelerators, for accelslice --host-root=DIR", "accelslice-sim");
+  app.require_subcommand(1);
+  CLI::App* create = app.add_subcommand("create", "Write a node and print its PCI addresses");
+  create->add_option("PROFILE", profile, "One of " + ProfileNames())->required();
+  create->add_option("DIR", directory, "A new or empty directory")->required();
+  create->callback([&] { status = RunCreate(profile, directory); });
+  for (const FaultCommand& row : kFaultCommands) {
+    CLI::App* command = app.add_subcommand(row.name, row.help);
+    command->add_option("DIR", directory, "A directory written by create")->required();
+    command->add_option("PCI_ADDRESS", address, "The card, such as 0000:63:00.0")->required();
+    command->callback([&, fault = row.fault] { status = RunInject(directory, fault, address); });
+  }
+
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : kWrongUsage;
+  }
+  if (status.ok()) return 0;
+  std::cerr << "accelslice-sim: " << status.message() << '\n';
+  return absl::IsInvalidArgument(status) ? kWrongUsage : kFailed;
+}
+
+}  // namespace
+}  // namespace accelslice::sim
+
+int main(int argc, char** argv) { return accelslice::sim::Main(argc, argv); }

@@ -1,0 +1,44 @@
+#include "tests/sim/hardware/profiles.h"
+
+#include <map>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "tests/sim/hardware/amd/instinct.h"
+
+namespace accelslice::sim {
+namespace {
+
+std::map<std::string, std::unique_ptr<Model> (*)()> Models() {
+  return {
+      {"mi210", MakeMi210},
+      {"mi300x", MakeMi300x},
+  };
+}
+
+std::map<std::string, std::vector<CardGroup>> Profiles() {
+  return {
+      {"mi210", {{"mi210", 8}}},
+      {"mi300x", {{"mi300x", 8}}},
+  };
+}
+
+}  // namespace
+
+std::string ProfileNames() {
+  return absl::StrJoin(Profiles(), ", ",
+                       [](std::string* out, const auto& row) { out->append(row.first); });
+}
+
+absl::StatusOr<std::vector<CardGroup>> FindProfile(const std::string& name) {
+  if (auto row = Profiles().extract(name)) return row.mapped();
+  return absl::InvalidArgumentError(
+      absl::StrCat("unknown profile ", Excerpt(name), "; the profiles are ", ProfileNames()));
+}
+
+absl::StatusOr<std::unique_ptr<Model>> FindModel(const std::string& name) {
+  if (auto row = Models().extract(name)) return row.mapped()();
+  return absl::NotFoundError(absl::StrCat("unknown model ", Excerpt(name)));
+}
+
+}  // namespace accelslice::sim
