@@ -18,6 +18,12 @@ bool Refused(const absl::Status& status) {
   return absl::IsPermissionDenied(status) || absl::IsFailedPrecondition(status);
 }
 
+// An idle card that has powered down refuses its sensors just as one in reset does.
+bool PoweredDown(const HostRoot& root, const PciAddress& card) {
+  const std::string state = root.Read(card.SysfsPath("power/runtime_status")).value_or("");
+  return state == "suspending" || state == "suspended" || state == "resuming";
+}
+
 // Reads a card's sensors, and remembers whether the driver refused one.
 class Sensors {
  public:
@@ -131,13 +137,9 @@ Health CheckRas(const HostRoot& root, const PciAddress& card, std::vector<std::s
 }  // namespace
 
 Probe ProbeCard(const HostRoot& root, const PciAddress& card, std::vector<std::string>& problems) {
-  // An idle card that has powered down refuses its sensors just as one in reset does.
-  const auto asleep = [&] {
-    return root.Read(card.SysfsPath("power/runtime_status")).value_or("") == "suspended";
-  };
   Sensors sensors(root, card, problems);
   const Readings readings = sensors.Read();
-  if (!sensors.refusal().ok() && !asleep()) {
+  if (!sensors.refusal().ok() && !PoweredDown(root, card)) {
     return {Health::Unhealthy(absl::StrCat(kResetting, sensors.refusal().message())), readings};
   }
   return {CheckRas(root, card, problems), readings};

@@ -1,0 +1,215 @@
+#include "gmock/gmock.h"
+#include "gtest/gtest.h"
+#include "tests/unit/backends/hip/kfd_tree.h"
+
+namespace accelslice::hip {
+namespace {
+
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using ::testing::IsEmpty;
+
+const std::string kCard = "/sys/bus/pci/devices/0000:02:00.0";
+
+class Hip : public ::testing::Test, public KfdTree {
+ protected:
+  std::vector<std::string> Ids() const {
+    std::vector<std::string> ids;
+    for (const Device& device : Scan().devices) ids.push_back(device.id.str());
+    return ids;
+  }
+  Device First() const { return Scan().devices.at(0); }
+
+  void AddFunction(const std::string& address, const std::string& class_code,
+                   const std::string& driver) const {
+    const std::string folder = "/sys/bus/pci/devices/" + address;
+    Write(folder + "/vendor", "0x1002");
+    Write(folder + "/device", "0x740f");
+    Write(folder + "/class", class_code);
+    if (!driver.empty()) Link(folder + "/driver", "../../drivers/" + driver);
+  }
+};
+
+TEST(HipHost, WithoutKfdIsEmpty) {
+  const FileTree tree;
+  const Survey survey = MakeBackend().make_driver(tree.root(), {})->Scan().value();
+  EXPECT_THAT(survey.devices, IsEmpty());
+  EXPECT_THAT(survey.problems, IsEmpty());
+}
+
+TEST_F(Hip, DescribesACardFromKfdAlone) {
+  AddGpu(2, With(kMi210, {{"unique_id", 0xab}}));
+  AddLink(2, 1, 2, 20);
+  const Device device = First();
+  EXPECT_EQ(device.id.str(), "hip-00000000000000ab");
+  EXPECT_EQ(device.model, "MI210");
+  EXPECT_EQ(device.pci_address.ToString(), "0000:02:00.0");
+  EXPECT_EQ(device.numa_node, 1);
+  EXPECT_EQ(device.memory, Mebibytes(65520));
+  EXPECT_EQ(device.nominal_gib, 64);
+  EXPECT_EQ(device.cores, 104);
+  EXPECT_THAT(device.device_nodes, ElementsAre("/dev/kfd", "/dev/dri/renderD130"));
+  EXPECT_EQ(device.unsliceable, "");
+  EXPECT_TRUE(device.health.healthy());
+}
+
+TEST_F(Hip, ThePciDirectoryFillsInWhatKfdLacks) {
+  AddGpu(2, With(kMi210, {{"device_id", 0x1234}}), 0);
+  Write(kCard + "/product_name", "Prototype\n");
+  Write(kCard + "/numa_node", "3");
+  Write(kCard + "/mem_info_vram_total", "17179869184");
+  Write(kCard + "/drm/card5/dev", "226:5");
+  const Device device = First();
+  EXPECT_EQ(device.model, "Prototype");
+  EXPECT_EQ(device.numa_node, 3);
+  EXPECT_EQ(device.nominal_gib, 16);
+  EXPECT_EQ(device.device_nodes.back(), "/dev/dri/card5");
+}
+
+TEST_F(Hip, AnOldApuWithoutVramIsServedWhole) {
+  AddGpu(0, With(kMi210, {{"cpu_cores_count", 4}, {"device_id", 0x15dd}}), 0);
+  Write(Node(0, "/mem_banks/0/properties"), "heap_type 0\nsize_in_bytes 17179869184\n");
+  const Device device = First();
+  EXPECT_EQ(device.model, "0x15dd");
+  EXPECT_EQ(device.numa_node, 0);
+  EXPECT_THAT(device.unsliceable, HasSubstr("memory size"));
+}
+
+TEST_F(Hip, PartitionsKeepTheirIndexAndShareAcrossGaps) {
+  AddGpu(2, With(kMi300xCpx, {{"unique_id", 1}}), 0);
+  AddGpu(10, With(kMi300xCpx, {{"unique_id", 2}, {"location_id", 0x206}}), 0);
+  Write(kCard + "/mem_info_vram_total", absl::StrCat(Mebibytes::FromGib(192).bytes()));
+  Write("/sys/class/drm/renderD138/device/drm/card7/dev", "226:7");
+  EXPECT_THAT(Ids(), ElementsAre("hip-0000000000000001-p0", "hip-0000000000000002-p6"));
+  const Device last = Scan().devices.at(1);
+  EXPECT_EQ(last.pci_address.ToString(), "0000:02:00.0");
+  EXPECT_EQ(last.nominal_gib, 24);
+  EXPECT_EQ(last.device_nodes.back(), "/dev/dri/card7");
+}
+
+TEST_F(Hip, VirtualFunctionsAreNotPartitions) {
+  AddGpu(2, With(kMi210, {{"location_id", 0x210}}));
+  AddGpu(3, With(kMi210, {{"location_id", 0x211}}));
+  AddGpu(4, With(kMi300x, {{"location_id", 0x411}}));
+  AddFunction("0000:04:02.1", "0x120000", "amdgpu");
+  EXPECT_THAT(Ids(), ElementsAre("hip-0000-02-02.0", "hip-0000-02-02.1", "hip-0000-04-02.1"));
+}
+
+TEST_F(Hip, ASharedSerialNamesNoCardEvenAfterOneLeaves) {
+  AddGpu(2, With(kMi210, {{"unique_id", 7}}));
+  AddGpu(3, With(kMi210, {{"unique_id", 7}}));
+  EXPECT_THAT(Ids(), ElementsAre("hip-0000-02-00.0", "hip-0000-03-00.0"));
+  Remove(Node(2));
+  EXPECT_THAT(Ids(), ElementsAre("hip-0000-03-00.0"));
+}
+
+TEST_F(Hip, NoticesACardAppearAndBeRepartitioned) {
+  AddGpu(9, With(kMi210, {{"vendor_id", 0x1d94}}));
+  EXPECT_THAT(Ids(), IsEmpty());
+  AddGpu(2, kMi300x);
+  EXPECT_THAT(Ids(), ElementsAre("hip-0000-02-00.0"));
+  AddGpu(2, kMi300xCpx);
+  AddGpu(3, With(kMi300xCpx, {{"location_id", 0x201}}));
+  EXPECT_THAT(Ids(), ElementsAre("hip-0000-02-00.0-p0", "hip-0000-02-00.0-p1"));
+  EXPECT_EQ(First().cores, 38);
+}
+
+TEST_F(Hip, ABadNodeIsNamedAndHidesNoOther) {
+  AddGpu(2, kMi210);
+  for (const char* text : {"", "\x01\xff", "simd_count many", "simd_count -4", "simd_count 416",
+                           "simd_count 99999999999\nsimd_per_cu 4"}) {
+    Write(Node(3, "/properties"), text);
+    EXPECT_THAT(Scan().problems, ElementsAre(HasSubstr("nodes/3/properties"))) << text;
+    EXPECT_THAT(Ids(), ElementsAre("hip-0000-02-00.0"));
+  }
+  Remove(Node(3, "/properties"));
+  EXPECT_THAT(Scan().problems, ElementsAre(HasSubstr("nodes/3/properties")));
+  AddGpu(3, With(kMi210, {{"drm_render_minor", 130}}));
+  EXPECT_THAT(Scan().problems, ElementsAre(HasSubstr("nodes/3/properties repeats")));
+}
+
+TEST_F(Hip, AGarbledBankIsReportedUntilItIsMended) {
+  AddGpu(2, kMi210);
+  Write(Node(2, "/mem_banks/0/properties"), "size_in_bytes ?");
+  EXPECT_THAT(Scan().problems, ElementsAre(HasSubstr("mem_banks/0/properties")));
+  EXPECT_NE(First().unsliceable, "");
+  AddGpu(2, kMi210);
+  EXPECT_THAT(Scan().problems, IsEmpty());
+  EXPECT_EQ(First().nominal_gib, 64);
+}
+
+TEST_F(Hip, SaysWhatAnUnservedCardLacks) {
+  AddFunction("0000:02:00.0", "0x038000", "");
+  AddFunction("0000:02:00.1", "0x040300", "snd_hda_intel");
+  AddFunction("0000:03:00.0", "0x120000", "vfio-pci");
+  AddFunction("0000:04:00.0", "0x030000", "amdgpu");
+  EXPECT_THAT(Scan().problems, ElementsAre(HasSubstr("0000:02:00.0 has no driver"),
+                                           HasSubstr("0000:03:00.0 is bound to vfio-pci"),
+                                           HasSubstr("no readable node")));
+}
+
+TEST_F(Hip, ACardThatLosesItsRenderNodeOrPciDirectoryIsUnhealthy) {
+  AddGpu(2, kMi210);
+  AddFunction("0000:02:00.0", "0x038000", "amdgpu");
+  Write("/dev/kfd", "");
+  Write("/dev/dri/renderD130", "");
+  EXPECT_EQ(First().health, Health());
+  Remove("/dev/dri/renderD130");
+  EXPECT_EQ(First().health, Health::Unhealthy("/dev/dri/renderD130 is missing"));
+  Remove(kCard);
+  EXPECT_EQ(First().health, Health::Unhealthy("0000:02:00.0 has left the PCI bus"));
+}
+
+TEST_F(Hip, HealthFollowsTheRasFiles) {
+  using enum Health::State;
+  const struct {
+    std::string file, text;
+    Health::State state;
+    std::string reason;
+  } cases[] = {
+      {"umc_err_count", "ue: 2\nce: 0\n", kUnhealthy, "2 uncorrectable RAS errors in umc"},
+      {"umc_err_count", "ue: 0\nce: 90\nde: 1\n", kHealthy, ""},
+      {"gfx_err_count", "Query currently inaccessible\n", kUnhealthy, "reset"},
+      {"gfx_err_count", "ue: x", kUnknown, "ras/gfx_err_count"},
+      {"gpu_vram_bad_pages", "0x00000001 : 0x00001000 : R\n", kHealthy, ""},
+      {"gpu_vram_bad_pages", "0x00000002 : 0x00001000 : F\n", kUnhealthy, "page 0x00000002"},
+      {"gpu_vram_bad_pages", "?", kUnknown, "ras/gpu_vram_bad_pages"},
+  };
+  AddGpu(2, kMi210);
+  for (const auto& [file, text, state, reason] : cases) {
+    SCOPED_TRACE(text);
+    Write(absl::StrCat(kCard, "/ras/", file), text);
+    EXPECT_EQ(First().health.state, state);
+    EXPECT_THAT(First().health.reason, HasSubstr(reason));
+    EXPECT_EQ(Scan().problems.size(), state == kUnknown ? 1U : 0U);
+    Remove(kCard + "/ras");
+  }
+}
+
+TEST_F(Hip, ARefusedSensorMeansAResetUnlessTheCardSleeps) {
+  AddGpu(2, kMi210);
+  // Reading a directory fails with the same status code as EBUSY, even for root.
+  Write(kCard + "/gpu_busy_percent/entry", "");
+  EXPECT_THAT(First().health.reason, HasSubstr("reset"));
+  Write(kCard + "/power/runtime_status", "suspended\n");
+  EXPECT_EQ(First().health, Health());
+}
+
+TEST_F(Hip, ReadsSensorsByLabelAndSurvivesAGarbledOne) {
+  AddGpu(2, kMi300x);
+  Write(kCard + "/gpu_busy_percent", "busy");
+  Write(kCard + "/mem_info_vram_used", "3145728");
+  Write(kCard + "/hwmon/hwmon4/temp2_label", "junction");
+  Write(kCard + "/hwmon/hwmon4/temp2_input", "61500");
+  Write(kCard + "/hwmon/hwmon4/power1_input", "140000000");
+  const Device device = First();
+  EXPECT_EQ(device.readings.temperature_celsius, 61.5);
+  EXPECT_EQ(device.readings.power_watts, 140);
+  EXPECT_EQ(device.readings.memory_used, Mebibytes(3));
+  EXPECT_EQ(device.readings.utilization_percent, std::nullopt);
+  EXPECT_TRUE(device.health.healthy());
+  EXPECT_THAT(Scan().problems, ElementsAre(HasSubstr("gpu_busy_percent")));
+}
+
+}  // namespace
+}  // namespace accelslice::hip

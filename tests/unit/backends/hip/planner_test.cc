@@ -1,0 +1,152 @@
+#include <list>
+#include <random>
+#include <set>
+
+#include "absl/strings/strip.h"
+#include "backends/hip/core_steps.h"
+#include "backends/hip/names.h"
+#include "tests/unit/backends/hip/kfd_tree.h"
+#include "tests/unit/status_matchers.h"
+
+namespace accelslice::hip {
+namespace {
+
+const std::shared_ptr<const Planner> kPlanner = MakeBackend().planner;
+
+// One device, as the driver describes it, and the slices granted on it.
+struct Gpu {
+  explicit Gpu(const Properties& properties, int64_t vram_mib = 65520) {
+    const KfdTree tree;
+    tree.AddGpu(2, properties, vram_mib);
+    device = tree.Scan().devices.at(0);
+  }
+
+  Tenancy tenancy() const {
+    Tenancy tenancy{&device};
+    for (const Slice& slice : slices) tenancy.slices.push_back(&slice);
+    return tenancy;
+  }
+  absl::StatusOr<Slice> Grant(int gib, std::optional<int> percent = std::nullopt) {
+    auto slice = kPlanner->Plan({Mebibytes::FromGib(gib), percent}, tenancy(), {});
+    if (slice.ok()) slices.push_back(*slice);
+    return slice;
+  }
+  Capacity Remaining() const { return kPlanner->Remaining(tenancy(), {}); }
+  std::string Mask(const Slice& slice) const {
+    return kPlanner->SliceEdits(device, slice).value().env.at("HSA_CU_MASK");
+  }
+
+  Device device;
+  std::list<Slice> slices;
+};
+
+struct Chip {
+  const char* name;
+  Properties properties;
+  int64_t vram_mib;
+  int cus_together;  // One CU on each XCC, or a WGP.
+};
+
+class HipChip : public ::testing::TestWithParam<Chip> {
+ protected:
+  Gpu gpu_{GetParam().properties, GetParam().vram_mib};
+};
+
+INSTANTIATE_TEST_SUITE_P(
+    , HipChip,
+    ::testing::Values(Chip{"Mi210", kMi210, 65520, 1}, Chip{"Mi300xSpx", kMi300x, 196592, 8},
+                      Chip{"Mi300xCpx", kMi300xCpx, 24574, 1}, Chip{"Rdna", kRdna, 16368, 2},
+                      Chip{"RdnaOnAnOldKernel",
+                           With(kRdna, {{"gfx_target_version", 0}, {"wave_front_size", 32}}), 16368,
+                           2}),
+    [](const auto& chip) { return chip.param.name; });
+
+TEST_P(HipChip, FourQuartersFillIt) {
+  EXPECT_EQ(gpu_.Remaining(), (Capacity{gpu_.device.nominal_gib, 100}));
+  for (int i = 0; i < 4; ++i) ASSERT_OK(gpu_.Grant(gpu_.device.nominal_gib / 4, 25));
+  EXPECT_EQ(gpu_.Remaining(), Capacity());
+}
+
+TEST_P(HipChip, MasksStayDisjointAndValid) {
+  std::mt19937 random(1);
+  const auto below = [&](size_t limit) { return static_cast<int>(random() % limit); };
+  const int together = GetParam().cus_together;
+  for (int round = 0; round < 300; ++round) {
+    const int gib = 1 + below(gpu_.device.nominal_gib / 4);
+    const int percent = 1 + below(30);
+    const Capacity before = gpu_.Remaining();
+    if (!gpu_.Grant(gib, percent).ok()) {
+      ASSERT_TRUE(gib > before.memory_gib || percent > before.core_percent);
+      gpu_.slices.erase(std::next(gpu_.slices.begin(), below(gpu_.slices.size())));
+    }
+
+    std::set<int> taken;
+    Mebibytes memory;
+    for (const Slice& slice : gpu_.slices) {
+      const std::string mask = gpu_.Mask(slice);
+      const auto cus = ParseRanges(absl::StripPrefix(mask, "0:"), gpu_.device.cores);
+      ASSERT_OK(cus);
+      std::map<int, int> groups;
+      for (const int cu : *cus) {
+        ASSERT_TRUE(taken.insert(cu).second) << "CU " << cu << " is granted twice";
+        ++groups[cu / together];
+      }
+      for (const auto& [group, size] : groups) ASSERT_EQ(size, together) << mask;
+      memory += slice.memory;
+    }
+    ASSERT_LE(memory, gpu_.device.memory);
+  }
+}
+
+TEST(HipPlanner, GrantsTheNearestShareAndSaysWhatHoldsIt) {
+  Gpu gpu(kMi300x, 196592);
+  const Slice slice = gpu.Grant(48).value();
+  EXPECT_EQ(gpu.Mask(slice), "0:0-71");
+  EXPECT_EQ(slice.memory, Mebibytes(49148));
+  EXPECT_EQ(slice.core_percent, 24);
+  EXPECT_EQ(slice.core_enforcement, Enforcement::kRuntime);
+  EXPECT_EQ(slice.memory_enforcement, Enforcement::kNone);
+}
+
+TEST(HipPlanner, JoinsHolesAndSaysWhatIsFree) {
+  Gpu gpu(kMi210);
+  ASSERT_OK(gpu.Grant(16));
+  ASSERT_OK(gpu.Grant(16));
+  gpu.slices.pop_front();
+  EXPECT_THAT(gpu.Grant(49, 1), FailsWith("48 GiB and 75%"));
+  EXPECT_THAT(gpu.Grant(1, 80), FailsWith("48 GiB and 75%"));
+  EXPECT_EQ(gpu.Mask(gpu.Grant(1, 75).value()), "0:0-25,52-103");
+  EXPECT_EQ(gpu.Remaining(), Capacity());
+}
+
+TEST(HipPlanner, AStoredMaskThatDoesNotFitIsNeverUsedOrOverlapped) {
+  Gpu gpu(kMi300x, 196592);
+  ASSERT_OK(gpu.Grant(1));
+  for (const char* cus : {"", "x", "7-0", "0-3", "4-11", "0-6,8", "0-7,0-7", "304-311", "-8"}) {
+    gpu.slices.front().attributes.Set(kCus, cus);
+    EXPECT_THAT(kPlanner->SliceEdits(gpu.device, gpu.slices.front()), FailsWith(cus));
+    EXPECT_THAT(gpu.Grant(1), FailsWith("do not fit"));
+    EXPECT_EQ(gpu.Remaining(), Capacity());
+  }
+}
+
+TEST(HipPlanner, LinkCostRisesWithXgmiHopsThenPcieThenSockets) {
+  const KfdTree tree;
+  for (int node = 2; node <= 6; ++node) {
+    tree.AddGpu(node, With(kMi210, {{"hive_id", node <= 4 ? 7 : 0}}));
+    tree.AddLink(node, node == 6 ? 1 : 0, 2, 20);
+  }
+  for (const auto& [peer, weight] : {std::pair{3, 15}, {4, 45}}) {
+    tree.AddLink(2, peer, 11, weight);
+    tree.AddLink(peer, 2, 11, weight);
+  }
+  const std::vector<Device> gpus = tree.Scan().devices;
+  ASSERT_EQ(gpus.size(), 5U);
+  for (size_t i = 1; i < gpus.size(); ++i) {
+    EXPECT_LT(kPlanner->LinkCost(gpus[0], gpus[i - 1]), kPlanner->LinkCost(gpus[0], gpus[i]));
+    EXPECT_EQ(kPlanner->LinkCost(gpus[0], gpus[i]), kPlanner->LinkCost(gpus[i], gpus[0]));
+  }
+}
+
+}  // namespace
+}  // namespace accelslice::hip
