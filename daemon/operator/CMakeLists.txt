@@ -1,1 +1,4 @@
-
+add_library(operator_api STATIC client.cc endpoint.cc http_server.cc render_json.cc render_text.cc)
+target_link_libraries(operator_api
+  PUBLIC status_proto hal
+  PRIVATE PkgConfig::httplib nlohmann_json::nlohmann_json)

@@ -1,0 +1,15 @@
+// Asks a running daemon for its status. Fields that only a newer daemon knows are ignored.
+#pragma once
+
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "proto/status.pb.h"
+
+namespace accelslice {
+
+absl::StatusOr<api::Status> FetchStatusUnix(const std::string& path);
+// Takes the addresses that HttpServer::ListenTcp takes; ":9410" means this host.
+absl::StatusOr<api::Status> FetchStatusTcp(const std::string& host_port);
+
+}  // namespace accelslice
