@@ -1,0 +1,1 @@
+add_gtest(config_test SOURCES config_test.cc LIBRARIES config)

@@ -1,0 +1,124 @@
+#include "daemon/config/config.h"
+
+#include "tests/unit/file_tree.h"
+#include "tests/unit/status_matchers.h"
+
+namespace accelslice {
+namespace {
+
+std::vector<Backend> Backends() {
+  return {{.name = "a", .resources = {"a.com/gpu"}, .settings = {{"mode", {"fast", "safe"}}}},
+          {.name = "b", .resources = {"b.com/npu"}}};
+}
+
+absl::StatusOr<Config> Parse(const std::string& yaml) { return ParseConfig(yaml, Backends()); }
+
+constexpr char kFull[] = R"(version: 1
+probeInterval: 100ms
+cdiSettleTime: 0s
+backends:
+  a: {enabled: false, form: sliced, mode: safe}
+resourceNames:
+  a.com/gpu: example.com/gpu
+devices:
+  0000:c3:00.0: {form: whole}
+  a-1: {form: either}
+)";
+
+TEST(Config, AnEmptyFileMeansTheDefaults) {
+  for (const char* yaml : {"", "# nothing\n", "---\n", "version: 1\ndevices:\n"}) {
+    EXPECT_EQ(Parse(yaml), absl::StatusOr<Config>(Config())) << yaml;
+  }
+}
+
+TEST(Config, ReadsEveryKey) {
+  const auto config = Parse(kFull);
+  ASSERT_OK(config);
+  EXPECT_EQ(config->probe_interval.count(), 100);
+  EXPECT_EQ(config->cdi_settle_time.count(), 0);
+  EXPECT_EQ(config->ForBackend("a"),
+            (Config::BackendConfig{false, Form::kSliced, {{"mode", "safe"}}}));
+  EXPECT_TRUE(config->ForBackend("b").enabled);
+  EXPECT_EQ(config->ResourceName("a.com/gpu"), "example.com/gpu");
+  EXPECT_EQ(config->ResourceName("b.com/npu"), "b.com/npu");
+}
+
+TEST(Config, TheMostSpecificFormWins) {
+  const auto config = Parse(kFull);
+  ASSERT_OK(config);
+  Device device{.backend = "b", .form = Form::kWhole};
+  EXPECT_EQ(config->FormOf(device), Form::kWhole);
+  device.backend = "a";
+  EXPECT_EQ(config->FormOf(device), Form::kSliced);
+  device.pci_address.bus = 0xc3;
+  EXPECT_EQ(config->FormOf(device), Form::kWhole);
+  device.id = DeviceId("a-1");
+  EXPECT_EQ(config->FormOf(device), Form::kEither);
+}
+
+TEST(Config, OtherSpellingsReadLikeACleanFile) {
+  EXPECT_EQ(Parse("\xEF\xBB\xBFversion: \"1\"\r\nprobeInterval: '0.1s'\r\ncdiSettleTime: 0\r\n"
+                  "backends:\r\n  a: {enabled: \"false\", form: sliced, mode: safe}\r\n"
+                  "resourceNames: {a.com/gpu: example.com/gpu}\r\n"
+                  "devices:\r\n  C3:00.0: {form: whole}\r\n  a-1:\r\n    form: either\r\n"),
+            Parse(kFull));
+}
+
+TEST(Config, ResourcesMaySwapNames) {
+  EXPECT_OK(Parse("version: 1\nresourceNames: {a.com/gpu: b.com/npu, b.com/npu: a.com/gpu}"));
+}
+
+TEST(Config, TheVersionIsCheckedFirst) {
+  EXPECT_THAT(Parse("probeInterval: 1s"), FailsWith("line 1: version: missing"));
+  EXPECT_THAT(Parse("later: 1\nversion: 2"), FailsWith("line 2: version: expected 1"));
+}
+
+TEST(Config, AnErrorNamesTheLineTheKeyAndWhatWasExpected) {
+  const std::pair<std::string, std::string> cases[] = {
+      {"probe: 1s", "probe: unknown key; expected one of: backends, "},
+      {"version: 1", "version: duplicate key; it is also on line 1"},
+      {"---\nversion: 1", "expected one YAML document"},
+      {"devices: }", "not valid YAML"},
+      {"probeInterval: 5", "probeInterval: expected a duration with its unit, from 10ms to 1h"},
+      {"probeInterval: 0s", "probeInterval: expected a duration"},
+      {"cdiSettleTime: 1m", "cdiSettleTime: expected a duration"},
+      {"backends: [a]", "backends: expected a mapping of keys to values, found a list"},
+      {"backends: {c: {}}", "backends.c: unknown key; expected one of: a, b"},
+      {"backends: {a: {enabled: 2}}", "backends.a.enabled: expected true or false"},
+      {"backends: {a: {mode: slow}}", "backends.a.mode: expected fast or safe"},
+      {"backends: {b: {mode: fast}}", "backends.b.mode: unknown key"},
+      {"devices: {a-1: {form: }}", "devices.a-1.form: expected either, whole or sliced"},
+      {"devices: {card0: {}}", "devices.card0: expected a PCI address"},
+      {"devices: {'c3:00.0': {form: whole}, 'C3:00.0': {form: whole}}",
+       "devices.C3:00.0: duplicate key"},
+      {"resourceNames: {c.com/x: d.com/x}", "resourceNames.c.com/x: unknown key"},
+  };
+  for (const auto& [line, message] : cases) {
+    EXPECT_THAT(Parse("version: 1\n" + line), FailsWith("line 2: " + message)) << line;
+  }
+}
+
+TEST(Config, RefusesResourceNamesThatAreInvalidOrTaken) {
+  const auto rename = [](const std::string& name) {
+    return Parse("version: 1\nresourceNames:\n  a.com/gpu: " + name);
+  };
+  EXPECT_OK(rename("x.com/" + std::string(50, 'g')));
+  EXPECT_THAT(rename("x.com/" + std::string(51, 'g')), FailsWith("50 after it"));
+  for (const char* name :
+       {"", "gpu", "X.com/gpu", "x..com/gpu", "x.com/a/b", "x.com/gpu-", "kubernetes.io/gpu",
+        "requests.x/gpu", "b.com/npu", "b.com/npu-memory-gib"}) {
+    EXPECT_THAT(rename(name), FailsWith("line 3: resourceNames.a.com/gpu: expected")) << name;
+  }
+}
+
+TEST(Config, AStrayCommaIsAnError) { EXPECT_THAT(Parse(","), FailsWith("line 1")); }
+
+TEST(Config, LoadingNamesTheFile) {
+  const FileTree tree({{"/bad", "version: 2"}, {"/big", std::string((1 << 20) + 1, '#')}});
+  EXPECT_THAT(LoadConfig(tree.Path("/bad"), Backends()), FailsWith("/bad: line 1"));
+  EXPECT_THAT(LoadConfig(tree.Path("/big"), Backends()), FailsWith("/big is longer"));
+  EXPECT_THAT(LoadConfig(tree.Path("/none"), Backends()), FailsWith("/none"));
+}
+
+}  // namespace
+}  // namespace accelslice

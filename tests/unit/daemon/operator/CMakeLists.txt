@@ -1,0 +1,2 @@
+add_gtest(operator_test SOURCES http_server_test.cc render_test.cc
+  LIBRARIES operator_api PkgConfig::httplib)

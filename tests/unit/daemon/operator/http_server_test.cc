@@ -1,0 +1,95 @@
+#include "daemon/operator/http_server.h"
+
+#include <sys/stat.h>
+
+#include <atomic>
+#include <filesystem>
+
+#include "daemon/operator/client.h"
+#include "httplib.h"
+#include "tests/unit/file_tree.h"
+#include "tests/unit/status_matchers.h"
+
+namespace accelslice {
+namespace {
+
+HttpServer::Sources NotReady() {
+  api::Status status;
+  status.set_version("1.2.3");
+  return {[=] { return status; }, [] { return absl::UnavailableError("no kubelet"); }};
+}
+
+std::string Version(const absl::StatusOr<api::Status>& status) {
+  return status.ok() ? status->version() : status.status().ToString();
+}
+
+std::string Answer(const httplib::Result& reply) {
+  return reply ? std::to_string(reply->status) + " " + reply->body : "no answer";
+}
+
+TEST(HttpServer, AnswersOnlyReadsOfItsRoutes) {
+  const auto server = HttpServer::ListenTcp("127.0.0.1:0", NotReady());
+  ASSERT_OK(server);
+  httplib::Client client("http://" + (*server)->address());
+  EXPECT_EQ(Answer(client.Get("/healthz")), "200 ok\n");
+  EXPECT_EQ(Answer(client.Head("/healthz")), "200 ");
+  EXPECT_EQ(Answer(client.Get("/readyz")), "503 no kubelet\n");
+  EXPECT_THAT(Answer(client.Get("/other")), testing::StartsWith("404 not found"));
+  EXPECT_THAT(Answer(client.Delete("/v1/status")), testing::StartsWith("405"));
+  EXPECT_EQ(Version(FetchStatusTcp((*server)->address())), "1.2.3");
+}
+
+TEST(HttpServer, APortIsTakenUntilItsServerEnds) {
+  auto first = HttpServer::ListenTcp("127.0.0.1:0", NotReady());
+  ASSERT_OK(first);
+  const std::string address = (*first)->address();
+  EXPECT_THAT(HttpServer::ListenTcp(address, NotReady()), FailsWith("already in use"));
+  EXPECT_OK(FetchStatusTcp(address));
+  first->reset();
+  EXPECT_OK(HttpServer::ListenTcp(address, NotReady()));
+}
+
+TEST(HttpServer, RefusesMalformedAddresses) {
+  for (const char* address : {"", "9410", "::1:9410", "[::1]", "127.0.0.1:", "127.0.0.1:65536"}) {
+    EXPECT_THAT(HttpServer::ListenTcp(address, NotReady()), FailsWith("is not an address"));
+  }
+  EXPECT_THAT(HttpServer::ListenUnix(std::string(108, 'x'), NotReady()), FailsWith("107 bytes"));
+}
+
+TEST(HttpServer, ReplacesAStaleSocketWithAPrivateOneAndRemovesIt) {
+  const FileTree tree;
+  const std::string path = tree.Path("/admin.sock");
+  ASSERT_EQ(mknod(path.c_str(), S_IFSOCK | 0666, 0), 0);
+  EXPECT_THAT(FetchStatusUnix(path), FailsWith("may not be running"));
+  auto server = HttpServer::ListenUnix(path, NotReady());
+  ASSERT_OK(server);
+  EXPECT_EQ(std::filesystem::status(path).permissions(), std::filesystem::perms{0600});
+  EXPECT_THAT(HttpServer::ListenUnix(path, NotReady()), FailsWith("already in use"));
+  EXPECT_EQ(Version(FetchStatusUnix(path)), "1.2.3");
+  server->reset();
+  EXPECT_THAT(FetchStatusUnix(path), FailsWith(path + ": No such file"));
+}
+
+TEST(HttpServer, LeavesAFileThatIsNoSocket) {
+  const FileTree tree;
+  tree.Write("/admin.sock", "data");
+  EXPECT_THAT(HttpServer::ListenUnix(tree.Path("/admin.sock"), NotReady()), FailsWith("in use"));
+  EXPECT_EQ(std::filesystem::file_size(tree.Path("/admin.sock")), 4U);
+}
+
+TEST(Client, IgnoresUnknownFieldsButNotGarbage) {
+  httplib::Server newer;
+  std::atomic<const char*> body = R"({"version": "9", "novelty": [1]})";
+  newer.Get("/v1/status", [&](const httplib::Request&, httplib::Response& response) {
+    response.set_content(body.load(), "application/json");
+  });
+  const std::string address = "127.0.0.1:" + std::to_string(newer.bind_to_any_port("127.0.0.1"));
+  const std::jthread thread([&] { newer.listen_after_bind(); });
+  EXPECT_EQ(Version(FetchStatusTcp(address)), "9");
+  body = "<html>";
+  EXPECT_THAT(FetchStatusTcp(address), FailsWith("did not answer with a status"));
+  newer.stop();
+}
+
+}  // namespace
+}  // namespace accelslice
