@@ -13,9 +13,7 @@
 namespace accelslice {
 namespace {
 
-using std::chrono_literals::operator""ms;
-using std::chrono_literals::operator""s;
-using std::chrono_literals::operator""h;
+using namespace std::chrono_literals;
 using Entry = const YamlEntry&;
 
 constexpr size_t kMaxFileBytes = 1 << 20;
