@@ -33,10 +33,11 @@ pkg_check_modules(httplib REQUIRED IMPORTED_TARGET cpp-httplib)
 
 # Defines `target` as the static archives of some pkg-config modules. Linked statically, gRPC and
 # its dependencies start in a quarter of the time and take half the memory. glibc stays dynamic,
-# for dlopen.
+# for dlopen. UNLISTED names archives that the modules need and do not list.
 function(import_archives target)
-  pkg_check_modules(${target} REQUIRED QUIET ${ARGN})
-  set(names ${${target}_LIBRARIES})
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "UNLISTED")
+  pkg_check_modules(${target} REQUIRED QUIET ${arg_UNPARSED_ARGUMENTS})
+  set(names ${${target}_LIBRARIES} ${arg_UNLISTED})
   list(REMOVE_DUPLICATES names)
   list(REMOVE_ITEM names rt m dl pthread atomic)
   foreach(name IN LISTS names)
@@ -51,7 +52,7 @@ endfunction()
 
 import_archives(abseil absl_statusor absl_strings absl_str_format absl_time)
 import_archives(protobuf protobuf zlib)
-import_archives(grpc grpc++_unsecure protobuf libcares re2 zlib)
+import_archives(grpc grpc++_unsecure protobuf libcares re2 zlib UNLISTED upb address_sorting)
 import_archives(yaml yaml-cpp)
 
 add_subdirectory(proto)
