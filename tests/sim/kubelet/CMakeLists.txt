@@ -1,0 +1,16 @@
+add_library(stand_in_kubelet STATIC
+  checkpoint.cc
+  kubelet.cc
+  plugins.cc
+  pod_cgroups.cc
+  rpc.cc
+  runtime.cc
+  scratch_files.cc)
+target_link_libraries(stand_in_kubelet
+  PUBLIC hal device_plugin_proto pod_resources_proto
+  PRIVATE device_plugin_grpc pod_resources_grpc nlohmann_json::nlohmann_json)
+
+add_library(simulated_node STATIC node.cc process.cc)
+target_link_libraries(simulated_node PUBLIC stand_in_kubelet status_proto PRIVATE PkgConfig::httplib)
+target_compile_definitions(simulated_node PRIVATE
+  ACCELSLICE_BIN_DIR="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")

@@ -1,0 +1,28 @@
+// The kubelet's record of which container holds which ids, and its two published forms.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "proto/device_plugin.pb.h"
+#include "proto/pod_resources.pb.h"
+#include "tests/sim/kubelet/pod.h"
+
+namespace accelslice::sim {
+
+// One container's ids of one resource.
+struct Holding {
+  std::string container;
+  std::string resource;
+  std::map<std::string, int> numa_node_by_id;  // -1 for none.
+  v1beta1::Allocation reply;
+};
+
+// The content of kubelet_internal_checkpoint, without its checksum and its list of idle ids.
+std::string FormatCheckpoint(const std::map<std::string, std::vector<Holding>>& holdings_by_uid);
+
+// The pod as pod-resources lists it: one entry for each id, and no ordinary init container.
+v1::PodList::Pod DescribePod(const Pod& pod, const std::vector<Holding>& holdings);
+
+}  // namespace accelslice::sim

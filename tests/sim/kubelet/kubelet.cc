@@ -1,0 +1,284 @@
+#include "tests/sim/kubelet/kubelet.h"
+
+#include <algorithm>
+#include <filesystem>
+#include <iostream>
+#include <utility>
+
+#include "absl/strings/str_format.h"
+#include "hal/files.h"
+#include "hal/status.h"
+#include "tests/sim/kubelet/rpc.h"
+#include "tests/sim/kubelet/runtime.h"
+#include "tests/sim/kubelet/scratch_files.h"
+
+namespace accelslice::sim {
+namespace {
+
+std::vector<std::string> IdsOf(const Holding& holding) {
+  std::vector<std::string> ids;
+  ids.reserve(holding.numa_node_by_id.size());
+  for (const auto& [id, numa_node] : holding.numa_node_by_id) ids.push_back(id);
+  return ids;
+}
+
+}  // namespace
+
+Kubelet::Kubelet(Options options)
+    : options_(std::move(options)),
+      cgroups_(options_.cgroup_root, options_.cgroups),
+      random_(options_.seed),
+      plugins_(options_.device_plugin_dir, [this] { OnListing(); }) {}
+
+Kubelet::~Kubelet() = default;
+
+absl::Status Kubelet::Start() {
+  const std::filesystem::path directory = options_.device_plugin_dir;
+  RETURN_IF_ERROR(cgroups_.CreateParents());
+  RETURN_IF_ERROR(MakeDirectories(directory));
+  RETURN_IF_ERROR(
+      MakeDirectories(std::filesystem::path(options_.pod_resources_socket).parent_path()));
+  ASSIGN_OR_RETURN(const std::vector<std::string> names, ListDirectory(directory));
+  for (const std::string& name : names) {
+    if (std::filesystem::is_socket(directory / name)) RETURN_IF_ERROR(RemoveTree(directory / name));
+  }
+  ASSIGN_OR_RETURN(
+      server_,
+      KubeletServer::Start(
+          directory / "kubelet.sock", options_.pod_resources_socket,
+          {.on_register = [this](const auto& request) { return plugins_.Register(request); },
+           .on_list = [this] { return List(); }}));
+  return absl::OkStatus();
+}
+
+void Kubelet::Stop() {
+  server_.reset();
+  plugins_.Forget();
+  MutexLock lock(mutex_);
+  knows_pods_ = false;
+}
+
+absl::Status Kubelet::Restart() {
+  Stop();
+  return Start();
+}
+
+absl::Status Kubelet::Readmit() {
+  MutexLock lock(mutex_);
+  knows_pods_ = true;
+  ForgetEndedPods();
+  for (const auto& [uid, holdings] : holdings_) {
+    for (const Holding& holding : holdings) {
+      IdListing listing = plugins_.Listing(holding.resource);
+      for (const std::string& id : IdsOf(holding)) {
+        if (listing[id].healthy) continue;
+        return absl::FailedPreconditionError(absl::StrFormat(
+            "pod %s holds %s of %s, which is not listed as healthy", uid, id, holding.resource));
+      }
+    }
+  }
+  return absl::OkStatus();
+}
+
+template <typename Range>
+std::vector<std::ranges::range_value_t<Range>> Kubelet::Shuffled(const Range& items) {
+  std::vector<std::ranges::range_value_t<Range>> shuffled(items.begin(), items.end());
+  MutexLock lock(mutex_);
+  std::ranges::shuffle(shuffled, random_);
+  return shuffled;
+}
+
+absl::Status Kubelet::Admit(const Pod& pod) {
+  MutexLock admission_lock(admission_mutex_);
+  std::string uid;
+  {
+    MutexLock lock(mutex_);
+    if (pods_.contains(pod.name) && pods_.at(pod.name).active) {
+      return absl::AlreadyExistsError("there is already a pod " + pod.name);
+    }
+    uid = NewUid();
+    pods_[pod.name] = {pod, uid};
+    knows_pods_ = true;
+    ForgetEndedPods();
+  }
+  std::map<std::string, std::set<std::string>> reusable;
+  for (const Container& container : pod.containers) {
+    const std::vector<std::pair<std::string, int>> limits(container.limits.begin(),
+                                                          container.limits.end());
+    for (const auto& [resource, count] : Shuffled(limits)) {
+      absl::StatusOr<Holding> holding = Allocate(resource, count, reusable[resource]);
+      MutexLock lock(mutex_);
+      if (!holding.ok()) {
+        pods_.erase(pod.name);
+        return Annotate(holding.status(), "UnexpectedAdmissionError");
+      }
+      for (const std::string& id : IdsOf(*holding)) {
+        if (container.kind == Container::Kind::kInit) {
+          reusable[resource].insert(id);
+        } else {
+          reusable[resource].erase(id);
+        }
+      }
+      holding->container = container.name;
+      holdings_[uid].push_back(*std::move(holding));
+    }
+    MutexLock lock(mutex_);
+    RETURN_IF_ERROR(WriteCheckpoint());
+  }
+  return cgroups_.SetPopulated(uid, pod.qos, true);
+}
+
+absl::StatusOr<Holding> Kubelet::Allocate(const std::string& resource, int count,
+                                          const std::set<std::string>& reusable) {
+  IdListing listing = plugins_.Listing(resource);
+  std::set<std::string> free;
+  for (const auto& [id, listed] : listing) {
+    if (listed.healthy) free.insert(id);
+  }
+  {
+    MutexLock lock(mutex_);
+    for (const auto& [uid, holdings] : holdings_) {
+      for (const Holding& held : holdings) {
+        if (held.resource != resource) continue;
+        for (const auto& [id, numa_node] : held.numa_node_by_id) free.erase(id);
+      }
+    }
+  }
+
+  std::vector<std::string> ids = Shuffled(reusable);
+  if (std::ssize(ids) < count) {
+    std::vector<std::string> available = Shuffled(free);
+    available.insert(available.end(), ids.begin(), ids.end());
+    if (std::ssize(available) < count) {
+      return absl::ResourceExhaustedError(absl::StrFormat(
+          "requested %d of %s, and %d are available", count, resource, available.size()));
+    }
+    ASSIGN_OR_RETURN(std::vector<std::string> candidates,
+                     plugins_.Prefer(resource, available, ids, count));
+    candidates.insert(candidates.end(), available.begin(), available.end());
+    for (const std::string& id : candidates) {
+      if (free.erase(id) > 0) ids.push_back(id);
+    }
+  }
+  ids.resize(count);
+
+  Holding holding{.resource = resource};
+  for (const std::string& id : ids) holding.numa_node_by_id[id] = listing[id].numa_node;
+  ASSIGN_OR_RETURN(holding.reply, plugins_.Allocate(resource, ids));
+  return holding;
+}
+
+absl::StatusOr<PodView> Kubelet::StartPod(const std::string& name) {
+  ASSIGN_OR_RETURN(const PodRecord record, Find(name));
+  std::vector<Holding> holdings;
+  {
+    MutexLock lock(mutex_);
+    if (holdings_.contains(record.uid)) holdings = holdings_.at(record.uid);
+  }
+  PodView view;
+  for (const Container& container : record.pod.containers) {
+    std::vector<v1beta1::Allocation> replies;
+    for (const Holding& holding : Shuffled(holdings)) {
+      if (holding.container != container.name) continue;
+      // A restarted kubelet skips the call until the plugin has registered again.
+      if (plugins_.Registered(holding.resource)) {
+        RETURN_IF_ERROR(plugins_.PreStart(holding.resource, Shuffled(IdsOf(holding))));
+      }
+      replies.push_back(holding.reply);
+    }
+    ASSIGN_OR_RETURN(view[container.name], CreateContainer(replies, options_.cdi_dir));
+  }
+  return view;
+}
+
+absl::StatusOr<PodView> Kubelet::Run(const Pod& pod) {
+  RETURN_IF_ERROR(Admit(pod));
+  return StartPod(pod.name);
+}
+
+absl::Status Kubelet::EndProcesses(const std::string& name) {
+  ASSIGN_OR_RETURN(const PodRecord record, Find(name));
+  return cgroups_.SetPopulated(record.uid, record.pod.qos, false);
+}
+
+absl::Status Kubelet::ForceDelete(const std::string& name) {
+  RETURN_IF_ERROR(Find(name).status());
+  MutexLock lock(mutex_);
+  pods_.at(name).active = false;
+  return absl::OkStatus();
+}
+
+absl::Status Kubelet::Delete(const std::string& name) {
+  ASSIGN_OR_RETURN(const PodRecord record, Find(name));
+  RETURN_IF_ERROR(cgroups_.Remove(record.uid, record.pod.qos));
+  MutexLock lock(mutex_);
+  pods_.erase(name);
+  return absl::OkStatus();
+}
+
+absl::Status Kubelet::CutOffCheckpoint(bool cut_off) {
+  MutexLock lock(mutex_);
+  cut_off_checkpoint_ = cut_off;
+  return WriteCheckpoint();
+}
+
+int Kubelet::list_calls() const {
+  MutexLock lock(mutex_);
+  return list_calls_;
+}
+
+absl::StatusOr<v1::PodList> Kubelet::List() {
+  MutexLock lock(mutex_);
+  const Clock::time_point now = Clock::now();
+  const std::chrono::duration<double> idle = now - std::exchange(last_list_, now);
+  list_allowance_ = std::min(kListBurst, list_allowance_ + idle.count() * kListsPerSecond);
+  if (list_allowance_ < 1) return absl::ResourceExhaustedError("rejected by rate limit");
+  --list_allowance_;
+  ++list_calls_;
+
+  v1::PodList list;
+  if (!knows_pods_) return list;
+  ForgetEndedPods();
+  for (const auto& [name, record] : pods_) {
+    if (record.active) *list.add_pods() = DescribePod(record.pod, holdings_[record.uid]);
+  }
+  return list;
+}
+
+void Kubelet::OnListing() {
+  MutexLock lock(mutex_);
+  if (const absl::Status status = WriteCheckpoint(); !status.ok()) {
+    std::cerr << "stand-in kubelet: " << status << "\n";
+  }
+}
+
+absl::StatusOr<Kubelet::PodRecord> Kubelet::Find(const std::string& name) const {
+  MutexLock lock(mutex_);
+  if (!pods_.contains(name)) return absl::NotFoundError("there is no pod " + name);
+  return pods_.at(name);
+}
+
+std::string Kubelet::NewUid() {
+  std::string uid = "xxxxxxxx-xxxx-4xxx-8xxx-xxxxxxxxxxxx";
+  for (char& digit : uid) {
+    if (digit == 'x') digit = "0123456789abcdef"[random_() % 16];
+  }
+  return uid;
+}
+
+// Only in memory: the file follows at the next admission or ListAndWatch message.
+void Kubelet::ForgetEndedPods() {
+  std::set<std::string> active;
+  for (const auto& [name, record] : pods_) {
+    if (record.active) active.insert(record.uid);
+  }
+  std::erase_if(holdings_, [&](const auto& entry) { return !active.contains(entry.first); });
+}
+
+absl::Status Kubelet::WriteCheckpoint() {
+  std::string text = FormatCheckpoint(holdings_);
+  if (cut_off_checkpoint_) text.resize(text.size() / 2);
+  return PutFile(options_.device_plugin_dir + "/kubelet_internal_checkpoint", text);
+}
+
+}  // namespace accelslice::sim

@@ -1,0 +1,132 @@
+#include "tests/sim/kubelet/plugins.h"
+
+#include <algorithm>
+#include <stop_token>
+
+#include "hal/status.h"
+#include "tests/sim/kubelet/rpc.h"
+
+namespace accelslice::sim {
+
+absl::Status Plugins::Register(const v1beta1::Enrollment& enrollment) {
+  const std::string& resource = enrollment.resource_name();
+  if (enrollment.version() != "v1beta1") {
+    return absl::InvalidArgumentError("unsupported API version " + enrollment.version());
+  }
+  if (std::ranges::count(resource, '/') != 1) {
+    return absl::InvalidArgumentError(resource + " is not the name of an extended resource");
+  }
+  auto client = std::make_shared<PluginClient>(directory_ + "/" + enrollment.endpoint());
+  ASSIGN_OR_RETURN(v1beta1::Options options, client->GetOptions());
+
+  MutexLock streams_lock(streams_mutex_);
+  watchers_.erase(resource);
+  MutexLock lock(mutex_);
+  ++registrations_;
+  endpoints_[resource] = {client, std::move(options)};
+  watchers_[resource] = std::jthread(
+      [this, resource, client](const std::stop_token& stop) { Watch(stop, resource, *client); });
+  return absl::OkStatus();
+}
+
+void Plugins::Watch(const std::stop_token& stop, const std::string& resource,
+                    PluginClient& client) {
+  const std::stop_callback drop(stop, [&] { client.DropStream(); });
+  client.ListAndWatch([&](const v1beta1::Listing& message) {
+    IdListing listing;
+    for (const v1beta1::Listing::Entry& entry : message.entries()) {
+      const auto& nodes = entry.topology().nodes();
+      listing[entry.id()] = {.healthy = entry.health() == "Healthy",
+                             .numa_node = nodes.empty() ? -1 : static_cast<int>(nodes[0].id())};
+    }
+    {
+      MutexLock lock(mutex_);
+      listings_[resource] = std::move(listing);
+    }
+    on_listing_();
+  });
+  MutexLock lock(mutex_);
+  listings_.erase(resource);
+}
+
+void Plugins::DropStreams() {
+  MutexLock streams_lock(streams_mutex_);
+  watchers_.clear();
+}
+
+void Plugins::Forget() {
+  MutexLock streams_lock(streams_mutex_);
+  watchers_.clear();
+  MutexLock lock(mutex_);
+  endpoints_.clear();
+}
+
+bool Plugins::Registered(const std::string& resource) const {
+  MutexLock lock(mutex_);
+  return endpoints_.contains(resource);
+}
+
+int Plugins::registrations() const {
+  MutexLock lock(mutex_);
+  return registrations_;
+}
+
+IdListing Plugins::Listing(const std::string& resource) const {
+  MutexLock lock(mutex_);
+  return listings_.contains(resource) ? listings_.at(resource) : IdListing();
+}
+
+std::map<std::string, int> Plugins::Allocatable() const {
+  MutexLock lock(mutex_);
+  std::map<std::string, int> counts;
+  for (const auto& [resource, listing] : listings_) {
+    counts[resource] = static_cast<int>(
+        std::ranges::count_if(listing, [](const auto& entry) { return entry.second.healthy; }));
+  }
+  return counts;
+}
+
+absl::StatusOr<Plugins::Endpoint> Plugins::Connected(const std::string& resource) const {
+  MutexLock lock(mutex_);
+  if (listings_.contains(resource)) return endpoints_.at(resource);
+  return absl::UnavailableError("no plugin is connected for " + resource);
+}
+
+absl::StatusOr<std::vector<std::string>> Plugins::Prefer(
+    const std::string& resource, const std::vector<std::string>& available,
+    const std::vector<std::string>& must_include, int size) const {
+  ASSIGN_OR_RETURN(const Endpoint endpoint, Connected(resource));
+  std::vector<std::string> ids;
+  if (!endpoint.options.get_preferred_allocation_available()) return ids;
+  v1beta1::Choices request;
+  v1beta1::Choices::Choice& choice = *request.add_containers();
+  choice.mutable_available()->Add(available.begin(), available.end());
+  choice.mutable_must_include()->Add(must_include.begin(), must_include.end());
+  choice.set_size(size);
+  ASSIGN_OR_RETURN(const v1beta1::IdLists reply, endpoint.client->GetPreferredAllocation(request));
+  if (reply.containers_size() > 0) {
+    ids.assign(reply.containers(0).ids().begin(), reply.containers(0).ids().end());
+  }
+  return ids;
+}
+
+absl::StatusOr<v1beta1::Allocation> Plugins::Allocate(const std::string& resource,
+                                                      const std::vector<std::string>& ids) const {
+  ASSIGN_OR_RETURN(const Endpoint endpoint, Connected(resource));
+  v1beta1::IdLists request;
+  request.add_containers()->mutable_ids()->Add(ids.begin(), ids.end());
+  ASSIGN_OR_RETURN(const v1beta1::Allocations reply, endpoint.client->Allocate(request));
+  if (reply.containers_size() == 0) return absl::InternalError("Allocate returned no container");
+  return reply.containers(0);
+}
+
+absl::Status Plugins::PreStart(const std::string& resource,
+                               const std::vector<std::string>& ids) const {
+  ASSIGN_OR_RETURN(const Endpoint endpoint, Connected(resource));
+  if (!endpoint.options.pre_start_required()) return absl::OkStatus();
+  v1beta1::IdList request;
+  request.mutable_ids()->Add(ids.begin(), ids.end());
+  return endpoint.client->PreStartContainer(request);
+}
+
+}  // namespace accelslice::sim
