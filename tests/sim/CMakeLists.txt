@@ -1,2 +1,3 @@
-
 add_subdirectory(hardware)
+add_subdirectory(kubelet)
+add_subdirectory(demo)
