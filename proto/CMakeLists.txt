@@ -26,3 +26,8 @@ endfunction()
 add_proto(device_plugin GRPC)
 add_proto(pod_resources GRPC)
 add_proto(status)
+add_proto(hal)
+add_proto(state IMPORTS hal_proto)
+
+add_library(hal_codec STATIC hal_codec.cc)
+target_link_libraries(hal_codec PUBLIC hal hal_proto)

@@ -1,0 +1,64 @@
+// What a pod asks for, and what it holds. Plain values.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "hal/device.h"
+#include "hal/slice.h"
+
+namespace accelslice {
+
+struct Pod {
+  // "ml/trainer", or the UID where the name is not known.
+  std::string Describe() const { return name.empty() ? uid : name_space + "/" + name; }
+  bool operator==(const Pod&) const = default;
+
+  std::string uid;
+  std::string name_space;
+  std::string name;
+};
+
+// One container's ask of one resource: whole devices, or a slice.
+struct Holder {
+  bool operator==(const Holder&) const = default;
+
+  std::string container;
+  std::string resource;  // As in Device::resource.
+
+  std::vector<DeviceId> whole;
+
+  // Which of the pod's slices, counted from 0 without gaps. Containers that never run together may
+  // name the same one, which then covers each one's request.
+  std::optional<size_t> slice;
+  Request request;
+
+  // What the kubelet knows this by: its ids for each resource, and the CDI names that it was given.
+  std::map<std::string, std::vector<std::string>> ids;
+  std::vector<std::string> cdi_names;
+};
+
+struct Claim {
+  Pod pod;
+  // Of several that share a slice or a device, the last owns it and the others borrow it.
+  std::vector<Holder> holders;
+  bool operator==(const Claim&) const = default;
+};
+
+struct Grant {
+  Claim claim;
+  std::vector<Slice> slices;
+  bool operator==(const Grant&) const = default;
+};
+
+// All that the ledger stores.
+struct Records {
+  std::map<std::string, std::shared_ptr<const Grant>> grants;  // By pod UID.
+  // Slices of ended grants whose carvings may still exist. They count as used.
+  std::vector<Slice> leftovers;
+};
+
+}  // namespace accelslice

@@ -1,0 +1,85 @@
+// The one owner of who holds what. Nothing is granted twice, whatever the order of calls and
+// crashes: a grant is on disk before hardware changes or a container can start, and its slices stay
+// counted until the hardware is known to be rid of them.
+//
+// Thread-safe. Readers take an immutable snapshot and never wait for the disk or a driver, and a
+// slow driver holds up only the pods that use its backend.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "daemon/ledger/ports.h"
+#include "daemon/ledger/snapshot.h"
+#include "daemon/system/mutex.h"
+
+namespace accelslice {
+
+class Ledger {
+ public:
+  Ledger(Records records, Store& store, Hardware& hardware, Specs& specs);
+
+  std::shared_ptr<const Snapshot> snapshot() const;
+  // `listener` is called after every change, and must be quick. Subscribe before threads start.
+  void Subscribe(std::function<void()> listener);
+
+  // Takes a backend's latest scan.
+  void Observe(std::shared_ptr<const Fleet> fleet);
+  // Replaces Snapshot::promised.
+  void Promise(std::map<DeviceId, std::string> promised);
+
+  // Places the pod (see placement.h), carves its slices and writes its specs, or does none of it.
+  // Repeating the call only remakes what has gone missing. Returns whether it wrote a spec.
+  absl::StatusOr<bool> Admit(const Claim& claim);
+  // Remakes the missing carvings and specs of every grant, as after a reboot.
+  absl::Status Repair();
+
+  // Removes the pod's specs and its grant. Its carvings become leftovers.
+  absl::Status End(const std::string& pod_uid);
+  // Destroys the leftovers that can be destroyed, and returns the first failure.
+  absl::Status DestroyLeftovers();
+
+ private:
+  struct Turns {
+    std::vector<std::unique_lock<Mutex>> locks;
+    std::shared_ptr<const Snapshot> snapshot;  // Taken once all the locks were held.
+  };
+
+  // Waits for the turn of each backend that the claim uses. Planning and carving happen in one
+  // turn, so that a plan is never made on a carving that is still in doubt.
+  Turns TakeTurns(const Claim& claim);
+  Mutex& TurnOf(const std::string& backend);
+
+  absl::Status Record(const Grant& grant);
+  absl::Status CarveNew(const Grant& grant);
+  absl::Status Carve(const Slice& slice);
+  absl::StatusOr<bool> Remake(const std::string& pod_uid);
+  absl::StatusOr<bool> WriteSpecs(const std::string& pod_uid);
+  absl::Status RemoveSpecs(const Grant& grant) ABSL_EXCLUSIVE_LOCKS_REQUIRED(write_mutex_);
+  // Ends a grant of which only the first `carved` slices may have reached the hardware.
+  absl::Status Drop(const std::string& pod_uid, size_t carved);
+  absl::Status Destroy(const Slice& leftover);
+
+  absl::Status Commit(const std::function<void(Records&)>& edit)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(write_mutex_);
+  void Publish(const std::function<void(Snapshot&)>& edit);
+
+  Hardware& hardware_;
+  std::vector<std::function<void()>> listeners_;
+
+  // Lock order: turns by backend name, write_mutex_, mutex_.
+  Mutex write_mutex_;
+  Store& store_ ABSL_GUARDED_BY(write_mutex_);
+  Specs& specs_ ABSL_GUARDED_BY(write_mutex_);
+
+  mutable Mutex mutex_;
+  std::shared_ptr<const Snapshot> snapshot_ ABSL_GUARDED_BY(mutex_);
+  std::map<std::string, Mutex> turns_ ABSL_GUARDED_BY(mutex_);
+};
+
+}  // namespace accelslice

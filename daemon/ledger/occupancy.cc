@@ -1,0 +1,98 @@
+#include "daemon/ledger/occupancy.h"
+
+#include <algorithm>
+
+#include "hal/status.h"
+
+namespace accelslice {
+namespace {
+
+template <typename... Pieces>
+absl::Status Closed(const Device& device, const Pieces&... reason) {
+  return absl::ResourceExhaustedError(absl::StrCat(device.id.str(), " ", reason...));
+}
+
+}  // namespace
+
+absl::Status Occupied::InService() const {
+  const Health& health = device().health;
+  if (!health.healthy()) return Closed(device(), "is ", Name(health.state), ": ", health.reason);
+  return absl::OkStatus();
+}
+
+absl::Status Occupied::OpenWhole() const {
+  RETURN_IF_ERROR(InService());
+  if (device().form == Form::kSliced) return Closed(device(), "is configured for slices only");
+  if (whole_holder != nullptr) return Closed(device(), "is held by ", whole_holder->Describe());
+  if (!tenancy->slices.empty() || !device().carvings.empty()) {
+    return Closed(device(), "is in use as slices");
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Occupied::OpenToSlices() const {
+  RETURN_IF_ERROR(InService());
+  if (device().form == Form::kWhole) return Closed(device(), "is configured to stay whole");
+  if (!device().unsliceable.empty()) {
+    return Closed(device(), "cannot be sliced: ", device().unsliceable);
+  }
+  if (whole_holder != nullptr || (promised && tenancy->slices.empty())) {
+    return Closed(device(), "is taken whole");
+  }
+  return absl::OkStatus();
+}
+
+Capacity Occupied::Remaining() const {
+  if (!OpenToSlices().ok()) return {};
+  Capacity capacity = planner->Remaining(*tenancy, host);
+  // Rounding down leaves spare cores, which must not make a device count as more than 100 percent.
+  capacity.core_percent = std::min(capacity.core_percent, std::max(0, 100 - asked_core_percent));
+  return capacity;
+}
+
+Occupancy::Occupancy(const Snapshot& snapshot, const std::string& ignored_pod_uid) {
+  for (const auto& [backend, fleet] : snapshot.fleets) {
+    for (const Device& device : fleet->devices) tenancies_.push_back({&device});
+  }
+  for (const auto& [backend, fleet] : snapshot.fleets) {
+    const std::span host = std::span(tenancies_).subspan(devices_.size(), fleet->devices.size());
+    for (Tenancy& tenancy : host) {
+      index_[tenancy.device->id] = devices_.size();
+      devices_.push_back({fleet->planner, &tenancy, host});
+    }
+  }
+  for (const auto& [uid, grant] : snapshot.records->grants) Add(*grant, uid == ignored_pod_uid);
+  for (const Slice& slice : snapshot.records->leftovers) Add(slice);
+  for (const auto& [id, uid] : snapshot.promised) {
+    if (Occupied* occupied = Find(id)) occupied->promised = uid != ignored_pod_uid;
+  }
+}
+
+Occupied* Occupancy::Find(const DeviceId& id) {
+  const auto found = index_.find(id);
+  return found == index_.end() ? nullptr : &devices_[found->second];
+}
+
+void Occupancy::Add(const Grant& grant, bool ignore_whole) {
+  std::vector<int> asked(grant.slices.size());
+  for (const Holder& holder : grant.claim.holders) {
+    if (holder.slice) {
+      asked[*holder.slice] =
+          std::max(asked[*holder.slice], holder.request.core_percent.value_or(0));
+    }
+    for (const DeviceId& id : holder.whole) {
+      Occupied* occupied = Find(id);
+      if (occupied != nullptr && !ignore_whole) occupied->whole_holder = &grant.claim.pod;
+    }
+  }
+  for (size_t i = 0; i < grant.slices.size(); ++i) {
+    Add(grant.slices[i]);
+    if (Occupied* occupied = Find(grant.slices[i].device)) occupied->asked_core_percent += asked[i];
+  }
+}
+
+void Occupancy::Add(const Slice& slice) {
+  if (Occupied* occupied = Find(slice.device)) occupied->tenancy->slices.push_back(&slice);
+}
+
+}  // namespace accelslice

@@ -1,0 +1,17 @@
+// Decides who gets what: best fit over the backends' Planners. Pure.
+#pragma once
+
+#include "absl/status/statusor.h"
+#include "daemon/ledger/grant.h"
+#include "daemon/ledger/snapshot.h"
+
+namespace accelslice {
+
+// Places all of a pod or none of it. kResourceExhausted means that there is no room now, and gives
+// the sizes asked and free; kInvalidArgument means that no device here could ever hold it.
+//
+// A pod that already has a grant keeps its slices. The kubelet allocates a pod again, under new ids
+// and names, when a static pod returns or its checkpoint was lost.
+absl::StatusOr<Grant> Place(const Snapshot& snapshot, const Claim& claim);
+
+}  // namespace accelslice

@@ -1,0 +1,20 @@
+#include "daemon/ledger/snapshot.h"
+
+#include <algorithm>
+
+namespace accelslice {
+
+absl::StatusOr<Snapshot::Found> Snapshot::Find(const DeviceId& id) const {
+  for (const auto& [backend, fleet] : fleets) {
+    const auto device = std::ranges::find(fleet->devices, id, &Device::id);
+    if (device != fleet->devices.end()) return Found{&*device, fleet->planner};
+  }
+  return absl::NotFoundError(absl::StrCat("no device ", id.str(), " is present on this node"));
+}
+
+const Grant* Snapshot::GrantOf(const std::string& pod_uid) const {
+  const auto found = records->grants.find(pod_uid);
+  return found == records->grants.end() ? nullptr : found->second.get();
+}
+
+}  // namespace accelslice

@@ -1,0 +1,54 @@
+#include "daemon/ledger/state_file.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+
+#include "daemon/ledger/state_format.h"
+#include "daemon/system/atomic_file.h"
+#include "hal/status.h"
+
+namespace accelslice {
+namespace {
+
+constexpr size_t kMaxBytes = size_t{64} << 20;
+constexpr int kMode = 0600;
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<StateFile>> StateFile::Open(const std::string& directory) {
+  RETURN_IF_ERROR(MakeDirectories(directory));
+  const std::string lock_path = directory + "/lock";
+  ASSIGN_OR_RETURN(FileDescriptor lock, FileDescriptor::Open(lock_path, O_RDWR | O_CREAT, kMode));
+  if (flock(lock.get(), LOCK_EX | LOCK_NB) != 0) {
+    if (errno != EWOULDBLOCK) return ErrnoError("lock", lock_path);
+    return absl::UnavailableError(absl::StrCat("another daemon holds ", lock_path));
+  }
+  return std::unique_ptr<StateFile>(new StateFile(directory + "/state.json", std::move(lock)));
+}
+
+absl::StatusOr<Records> StateFile::Load() const {
+  const absl::StatusOr<std::string> json = ReadFile(path_, kMaxBytes);
+  if (absl::IsNotFound(json.status())) return Records();
+  RETURN_IF_ERROR(json.status());
+
+  absl::StatusOr<Records> records = DecodeState(*json);
+  if (!absl::IsDataLoss(records.status())) return Annotate(std::move(records), path_);
+  const std::string copy = path_ + ".damaged";
+  RETURN_IF_ERROR(WriteAtomically(copy, *json, kMode, Durability::kSynced));
+  return Annotate(records.status(), absl::StrCat(path_, " is damaged (kept as ", copy, ")"));
+}
+
+absl::Status StateFile::Save(const Records& records) {
+  decltype(encoded_) encoded;
+  std::vector<absl::string_view> lines;
+  for (const auto& [uid, grant] : records.grants) {
+    auto known = encoded_.extract(grant);
+    const auto entry = known ? encoded.insert(std::move(known)).position
+                             : encoded.emplace(grant, EncodeGrant(*grant)).first;
+    lines.push_back(entry->second);
+  }
+  encoded_.swap(encoded);
+  return WriteAtomically(path_, EncodeState(lines, records.leftovers), kMode, Durability::kSynced);
+}
+
+}  // namespace accelslice

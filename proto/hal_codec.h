@@ -1,0 +1,12 @@
+// Converts between hal/'s values and their messages.
+#pragma once
+
+#include "hal/slice.h"
+#include "proto/hal.pb.h"
+
+namespace accelslice {
+
+wire::Slice ToWire(const Slice& slice);
+Slice FromWire(const wire::Slice& message);
+
+}  // namespace accelslice
