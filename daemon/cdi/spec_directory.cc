@@ -1,0 +1,114 @@
+#include "daemon/cdi/spec_directory.h"
+
+#include <array>
+#include <set>
+
+#include "absl/strings/match.h"
+#include "daemon/ledger/access.h"
+#include "daemon/ledger/state_format.h"
+#include "daemon/system/atomic_file.h"
+#include "hal/files.h"
+#include "hal/status.h"
+#include "nlohmann/json.hpp"
+
+namespace accelslice {
+namespace {
+
+using nlohmann::json;
+
+constexpr absl::string_view kPrefix = "accelslice-";
+constexpr absl::string_view kSuffix = ".json";
+constexpr const char* kStateAnnotation = "accelslice.io/state";
+constexpr size_t kMaxBytes = size_t{4} << 20;
+
+json Render(const ContainerEdits& edits, const HostRoot& root) {
+  json rendered;
+  for (const auto& [name, value] : edits.env) rendered["env"].push_back(name + "=" + value);
+  for (const DeviceNode& node : edits.nodes) {
+    rendered["deviceNodes"].push_back({{"path", node.container_path},
+                                       {"hostPath", root.Path(node.host_path)},
+                                       {"permissions", "rw"}});
+  }
+  for (const Mount& mount : edits.mounts) {
+    rendered["mounts"].push_back(
+        {{"containerPath", mount.container_path},
+         {"hostPath", root.Path(mount.host_path)},
+         {"options", {mount.read_only ? "ro" : "rw", "nosuid", "nodev", "rbind", "rprivate"}}});
+  }
+  return rendered;
+}
+
+// A container has a name for each of its resources. The edits stand at the top of the spec, where
+// they apply once; a device must have an edit of its own, so each repeats one variable.
+json Spec(const Holder& holder, const ContainerEdits& edits, const HostRoot& root) {
+  json spec = {{"cdiVersion", "0.6.0"},
+               {"kind", std::string(kCdiKind)},
+               {"containerEdits", Render(edits, root)}};
+  const json repeated = Render({.env = {{kDevicesVariable, edits.env.at(kDevicesVariable)}}}, root);
+  for (const std::string& name : holder.cdi_names) {
+    spec["devices"].push_back({{"name", name}, {"containerEdits", repeated}});
+  }
+  return spec;
+}
+
+// Discarded unless the file holds JSON.
+json ReadSpec(const std::string& path) {
+  return json::parse(ReadFile(path, kMaxBytes).value_or(""), nullptr, /*allow_exceptions=*/false);
+}
+
+absl::StatusOr<Records> CarriedRecords(const json& spec) {
+  const json::json_pointer where = json::json_pointer("/annotations") / kStateAnnotation;
+  if (!spec.contains(where) || !spec[where].is_string()) {
+    return absl::DataLossError("it is unreadable, or carries no grant");
+  }
+  return DecodeState(spec[where]);
+}
+
+}  // namespace
+
+SpecDirectory::SpecDirectory(std::string directory, HostRoot runtime_root)
+    : directory_(std::move(directory)), runtime_root_(std::move(runtime_root)) {}
+
+absl::StatusOr<bool> SpecDirectory::Write(const Grant& grant, const Holder& holder,
+                                          const ContainerEdits& edits) {
+  const std::string path = PathOf(holder);
+  json spec = Spec(holder, edits, runtime_root_);
+  if (json present = ReadSpec(path); present.is_object()) {
+    present.erase("annotations");
+    if (present == spec) return false;
+  }
+  const std::string encoded = EncodeGrant(grant);
+  spec["annotations"][kStateAnnotation] = EncodeState(std::array{absl::string_view(encoded)}, {});
+  RETURN_IF_ERROR(MakeDirectories(directory_));
+  RETURN_IF_ERROR(WriteAtomically(path, spec.dump(-1, ' ', false, json::error_handler_t::replace),
+                                  0644, Durability::kUntilReboot));
+  return true;
+}
+
+absl::Status SpecDirectory::Remove(const Holder& holder) { return RemovePath(PathOf(holder)); }
+
+absl::Status SpecDirectory::Recover(Records& records) const {
+  std::set<std::string> known;
+  for (const auto& [uid, grant] : records.grants) {
+    for (const Holder& holder : grant->claim.holders) {
+      if (!holder.cdi_names.empty()) known.insert(PathOf(holder));
+    }
+  }
+  absl::Status first_failure;
+  for (const std::string& name : ListDirectory(directory_).value_or(std::vector<std::string>())) {
+    const std::string path = absl::StrCat(directory_, "/", name);
+    if (!absl::StartsWith(name, kPrefix) || known.contains(path)) continue;
+    if (absl::EndsWith(name, ".tmp")) first_failure.Update(RemovePath(path));
+    if (!absl::EndsWith(name, kSuffix)) continue;
+    absl::StatusOr<Records> carried = CarriedRecords(ReadSpec(path));
+    first_failure.Update(Annotate(carried.status(), path));
+    if (carried.ok()) records.grants.merge(carried->grants);
+  }
+  return first_failure;
+}
+
+std::string SpecDirectory::PathOf(const Holder& holder) const {
+  return absl::StrCat(directory_, "/", kPrefix, holder.cdi_names.front(), kSuffix);
+}
+
+}  // namespace accelslice

@@ -1,0 +1,36 @@
+// The CDI files, one for each container, that tell the runtime what its names stand for. Each also
+// carries its pod's grant, so that the grants of running containers outlive a damaged state file.
+// Not thread-safe.
+#pragma once
+
+#include <string>
+
+#include "daemon/ledger/ports.h"
+#include "hal/host_root.h"
+
+namespace accelslice {
+
+// A CDI device's qualified name is this, '=' and its own name.
+inline constexpr absl::string_view kCdiKind = "accelslice.io/slice";
+
+class SpecDirectory : public Specs {
+ public:
+  // `runtime_root` is the host's root as the container runtime sees it.
+  SpecDirectory(std::string directory, HostRoot runtime_root);
+
+  absl::StatusOr<bool> Write(const Grant& grant, const Holder& holder,
+                             const ContainerEdits& edits) override;
+  absl::Status Remove(const Holder& holder) override;
+
+  // Adds the grants that the files carry and `records` lacks. Reads every file that it can, and
+  // returns the first failure.
+  absl::Status Recover(Records& records) const;
+
+ private:
+  std::string PathOf(const Holder& holder) const;
+
+  std::string directory_;
+  HostRoot runtime_root_;
+};
+
+}  // namespace accelslice

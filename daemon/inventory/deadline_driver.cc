@@ -1,0 +1,47 @@
+#include "daemon/inventory/deadline_driver.h"
+
+#include <thread>
+
+#include "absl/time/time.h"
+#include "hal/status.h"
+
+namespace accelslice {
+
+absl::Status Overran(Clock::duration deadline) {
+  return absl::DeadlineExceededError(absl::StrCat(
+      "the driver did not answer within ", absl::FormatDuration(absl::FromChrono(deadline))));
+}
+
+absl::StatusOr<Survey> DeadlineDriver::Scan() {
+  const auto survey = std::make_shared<Survey>();
+  RETURN_IF_ERROR(Run(deadlines_.scan, [survey](Driver& driver) {
+    ASSIGN_OR_RETURN(*survey, driver.Scan());
+    return absl::OkStatus();
+  }));
+  return std::move(*survey);
+}
+
+absl::Status DeadlineDriver::Carve(const Device& device, const Slice& slice) {
+  return Run(deadlines_.change, [=](Driver& driver) { return driver.Carve(device, slice); });
+}
+
+absl::Status DeadlineDriver::Release(const Device& device, const Slice& slice) {
+  return Run(deadlines_.change, [=](Driver& driver) { return driver.Release(device, slice); });
+}
+
+absl::Status DeadlineDriver::Run(Clock::duration deadline,
+                                 std::function<absl::Status(Driver&)> call) {
+  const auto finished = [this](Clock::duration wait) {
+    return last_call_.wait_for(wait) == std::future_status::ready;
+  };
+  if (last_call_.valid() && !finished({})) return overrun_;
+
+  std::packaged_task<absl::Status()> task(
+      [driver = driver_, call = std::move(call)] { return call(*driver); });
+  last_call_ = task.get_future();
+  std::thread(std::move(task)).detach();
+  if (finished(deadline)) return last_call_.get();
+  return overrun_ = Overran(deadline);
+}
+
+}  // namespace accelslice

@@ -1,0 +1,45 @@
+#include "daemon/inventory/device_history.h"
+
+#include <algorithm>
+
+namespace accelslice {
+
+void DeviceHistory::Saw(std::vector<Device> found, Clock::time_point now,
+                        Clock::duration recovery_time) {
+  std::map<DeviceId, Clock::time_point> well_since;
+  std::vector<Device> vanished;
+  for (Device& before : devices_) {
+    const auto device = std::ranges::find(found, before.id, &Device::id);
+    if (device == found.end()) {
+      // A new id at the same address is the card repartitioned or replaced, not a loss.
+      const bool succeeded = std::ranges::any_of(found, [&](const Device& other) {
+        return other.pci_address == before.pci_address &&
+               std::ranges::count(devices_, other.id, &Device::id) == 0;
+      });
+      if (succeeded) continue;
+      vanished.push_back(before);
+      vanished.back().health = Health::Unhealthy("the device has vanished");
+      vanished.back().readings = {};
+    } else if (device->health.healthy() && !before.health.healthy()) {
+      const auto [since, first] = well_since_.try_emplace(before.id, now);
+      if (now - since->second >= recovery_time) continue;
+      well_since.insert(*since);
+      device->health = before.health;
+      if (first) device->health.reason.insert(0, "recovering from: ");
+    }
+  }
+  well_since_ = std::move(well_since);
+  devices_ = std::move(found);
+  std::ranges::move(vanished, std::back_inserter(devices_));
+  std::ranges::stable_sort(devices_, {}, &Device::pci_address);
+}
+
+void DeviceHistory::LostSight(const absl::Status& cause) {
+  well_since_.clear();
+  for (Device& device : devices_) {
+    device.health = Health::Unknown(std::string(cause.message()));
+    device.readings = {};
+  }
+}
+
+}  // namespace accelslice

@@ -1,0 +1,70 @@
+#include "daemon/inventory/inventory.h"
+
+#include <set>
+
+#include "daemon/inventory/deadline_driver.h"
+
+namespace accelslice {
+namespace {
+
+std::set<std::string> NodeDirectories(const Fleet& fleet) {
+  std::set<std::string> directories;
+  for (const Device& device : fleet.devices) {
+    for (const std::string& node : device.device_nodes) {
+      directories.insert(node.substr(0, node.rfind('/')));
+    }
+  }
+  return directories;
+}
+
+}  // namespace
+
+Inventory::Inventory(std::span<const Backend> backends, HostRoot root, const Config& config,
+                     const Prober::Sink& sink)
+    : root_(std::move(root)), interval_(config.probe_interval) {
+  for (const Backend& backend : backends) {
+    const Config::BackendConfig own = config.ForBackend(backend.name);
+    if (!own.enabled) continue;
+    auto driver =
+        std::make_unique<DeadlineDriver>(backend.make_driver(root_, own.settings), Deadlines());
+    watches_[backend.name].prober =
+        std::make_unique<Prober>(backend, std::move(driver), config, sink);
+  }
+}
+
+void Inventory::Start() {
+  for (auto& [name, watch] : watches_) {
+    watch.thread = std::thread(&Inventory::Run, this, std::ref(watch));
+  }
+}
+
+void Inventory::Stop() {
+  for (auto& [name, watch] : watches_) watch.alarm.Stop();
+  for (auto& [name, watch] : watches_) {
+    if (watch.thread.joinable()) watch.thread.join();
+  }
+}
+
+absl::Status Inventory::Carve(const std::string& backend, const Slice& slice) {
+  return watches_.at(backend).prober->Carve(slice);
+}
+
+absl::Status Inventory::Release(const std::string& backend, const Slice& slice) {
+  return watches_.at(backend).prober->Release(slice);
+}
+
+void Inventory::Run(Watch& watch) const {
+  // A card's nodes come and go in a burst, which one scan should cover.
+  constexpr auto kBurst = std::chrono::milliseconds(10);
+  while (true) {
+    const std::shared_ptr<const Fleet> fleet = watch.prober->Probe();
+    for (const std::string& directory : NodeDirectories(*fleet)) {
+      watch.alarm.Watch(root_.Path(directory));
+    }
+    const Clock::time_point due = Clock::now() + interval_;
+    if (!watch.alarm.SleepUntil(due)) return;
+    if (Clock::now() < due && !watch.alarm.Pause(kBurst)) return;
+  }
+}
+
+}  // namespace accelslice

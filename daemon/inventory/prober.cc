@@ -1,0 +1,99 @@
+#include "daemon/inventory/prober.h"
+
+#include <algorithm>
+
+#include "daemon/system/log.h"
+#include "hal/status.h"
+
+namespace accelslice {
+namespace {
+
+void LogChanges(const Fleet& before, const Fleet& after) {
+  for (const Device& device : after.devices) {
+    const auto known = std::ranges::find(before.devices, device.id, &Device::id);
+    if (known == before.devices.end()) {
+      Log(LogLevel::kInfo, "found ", device.id.str(), ": ", device.model, " at ",
+          device.pci_address.ToString());
+    }
+    if (device.health == (known == before.devices.end() ? Health() : known->health)) continue;
+    if (device.health.healthy()) {
+      Log(LogLevel::kInfo, device.id.str(), " is healthy again");
+    } else {
+      Log(LogLevel::kWarning, device.id.str(), " is ", Name(device.health.state), ": ",
+          device.health.reason);
+    }
+  }
+  for (const std::string& problem : after.problems) {
+    if (std::ranges::count(before.problems, problem) == 0) Log(LogLevel::kWarning, problem);
+  }
+}
+
+}  // namespace
+
+Prober::Prober(const Backend& backend, std::unique_ptr<Driver> driver, Config config, Sink sink)
+    : backend_(backend),
+      config_(std::move(config)),
+      sink_(std::move(sink)),
+      driver_(std::move(driver)) {}
+
+std::shared_ptr<const Fleet> Prober::Probe() {
+  const MutexLock lock(mutex_);
+  Scan();
+  return fleet_;
+}
+
+absl::Status Prober::Carve(const Slice& slice) { return Ensure(true, &Driver::Carve, slice); }
+
+absl::Status Prober::Release(const Slice& slice) { return Ensure(false, &Driver::Release, slice); }
+
+absl::Status Prober::Ensure(bool wanted, Change change, const Slice& slice) {
+  if (!answering_) {
+    return absl::UnavailableError(absl::StrCat("the ", backend_.name, " driver is not answering"));
+  }
+  const MutexLock lock(mutex_);
+  ASSIGN_OR_RETURN(const Device* device, Present(slice.device));
+  if (device->carvings.contains(slice.carving) == wanted) return absl::OkStatus();
+
+  const absl::Status changed = (*driver_.*change)(*device, slice);
+  Scan();
+  RETURN_IF_ERROR(changed);
+  ASSIGN_OR_RETURN(device, Present(slice.device));
+  if (device->carvings.contains(slice.carving) == wanted) return absl::OkStatus();
+  return absl::InternalError("the driver reported success, but the hardware did not change");
+}
+
+absl::StatusOr<const Device*> Prober::Present(const DeviceId& id) {
+  RETURN_IF_ERROR(survey_.status());
+  const auto device = std::ranges::find(survey_->devices, id, &Device::id);
+  if (device == survey_->devices.end()) return absl::NotFoundError("the device has vanished");
+  // Such a device's carvings could not be read, so their absence proves nothing.
+  if (device->health.state == Health::State::kUnknown) {
+    return absl::UnavailableError(device->health.reason);
+  }
+  return &*device;
+}
+
+void Prober::Scan() {
+  survey_ = driver_->Scan();
+  answering_ = survey_.ok();
+  auto fleet = std::make_shared<Fleet>(Fleet{backend_.name, backend_.planner.get()});
+  if (survey_.ok()) {
+    // Three good probes in a row span two intervals.
+    history_.Saw(survey_->devices, Clock::now(), 2 * config_.probe_interval);
+    fleet->problems = survey_->problems;
+  } else {
+    history_.LostSight(survey_.status());
+    fleet->problems.emplace_back(survey_.status().message());
+  }
+  for (std::string& problem : fleet->problems) problem.insert(0, backend_.name + ": ");
+  fleet->devices = history_.devices();
+  for (Device& device : fleet->devices) {
+    device.form = config_.FormOf(device);
+    device.resource = config_.ResourceName(device.resource);
+  }
+  LogChanges(*fleet_, *fleet);
+  fleet_ = std::move(fleet);
+  sink_(fleet_);
+}
+
+}  // namespace accelslice

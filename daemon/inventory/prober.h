@@ -1,0 +1,50 @@
+// One backend's Driver, taken one call at a time, with every change followed by a scan.
+// Thread-safe.
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <memory>
+
+#include "daemon/config/config.h"
+#include "daemon/inventory/device_history.h"
+#include "daemon/ledger/snapshot.h"
+#include "daemon/system/mutex.h"
+#include "hal/backend.h"
+
+namespace accelslice {
+
+class Prober {
+ public:
+  using Sink = std::function<void(std::shared_ptr<const Fleet>)>;
+
+  // `backend` must outlive the prober. `sink` gets the outcome of every scan, in order.
+  Prober(const Backend& backend, std::unique_ptr<Driver> driver, Config config, Sink sink);
+
+  std::shared_ptr<const Fleet> Probe();
+
+  // As in ledger/ports.h. While scans are failing, both fail at once.
+  absl::Status Carve(const Slice& slice);
+  absl::Status Release(const Slice& slice);
+
+ private:
+  using Change = absl::Status (Driver::*)(const Device&, const Slice&);
+
+  // Applies `change` unless the slice's carving is already as `wanted`.
+  absl::Status Ensure(bool wanted, Change change, const Slice& slice);
+  absl::StatusOr<const Device*> Present(const DeviceId& id) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void Scan() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+
+  const Backend& backend_;
+  const Config config_;
+  const Sink sink_;
+  std::atomic<bool> answering_ = false;
+
+  Mutex mutex_;
+  std::unique_ptr<Driver> driver_ ABSL_GUARDED_BY(mutex_);
+  absl::StatusOr<Survey> survey_ ABSL_GUARDED_BY(mutex_);
+  DeviceHistory history_ ABSL_GUARDED_BY(mutex_);
+  std::shared_ptr<const Fleet> fleet_ ABSL_GUARDED_BY(mutex_) = std::make_shared<Fleet>();
+};
+
+}  // namespace accelslice
