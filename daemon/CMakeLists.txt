@@ -5,3 +5,7 @@ add_subdirectory(ledger)
 add_subdirectory(cdi)
 add_subdirectory(kubelet)
 add_subdirectory(operator)
+
+add_executable(accelslice daemon.cc inspect.cc main.cc serve.cc)
+target_compile_definitions(accelslice PRIVATE ACCELSLICE_VERSION="${PROJECT_VERSION}")
+target_link_libraries(accelslice PRIVATE backends cdi inventory kubelet operator_api)

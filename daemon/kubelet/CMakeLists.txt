@@ -1,1 +1,20 @@
-
+add_library(kubelet STATIC
+  advertiser.cc
+  allocator.cc
+  checkpoint.cc
+  gate.cc
+  list_streams.cc
+  offer.cc
+  plugin.cc
+  plugin_server.cc
+  plugin_sockets.cc
+  pod_cgroups.cc
+  pod_finder.cc
+  pod_resources.cc
+  registrar.cc
+  slice_sharing.cc
+  stock_front_end.cc
+  sweeper.cc)
+target_link_libraries(kubelet
+  PUBLIC config ledger
+  PRIVATE device_plugin_grpc pod_resources_grpc nlohmann_json::nlohmann_json)

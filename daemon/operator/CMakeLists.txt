@@ -1,4 +1,10 @@
-add_library(operator_api STATIC client.cc endpoint.cc http_server.cc render_json.cc render_text.cc)
+add_library(operator_api STATIC
+  client.cc
+  endpoint.cc
+  http_server.cc
+  render_json.cc
+  render_text.cc
+  report.cc)
 target_link_libraries(operator_api
-  PUBLIC status_proto hal
+  PUBLIC ledger status_proto
   PRIVATE PkgConfig::httplib nlohmann_json::nlohmann_json)

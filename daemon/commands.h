@@ -1,0 +1,47 @@
+// The commands of the accelslice program, and the flags that they share.
+#pragma once
+
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "daemon/config/config.h"
+#include "daemon/system/log.h"
+
+namespace accelslice {
+
+enum class Output { kTable, kJson };
+
+struct Flags {
+  std::string AdminSocket() const { return state_dir + "/admin.sock"; }
+
+  std::string host_root = "/";
+  std::string runtime_root;  // Empty for the host root.
+  std::string cgroup_root = "/sys/fs/cgroup";
+  std::string device_plugin_dir = "/var/lib/kubelet/device-plugins";
+  std::string pod_resources_socket = "/var/lib/kubelet/pod-resources/kubelet.sock";
+  std::string cdi_dir = "/var/run/cdi";
+  std::string state_dir = "/var/lib/accelslice";
+  std::string listen = "127.0.0.1:9410";
+  std::string config;
+  Output output = Output::kTable;
+  LogFormat log_format = LogFormat::kText;
+  LogLevel log_level = LogLevel::kInfo;
+
+  // Which of a daemon's two doors the user named.
+  bool state_dir_given = false;
+  bool listen_given = false;
+};
+
+// The file that --config names, or the defaults.
+inline absl::StatusOr<Config> LoadConfig(const Flags& flags, std::span<const Backend> backends) {
+  return flags.config.empty() ? Config() : LoadConfig(flags.config, backends);
+}
+
+// Runs the daemon until SIGTERM or SIGINT.
+absl::Status Serve(const Flags& flags);
+// Takes one look at the hardware, and changes nothing.
+absl::Status PrintDevices(const Flags& flags);
+// Asks the running daemon.
+absl::Status PrintStatus(const Flags& flags);
+
+}  // namespace accelslice

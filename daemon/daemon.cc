@@ -1,0 +1,83 @@
+#include "daemon/daemon.h"
+
+#include <filesystem>
+
+#include "daemon/operator/report.h"
+#include "hal/status.h"
+
+namespace accelslice {
+namespace {
+
+HostRoot RuntimeRoot(const Flags& flags) {
+  const std::string& root = flags.runtime_root.empty() ? flags.host_root : flags.runtime_root;
+  return HostRoot(std::filesystem::absolute(root).lexically_normal().string());
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Daemon>> Daemon::Start(const Flags& flags, const Config& config,
+                                                      std::span<const Backend> backends,
+                                                      StateFile& state) {
+  const absl::StatusOr<Records> stored = state.Load();
+  if (!absl::IsDataLoss(stored.status())) RETURN_IF_ERROR(stored.status());
+  std::unique_ptr<Daemon> daemon(
+      new Daemon(flags, config, backends, state, stored.value_or(Records())));
+  daemon->problems_.Report("grants were rebuilt from the CDI files and the kubelet's checkpoint",
+                           stored.status());
+  return daemon;
+}
+
+Daemon::Daemon(const Flags& flags, const Config& config, std::span<const Backend> backends,
+               StateFile& state, Records records)
+    : specs_(flags.cdi_dir, RuntimeRoot(flags)),
+      inventory_(backends, HostRoot(flags.host_root), config,
+                 [this](std::shared_ptr<const Fleet> fleet) { ledger_.Observe(std::move(fleet)); }),
+      ledger_(WithCarriedGrants(std::move(records), state), state, inventory_, specs_),
+      plugin_({flags.device_plugin_dir, flags.pod_resources_socket, flags.cgroup_root,
+               RuntimeRoot(flags), config.cdi_settle_time},
+              ledger_, front_end_, problems_) {
+  // The kubelet admits running pods again about a second after it starts, and kills some whose ids
+  // are not listed by then. So the plugin is up before any driver can hang.
+  inventory_.Start();
+}
+
+Daemon::~Daemon() { inventory_.Stop(); }
+
+Records Daemon::WithCarriedGrants(Records records, StateFile& state) {
+  const size_t stored = records.grants.size();
+  problems_.Report("reading the CDI files", specs_.Recover(records));
+  if (records.grants.size() > stored) {
+    Log(LogLevel::kWarning, "recovered the grants of ", records.grants.size() - stored,
+        " pods from the CDI files");
+    problems_.Report("saving recovered grants", state.Save(records));
+  }
+  return records;
+}
+
+absl::Status Daemon::Ready() const { return plugin_.Ready(inventory_.size()); }
+
+api::Status Daemon::Status() const {
+  // Asked first, so that a status that says "ready" has the hardware in it.
+  const bool ready = Ready().ok();
+  api::Status status = Report(*ledger_.snapshot());
+  status.set_version(ACCELSLICE_VERSION);
+  status.set_ready(ready);
+  for (const Plugin::Resource& resource : plugin_.Resources()) {
+    api::Resource& out = *status.add_resources();
+    out.set_name(resource.name);
+    out.set_allocatable(resource.allocatable);
+    out.set_connected(resource.connected);
+  }
+  for (const WaitingPod& waiting : plugin_.Waiting()) {
+    api::WaitingPod& out = *status.add_waiting();
+    out.set_namespace_(waiting.pod.name_space);
+    out.set_pod(waiting.pod.name);
+    out.set_pod_uid(waiting.pod.uid);
+    out.set_reason(std::string(waiting.reason.message()));
+    out.set_since(absl::FormatTime("%Y-%m-%dT%H:%M:%SZ", waiting.since, absl::UTCTimeZone()));
+  }
+  for (const std::string& problem : problems_.List()) status.add_problems(problem);
+  return status;
+}
+
+}  // namespace accelslice

@@ -1,0 +1,45 @@
+// The daemon's parts, wired together and running from construction to destruction.
+#pragma once
+
+#include <memory>
+#include <span>
+
+#include "daemon/cdi/spec_directory.h"
+#include "daemon/commands.h"
+#include "daemon/inventory/inventory.h"
+#include "daemon/kubelet/plugin.h"
+#include "daemon/kubelet/stock_front_end.h"
+#include "daemon/ledger/ledger.h"
+#include "daemon/ledger/state_file.h"
+#include "proto/status.pb.h"
+
+namespace accelslice {
+
+class Daemon {
+ public:
+  // `backends` and `state` must outlive the daemon.
+  static absl::StatusOr<std::unique_ptr<Daemon>> Start(const Flags& flags, const Config& config,
+                                                       std::span<const Backend> backends,
+                                                       StateFile& state);
+  ~Daemon();
+
+  // Both are thread-safe, and wait for neither disk nor driver.
+  absl::Status Ready() const;
+  api::Status Status() const;
+
+ private:
+  Daemon(const Flags& flags, const Config& config, std::span<const Backend> backends,
+         StateFile& state, Records records);
+
+  // Adds the grants of running containers that the state file lacks.
+  Records WithCarriedGrants(Records records, StateFile& state);
+
+  Problems problems_;
+  SpecDirectory specs_;
+  Inventory inventory_;
+  Ledger ledger_;
+  StockFrontEnd front_end_;
+  Plugin plugin_;
+};
+
+}  // namespace accelslice

@@ -1,0 +1,52 @@
+// The commands that only look.
+
+#include <iostream>
+
+#include "backends/backends.h"
+#include "daemon/commands.h"
+#include "daemon/inventory/inventory.h"
+#include "daemon/operator/client.h"
+#include "daemon/operator/render.h"
+#include "daemon/operator/report.h"
+#include "hal/status.h"
+
+namespace accelslice {
+namespace {
+
+absl::StatusOr<api::Status> FetchStatus(const Flags& flags) {
+  if (flags.listen_given && !flags.state_dir_given) return FetchStatusTcp(flags.listen);
+  absl::StatusOr<api::Status> status = FetchStatusUnix(flags.AdminSocket());
+  // The admin socket is root's; anybody may read the same over HTTP.
+  if (status.ok() || (flags.state_dir_given && !flags.listen_given)) return status;
+  return Annotate(FetchStatusTcp(flags.listen), status.status().message());
+}
+
+}  // namespace
+
+absl::Status PrintDevices(const Flags& flags) {
+  const std::vector<Backend> backends = AllBackends();
+  ASSIGN_OR_RETURN(Config config, LoadConfig(flags, backends));
+  for (auto& [name, backend] : config.backends) backend.settings.clear();
+
+  Mutex mutex;
+  Snapshot snapshot;
+  Inventory inventory(backends, HostRoot(flags.host_root), config,
+                      [&](const std::shared_ptr<const Fleet>& fleet) {
+                        const MutexLock lock(mutex);
+                        snapshot.fleets[fleet->backend] = fleet;
+                      });
+  inventory.Start();
+  inventory.Stop();
+
+  const api::Status status = Report(snapshot);
+  std::cout << (flags.output == Output::kJson ? RenderDevicesJson(status) : RenderDevices(status));
+  return absl::OkStatus();
+}
+
+absl::Status PrintStatus(const Flags& flags) {
+  ASSIGN_OR_RETURN(const api::Status status, FetchStatus(flags));
+  std::cout << (flags.output == Output::kJson ? RenderJson(status) : RenderStatus(status));
+  return absl::OkStatus();
+}
+
+}  // namespace accelslice

@@ -1,0 +1,60 @@
+// Decides, on a thread of its own, what the kubelet is offered and when: the ids of placed pods,
+// which stay listed and healthy, and what can still be placed.
+//
+// The scheduler learns of a fall late, and meanwhile sends pods that fail admission in a tight
+// loop. So a fall that our own placements cause waits for a lull in allocations. A rise, or the
+// loss of a device, goes out at once.
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <set>
+#include <string>
+#include <thread>
+
+#include "daemon/kubelet/allocator.h"
+#include "daemon/kubelet/front_end.h"
+#include "daemon/system/alarm.h"
+
+namespace accelslice {
+
+// The offers for a snapshot, with the entries in a stable order. Pure.
+Offers MakeOffers(const Snapshot& snapshot, const FrontEnd& front_end);
+
+class Advertiser {
+ public:
+  using Publish = std::function<void(const std::string& resource, const Offer& offer)>;
+
+  // `publish` gets each offer that has changed. A resource, once offered, is never withdrawn, but
+  // its offer may become empty.
+  Advertiser(Ledger& ledger, const FrontEnd& front_end, const Allocator& allocator,
+             Publish publish);
+  ~Advertiser() { Stop(); }
+
+  // Publishes the ids that the ledger holds before it returns.
+  void Start();
+  void Stop();
+
+  // How many backends' hardware the published offers take into account. Thread-safe.
+  size_t backends_offered() const { return backends_offered_; }
+
+ private:
+  // Returns when to look again even if nothing changes.
+  Clock::time_point Advertise();
+
+  const Ledger& ledger_;
+  const FrontEnd& front_end_;
+  const Allocator& allocator_;
+  const Publish publish_;
+  std::atomic<size_t> backends_offered_ = 0;
+
+  // Only the thread uses these.
+  Offers published_;
+  std::set<DeviceId> in_service_;
+  Clock::time_point hold_limit_ = Alarm::kNever;
+
+  Alarm alarm_;
+  std::thread thread_;
+};
+
+}  // namespace accelslice

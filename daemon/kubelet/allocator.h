@@ -1,0 +1,63 @@
+// Answers the kubelet while it admits a pod, which it does not name. Whole devices are handed over
+// at once. Tokens get a fresh CDI name, which means nothing until the Gate has placed the pod.
+// Touches neither disk nor driver. Thread-safe.
+#pragma once
+
+#include <map>
+#include <span>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "daemon/kubelet/offer.h"
+#include "daemon/ledger/ledger.h"
+#include "daemon/system/mutex.h"
+
+namespace accelslice {
+
+struct Allocation {
+  ContainerEdits edits;
+  // Random, and kept by the kubelet in its checkpoint, which shows that a record there is current.
+  std::string receipt;
+  bool receipt_is_cdi_name = false;
+};
+
+// Refuses an empty list, and ids that are empty or repeated.
+absl::Status CheckIdList(const std::string& resource, std::span<const std::string> ids);
+
+class Allocator {
+ public:
+  explicit Allocator(const Ledger& ledger) : ledger_(ledger) {}
+
+  // Makes the offer's ids known. They stay known, since the kubelet may still act on an older list.
+  void Learn(const std::string& resource, const Offer& offer);
+  // As CheckIdList, and also refuses unknown ids.
+  absl::Status Check(const std::string& resource, std::span<const std::string> ids) const;
+
+  absl::StatusOr<std::vector<std::string>> Prefer(const std::string& resource,
+                                                  std::span<const std::string> available,
+                                                  std::span<const std::string> required,
+                                                  int size) const;
+  absl::StatusOr<Allocation> Allocate(const std::string& resource,
+                                      std::span<const std::string> ids);
+
+  bool Serves(const std::string& resource) const;
+  bool NamesDevices(const std::string& resource) const;
+  // The receipt of the id's latest allocation by this process; empty if there was none.
+  std::string ReceiptOf(const std::string& resource, const std::string& id) const;
+  Clock::time_point last_allocation() const;
+
+ private:
+  struct Resource {
+    bool names_devices = false;
+    std::unordered_map<std::string, std::string> receipts;  // By id.
+  };
+
+  const Ledger& ledger_;
+  mutable Mutex mutex_;
+  std::map<std::string, Resource> resources_ ABSL_GUARDED_BY(mutex_);
+  Clock::time_point last_allocation_ ABSL_GUARDED_BY(mutex_);
+};
+
+}  // namespace accelslice

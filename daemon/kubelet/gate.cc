@@ -1,0 +1,119 @@
+#include "daemon/kubelet/gate.h"
+
+#include <algorithm>
+#include <thread>
+
+#include "absl/time/clock.h"
+#include "daemon/system/log.h"
+#include "hal/status.h"
+
+namespace accelslice {
+namespace {
+
+// Whether the claim was read from exactly these assignments.
+bool Matches(const Claim& claim, std::span<const Assignment> assignments) {
+  size_t held = 0;
+  for (const Holder& holder : claim.holders) held += holder.ids.size();
+  return held == assignments.size() &&
+         std::ranges::all_of(assignments, [&](const Assignment& assignment) {
+           return std::ranges::any_of(claim.holders, [&](const Holder& holder) {
+             const auto ids = holder.ids.find(assignment.resource);
+             return holder.container == assignment.container && ids != holder.ids.end() &&
+                    ids->second == assignment.ids &&
+                    (!assignment.receipt_is_cdi_name ||
+                     std::ranges::count(holder.cdi_names, assignment.receipt) > 0);
+           });
+         });
+}
+
+}  // namespace
+
+Gate::Gate(Ledger& ledger, const FrontEnd& front_end, const Allocator& allocator, PodFinder& finder,
+           Clock::duration cdi_settle_time)
+    : ledger_(ledger),
+      front_end_(front_end),
+      allocator_(allocator),
+      finder_(finder),
+      cdi_settle_time_(cdi_settle_time) {}
+
+absl::Status Gate::Open(const std::string& resource, std::span<const std::string> ids) {
+  RETURN_IF_ERROR(CheckIdList(resource, ids));
+  ASSIGN_OR_RETURN(const Applicant applicant, Identify(resource, ids));
+  const absl::StatusOr<bool> wrote_specs =
+      applicant.claim.ok() ? ledger_.Admit(*applicant.claim) : applicant.claim.status();
+  NoteOutcome(applicant.pod, wrote_specs.status());
+  if (wrote_specs.value_or(false)) std::this_thread::sleep_for(cdi_settle_time_);
+  return wrote_specs.status();
+}
+
+absl::Status Gate::Adopt(const std::string& pod_uid, std::span<const Assignment> assignments) {
+  std::vector<Assignment> ours = finder_.Ours(assignments);
+  if (ours.empty() || std::ranges::any_of(ours, &Assignment::receipt_is_cdi_name)) {
+    return absl::OkStatus();
+  }
+  ASSIGN_OR_RETURN(const PodRecord record,
+                   finder_.Describe(pod_uid, std::move(ours), Clock::now()));
+  // Just after a kubelet restart, the list may lack the pod.
+  if (record.lasting_containers.empty()) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const Claim claim, front_end_.ReadClaim(record));
+  return ledger_.Admit(claim).status();
+}
+
+std::vector<WaitingPod> Gate::Waiting() const {
+  const MutexLock lock(mutex_);
+  std::vector<WaitingPod> pods;
+  pods.reserve(waiting_.size());
+  for (const auto& [uid, waiting] : waiting_) pods.push_back(waiting);
+  return pods;
+}
+
+void Gate::ForgetAllBut(const Checkpoint& checkpoint) {
+  const MutexLock lock(mutex_);
+  std::erase_if(waiting_, [&](const auto& entry) { return !checkpoint.contains(entry.first); });
+}
+
+absl::StatusOr<Gate::Applicant> Gate::Identify(const std::string& resource,
+                                               std::span<const std::string> ids) {
+  // The kubelet's writes can land out of order, and it limits the rate of List calls.
+  constexpr auto kLongestPause = std::chrono::seconds(2);
+  for (auto pause = std::chrono::milliseconds(10);; pause *= 2) {
+    absl::StatusOr<Applicant> applicant = TryIdentify(resource, ids);
+    if (applicant.ok() || pause > kLongestPause) return applicant;
+    // Ids that were never offered are not worth waiting for.
+    if (absl::IsNotFound(applicant.status())) RETURN_IF_ERROR(allocator_.Check(resource, ids));
+    if (!absl::IsResourceExhausted(applicant.status())) finder_.RefreshCheckpoint().IgnoreError();
+    std::this_thread::sleep_for(pause);
+  }
+}
+
+absl::StatusOr<Gate::Applicant> Gate::TryIdentify(const std::string& resource,
+                                                  std::span<const std::string> ids) {
+  const Clock::time_point started = Clock::now();
+  ASSIGN_OR_RETURN(const std::shared_ptr<const Checkpoint> checkpoint, finder_.ReadCheckpoint());
+  ASSIGN_OR_RETURN(const std::string uid,
+                   finder_.Owner(*checkpoint, resource, {ids.begin(), ids.end()}));
+  ledger_.Promise(finder_.Promised(*checkpoint));
+
+  std::vector<Assignment> ours = finder_.Ours(checkpoint->at(uid));
+  const std::shared_ptr<const Snapshot> snapshot = ledger_.snapshot();
+  if (const Grant* held = snapshot->GrantOf(uid); held != nullptr && Matches(held->claim, ours)) {
+    return Applicant{held->claim.pod, held->claim};
+  }
+  ASSIGN_OR_RETURN(const PodRecord record, finder_.Describe(uid, std::move(ours), started));
+  return Applicant{record.pod, front_end_.ReadClaim(record)};
+}
+
+void Gate::NoteOutcome(const Pod& pod, const absl::Status& outcome) {
+  const MutexLock lock(mutex_);
+  if (outcome.ok()) {
+    waiting_.erase(pod.uid);
+    return;
+  }
+  WaitingPod& waiting =
+      waiting_.try_emplace(pod.uid, WaitingPod{.pod = pod, .since = absl::Now()}).first->second;
+  if (waiting.reason == outcome) return;
+  waiting.reason = outcome;
+  Log(LogLevel::kWarning, "pod ", pod.Describe(), " waits: ", outcome.message());
+}
+
+}  // namespace accelslice

@@ -1,0 +1,40 @@
+#include "daemon/kubelet/offer.h"
+
+#include <algorithm>
+#include <unordered_set>
+
+namespace accelslice {
+namespace {
+
+std::unordered_set<std::string> IdsOf(const Offer& offer) {
+  std::unordered_set<std::string> ids;
+  for (const Offer::Entry& entry : offer.entries) ids.insert(entry.id);
+  return ids;
+}
+
+}  // namespace
+
+int Offer::Allocatable() const {
+  return static_cast<int>(std::ranges::count(entries, true, &Entry::healthy));
+}
+
+void Offer::KeepSizeOf(const Offer& before) {
+  int missing = before.Allocatable() - Allocatable();
+  if (missing <= 0) return;
+  const std::unordered_set<std::string> listed = IdsOf(*this);
+  for (const Entry& entry : before.entries) {
+    if (entry.healthy && !listed.contains(entry.id) && missing-- > 0) entries.push_back(entry);
+  }
+}
+
+void Offer::AddTokens(const std::string& prefix, int count) {
+  const std::unordered_set<std::string> listed = IdsOf(*this);
+  for (int number = 0; count > 0; ++number) {
+    std::string id = prefix + std::to_string(number);
+    if (listed.contains(id)) continue;
+    entries.push_back({std::move(id)});
+    --count;
+  }
+}
+
+}  // namespace accelslice

@@ -1,0 +1,55 @@
+#include "daemon/kubelet/plugin.h"
+
+namespace accelslice {
+
+Plugin::Plugin(const Options& options, Ledger& ledger, const FrontEnd& front_end,
+               Problems& problems)
+    : allocator_(ledger),
+      finder_(options.device_plugin_directory, options.pod_resources_socket, allocator_,
+              [this] { server_.Resend(); }),
+      gate_(ledger, front_end, allocator_, finder_, options.cdi_settle_time),
+      advertiser_(ledger, front_end, allocator_, std::bind_front(&Plugin::Publish, this)),
+      sweeper_(options.device_plugin_directory, options.cgroup_root, ledger, finder_, gate_,
+               problems),
+      server_(allocator_, gate_, options.runtime_root, [this] { streams_changed_.Ring(); }),
+      registrar_(options.device_plugin_directory, server_, streams_changed_, problems) {
+  advertiser_.Start();
+  sweeper_.Start();
+}
+
+Plugin::~Plugin() {
+  sweeper_.Stop();
+  advertiser_.Stop();
+}
+
+absl::Status Plugin::Ready(size_t backends) const {
+  if (advertiser_.backends_offered() < backends) {
+    return absl::UnavailableError("the hardware has not been scanned yet");
+  }
+  for (const Resource& resource : Resources()) {
+    if (!resource.connected) {
+      return absl::UnavailableError(absl::StrCat("the kubelet has no stream for ", resource.name));
+    }
+  }
+  return absl::OkStatus();
+}
+
+std::vector<Plugin::Resource> Plugin::Resources() const {
+  const MutexLock lock(mutex_);
+  std::vector<Resource> resources;
+  resources.reserve(allocatable_.size());
+  for (const auto& [name, allocatable] : allocatable_) {
+    resources.push_back({name, allocatable, server_.Streams(name).live > 0});
+  }
+  return resources;
+}
+
+void Plugin::Publish(const std::string& resource, const Offer& offer) {
+  allocator_.Learn(resource, offer);
+  server_.Publish(resource, offer);
+  registrar_.Add(resource, offer.names_devices);
+  const MutexLock lock(mutex_);
+  allocatable_[resource] = offer.Allocatable();
+}
+
+}  // namespace accelslice

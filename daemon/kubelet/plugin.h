@@ -1,0 +1,60 @@
+// The device plugin as a whole: all that talks to the kubelet, wired together and running from
+// construction to destruction. Its methods are thread-safe.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "daemon/kubelet/advertiser.h"
+#include "daemon/kubelet/allocator.h"
+#include "daemon/kubelet/gate.h"
+#include "daemon/kubelet/plugin_server.h"
+#include "daemon/kubelet/pod_finder.h"
+#include "daemon/kubelet/registrar.h"
+#include "daemon/kubelet/sweeper.h"
+
+namespace accelslice {
+
+class Plugin {
+ public:
+  struct Options {
+    std::string device_plugin_directory;
+    std::string pod_resources_socket;
+    std::string cgroup_root;
+    HostRoot runtime_root;
+    Clock::duration cdi_settle_time;
+  };
+
+  struct Resource {
+    std::string name;
+    int allocatable = 0;
+    bool connected = false;
+  };
+
+  // Offers the ids that the ledger holds at once, whether or not the hardware has been seen.
+  Plugin(const Options& options, Ledger& ledger, const FrontEnd& front_end, Problems& problems);
+  ~Plugin();
+
+  // OK once the hardware of `backends` backends is on offer, and every resource has a live stream.
+  absl::Status Ready(size_t backends) const;
+  std::vector<Resource> Resources() const;
+  std::vector<WaitingPod> Waiting() const { return gate_.Waiting(); }
+
+ private:
+  void Publish(const std::string& resource, const Offer& offer);
+
+  mutable Mutex mutex_;
+  std::map<std::string, int> allocatable_ ABSL_GUARDED_BY(mutex_);
+
+  Alarm streams_changed_;
+  Allocator allocator_;
+  PodFinder finder_;
+  Gate gate_;
+  Advertiser advertiser_;
+  Sweeper sweeper_;
+  PluginServer server_;
+  Registrar registrar_;
+};
+
+}  // namespace accelslice

@@ -1,0 +1,178 @@
+#include "daemon/kubelet/plugin_server.h"
+
+#include "daemon/cdi/spec_directory.h"
+#include "daemon/kubelet/list_streams.h"
+#include "daemon/system/log.h"
+#include "grpcpp/server.h"
+#include "grpcpp/server_builder.h"
+#include "grpcpp/server_posix.h"
+#include "hal/status.h"
+
+namespace accelslice {
+namespace {
+
+using Context = grpc::ServerContext;
+
+grpc::Status ToGrpc(const absl::Status& status) {
+  return {static_cast<grpc::StatusCode>(status.code()), std::string(status.message())};
+}
+
+// The kubelet only counts a refusal during admission, so its cause goes to our log.
+grpc::Status Refuse(absl::string_view call, const absl::Status& status) {
+  Log(LogLevel::kWarning, "refused ", call, ": ", status.message());
+  return ToGrpc(status);
+}
+
+std::vector<std::string> ToVector(const google::protobuf::RepeatedPtrField<std::string>& ids) {
+  return {ids.begin(), ids.end()};
+}
+
+v1beta1::Listing ToWire(const Offer& offer) {
+  v1beta1::Listing listing;
+  for (const Offer::Entry& offered : offer.entries) {
+    v1beta1::Listing::Entry& entry = *listing.add_entries();
+    entry.set_id(offered.id);
+    entry.set_health(offered.healthy ? "Healthy" : "Unhealthy");
+    if (offered.numa_node) entry.mutable_topology()->add_nodes()->set_id(*offered.numa_node);
+  }
+  return listing;
+}
+
+v1beta1::Allocation ToWire(const Allocation& allocation, const std::string& resource,
+                           const HostRoot& root) {
+  v1beta1::Allocation reply;
+  reply.mutable_env()->insert(allocation.edits.env.begin(), allocation.edits.env.end());
+  for (const DeviceNode& node : allocation.edits.nodes) {
+    v1beta1::Allocation::Node& spec = *reply.add_nodes();
+    spec.set_container_path(node.container_path);
+    spec.set_host_path(root.Path(node.host_path));
+    spec.set_permissions("rw");
+  }
+  for (const Mount& mount : allocation.edits.mounts) {
+    v1beta1::Allocation::Mount& spec = *reply.add_mounts();
+    spec.set_container_path(mount.container_path);
+    spec.set_host_path(root.Path(mount.host_path));
+    spec.set_read_only(mount.read_only);
+  }
+  if (allocation.receipt_is_cdi_name) {
+    reply.add_cdi_devices()->set_name(absl::StrCat(kCdiKind, "=", allocation.receipt));
+  } else {
+    (*reply.mutable_annotations())[ReceiptAnnotation(resource)] = allocation.receipt;
+  }
+  return reply;
+}
+
+}  // namespace
+
+class PluginServer::Service : public ListStreams::Service {
+ public:
+  Service(Allocator& allocator, Gate& gate, HostRoot runtime_root,
+          std::function<void()> on_streams_changed)
+      : allocator_(allocator),
+        gate_(gate),
+        runtime_root_(std::move(runtime_root)),
+        streams_(
+            *this, builder_.AddCompletionQueue(),
+            [this](const Context& context) { return ResourceOf(context); },
+            std::move(on_streams_changed)),
+        server_(builder_.RegisterService(this).BuildAndStart()) {
+    streams_.Start();
+  }
+
+  void Serve(FileDescriptor connection, const std::string& resource) {
+    {
+      const MutexLock lock(mutex_);
+      // This is how gRPC names the peer of a connection that it was handed.
+      resources_[absl::StrCat("fd:", connection.get())] = resource;
+    }
+    grpc::AddInsecureChannelFromFd(server_.get(), connection.Release());
+  }
+
+  void Stop() {
+    if (std::exchange(stopped_, true)) return;
+    server_->Shutdown(std::chrono::system_clock::now());
+    streams_.Stop();
+  }
+
+  ListStreams& streams() { return streams_; }
+
+  grpc::Status GetDevicePluginOptions(Context* context, const v1beta1::Nothing* /*request*/,
+                                      v1beta1::Options* reply) override {
+    reply->set_pre_start_required(true);
+    reply->set_get_preferred_allocation_available(allocator_.NamesDevices(ResourceOf(*context)));
+    return grpc::Status::OK;
+  }
+
+  grpc::Status GetPreferredAllocation(Context* context, const v1beta1::Choices* request,
+                                      v1beta1::IdLists* reply) override {
+    for (const v1beta1::Choices::Choice& choice : request->containers()) {
+      const auto ids = allocator_.Prefer(ResourceOf(*context), ToVector(choice.available()),
+                                         ToVector(choice.must_include()), choice.size());
+      if (!ids.ok()) return Refuse("GetPreferredAllocation", ids.status());
+      reply->add_containers()->mutable_ids()->Assign(ids->begin(), ids->end());
+    }
+    return grpc::Status::OK;
+  }
+
+  grpc::Status Allocate(Context* context, const v1beta1::IdLists* request,
+                        v1beta1::Allocations* reply) override {
+    const std::string resource = ResourceOf(*context);
+    if (request->containers().empty()) return Refuse("Allocate", CheckIdList(resource, {}));
+    for (const v1beta1::IdList& container : request->containers()) {
+      const auto allocation = allocator_.Allocate(resource, ToVector(container.ids()));
+      if (!allocation.ok()) return Refuse("Allocate", allocation.status());
+      *reply->add_containers() = ToWire(*allocation, resource, runtime_root_);
+    }
+    return grpc::Status::OK;
+  }
+
+  grpc::Status PreStartContainer(Context* context, const v1beta1::IdList* request,
+                                 v1beta1::Nothing* /*reply*/) override {
+    return ToGrpc(gate_.Open(ResourceOf(*context), ToVector(request->ids())));
+  }
+
+ private:
+  std::string ResourceOf(const Context& context) const {
+    const std::string peer = context.peer();
+    const MutexLock lock(mutex_);
+    const auto found = resources_.find(peer);
+    return found == resources_.end() ? peer : found->second;
+  }
+
+  Allocator& allocator_;
+  Gate& gate_;
+  const HostRoot runtime_root_;
+
+  mutable Mutex mutex_;
+  std::map<std::string, std::string> resources_ ABSL_GUARDED_BY(mutex_);  // By peer.
+
+  grpc::ServerBuilder builder_;
+  ListStreams streams_;
+  const std::unique_ptr<grpc::Server> server_;
+  bool stopped_ = false;
+};
+
+PluginServer::PluginServer(Allocator& allocator, Gate& gate, HostRoot runtime_root,
+                           std::function<void()> on_streams_changed)
+    : service_(std::make_unique<Service>(allocator, gate, std::move(runtime_root),
+                                         std::move(on_streams_changed))) {}
+
+PluginServer::~PluginServer() { Stop(); }
+
+void PluginServer::Serve(FileDescriptor connection, const std::string& resource) {
+  service_->Serve(std::move(connection), resource);
+}
+
+void PluginServer::Publish(const std::string& resource, const Offer& offer) {
+  service_->streams().Publish(resource, ToWire(offer));
+}
+
+void PluginServer::Resend() { service_->streams().Resend(); }
+
+StreamCount PluginServer::Streams(const std::string& resource) const {
+  return service_->streams().Count(resource);
+}
+
+void PluginServer::Stop() { service_->Stop(); }
+
+}  // namespace accelslice

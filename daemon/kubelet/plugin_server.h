@@ -1,0 +1,47 @@
+// The device-plugin gRPC service, for all resources at once. It listens on no socket itself: it is
+// handed each connection together with its resource, so sockets can come and go without a restart.
+// Thread-safe.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "daemon/kubelet/allocator.h"
+#include "daemon/kubelet/gate.h"
+#include "daemon/kubelet/offer.h"
+#include "hal/files.h"
+
+namespace accelslice {
+
+struct StreamCount {
+  int live = 0;
+  int ever_opened = 0;
+};
+
+class PluginServer {
+ public:
+  // `on_streams_changed` is called when a ListAndWatch stream opens or ends, and must be quick.
+  // `runtime_root` is the host's root as the container runtime sees it.
+  PluginServer(Allocator& allocator, Gate& gate, HostRoot runtime_root,
+               std::function<void()> on_streams_changed);
+  ~PluginServer();
+
+  void Serve(FileDescriptor connection, const std::string& resource);
+
+  // Sends the offer on the resource's streams, those that open later too.
+  void Publish(const std::string& resource, const Offer& offer);
+  // Repeats the shortest list that has a stream.
+  void Resend();
+
+  StreamCount Streams(const std::string& resource) const;
+
+  // Ends the streams and waits for the calls under way.
+  void Stop();
+
+ private:
+  class Service;
+  std::unique_ptr<Service> service_;
+};
+
+}  // namespace accelslice

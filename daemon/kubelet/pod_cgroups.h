@@ -1,0 +1,31 @@
+// Which pods still have processes. A pod's cgroup outlives kubelet restarts, API outages and forced
+// deletion. Knows cgroup v1 and v2, and the names of both cgroup drivers. Not thread-safe.
+#pragma once
+
+#include <set>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "hal/host_root.h"
+
+namespace accelslice {
+
+class PodCgroups {
+ public:
+  explicit PodCgroups(absl::string_view cgroup_root) : root_(cgroup_root) {}
+
+  // Those of `pod_uids` whose cgroup is gone or empty. One that cannot be read is not among them,
+  // and it is an error if there is no kubepods cgroup to look in.
+  absl::StatusOr<std::set<std::string>> Idle(std::set<std::string> pod_uids);
+
+ private:
+  std::vector<std::string> FindKubepods() const;
+  absl::Status EraseBusy(const std::string& parent, std::set<std::string>& pod_uids) const;
+  bool IsEmpty(const std::string& cgroup) const;
+
+  HostRoot root_;
+  std::vector<std::string> kubepods_;
+};
+
+}  // namespace accelslice

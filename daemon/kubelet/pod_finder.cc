@@ -1,0 +1,105 @@
+#include "daemon/kubelet/pod_finder.h"
+
+#include <algorithm>
+
+#include "hal/host_root.h"
+#include "hal/status.h"
+
+namespace accelslice {
+namespace {
+
+bool Has(const ListedPod::Container& container, const Assignment& assignment) {
+  if (container.name != assignment.container) return false;
+  const auto ids = container.ids.find(assignment.resource);
+  return ids != container.ids.end() && ids->second == assignment.ids;
+}
+
+}  // namespace
+
+PodFinder::PodFinder(const std::string& device_plugin_directory, std::string pod_resources_socket,
+                     const Allocator& allocator, std::function<void()> resend)
+    : checkpoint_(device_plugin_directory),
+      pod_resources_(std::move(pod_resources_socket)),
+      allocator_(allocator),
+      resend_(std::move(resend)) {}
+
+absl::Status PodFinder::RefreshCheckpoint() {
+  // List makes the kubelet forget ended pods, and any list from a plugin makes it write the file.
+  const absl::Status listed = pod_resources_.List(Clock::now()).status();
+  resend_();
+  return listed;
+}
+
+absl::StatusOr<std::string> PodFinder::Owner(const Checkpoint& checkpoint,
+                                             const std::string& resource,
+                                             std::vector<std::string> ids) const {
+  std::ranges::sort(ids);
+  // A lagging checkpoint can show these ids with the pod that had them before. The receipt tells
+  // the two apart; it may be on another container, since an init container's ids are used again.
+  const std::string receipt = allocator_.ReceiptOf(resource, ids.front());
+  std::vector<std::string> owners;
+  for (const auto& [uid, assignments] : checkpoint) {
+    const bool holds = std::ranges::any_of(assignments, [&](const Assignment& assignment) {
+      return assignment.resource == resource && assignment.ids == ids;
+    });
+    if (holds &&
+        (receipt.empty() || std::ranges::count(assignments, receipt, &Assignment::receipt) > 0)) {
+      owners.push_back(uid);
+    }
+  }
+  if (owners.size() == 1) return owners.front();
+  return absl::NotFoundError(absl::StrCat("the kubelet's checkpoint has ", owners.size(),
+                                          " pods with exactly these ", ids.size(), " ids of ",
+                                          resource, " (the first is ", Excerpt(ids.front()), ")"));
+}
+
+std::vector<Assignment> PodFinder::Ours(std::span<const Assignment> assignments) const {
+  std::vector<Assignment> ours;
+  for (const Assignment& assignment : assignments) {
+    if (allocator_.Serves(assignment.resource)) ours.push_back(assignment);
+  }
+  return ours;
+}
+
+absl::StatusOr<PodRecord> PodFinder::Describe(const std::string& pod_uid,
+                                              std::vector<Assignment> ours,
+                                              Clock::time_point since) {
+  ASSIGN_OR_RETURN(const auto pods, pod_resources_.List(since));
+  if (pods->empty()) return absl::UnavailableError("the kubelet lists no pods yet");
+
+  PodRecord record = {.pod = {.uid = pod_uid}, .assignments = std::move(ours)};
+  const auto listed = std::ranges::find_if(*pods, [&](const ListedPod& pod) {
+    return std::ranges::find_first_of(pod.containers, record.assignments, Has) !=
+           pod.containers.end();
+  });
+  // Only its ordinary init containers have devices, so nothing in the list leads to its name.
+  if (listed == pods->end()) return record;
+
+  record.pod = {pod_uid, listed->name_space, listed->name};
+  for (const ListedPod::Container& container : listed->containers) {
+    record.lasting_containers.push_back(container.name);
+    const auto recorded = std::ranges::count_if(
+        record.assignments,
+        [&](const Assignment& assignment) { return Has(container, assignment); });
+    if (recorded != std::ranges::count_if(container.ids, [&](const auto& entry) {
+          return allocator_.Serves(entry.first);
+        })) {
+      return absl::UnavailableError(
+          absl::StrCat("the kubelet's checkpoint has only a part of pod ", record.pod.Describe()));
+    }
+  }
+  return record;
+}
+
+std::map<DeviceId, std::string> PodFinder::Promised(const Checkpoint& checkpoint) const {
+  std::map<DeviceId, std::string> promised;
+  for (const auto& [uid, assignments] : checkpoint) {
+    for (const Assignment& assignment : assignments) {
+      if (assignment.receipt_is_cdi_name || !allocator_.NamesDevices(assignment.resource)) continue;
+      for (const std::string& id : assignment.ids) promised[DeviceId(id)] = uid;
+    }
+  }
+  return promised;
+}
+
+}  // namespace accelslice

@@ -1,0 +1,85 @@
+#include "daemon/kubelet/sweeper.h"
+
+#include <algorithm>
+
+#include "hal/status.h"
+
+namespace accelslice {
+namespace {
+
+constexpr auto kPeriod = std::chrono::seconds(1);
+// The kubelet rewrites its checkpoint several times for each pod, and each write wakes us.
+constexpr auto kShortestPeriod = std::chrono::milliseconds(100);
+
+}  // namespace
+
+Sweeper::Sweeper(std::string device_plugin_directory, const std::string& cgroup_root,
+                 Ledger& ledger, PodFinder& finder, Gate& gate, Problems& problems)
+    : device_plugin_directory_(std::move(device_plugin_directory)),
+      ledger_(ledger),
+      finder_(finder),
+      gate_(gate),
+      problems_(problems),
+      cgroups_(cgroup_root) {}
+
+void Sweeper::Start() { thread_ = std::thread(&Sweeper::Run, this); }
+
+void Sweeper::Stop() {
+  alarm_.Stop();
+  if (thread_.joinable()) thread_.join();
+}
+
+void Sweeper::Run() {
+  while (alarm_.Pause(kShortestPeriod)) {
+    alarm_.Watch(device_plugin_directory_);
+    problems_.Report("releasing ended pods", FollowPods());
+    problems_.Report("destroying released slices", ledger_.DestroyLeftovers());
+    Repair();
+    alarm_.SleepUntil(Clock::now() + kPeriod);
+  }
+}
+
+absl::Status Sweeper::FollowPods() {
+  // In this order, every grant that we see is older than the checkpoint that judges it.
+  const std::shared_ptr<const Snapshot> snapshot = ledger_.snapshot();
+  const auto read = finder_.ReadCheckpoint();
+  if (absl::IsNotFound(read.status()) && snapshot->records->grants.empty()) return absl::OkStatus();
+  RETURN_IF_ERROR(read.status());
+  const Checkpoint& checkpoint = **read;
+  ledger_.Promise(finder_.Promised(checkpoint));
+  gate_.ForgetAllBut(checkpoint);
+
+  std::set<std::string> pods;
+  for (const auto& [uid, grant] : snapshot->records->grants) pods.insert(uid);
+  for (const auto& [uid, assignments] : checkpoint) {
+    if (!pods.contains(uid) && !finder_.Ours(assignments).empty()) pods.insert(uid);
+  }
+  if (pods.empty()) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const std::set<std::string> idle, cgroups_.Idle(pods));
+
+  absl::Status first_failure;
+  for (const std::string& uid : pods) {
+    const auto recorded = checkpoint.find(uid);
+    if (recorded == checkpoint.end()) {
+      if (idle.contains(uid)) first_failure.Update(ledger_.End(uid));
+    } else if (idle.contains(uid)) {
+      if (Clock::now() < next_refresh_) continue;
+      next_refresh_ = Clock::now() + kPeriod;
+      first_failure.Update(finder_.RefreshCheckpoint());
+    } else if (snapshot->GrantOf(uid) == nullptr) {
+      // A pod that cannot be adopted now keeps its devices as a promise.
+      gate_.Adopt(uid, recorded->second).IgnoreError();
+    }
+  }
+  return first_failure;
+}
+
+void Sweeper::Repair() {
+  const uint64_t version = ledger_.snapshot()->hardware_version;
+  if (version == repaired_version_) return;
+  const absl::Status status = ledger_.Repair();
+  problems_.Report("restoring slices", status);
+  if (status.ok()) repaired_version_ = version;
+}
+
+}  // namespace accelslice
