@@ -1,1 +1,9 @@
-
+add_gtest(integration_test
+  SOURCES
+    bad_input_test.cc
+    health_test.cc
+    node_test.cc
+    placement_test.cc
+    release_test.cc
+    restart_test.cc
+  LIBRARIES simulated_node nlohmann_json::nlohmann_json)

@@ -14,3 +14,4 @@ add_library(simulated_node STATIC node.cc process.cc)
 target_link_libraries(simulated_node PUBLIC stand_in_kubelet status_proto PRIVATE PkgConfig::httplib)
 target_compile_definitions(simulated_node PRIVATE
   ACCELSLICE_BIN_DIR="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
+add_dependencies(simulated_node accelslice accelslice-sim)

@@ -1,0 +1,119 @@
+// When a grant ends, and what must never end one.
+#include <csignal>
+#include <filesystem>
+#include <tuple>
+
+#include "tests/integration/node_test.h"
+
+namespace accelslice::sim {
+namespace {
+
+using testing::ElementsAre;
+using testing::Ge;
+using testing::HasSubstr;
+using testing::IsEmpty;
+using testing::SizeIs;
+
+using Version = CgroupLayout::Version;
+using Driver = CgroupLayout::Driver;
+
+class EachCgroupLayout : public NodeTest,
+                         public testing::WithParamInterface<std::tuple<Version, Driver>> {};
+
+TEST_P(EachCgroupLayout, AGrantLastsAsLongAsItsPodsProcesses) {
+  Start({.profile = "mi210", .cgroups = std::make_from_tuple<CgroupLayout>(GetParam())});
+  const std::map<std::string, QosClass> classes = {{"besteffort", QosClass::kBestEffort},
+                                                   {"burstable", QosClass::kBurstable},
+                                                   {"guaranteed", QosClass::kGuaranteed}};
+  for (const auto& [name, qos] : classes) RunPod({name, {App("main", Share(16, 25))}, qos});
+  RunPod(SlicePod("deleted"));
+
+  // The kubelet forgets all four at once, so the look that releases one has seen the others.
+  for (const auto& [name, qos] : classes) Must(kubelet().ForceDelete(name));
+  Must(kubelet().Delete("deleted"));
+  ASSERT_EVENTUALLY(Holders(), ElementsAre("besteffort", "burstable", "guaranteed"));
+  EXPECT_THAT(CdiFiles(), SizeIs(3));
+
+  for (const auto& [name, qos] : classes) Must(kubelet().EndProcesses(name));
+  ASSERT_EVENTUALLY(Holders(), IsEmpty());
+  EXPECT_THAT(CdiFiles(), IsEmpty());
+}
+
+std::string LayoutName(const testing::TestParamInfo<EachCgroupLayout::ParamType>& info) {
+  const auto [version, driver] = info.param;
+  return absl::StrCat(version == Version::kV1 ? "V1" : "V2",
+                      driver == Driver::kSystemd ? "Systemd" : "Cgroupfs");
+}
+
+INSTANTIATE_TEST_SUITE_P(, EachCgroupLayout,
+                         testing::Combine(testing::Values(Version::kV1, Version::kV2),
+                                          testing::Values(Driver::kCgroupfs, Driver::kSystemd)),
+                         LayoutName);
+
+class Release : public NodeTest {
+ protected:
+  void SetUp() override {
+    Start();
+    RunPod(SlicePod("tenant"));
+  }
+
+  // The daemon calls List whenever it suspects that a pod has ended. By the second call it has
+  // decided at least once.
+  void ExpectKeptThroughADecision() {
+    const int calls = kubelet().list_calls();
+    ASSERT_EVENTUALLY(kubelet().list_calls(), Ge(calls + 2));
+    EXPECT_THAT(Holders(), ElementsAre("tenant"));
+    EXPECT_THAT(CdiFiles(), SizeIs(1));
+  }
+};
+
+TEST_F(Release, APodBetweenTwoRunsOfItsContainerKeepsItsGrant) {
+  Must(kubelet().EndProcesses("tenant"));
+  ExpectKeptThroughADecision();
+}
+
+TEST_F(Release, TheEmptyPodListOfARestartedKubeletReleasesNothing) {
+  Must(kubelet().Restart());
+  Must(kubelet().EndProcesses("tenant"));
+  ExpectKeptThroughADecision();
+}
+
+TEST_F(Release, ACutOffCheckpointReleasesNothingUntilItIsWholeAgain) {
+  Must(kubelet().CutOffCheckpoint(true));
+  Must(kubelet().Delete("tenant"));
+  ASSERT_EVENTUALLY(Problems(), HasSubstr("kubelet_internal_checkpoint"));
+  EXPECT_THAT(Holders(), ElementsAre("tenant"));
+
+  Must(kubelet().CutOffCheckpoint(false));
+  ASSERT_EVENTUALLY(Holders(), IsEmpty());
+  ASSERT_EVENTUALLY(Problems(), IsEmpty());
+}
+
+TEST_F(Release, ACgroupRootWithoutPodsReleasesNothing) {
+  // The next admission drops the pod from the checkpoint, so only its cgroup speaks for it.
+  Must(kubelet().ForceDelete("tenant"));
+  RunPod(SlicePod("next"));
+  std::filesystem::rename(node().cgroup_root(), node().cgroup_root() + ".moved");
+  ASSERT_EVENTUALLY(Problems(), HasSubstr("--cgroup-root"));
+  EXPECT_THAT(Holders(), ElementsAre("next", "tenant"));
+}
+
+TEST_F(Release, APodThatEndedWhileTheDaemonWasDownIsReleased) {
+  Must(daemon().Stop(SIGKILL));
+  Must(kubelet().Delete("tenant"));
+  Must(node().StartDaemon());
+  ASSERT_EVENTUALLY(Holders(), IsEmpty());
+  ASSERT_EVENTUALLY(Allocatable(), Totals(8, 512, 800));
+}
+
+TEST_F(Release, ASuccessorGetsTheCardsOfAnEndedPod) {
+  ASSERT_EVENTUALLY(Allocatable(), Totals(7, 512, 800));
+  RunPod(WholePod("first", 7));
+  Must(kubelet().Delete("first"));
+  Must(kubelet().Admit(WholePod("second", 7)));
+  ASSERT_EVENTUALLY(kubelet().StartPod("second").status(), absl::OkStatus());
+  EXPECT_THAT(Holders(), ElementsAre("second", "tenant"));
+}
+
+}  // namespace
+}  // namespace accelslice::sim
