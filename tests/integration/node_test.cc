@@ -60,6 +60,10 @@ std::set<std::string> NodeTest::Holders() {
   return pods;
 }
 
-std::vector<std::string> NodeTest::CdiFiles() { return Must(ListDirectory(node_->cdi_dir())); }
+std::vector<std::string> NodeTest::CdiFiles() {
+  auto files = ListDirectory(node_->cdi_dir());
+  if (absl::IsNotFound(files.status())) return {};
+  return Must(std::move(files));
+}
 
 }  // namespace accelslice::sim
