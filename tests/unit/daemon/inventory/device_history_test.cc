@@ -1,0 +1,54 @@
+#include "daemon/inventory/device_history.h"
+
+#include "gtest/gtest.h"
+
+namespace accelslice {
+namespace {
+
+class DeviceHistoryTest : public testing::Test {
+ protected:
+  // Takes the next scan, a second after the last, and returns the first device's reason.
+  std::string Saw(std::vector<Device> devices) {
+    history_.Saw(std::move(devices), now_ += std::chrono::seconds(1), std::chrono::seconds(2));
+    return history_.devices().at(0).health.reason;
+  }
+
+  const Device well_ = {.id = DeviceId("a")};
+  const Device ill_ = {.id = DeviceId("a"), .health = Health::Unhealthy("ECC")};
+  DeviceHistory history_;
+  Clock::time_point now_;
+};
+
+TEST_F(DeviceHistoryTest, FallsIllAtOnceAndRecoversOnTheThirdGoodScan) {
+  EXPECT_EQ(Saw({well_}), "");
+  EXPECT_EQ(Saw({ill_}), "ECC");
+  EXPECT_EQ(Saw({well_}), "recovering from: ECC");
+  EXPECT_EQ(Saw({well_}), "recovering from: ECC");
+  EXPECT_EQ(Saw({well_}), "");
+}
+
+TEST_F(DeviceHistoryTest, AFlappingDeviceStaysUnhealthy) {
+  for (int i = 0; i < 5; ++i) {
+    for (const Device& device : {ill_, well_, well_}) EXPECT_NE(Saw({device}), "");
+  }
+}
+
+TEST_F(DeviceHistoryTest, AVanishedDeviceStaysListed) {
+  Saw({well_});
+  EXPECT_EQ(Saw({}), "the device has vanished");
+}
+
+TEST_F(DeviceHistoryTest, ARepartitionedCardIsNotAVanishedOne) {
+  Saw({well_});
+  EXPECT_EQ(Saw({{.id = DeviceId("a-p0")}, {.id = DeviceId("a-p1")}}), "");
+  EXPECT_EQ(history_.devices().size(), 2);
+}
+
+TEST_F(DeviceHistoryTest, AFailedScanMakesHealthUnknown) {
+  Saw({well_});
+  history_.LostSight(absl::DeadlineExceededError("no answer"));
+  EXPECT_EQ(history_.devices().at(0).health, Health::Unknown("no answer"));
+}
+
+}  // namespace
+}  // namespace accelslice

@@ -1,0 +1,144 @@
+#include "daemon/ledger/ledger.h"
+
+#include "tests/unit/daemon/ledger/rig.h"
+#include "tests/unit/status_matchers.h"
+
+namespace accelslice {
+namespace {
+
+using testing::IsEmpty;
+using testing::SizeIs;
+
+Claim ToyPod(const std::string& name) { return PodOf(name, {Sliced(16, {}, kToy)}); }
+
+TEST(Ledger, FourQuartersFillOneCard) {
+  for (const auto& [profile, quarter] : {std::pair("mi210", 16), std::pair("mi300x", 48)}) {
+    Rig rig({SimulatedFleet(profile, 1)});
+    for (const char* pod : {"a", "b", "c", "d"}) {
+      EXPECT_OK(rig.ledger().Admit(PodOf(pod, {Sliced(quarter, 25)})));
+    }
+    EXPECT_THAT(rig.ledger().Admit(PodOf("e", {Sliced(1)})), FailsWith("no device has 1 GiB free"));
+  }
+}
+
+TEST(Ledger, ASliceGoesToTheFullestCardThatHoldsIt) {
+  Rig rig({SimulatedFleet("mi210", 3)});
+  ASSERT_OK(rig.ledger().Admit(PodOf("a", {Sliced(40)})));
+  ASSERT_OK(rig.ledger().Admit(PodOf("b", {Sliced(50)})));
+  ASSERT_OK(rig.ledger().Admit(PodOf("c", {Sliced(10)})));
+  EXPECT_EQ(rig.SlicesOf("c")[0].device, rig.SlicesOf("b")[0].device);
+}
+
+TEST(Ledger, ARefusalGivesTheSizesAskedAndFree) {
+  Rig rig({SimulatedFleet("mi210", 1)});
+  ASSERT_OK(rig.ledger().Admit(PodOf("a", {Sliced(44)})));
+  EXPECT_THAT(rig.ledger().Admit(PodOf("b", {Sliced(30)})),
+              FailsWith("no device has 30 GiB free (most: 20 GiB on hip-"));
+  EXPECT_THAT(rig.ledger().Admit(PodOf("c", {Sliced(65)})), FailsWith("(largest: 64 GiB)"));
+}
+
+TEST(Ledger, APodIsPlacedWholeOrNotAtAll) {
+  Rig rig({SimulatedFleet("mi210", 1)});
+  EXPECT_THAT(rig.ledger().Admit(PodOf("a", {Sliced(40), Sliced(40)})), FailsWith("2 slices"));
+  EXPECT_THAT(rig.ledger().snapshot()->records->grants, IsEmpty());
+  EXPECT_THAT(rig.specs, IsEmpty());
+}
+
+TEST(Ledger, APodFitsEvenWhereBestFitAloneWouldFail) {
+  Rig rig({SimulatedFleet("mi210", 2)});
+  ASSERT_OK(rig.ledger().Admit(PodOf("a", {Sliced(40, 1)})));
+  ASSERT_OK(rig.ledger().Admit(PodOf("b", {Sliced(44, 1)})));
+  // Of 24 and 20 GiB, only 14 + 10 and 11 + 9 work.
+  EXPECT_OK(rig.ledger().Admit(PodOf("c", {Sliced(14), Sliced(11), Sliced(10), Sliced(9)})));
+}
+
+TEST(Ledger, ABorrowedSliceCoversEachRequest) {
+  Rig rig({SimulatedFleet("mi210", 1)});
+  Holder init = Sliced(48);
+  init.slice = 0;
+  ASSERT_OK(rig.ledger().Admit(PodOf("a", {init, Sliced(8, 50)})));
+  EXPECT_EQ(rig.SlicesOf("a").at(0).memory.count(), 49140);
+  EXPECT_EQ(rig.SlicesOf("a").at(0).core_percent, 75);
+  EXPECT_EQ(rig.specs["a-c0"], rig.specs["a-c1"]);
+}
+
+TEST(Ledger, ACardIsEitherWholeOrSliced) {
+  Rig rig({SimulatedFleet("mi210", 1)});
+  const Claim whole = PodOf("whole", {Whole(rig.fleets[0].devices[0].id)});
+  const Claim sliced = PodOf("sliced", {Sliced(1)});
+  ASSERT_OK(rig.ledger().Admit(sliced));
+  EXPECT_THAT(rig.ledger().Admit(whole), FailsWith("is in use as slices"));
+  ASSERT_OK(rig.ledger().End("sliced"));
+  ASSERT_OK(rig.ledger().Admit(whole));
+  EXPECT_THAT(rig.ledger().Admit(sliced), FailsWith("is taken whole"));
+}
+
+TEST(Ledger, ASliceAvoidsACardThatTheKubeletHasPromisedWhole) {
+  Rig rig({SimulatedFleet("mi210", 2)});
+  const DeviceId first = rig.fleets[0].devices[0].id;
+  rig.ledger().Promise({{first, "whole"}});
+  ASSERT_OK(rig.ledger().Admit(PodOf("sliced", {Sliced(1)})));
+  EXPECT_OK(rig.ledger().Admit(PodOf("whole", {Whole(first)})));
+}
+
+TEST(Ledger, AdmittingAgainChangesNothing) {
+  Rig rig({ToyFleet(1)});
+  EXPECT_TRUE(*rig.ledger().Admit(ToyPod("a")));
+  rig.Restart();
+  EXPECT_FALSE(*rig.ledger().Admit(ToyPod("a")));
+  EXPECT_THAT(rig.fleets[0].devices[0].carvings, SizeIs(1));
+}
+
+TEST(Ledger, APodThatIsAllocatedAgainKeepsItsSliceUnderTheNewName) {
+  Rig rig({ToyFleet(1)});
+  Claim claim = ToyPod("a");
+  ASSERT_OK(rig.ledger().Admit(claim));
+  const ContainerEdits before = rig.specs["a-c0"];
+  claim.holders[0].cdi_names = {"new"};
+  ASSERT_OK(rig.ledger().Admit(claim));
+  EXPECT_EQ(rig.specs, (std::map<std::string, ContainerEdits>{{"new", before}}));
+}
+
+TEST(Ledger, HardwareDoesNotChangeUnlessTheIntentIsOnDisk) {
+  Rig rig({ToyFleet(1)});
+  rig.disk_error = absl::ResourceExhaustedError("disk full");
+  EXPECT_THAT(rig.ledger().Admit(ToyPod("a")), FailsWith("disk full"));
+  EXPECT_THAT(rig.fleets[0].devices[0].carvings, IsEmpty());
+  EXPECT_THAT(rig.specs, IsEmpty());
+}
+
+TEST(Ledger, ACarveThatTimesOutStaysCountedUntilItIsDestroyed) {
+  Rig rig({ToyFleet(1)});
+  rig.driver_error = absl::DeadlineExceededError("no answer");
+  EXPECT_THAT(rig.ledger().Admit(ToyPod("a")), FailsWith("no answer"));
+  EXPECT_THAT(rig.ledger().DestroyLeftovers(), FailsWith("no answer"));
+  rig.Restart();
+  EXPECT_THAT(rig.ledger().snapshot()->records->leftovers, SizeIs(1));
+  rig.driver_error = absl::OkStatus();
+  EXPECT_OK(rig.ledger().DestroyLeftovers());
+  EXPECT_THAT(rig.fleets[0].devices[0].carvings, IsEmpty());
+}
+
+TEST(Ledger, ACarvingThatSomebodyElseMadeFirstIsLeftAlone) {
+  Rig rig({ToyFleet(1)});
+  rig.driver_error = absl::AlreadyExistsError("taken");
+  EXPECT_THAT(rig.ledger().Admit(ToyPod("a")), FailsWith("taken"));
+  rig.driver_error = absl::OkStatus();
+  ASSERT_OK(rig.ledger().DestroyLeftovers());
+  ASSERT_OK(rig.ledger().Admit(ToyPod("a")));
+  EXPECT_EQ(rig.SlicesOf("a")[0].carving, "q1");
+}
+
+TEST(Ledger, RepairRemakesWhatARebootWiped) {
+  Rig rig({ToyFleet(1)});
+  ASSERT_OK(rig.ledger().Admit(ToyPod("a")));
+  const auto specs = std::exchange(rig.specs, {});
+  rig.fleets[0].devices[0].carvings.clear();
+  rig.Restart();
+  ASSERT_OK(rig.ledger().Repair());
+  EXPECT_EQ(rig.specs, specs);
+  EXPECT_THAT(rig.fleets[0].devices[0].carvings, SizeIs(1));
+}
+
+}  // namespace
+}  // namespace accelslice

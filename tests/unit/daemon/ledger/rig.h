@@ -1,0 +1,58 @@
+// The real ledger, with its disk, hardware and specs in memory, where a test can break them.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "daemon/ledger/ledger.h"
+
+namespace accelslice {
+
+inline constexpr const char* kGpu = "amd.com/gpu";
+inline constexpr const char* kToy = "example.com/toy";
+
+// The first `cards` devices that the real backend finds in a simulated profile.
+Fleet SimulatedFleet(const std::string& profile, size_t cards);
+// 64 GiB devices "toy-0" and so on, whose slices are quarters that must be carved.
+Fleet ToyFleet(int cards);
+
+Holder Whole(const DeviceId& id, const std::string& resource = kGpu);
+Holder Sliced(int gib, std::optional<int> core_percent = {}, const std::string& resource = kGpu);
+// Names the containers, and gives each sliced one a CDI name, and a slice unless it names one.
+Claim PodOf(const std::string& name, std::vector<Holder> holders);
+
+class Rig : public Store, public Hardware, public Specs {
+ public:
+  explicit Rig(std::vector<Fleet> hardware);
+
+  Ledger& ledger() { return *ledger_; }
+  // Replaces the ledger by one that knows only what was saved.
+  void Restart();
+  // Tells the ledger of changes to `fleets`.
+  void Scan();
+  Device& DeviceOf(const DeviceId& id);
+  std::vector<Slice> SlicesOf(const std::string& pod);
+
+  absl::Status Save(const Records& records) override;
+  absl::Status Carve(const std::string& backend, const Slice& slice) override;
+  absl::Status Release(const std::string& backend, const Slice& slice) override;
+  absl::StatusOr<bool> Write(const Grant& grant, const Holder& holder,
+                             const ContainerEdits& edits) override;
+  absl::Status Remove(const Holder& holder) override;
+
+  std::vector<Fleet> fleets;
+  std::map<std::string, ContainerEdits> specs;  // By CDI name.
+  absl::Status disk_error;
+  // Returned by a Carve, which happens all the same, and by a Release, which does not.
+  absl::Status driver_error;
+
+ private:
+  std::string saved_;
+  std::unique_ptr<Ledger> ledger_;
+};
+
+}  // namespace accelslice
