@@ -1,0 +1,30 @@
+"""What the tests know of AMD GPUs."""
+
+from collections import Counter
+
+from pods import Resource
+
+GPU = Resource("amd.com/gpu")
+IDLE_MI210_NODE = GPU.amounts(whole=8, memory_gib=512, core_percent=800)
+
+
+def compute_units(holding):
+    """The CUs that HSA_CU_MASK, such as 0:0-12,20, leaves to the container."""
+    gpu, ranges = holding.view.env["HSA_CU_MASK"].split(":")
+    assert gpu == "0"
+    units = []
+    for text in ranges.split(","):
+        first, _, last = text.partition("-")
+        units += range(int(first), int(last or first) + 1)
+    assert max(units) < holding.device["cores"]
+    return units
+
+
+def size(holding):
+    """(MiB, number of CUs)."""
+    return holding.grant["memoryMib"], len(compute_units(holding))
+
+
+def assert_no_compute_unit_twice(holdings):
+    uses = Counter((each.device["id"], unit) for each in holdings for unit in compute_units(each))
+    assert [unit for unit, count in uses.items() if count > 1] == []

@@ -1,0 +1,107 @@
+"""The one-node cluster of kube-node, as a user of kubectl sees it."""
+
+import contextlib
+import json
+from pathlib import Path
+
+from commands import run
+from pods import REPORT_DIR, View
+from waiting import eventually
+
+KUBE_NODE = Path(__file__).with_name("kube-node")
+NODE = "node1"
+
+
+class Cluster:
+    def __init__(self, directory):
+        self.directory = directory
+        self._reports = directory / f"host{REPORT_DIR}"
+
+    def up(self):
+        run(KUBE_NODE, "up", self.directory)
+
+    def down(self):
+        run(KUBE_NODE, "down", self.directory)
+
+    @contextlib.contextmanager
+    def without(self, component):
+        """Keeps the kubelet, kube-apiserver, ... stopped for the length of a `with` block."""
+        try:
+            run(KUBE_NODE, "stop", self.directory, component)
+            yield
+        finally:
+            run(KUBE_NODE, "start", self.directory, component)
+
+    def on_node(self, *command):
+        """The command line that runs `command` on the node."""
+        return [KUBE_NODE, "exec", self.directory, *command]
+
+    def kubectl(self, *arguments, stdin=""):
+        return run(*self.on_node("kubectl", *arguments), stdin=stdin)
+
+    def get(self, *arguments):
+        return json.loads(self.kubectl("get", "--output=json", *arguments))
+
+    def create(self, *manifests):
+        self.kubectl("create", "--validate=false", "--filename=-",
+                     stdin=json.dumps({"apiVersion": "v1", "kind": "List", "items": manifests}))
+
+    def delete(self, *pod_names):
+        self.kubectl("delete", "pods", "--wait=false", *pod_names)
+
+    def run_pods(self, *manifests):
+        """Creates the pods at once and waits until all of them run."""
+        self.create(*manifests)
+        self.await_running(*(manifest["metadata"]["name"] for manifest in manifests))
+
+    def pod_statuses(self):
+        return {pod["metadata"]["name"]: pod["status"] for pod in self.get("pods")["items"]}
+
+    def await_running(self, *pod_names):
+        def running():
+            statuses = self.pod_statuses()
+            for name in pod_names:
+                status = statuses[name]
+                if status["phase"] == "Failed":
+                    raise RuntimeError(f"pod {name} failed: {status.get('message')}")
+                assert status["phase"] == "Running", name
+        eventually(running)
+
+    def await_event(self, pod_name, *phrases):
+        """Waits for one event of the pod that has all the phrases."""
+        def reported():
+            events = self.get("events", f"--field-selector=involvedObject.name={pod_name}")
+            messages = [event["message"] for event in events["items"]]
+            assert any(all(phrase in text for phrase in phrases) for text in messages), messages
+        eventually(reported)
+
+    def await_allocatable(self, amounts):
+        def advertised():
+            allocatable = self.get("node", NODE)["status"]["allocatable"]
+            assert {name: _count(allocatable.get(name, "0")) for name in amounts} == amounts
+        eventually(advertised)
+
+    def has_started(self, pod_name, container="main"):
+        return (self._reports / f"{pod_name}.{container}").exists()
+
+    def view(self, pod_name, container="main"):
+        """Waits for the container to start, and returns what it saw."""
+        def started():
+            assert self.has_started(pod_name, container)
+        eventually(started)
+        return View.parse((self._reports / f"{pod_name}.{container}").read_text())
+
+    def clear(self):
+        """Removes all pods, and their events and reports."""
+        def no_pods():
+            assert not self.pod_statuses()
+        self.kubectl("delete", "--raw=/api/v1/namespaces/default/pods")
+        eventually(no_pods)
+        self.kubectl("delete", "--raw=/api/v1/namespaces/default/events")
+        for report in self._reports.glob("*"):
+            report.unlink()
+
+
+def _count(quantity):
+    """Kubernetes writes 2000 as 2k."""
+    return int(quantity.replace("k", "000"))

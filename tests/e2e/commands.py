@@ -1,0 +1,14 @@
+"""Running other programs."""
+
+import subprocess
+
+# Longer than kube-node's own waits, which say what they were waiting for.
+TIMEOUT_SECONDS = 400
+
+
+def run(*command, stdin=""):
+    """Returns the command's output. Failure is an AssertionError, so `eventually` tries again."""
+    result = subprocess.run(command, input=stdin, capture_output=True, text=True,
+                            timeout=TIMEOUT_SECONDS)
+    assert result.returncode == 0, f"{' '.join(map(str, command))}: {result.stderr}"
+    return result.stdout

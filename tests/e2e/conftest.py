@@ -1,0 +1,50 @@
+"""One cluster serves the whole run; each test gets fresh hardware, a fresh daemon and no pods."""
+
+import contextlib
+import signal
+
+import pytest
+
+pytest.register_assert_rewrite("amd", "cluster", "holdings", "plugin")
+
+from cluster import Cluster  # noqa: E402
+from plugin import Daemon  # noqa: E402
+
+
+@pytest.fixture(scope="session")
+def cluster(tmp_path_factory):
+    # pytest tears down after an interrupt, but by default not after SIGTERM.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    cluster = Cluster(tmp_path_factory.mktemp("node"))
+    try:
+        cluster.up()
+        yield cluster
+    finally:
+        cluster.down()
+
+
+@pytest.fixture
+def start_daemon(cluster, tmp_path_factory):
+    """A function with Daemon's arguments from `profile` on, which returns the running daemon."""
+    with contextlib.ExitStack() as teardown:
+        def start(profile, flags=(), config=None):
+            daemon = Daemon(cluster, tmp_path_factory.mktemp(profile), profile, flags, config)
+            teardown.callback(_finish, cluster, daemon)
+            daemon.start()
+            return daemon
+        yield start
+
+
+def _finish(cluster, daemon):
+    """Every test ends with all grants released and a clean exit. What is printed here shows only
+    if the test failed."""
+    try:
+        print(f"The node's logs are in {cluster.directory / 'log'}. Pods and their warnings:")
+        print(cluster.kubectl("get", "pods"))
+        print(cluster.kubectl("events", "--types=Warning"))
+        cluster.clear()
+        daemon.await_holders()
+    finally:
+        exit_status = daemon.stop()
+        print(f"The daemon's log:\n{daemon.log.read_text()}")
+    assert exit_status == 0

@@ -1,0 +1,77 @@
+"""The real daemon on the cluster's node, over simulated hardware."""
+
+import json
+import os
+import signal
+import subprocess
+from pathlib import Path
+
+from commands import run
+from waiting import TIMEOUT_SECONDS, eventually
+
+BIN_DIR = Path(os.environ.get("ACCELSLICE_BIN_DIR", Path(__file__).parents[2] / "build/bin"))
+ACCELSLICE = BIN_DIR.resolve() / "accelslice"
+SIMULATOR = BIN_DIR.resolve() / "accelslice-sim"
+
+
+class Daemon:
+    def __init__(self, cluster, directory, profile, flags=(), config=None):
+        """`profile` is the simulator's; `config` has the configuration's keys but `version`."""
+        self._cluster = cluster
+        self._host_root = directory / "host"
+        self._state_flag = f"--state-dir={directory / 'state'}"
+        self._pid_file = directory / "pid"
+        self._flags = [f"--host-root={self._host_root}", self._state_flag, *flags]
+        self._process = None
+        self.log = directory / "daemon.log"
+        run(SIMULATOR, "create", profile, self._host_root)
+        if config:
+            config_file = directory / "config.yaml"
+            config_file.write_text(json.dumps({"version": 1} | config))
+            self._flags.append(f"--config={config_file}")
+
+    def start(self):
+        """Returns once the scheduler can see all that the daemon offers."""
+        # The node has process ids of its own, so the daemon's is taken there.
+        command = self._cluster.on_node("sh", "-c", 'echo $$ >"$0" && exec "$@"', self._pid_file,
+                                        ACCELSLICE, "serve", *self._flags)
+        with self.log.open("a") as log:
+            self._process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log,
+                                             stderr=log)
+        resources = self.await_ready()["resources"]
+        self._cluster.await_allocatable({each["name"]: each["allocatable"] for each in resources})
+
+    def stop(self, how=signal.SIGTERM):
+        """Returns the exit status."""
+        if self._process.poll() is None:
+            run(*self._cluster.on_node("kill", f"-{how.value}", self._pid_file.read_text().strip()))
+        return self._process.wait(TIMEOUT_SECONDS)
+
+    def inject(self, fault, device):
+        run(SIMULATOR, fault, self._host_root, device["pciAddress"])
+
+    def status(self):
+        if self._process.poll() is not None:
+            raise RuntimeError(f"the daemon ended with status {self._process.returncode}")
+        return json.loads(run(ACCELSLICE, "status", self._state_flag, "--output=json"))
+
+    def devices(self):
+        return {device["id"]: device for device in self.status()["devices"]}
+
+    def grants(self):
+        """(pod, container, device id) to grant."""
+        return {(grant["pod"], grant["container"], device["id"]): grant
+                for device in self.status()["devices"] for grant in device["grants"]}
+
+    def await_ready(self, ready=True):
+        def reached():
+            status = self.status()
+            assert status["ready"] == ready, status["resources"]
+            return status
+        return eventually(reached)
+
+    def await_holders(self, *pod_names):
+        """Waits until exactly these pods hold grants."""
+        def reached():
+            assert {pod for pod, _, _ in self.grants()} == set(pod_names)
+        eventually(reached)

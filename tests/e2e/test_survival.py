@@ -1,0 +1,94 @@
+"""Running pods and their grants outlive the kubelet, the API server and the daemon."""
+
+import signal
+
+import pytest
+
+from amd import GPU, assert_no_compute_unit_twice
+from holdings import Holdings
+from pods import init_container, pod
+from waiting import eventually, throughout
+
+QUARTER = GPU.amounts(memory_gib=16, core_percent=25)
+CARD = GPU.amounts(whole=1)
+
+
+class Tenants:
+    """Running pods of each kind, and what they had before any disturbance."""
+
+    def __init__(self, cluster, daemon):
+        self._cluster = cluster
+        self._daemon = daemon
+        cluster.run_pods(pod("slice", QUARTER),
+                         pod("slice-after-init", QUARTER, init=[init_container("init", QUARTER)]),
+                         pod("whole-after-init", CARD, init=[init_container("init", CARD)]))
+        self._containers = self._read_containers()
+        self._grants = daemon.grants()
+        assert len(self._containers) == len(self._grants) == 5
+
+    def assert_grants_kept(self):
+        assert self._daemon.grants() == self._grants
+
+    def assert_undisturbed(self, newcomer):
+        """Runs a new pod from start to release first. By then the kubelet has judged the older pods
+        and the daemon has looked for grants to end, so any harm would show."""
+        self._cluster.run_pods(pod(newcomer, QUARTER))
+        holdings = Holdings(self._cluster, self._daemon)
+        assert_no_compute_unit_twice(map(holdings.slice, ("slice", "slice-after-init", newcomer)))
+        self._cluster.delete(newcomer)
+        self._daemon.await_holders("slice", "slice-after-init", "whole-after-init")
+
+        self.assert_grants_kept()
+        assert self._read_containers(leaving=newcomer) == self._containers
+
+    def _read_containers(self, leaving=None):
+        """(pod, container) to the runtime's id and the state."""
+        containers = {}
+        for name, status in self._cluster.pod_statuses().items():
+            if name == leaving:
+                continue
+            assert status["phase"] == "Running", (name, status.get("message"))
+            for each in status.get("initContainerStatuses", []) + status["containerStatuses"]:
+                assert each["restartCount"] == 0, name
+                containers[name, each["name"]] = each["containerID"], each["state"]
+        return containers
+
+
+@pytest.fixture
+def daemon(start_daemon):
+    return start_daemon("mi210")
+
+
+@pytest.fixture
+def tenants(cluster, daemon):
+    return Tenants(cluster, daemon)
+
+
+def restart_kubelet(cluster, daemon):
+    with cluster.without("kubelet"):
+        daemon.await_ready(False)
+    daemon.await_ready()
+
+
+def test_pods_survive_kubelet_restarts(cluster, daemon, tenants):
+    for restart in range(3):
+        restart_kubelet(cluster, daemon)
+        tenants.assert_undisturbed(f"newcomer-{restart}")
+
+
+def test_pods_survive_an_api_outage_across_a_kubelet_restart(cluster, daemon, tenants):
+    with cluster.without("kube-apiserver"):
+        restart_kubelet(cluster, daemon)
+        # The kubelet now knows of no pod. The daemon looks for grants to end every second.
+        throughout(4, tenants.assert_grants_kept)
+    eventually(lambda: cluster.kubectl("get", "--raw=/readyz"))
+
+    tenants.assert_undisturbed("newcomer")
+
+
+def test_pods_survive_kill_9_of_the_daemon(daemon, tenants):
+    daemon.stop(signal.SIGKILL)
+    daemon.start()
+
+    tenants.assert_grants_kept()
+    tenants.assert_undisturbed("newcomer")
