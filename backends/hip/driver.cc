@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "backends/hip/names.h"
-#include "backends/hip/probe.h"
 #include "hal/status.h"
 
 namespace accelslice::hip {
@@ -37,6 +36,11 @@ absl::Status NoCarving(const Device& device, const Slice& slice) {
 
 }  // namespace
 
+HipDriver::HipDriver(const HostRoot& root)
+    : root_(root),
+      bus_(root),
+      probes_([root](const PciAddress& card) { return Examine(root, card); }) {}
+
 absl::StatusOr<Survey> HipDriver::Scan() {
   Survey survey;
   ASSIGN_OR_RETURN(KfdTopology topology, ReadKfdTopology(root_, survey.problems));
@@ -48,7 +52,14 @@ absl::StatusOr<Survey> HipDriver::Scan() {
   survey.problems.insert(survey.problems.end(), card_problems_.begin(), card_problems_.end());
 
   survey.devices.reserve(topology_.gpus.size());
-  for (const Card& card : cards_) AddDevices(card, survey);
+  std::vector<PciAddress> addresses(cards_.size());
+  std::ranges::transform(cards_, addresses.begin(), &Card::address);
+  std::map<PciAddress, Findings> answers = probes_.Run(addresses);
+  const Findings silence = {{Health::Unhealthy("reading its sysfs files hangs")}};
+  for (const Card& card : cards_) {
+    auto answer = answers.extract(card.address);
+    AddDevices(card, answer ? std::move(answer.mapped()) : Findings(silence), survey);
+  }
   ReportUnservedCards(survey.problems);
   return survey;
 }
@@ -62,14 +73,20 @@ absl::Status HipDriver::Release(const Device& device, const Slice& slice) {
 }
 
 // A host root may lack the PCI tree or /dev altogether, which says nothing against a card.
-void HipDriver::AddDevices(const Card& card, Survey& survey) const {
-  Probe probe;
-  if (root_.Exists(card.address.SysfsPath())) {
-    probe = ProbeCard(root_, card.address, survey.problems);
-  } else if (root_.Exists("/sys/bus/pci/devices")) {
-    probe.health =
-        Health::Unhealthy(absl::StrCat(card.address.ToString(), " has left the PCI bus"));
+HipDriver::Findings HipDriver::Examine(const HostRoot& root, const PciAddress& card) {
+  Findings findings;
+  if (root.Exists(card.SysfsPath())) {
+    findings.probe = ProbeCard(root, card, findings.problems);
+  } else if (root.Exists("/sys/bus/pci/devices")) {
+    findings.probe.health =
+        Health::Unhealthy(absl::StrCat(card.ToString(), " has left the PCI bus"));
   }
+  return findings;
+}
+
+void HipDriver::AddDevices(const Card& card, Findings findings, Survey& survey) const {
+  auto& [probe, problems] = findings;
+  survey.problems.insert(survey.problems.end(), problems.begin(), problems.end());
   // The card's figure would exceed a partition's size.
   if (card.partitioned) probe.readings.memory_used.reset();
 

@@ -7,6 +7,8 @@
 
 #include "backends/hip/cards.h"
 #include "backends/hip/kfd_topology.h"
+#include "backends/hip/probe.h"
+#include "hal/card_probes.h"
 #include "hal/driver.h"
 #include "hal/host_root.h"
 #include "hal/pci.h"
@@ -15,7 +17,7 @@ namespace accelslice::hip {
 
 class HipDriver final : public Driver {
  public:
-  explicit HipDriver(const HostRoot& root) : root_(root), bus_(root) {}
+  explicit HipDriver(const HostRoot& root);
 
   absl::StatusOr<Survey> Scan() override;
   // A CU mask leaves the hardware as it is, so no slice has a carving and both of these fail.
@@ -23,11 +25,18 @@ class HipDriver final : public Driver {
   absl::Status Release(const Device& device, const Slice& slice) override;
 
  private:
-  void AddDevices(const Card& card, Survey& survey) const;
+  struct Findings {
+    Probe probe;
+    std::vector<std::string> problems;
+  };
+
+  static Findings Examine(const HostRoot& root, const PciAddress& card);
+  void AddDevices(const Card& card, Findings findings, Survey& survey) const;
   void ReportUnservedCards(std::vector<std::string>& problems);
 
   HostRoot root_;
   PciBus bus_;
+  CardProbes<Findings> probes_;
   SerialOwners serials_;
   // The cards, the topology that they were described from, and what was wrong then.
   std::vector<Card> cards_;

@@ -1,0 +1,56 @@
+// Probes cards side by side, because a read from a card that hangs can block for good and must not
+// hold up the others. Not thread-safe.
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <future>
+#include <map>
+#include <thread>
+#include <utility>
+#include <vector>
+
+#include "hal/pci.h"
+
+namespace accelslice {
+
+template <typename Result>
+class CardProbes {
+ public:
+  // Well within the daemon's deadline for a whole scan.
+  static constexpr std::chrono::seconds kDeadline{2};
+
+  // `probe` owns all that it uses, since a call that hangs outlives this object.
+  explicit CardProbes(std::function<Result(const PciAddress&)> probe) : probe_(std::move(probe)) {}
+
+  // Leaves out a card that overruns the deadline, and from then on until that call returns.
+  std::map<PciAddress, Result> Run(const std::vector<PciAddress>& cards) {
+    std::erase_if(overdue_, [](const auto& entry) {
+      return entry.second.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
+    });
+    std::map<PciAddress, std::future<Result>> running;
+    for (const PciAddress& card : cards) {
+      if (overdue_.contains(card)) continue;
+      std::packaged_task<Result(const PciAddress&)> task(probe_);
+      running[card] = task.get_future();
+      std::thread(std::move(task), card).detach();
+    }
+
+    const auto deadline = std::chrono::steady_clock::now() + kDeadline;
+    std::map<PciAddress, Result> results;
+    for (auto& [card, result] : running) {
+      if (result.wait_until(deadline) == std::future_status::ready) {
+        results[card] = result.get();
+      } else {
+        overdue_[card] = std::move(result);
+      }
+    }
+    return results;
+  }
+
+ private:
+  const std::function<Result(const PciAddress&)> probe_;
+  std::map<PciAddress, std::future<Result>> overdue_;
+};
+
+}  // namespace accelslice
