@@ -1,5 +1,5 @@
 // The half of a backend that touches hardware. The daemon makes one call at a time and gives each
-// a deadline, so a Driver needs no thread, lock or retry loop.
+// a deadline, so a Driver needs no lock or retry loop. CardProbes keeps one card from hanging all.
 #pragma once
 
 #include <string>
