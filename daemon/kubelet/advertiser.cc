@@ -35,7 +35,7 @@ Offers MakeOffers(const Snapshot& snapshot, const FrontEnd& front_end) {
     for (const Holder& holder : grant->claim.holders) {
       for (const auto& [resource, ids] : holder.ids) {
         Offer& offer = offers[resource];
-        offer.names_devices = holder.cdi_names.empty();
+        offer.names_devices = !holder.whole.empty();
         for (const std::string& id : ids) offer.entries.push_back({id});
       }
     }

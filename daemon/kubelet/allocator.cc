@@ -122,12 +122,18 @@ bool Allocator::NamesDevices(const std::string& resource) const {
   return known != resources_.end() && known->second.names_devices;
 }
 
-std::string Allocator::ReceiptOf(const std::string& resource, const std::string& id) const {
+std::set<std::string> Allocator::ReceiptsOf(const std::string& resource,
+                                            std::span<const std::string> ids) const {
+  std::set<std::string> receipts;
   const MutexLock lock(mutex_);
   const auto known = resources_.find(resource);
-  if (known == resources_.end()) return "";
-  const auto receipt = known->second.receipts.find(id);
-  return receipt == known->second.receipts.end() ? "" : receipt->second;
+  if (known == resources_.end()) return receipts;
+  for (const std::string& id : ids) {
+    const auto entry = known->second.receipts.find(id);
+    if (entry != known->second.receipts.end() && !entry->second.empty())
+      receipts.insert(entry->second);
+  }
+  return receipts;
 }
 
 Clock::time_point Allocator::last_allocation() const {

@@ -4,6 +4,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <span>
 #include <string>
 #include <unordered_map>
@@ -44,8 +45,9 @@ class Allocator {
 
   bool Serves(const std::string& resource) const;
   bool NamesDevices(const std::string& resource) const;
-  // The receipt of the id's latest allocation by this process; empty if there was none.
-  std::string ReceiptOf(const std::string& resource, const std::string& id) const;
+  // The receipts of the ids' latest allocations, as far as this process made them.
+  std::set<std::string> ReceiptsOf(const std::string& resource,
+                                   std::span<const std::string> ids) const;
   Clock::time_point last_allocation() const;
 
  private:

@@ -19,10 +19,11 @@ using nlohmann::json;
 
 constexpr size_t kMaxBytes = size_t{32} << 20;
 
-void ReadReceipt(const std::string& reply_base64, Assignment& assignment) {
+void ReadReply(const std::string& reply_base64, Assignment& assignment) {
   std::string bytes;
   v1beta1::Allocation reply;
   if (!absl::Base64Unescape(reply_base64, &bytes) || !reply.ParseFromString(bytes)) return;
+  for (const auto& node : reply.nodes()) assignment.nodes.insert(node.container_path());
   for (const auto& device : reply.cdi_devices()) {
     absl::string_view name = device.name();
     if (absl::ConsumePrefix(&name, kCdiKind) && absl::ConsumePrefix(&name, "=") &&
@@ -45,7 +46,7 @@ Checkpoint FromJson(const json& document) {
       for (const json& id : ids_of_numa_node) assignment.ids.push_back(id);
     }
     std::ranges::sort(assignment.ids);
-    if (const json& reply = entry.at("AllocResp"); !reply.is_null()) ReadReceipt(reply, assignment);
+    if (const json& reply = entry.at("AllocResp"); !reply.is_null()) ReadReply(reply, assignment);
     checkpoint[entry.at("PodUID")].push_back(std::move(assignment));
   }
   for (auto& [uid, assignments] : checkpoint) {

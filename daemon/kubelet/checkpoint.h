@@ -4,6 +4,7 @@
 
 #include <map>
 #include <memory>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -20,6 +21,8 @@ struct Assignment {
   // The random name that our Allocate put in its reply; empty if another plugin made the reply.
   std::string receipt;
   bool receipt_is_cdi_name = false;
+  // The device nodes in that reply, as the container sees them.
+  std::set<std::string> nodes;
 };
 
 // By pod UID. A pod's assignments are in the order of container name and resource.

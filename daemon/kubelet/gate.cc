@@ -26,6 +26,24 @@ bool Matches(const Claim& claim, std::span<const Assignment> assignments) {
          });
 }
 
+// After a reboot the kubelet replays our old replies, but devices may have come up under other
+// numbers. The container would then get somebody else's.
+absl::Status CheckNodes(const Snapshot& snapshot, std::span<const Assignment> assignments) {
+  for (const Assignment& assignment : assignments) {
+    if (assignment.receipt.empty() || assignment.nodes.empty()) continue;
+    for (const std::string& id : assignment.ids) {
+      ASSIGN_OR_RETURN(const Snapshot::Found found, snapshot.Find(DeviceId(id)));
+      for (const std::string& node : found.device->device_nodes) {
+        if (assignment.nodes.contains(node)) continue;
+        return absl::FailedPreconditionError(absl::StrCat(
+            id, " is now at ", node, ", which the kubelet did not record for container ",
+            assignment.container, "; delete the pod and create it again"));
+      }
+    }
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 Gate::Gate(Ledger& ledger, const FrontEnd& front_end, const Allocator& allocator, PodFinder& finder,
@@ -48,7 +66,9 @@ absl::Status Gate::Open(const std::string& resource, std::span<const std::string
 
 absl::Status Gate::Adopt(const std::string& pod_uid, std::span<const Assignment> assignments) {
   std::vector<Assignment> ours = finder_.Ours(assignments);
-  if (ours.empty() || std::ranges::any_of(ours, &Assignment::receipt_is_cdi_name)) {
+  if (ours.empty() || !std::ranges::all_of(ours, [&](const Assignment& assignment) {
+        return allocator_.NamesDevices(assignment.resource);
+      })) {
     return absl::OkStatus();
   }
   ASSIGN_OR_RETURN(const PodRecord record,
@@ -96,11 +116,16 @@ absl::StatusOr<Gate::Applicant> Gate::TryIdentify(const std::string& resource,
 
   std::vector<Assignment> ours = finder_.Ours(checkpoint->at(uid));
   const std::shared_ptr<const Snapshot> snapshot = ledger_.snapshot();
+  const absl::Status nodes = CheckNodes(*snapshot, ours);
+  Applicant applicant;
   if (const Grant* held = snapshot->GrantOf(uid); held != nullptr && Matches(held->claim, ours)) {
-    return Applicant{held->claim.pod, held->claim};
+    applicant = {held->claim.pod, held->claim};
+  } else {
+    ASSIGN_OR_RETURN(const PodRecord record, finder_.Describe(uid, std::move(ours), started));
+    applicant = {record.pod, front_end_.ReadClaim(record)};
   }
-  ASSIGN_OR_RETURN(const PodRecord record, finder_.Describe(uid, std::move(ours), started));
-  return Applicant{record.pod, front_end_.ReadClaim(record)};
+  if (!nodes.ok()) applicant.claim = nodes;
+  return applicant;
 }
 
 void Gate::NoteOutcome(const Pod& pod, const absl::Status& outcome) {

@@ -34,18 +34,18 @@ absl::StatusOr<std::string> PodFinder::Owner(const Checkpoint& checkpoint,
                                              const std::string& resource,
                                              std::vector<std::string> ids) const {
   std::ranges::sort(ids);
-  // A lagging checkpoint can show these ids with the pod that had them before. The receipt tells
-  // the two apart; it may be on another container, since an init container's ids are used again.
-  const std::string receipt = allocator_.ReceiptOf(resource, ids.front());
+  // A lagging checkpoint can show these ids with the pod that had them before. The receipts tell
+  // the two apart; one may be on another container, since an init container's ids are used again.
+  const std::set<std::string> receipts = allocator_.ReceiptsOf(resource, ids);
   std::vector<std::string> owners;
   for (const auto& [uid, assignments] : checkpoint) {
-    const bool holds = std::ranges::any_of(assignments, [&](const Assignment& assignment) {
-      return assignment.resource == resource && assignment.ids == ids;
-    });
-    if (holds &&
-        (receipt.empty() || std::ranges::count(assignments, receipt, &Assignment::receipt) > 0)) {
-      owners.push_back(uid);
+    bool holds = false;
+    size_t current = 0;
+    for (const Assignment& assignment : assignments) {
+      holds |= assignment.resource == resource && assignment.ids == ids;
+      current += receipts.count(assignment.receipt);
     }
+    if (holds && current == receipts.size()) owners.push_back(uid);
   }
   if (owners.size() == 1) return owners.front();
   return absl::NotFoundError(absl::StrCat("the kubelet's checkpoint has ", owners.size(),
@@ -56,7 +56,8 @@ absl::StatusOr<std::string> PodFinder::Owner(const Checkpoint& checkpoint,
 std::vector<Assignment> PodFinder::Ours(std::span<const Assignment> assignments) const {
   std::vector<Assignment> ours;
   for (const Assignment& assignment : assignments) {
-    if (allocator_.Serves(assignment.resource)) ours.push_back(assignment);
+    if (!assignment.receipt.empty() || allocator_.Serves(assignment.resource))
+      ours.push_back(assignment);
   }
   return ours;
 }
@@ -81,9 +82,9 @@ absl::StatusOr<PodRecord> PodFinder::Describe(const std::string& pod_uid,
     const auto recorded = std::ranges::count_if(
         record.assignments,
         [&](const Assignment& assignment) { return Has(container, assignment); });
-    if (recorded != std::ranges::count_if(container.ids, [&](const auto& entry) {
-          return allocator_.Serves(entry.first);
-        })) {
+    if (recorded <
+        std::ranges::count_if(
+            container.ids, [&](const auto& entry) { return allocator_.Serves(entry.first); })) {
       return absl::UnavailableError(
           absl::StrCat("the kubelet's checkpoint has only a part of pod ", record.pod.Describe()));
     }
@@ -95,7 +96,7 @@ std::map<DeviceId, std::string> PodFinder::Promised(const Checkpoint& checkpoint
   std::map<DeviceId, std::string> promised;
   for (const auto& [uid, assignments] : checkpoint) {
     for (const Assignment& assignment : assignments) {
-      if (assignment.receipt_is_cdi_name || !allocator_.NamesDevices(assignment.resource)) continue;
+      if (!allocator_.NamesDevices(assignment.resource)) continue;
       for (const std::string& id : assignment.ids) promised[DeviceId(id)] = uid;
     }
   }

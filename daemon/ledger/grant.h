@@ -51,6 +51,8 @@ struct Claim {
 struct Grant {
   Claim claim;
   std::vector<Slice> slices;
+  // Where its devices were, so that a card is not granted again under a new id.
+  std::map<DeviceId, PciAddress> addresses;
   bool operator==(const Grant&) const = default;
 };
 

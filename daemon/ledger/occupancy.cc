@@ -17,6 +17,9 @@ absl::Status Closed(const Device& device, const Pieces&... reason) {
 absl::Status Occupied::InService() const {
   const Health& health = device().health;
   if (!health.healthy()) return Closed(device(), "is ", Name(health.state), ": ", health.reason);
+  if (former_holder != nullptr) {
+    return Closed(device(), "is held under an earlier id by ", former_holder->Describe());
+  }
   return absl::OkStatus();
 }
 
@@ -74,6 +77,12 @@ Occupied* Occupancy::Find(const DeviceId& id) {
 }
 
 void Occupancy::Add(const Grant& grant, bool ignore_whole) {
+  for (const auto& [id, address] : grant.addresses) {
+    if (Find(id) != nullptr) continue;
+    for (Occupied& occupied : devices_) {
+      if (occupied.device().pci_address == address) occupied.former_holder = &grant.claim.pod;
+    }
+  }
   std::vector<int> asked(grant.slices.size());
   for (const Holder& holder : grant.claim.holders) {
     if (holder.slice) {

@@ -28,6 +28,8 @@ struct Occupied {
   Tenancy* tenancy = nullptr;
   std::span<const Tenancy> host;
   const Pod* whole_holder = nullptr;
+  // Holds this card under an id that it no longer has, as after repartitioning.
+  const Pod* former_holder = nullptr;
   bool promised = false;
   int asked_core_percent = 0;  // Summed over its slices, for those that stated a share.
 };

@@ -59,14 +59,16 @@ absl::StatusOr<Slice> PlanOn(const Occupied& occupied, const Need& need) {
 
 // The devices that could be asked for `need`, the fullest first.
 std::vector<Occupied*> Candidates(Occupancy& occupancy, const Need& need) {
-  std::vector<std::pair<std::tuple<int, bool, int>, Occupied*>> ranked;
+  std::vector<std::pair<std::tuple<bool, int, bool, int>, Occupied*>> ranked;
   for (Occupied& occupied : occupancy.devices()) {
     const Device& device = occupied.device();
     if (device.resource != need.resource) continue;
     const Capacity free = occupied.Remaining();
-    // Of two equals, spare the one that can still be given whole.
+    // Let a card drain that a pod waits to have whole. Of two equals, spare the one that can still
+    // be given whole.
     ranked.push_back(
-        {{free.memory_gib, device.form != Form::kSliced, free.core_percent}, &occupied});
+        {{occupied.promised, free.memory_gib, device.form != Form::kSliced, free.core_percent},
+         &occupied});
   }
   std::ranges::sort(ranked);
   std::vector<Occupied*> candidates;
@@ -88,7 +90,9 @@ absl::Status NoRoom(std::span<Occupied* const> candidates, const Need& need) {
         "a slice lies on one device, and no device has ", Describe(need.Memory()),
         " (largest: ", Describe(largest), "); ask for less, or for whole ", need.resource));
   }
-  const Occupied& most = *candidates.back();
+  const Occupied& most = *std::ranges::max(candidates, {}, [](const Occupied* occupied) {
+    return std::pair(occupied->Remaining().memory_gib, occupied->OpenToSlices().ok());
+  });
   const Capacity free = most.Remaining();
   const Request asked = need.Covering(largest);
   Request offered = {Mebibytes::FromGib(free.memory_gib)};
@@ -162,20 +166,40 @@ absl::Status TakeWholeDevices(Occupancy& occupancy, const Claim& claim) {
   return absl::OkStatus();
 }
 
+// A kubelet that has lost its checkpoint leaves out the containers that are running.
+Grant Renewed(const Grant& held, const Claim& claim) {
+  Grant grant = {claim, held.slices, held.addresses};
+  for (const Holder& holder : held.claim.holders) {
+    if (!holder.slice &&
+        std::ranges::count(claim.holders, holder.container, &Holder::container) == 0) {
+      grant.claim.holders.push_back(holder);
+    }
+  }
+  return grant;
+}
+
 }  // namespace
 
 absl::StatusOr<Grant> Place(const Snapshot& snapshot, const Claim& claim) {
   Occupancy occupancy(snapshot, claim.pod.uid);
   RETURN_IF_ERROR(TakeWholeDevices(occupancy, claim));
 
+  const Grant* held = snapshot.GrantOf(claim.pod.uid);
   const std::vector<Need> needs = NeedsOf(claim);
-  if (const Grant* held = snapshot.GrantOf(claim.pod.uid); held && !held->slices.empty()) {
-    if (NeedsOf(held->claim) == needs) return Grant{claim, held->slices};
+  Grant grant = held != nullptr ? Renewed(*held, claim) : Grant{claim};
+  if (grant.slices.empty()) {
+    ASSIGN_OR_RETURN(grant.slices, Packer(occupancy, needs).Pack());
+  } else if (NeedsOf(held->claim) != needs) {
     return absl::FailedPreconditionError(
         "the pod asks for other slices than it holds; delete it and create it again");
   }
-  ASSIGN_OR_RETURN(std::vector<Slice> slices, Packer(occupancy, needs).Pack());
-  return Grant{claim, std::move(slices)};
+  const auto locate = [&](const DeviceId& id) {
+    if (const Occupied* occupied = occupancy.Find(id))
+      grant.addresses[id] = occupied->device().pci_address;
+  };
+  for (const Holder& holder : claim.holders) std::ranges::for_each(holder.whole, locate);
+  std::ranges::for_each(grant.slices, locate, &Slice::device);
+  return grant;
 }
 
 }  // namespace accelslice

@@ -52,6 +52,11 @@ Holder ReadHolder(const wire::Holder& message) {
 absl::StatusOr<Grant> ReadGrant(const wire::Grant& message) {
   Grant grant = {{.pod = {message.pod_uid(), message.namespace_(), message.pod()}}};
   for (const wire::Slice& slice : message.slices()) grant.slices.push_back(FromWire(slice));
+  for (const auto& [id, text] : message.pci_addresses()) {
+    const absl::StatusOr<PciAddress> address = PciAddress::Parse(text);
+    if (!address.ok()) return absl::DataLossError(address.status().message());
+    grant.addresses[DeviceId(id)] = *address;
+  }
   std::set<size_t> named;
   bool complete = !message.pod_uid().empty() && !message.holders().empty();
   for (const wire::Holder& holder : message.holders()) {
@@ -73,6 +78,9 @@ std::string EncodeGrant(const Grant& grant) {
   message.set_pod(grant.claim.pod.name);
   for (const Holder& holder : grant.claim.holders) *message.add_holders() = HolderToWire(holder);
   for (const Slice& slice : grant.slices) *message.add_slices() = ToWire(slice);
+  for (const auto& [id, address] : grant.addresses) {
+    (*message.mutable_pci_addresses())[id.str()] = address.ToString();
+  }
   return ToJson(message);
 }
 

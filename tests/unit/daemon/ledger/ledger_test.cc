@@ -81,6 +81,25 @@ TEST(Ledger, ASliceAvoidsACardThatTheKubeletHasPromisedWhole) {
   EXPECT_OK(rig.ledger().Admit(PodOf("whole", {Whole(first)})));
 }
 
+TEST(Ledger, ACardThatChangesItsIdIsNotGrantedAgain) {
+  Rig rig({SimulatedFleet("mi210", 1)});
+  Device& card = rig.fleets[0].devices[0];
+  ASSERT_OK(rig.ledger().Admit(PodOf("a", {Whole(card.id)})));
+  card.id = card.id.Partition(0);
+  rig.Restart();
+  EXPECT_THAT(rig.ledger().Admit(PodOf("b", {Whole(card.id)})), FailsWith("under an earlier id"));
+  ASSERT_OK(rig.ledger().End("a"));
+  EXPECT_OK(rig.ledger().Admit(PodOf("b", {Whole(card.id)})));
+}
+
+TEST(Ledger, ARunningContainerKeepsItsCardWhenTheKubeletForgetsIt) {
+  Rig rig({SimulatedFleet("mi210", 2)});
+  const std::vector<Device>& cards = rig.fleets[0].devices;
+  ASSERT_OK(rig.ledger().Admit(PodOf("a", {Whole(cards[0].id), Whole(cards[1].id)})));
+  ASSERT_OK(rig.ledger().Admit(PodOf("a", {Whole(cards[0].id)})));
+  EXPECT_THAT(rig.ledger().Admit(PodOf("b", {Whole(cards[1].id)})), FailsWith("held by default/a"));
+}
+
 TEST(Ledger, AdmittingAgainChangesNothing) {
   Rig rig({ToyFleet(1)});
   EXPECT_TRUE(*rig.ledger().Admit(ToyPod("a")));
