@@ -6,5 +6,6 @@ add_library(hal STATIC
   host_root.cc
   pci.cc
   planner.cc
+  shared_library.cc
   slice.cc)
 target_link_libraries(hal PUBLIC abseil)

@@ -4,6 +4,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -16,6 +17,15 @@ namespace accelslice {
 // The values of a backend's own configuration keys. Empty for a look that must change nothing.
 using Settings = std::map<std::string, std::string>;
 
+// Those libraries hang, crash and need their own library path, so a Driver that loads one runs in a
+// worker process.
+struct VendorLibrary {
+  // Host directories in which the library's own dependencies lie.
+  std::vector<std::string> search_path;
+  // The worker runs only while this holds.
+  std::function<bool(PciBus&)> hardware_present;
+};
+
 struct Backend {
   std::string name;
   // Every name that a Device of this backend may have as its resource.
@@ -26,6 +36,8 @@ struct Backend {
   // Touches no hardware and cannot fail: that is left to the Driver's first call.
   std::function<std::unique_ptr<Driver>(const HostRoot&, const Settings&)> make_driver;
   std::shared_ptr<const Planner> planner;
+  // Empty for a Driver that loads none.
+  std::optional<VendorLibrary> library;
 };
 
 }  // namespace accelslice

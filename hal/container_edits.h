@@ -23,6 +23,14 @@ struct Mount {
   bool operator==(const Mount&) const = default;
 };
 
+// A host program that the runtime runs as it creates the container.
+struct Hook {
+  std::string stage;  // As OCI names it, such as "createRuntime".
+  std::string host_path;
+  std::vector<std::string> args;
+  bool operator==(const Hook&) const = default;
+};
+
 struct ContainerEdits {
   // Each adds an entry with the same path on both sides, unless the container has that path.
   void AddNode(absl::string_view path);
@@ -33,6 +41,9 @@ struct ContainerEdits {
   std::map<std::string, std::string> env;
   std::vector<DeviceNode> nodes;
   std::vector<Mount> mounts;
+  // Only CDI can carry these two, so a runtime without it leaves them out.
+  std::vector<Hook> hooks;
+  std::map<std::string, std::string> files;  // Read-only content, by path in the container.
 };
 
 }  // namespace accelslice

@@ -1,13 +1,37 @@
 find_package(CLI11 REQUIRED)
 
 add_library(sim_hardware STATIC
-  amd/instinct.cc
-  amd/kfd.cc
   profiles.cc
   simulator.cc
   sysfs.cc
   tree.cc)
 target_link_libraries(sim_hardware PUBLIC hal PRIVATE nlohmann_json::nlohmann_json)
+
+# add_stand_in(NAME SOURCE): builds a stand-in for a vendor's library, and embeds it in
+# sim_hardware for EMBEDDED_LIBRARY(NAME).
+function(add_stand_in name source)
+  add_library(${name}_stand_in MODULE ${source})
+  target_link_options(${name}_stand_in PRIVATE -s)
+  set(image ${CMAKE_CURRENT_BINARY_DIR}/${name}_image.cc)
+  set(library ${CMAKE_CURRENT_BINARY_DIR}/lib${name}_stand_in.so)
+  file(CONFIGURE OUTPUT ${image} CONTENT [[
+asm(".pushsection .rodata; .globl ${name}_image, ${name}_image_end\n"
+    "${name}_image: .incbin \"${library}\"; ${name}_image_end: .popsection");
+]])
+  set_source_files_properties(${image} PROPERTIES OBJECT_DEPENDS ${library})
+  # A compiler cache cannot see that the image has changed.
+  add_library(${name}_image STATIC ${image})
+  set_target_properties(${name}_image PROPERTIES CXX_COMPILER_LAUNCHER "")
+  add_dependencies(${name}_image ${name}_stand_in)
+  target_link_libraries(sim_hardware PRIVATE ${name}_image)
+endfunction()
+
+# Each vendor's folder adds its sources to sim_hardware.
+file(GLOB lists CONFIGURE_DEPENDS */CMakeLists.txt)
+foreach(list IN LISTS lists)
+  cmake_path(GET list PARENT_PATH folder)
+  add_subdirectory(${folder})
+endforeach()
 
 add_executable(accelslice-sim main.cc)
 target_link_libraries(accelslice-sim PRIVATE sim_hardware CLI11::CLI11)

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
+#include <vector>
 
 #include "hal/pci.h"
 #include "tests/sim/hardware/tree.h"
@@ -35,7 +37,12 @@ class Model {
   // Device nodes go last, so that whatever sysfs lists can be given to a container.
   virtual void Remove(Tree& tree, const Slot& slot) const = 0;
 
-  // Undoes any of those. A model whose cards have settings overrides this to keep them.
+  // The sysfs attributes whose writes have an effect. While the simulated kernel runs, it calls
+  // OnWrite after each write. A model refuses a value by putting the old one back.
+  virtual std::vector<std::string> Controls(const Slot& /*slot*/) const { return {}; }
+  virtual void OnWrite(Tree& /*tree*/, const Slot& /*slot*/) const {}
+
+  // Undoes any fault. A model whose cards have settings overrides this to keep them.
   virtual void Heal(Tree& tree, const Slot& slot) const { Install(tree, slot); }
 };
 

@@ -1,0 +1,39 @@
+// A vendor's library, loaded at run time so that one binary serves every node.
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "hal/host_root.h"
+
+namespace accelslice {
+
+// Never unloaded: these libraries start threads, and the worker process ends instead.
+class SharedLibrary {
+ public:
+  // Loads the first of the host's `paths` that exists. The error names them all, or gives the
+  // loader's reason.
+  static absl::StatusOr<SharedLibrary> Open(const HostRoot& root,
+                                            std::span<const std::string> paths);
+
+  // The error names the symbol and the library.
+  template <typename Signature>
+  absl::StatusOr<Signature*> Function(const char* name) const {
+    const absl::StatusOr<void*> address = Symbol(name);
+    if (!address.ok()) return address.status();
+    return reinterpret_cast<Signature*>(*address);
+  }
+
+  // As on the host.
+  const std::string& path() const { return path_; }
+
+ private:
+  SharedLibrary(void* handle, std::string path) : handle_(handle), path_(std::move(path)) {}
+  absl::StatusOr<void*> Symbol(const char* name) const;
+
+  void* handle_;
+  std::string path_;
+};
+
+}  // namespace accelslice
