@@ -29,6 +29,7 @@ def start_daemon(cluster, tmp_path_factory):
     with contextlib.ExitStack() as teardown:
         def start(profile, flags=(), config=None):
             daemon = Daemon(cluster, tmp_path_factory.mktemp(profile), profile, flags, config)
+            teardown.callback(daemon.remove_hardware)
             teardown.callback(_finish, cluster, daemon)
             daemon.start()
             return daemon

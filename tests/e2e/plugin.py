@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 from pathlib import Path
@@ -40,6 +41,10 @@ class Daemon:
                                              stderr=log)
         resources = self.await_ready()["resources"]
         self._cluster.await_allocatable({each["name"]: each["allocatable"] for each in resources})
+
+    def remove_hardware(self):
+        """Also ends the simulated kernel, which runs for as long as the host root exists."""
+        shutil.rmtree(self._host_root)
 
     def stop(self, how=signal.SIGTERM):
         """Returns the exit status."""

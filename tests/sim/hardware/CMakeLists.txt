@@ -1,6 +1,7 @@
 find_package(CLI11 REQUIRED)
 
 add_library(sim_hardware STATIC
+  kernel.cc
   profiles.cc
   simulator.cc
   sysfs.cc

@@ -1,9 +1,13 @@
 // accelslice-sim: writes a simulated host root and injects faults into it.
+#include <unistd.h>
+
 #include <iostream>
+#include <memory>
 #include <string>
 
 #include "CLI/CLI.hpp"
 #include "hal/status.h"
+#include "tests/sim/hardware/kernel.h"
 #include "tests/sim/hardware/profiles.h"
 #include "tests/sim/hardware/simulator.h"
 
@@ -29,7 +33,21 @@ constexpr FaultCommand kFaultCommands[] = {
 absl::Status RunCreate(const std::string& profile, const std::string& directory) {
   ASSIGN_OR_RETURN(const std::vector<PciAddress> addresses, Create(profile, directory));
   for (const PciAddress& address : addresses) std::cout << address.ToString() << '\n';
-  return absl::OkStatus();
+  std::cout.flush();
+
+  // The kernel outlives this command, so it must hold none of the caller's pipes or locks.
+  closefrom(STDERR_FILENO + 1);
+  ASSIGN_OR_RETURN(const std::unique_ptr<Kernel> kernel,
+                   Kernel::Boot(directory, Kernel::IfTaken::kFail));
+  if (!kernel->HasControls()) return absl::OkStatus();
+  if (daemon(/*nochdir=*/0, /*noclose=*/0) != 0) return ErrnoError("leave a kernel on", directory);
+  return kernel->Run();
+}
+
+absl::Status RunKernel(const std::string& directory) {
+  ASSIGN_OR_RETURN(const std::unique_ptr<Kernel> kernel,
+                   Kernel::Boot(directory, Kernel::IfTaken::kWait));
+  return kernel->Run();
 }
 
 absl::Status RunInject(const std::string& directory, Fault fault, const std::string& text) {
@@ -49,6 +67,9 @@ int Main(int argc, char** argv) {
   create->add_option("PROFILE", profile, "One of " + ProfileNames())->required();
   create->add_option("DIR", directory, "A new or empty directory")->required();
   create->callback([&] { status = RunCreate(profile, directory); });
+  CLI::App* run = app.add_subcommand("run", "Act on writes to sysfs until DIR is removed");
+  run->add_option("DIR", directory, "A directory written by create")->required();
+  run->callback([&] { status = RunKernel(directory); });
   for (const FaultCommand& row : kFaultCommands) {
     CLI::App* command = app.add_subcommand(row.name, row.help);
     command->add_option("DIR", directory, "A directory written by create")->required();

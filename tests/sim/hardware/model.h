@@ -38,7 +38,8 @@ class Model {
   virtual void Remove(Tree& tree, const Slot& slot) const = 0;
 
   // The sysfs attributes whose writes have an effect. While the simulated kernel runs, it calls
-  // OnWrite after each write. A model refuses a value by putting the old one back.
+  // OnWrite after each write, and at other times too, so OnWrite must be idempotent. A model
+  // refuses a value by putting the old one back.
   virtual std::vector<std::string> Controls(const Slot& /*slot*/) const { return {}; }
   virtual void OnWrite(Tree& /*tree*/, const Slot& /*slot*/) const {}
 

@@ -28,8 +28,6 @@ struct Card {
 };
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Card, model, bus, numa_node, index)
 
-std::string ManifestPath() { return absl::StrCat(kStateDirectory, "/manifest.json"); }
-
 // Spreads each model's cards evenly over the sockets.
 std::vector<Card> AssignSlots(const std::vector<CardGroup>& groups) {
   std::vector<Card> cards;
@@ -45,20 +43,20 @@ std::vector<Card> AssignSlots(const std::vector<CardGroup>& groups) {
 
 absl::StatusOr<std::vector<Card>> ReadManifest(const HostRoot& root) {
   ASSIGN_OR_RETURN(const std::string text,
-                   Annotate(root.Read(ManifestPath()), "not a node made by accelslice-sim create"));
+                   Annotate(root.Read(kManifest), "not a node made by accelslice-sim create"));
   try {
     return nlohmann::json::parse(text).get<std::vector<Card>>();
   } catch (const nlohmann::json::exception& error) {
-    return absl::DataLossError(absl::StrCat(root.Path(ManifestPath()), ": ", error.what()));
+    return absl::DataLossError(absl::StrCat(root.Path(kManifest), ": ", error.what()));
   }
 }
 
-absl::StatusOr<Card> FindCard(const HostRoot& root, const PciAddress& address) {
-  ASSIGN_OR_RETURN(const std::vector<Card> cards, ReadManifest(root));
+absl::StatusOr<PlacedCard> FindCard(const HostRoot& root, const PciAddress& address) {
+  ASSIGN_OR_RETURN(std::vector<PlacedCard> cards, ListCards(root));
   std::vector<std::string> known;
-  for (const Card& card : cards) {
-    if (card.slot().address == address) return card;
-    known.push_back(card.slot().address.ToString());
+  for (PlacedCard& card : cards) {
+    if (card.slot.address == address) return std::move(card);
+    known.push_back(card.slot.address.ToString());
   }
   return absl::NotFoundError(absl::StrCat("no card at ", address.ToString(), "; the cards are ",
                                           absl::StrJoin(known, ", ")));
@@ -87,37 +85,50 @@ absl::StatusOr<std::vector<PciAddress>> Create(const std::string& profile,
     model->Install(tree, card.slot());
     addresses.push_back(card.slot().address);
   }
-  tree.Write(ManifestPath(), nlohmann::json(cards).dump(2));
+  tree.Write(kManifest, nlohmann::json(cards).dump(2));
   RETURN_IF_ERROR(tree.status());
   return addresses;
 }
 
 absl::Status Inject(const std::string& directory, Fault fault, const PciAddress& address) {
-  ASSIGN_OR_RETURN(const FileDescriptor lock,
-                   FileDescriptor::Open(directory, O_RDONLY | O_DIRECTORY));
-  if (flock(lock.get(), LOCK_EX) != 0) return ErrnoError("lock", directory);
+  ASSIGN_OR_RETURN(const FileDescriptor lock, LockNode(directory));
   Tree tree(directory);
-  ASSIGN_OR_RETURN(const Card card, FindCard(tree.root(), address));
-  ASSIGN_OR_RETURN(const std::unique_ptr<Model> model, FindModel(card.model));
+  ASSIGN_OR_RETURN(const PlacedCard card, FindCard(tree.root(), address));
   if (fault != Fault::kHeal && !tree.root().Exists(address.SysfsPath())) {
     return absl::FailedPreconditionError(
         absl::StrCat("the card at ", address.ToString(), " has been removed; heal it first"));
   }
   switch (fault) {
     case Fault::kFail:
-      model->Fail(tree, card.slot());
+      card.model->Fail(tree, card.slot);
       break;
     case Fault::kHang:
-      model->Hang(tree, card.slot());
+      card.model->Hang(tree, card.slot);
       break;
     case Fault::kRemove:
-      model->Remove(tree, card.slot());
+      card.model->Remove(tree, card.slot);
       break;
     case Fault::kHeal:
-      model->Heal(tree, card.slot());
+      card.model->Heal(tree, card.slot);
       break;
   }
   return tree.status();
+}
+
+absl::StatusOr<std::vector<PlacedCard>> ListCards(const HostRoot& root) {
+  ASSIGN_OR_RETURN(const std::vector<Card> rows, ReadManifest(root));
+  std::vector<PlacedCard> cards;
+  for (const Card& row : rows) {
+    ASSIGN_OR_RETURN(std::unique_ptr<Model> model, FindModel(row.model));
+    cards.push_back({std::move(model), row.slot()});
+  }
+  return cards;
+}
+
+absl::StatusOr<FileDescriptor> LockNode(const std::string& directory) {
+  ASSIGN_OR_RETURN(FileDescriptor lock, FileDescriptor::Open(directory, O_RDONLY | O_DIRECTORY));
+  if (flock(lock.get(), LOCK_EX) != 0) return ErrnoError("lock", directory);
+  return lock;
 }
 
 }  // namespace accelslice::sim
