@@ -23,6 +23,7 @@ struct Flags {
   std::string state_dir = "/var/lib/accelslice";
   std::string listen = "127.0.0.1:9410";
   std::string config;
+  std::string operand;  // The word after the command, for those that take one.
   Output output = Output::kTable;
   LogFormat log_format = LogFormat::kText;
   LogLevel log_level = LogLevel::kInfo;
@@ -39,6 +40,8 @@ inline absl::StatusOr<Config> LoadConfig(const Flags& flags, std::span<const Bac
 
 // Runs the daemon until SIGTERM or SIGINT.
 absl::Status Serve(const Flags& flags);
+// Runs one backend's Driver for the daemon that started this process.
+absl::Status Work(const Flags& flags);
 // Takes one look at the hardware, and changes nothing.
 absl::Status PrintDevices(const Flags& flags);
 // Asks the running daemon.

@@ -8,9 +8,13 @@
 namespace accelslice {
 namespace {
 
+// The container runtime has another working directory.
+std::string Absolute(const std::string& path) {
+  return std::filesystem::absolute(path).lexically_normal();
+}
+
 HostRoot RuntimeRoot(const Flags& flags) {
-  const std::string& root = flags.runtime_root.empty() ? flags.host_root : flags.runtime_root;
-  return HostRoot(std::filesystem::absolute(root).lexically_normal().string());
+  return HostRoot(Absolute(flags.runtime_root.empty() ? flags.host_root : flags.runtime_root));
 }
 
 }  // namespace
@@ -29,7 +33,7 @@ absl::StatusOr<std::unique_ptr<Daemon>> Daemon::Start(const Flags& flags, const 
 
 Daemon::Daemon(const Flags& flags, const Config& config, std::span<const Backend> backends,
                StateFile& state, Records records)
-    : specs_(flags.cdi_dir, RuntimeRoot(flags)),
+    : specs_(flags.cdi_dir, Absolute(flags.state_dir + "/containers"), RuntimeRoot(flags)),
       inventory_(backends, HostRoot(flags.host_root), config,
                  [this](std::shared_ptr<const Fleet> fleet) { ledger_.Observe(std::move(fleet)); }),
       ledger_(WithCarriedGrants(std::move(records), state), state, inventory_, specs_),
@@ -38,7 +42,7 @@ Daemon::Daemon(const Flags& flags, const Config& config, std::span<const Backend
               ledger_, front_end_, problems_) {
   // The kubelet admits running pods again about a second after it starts, and kills some whose ids
   // are not listed by then. So the plugin is up before any driver can hang.
-  inventory_.Start();
+  inventory_.Start([this] { return ledger_.snapshot()->HeldDevices(); });
 }
 
 Daemon::~Daemon() { inventory_.Stop(); }

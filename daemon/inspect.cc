@@ -25,8 +25,7 @@ absl::StatusOr<api::Status> FetchStatus(const Flags& flags) {
 
 absl::Status PrintDevices(const Flags& flags) {
   const std::vector<Backend> backends = AllBackends();
-  ASSIGN_OR_RETURN(Config config, LoadConfig(flags, backends));
-  for (auto& [name, backend] : config.backends) backend.settings.clear();
+  ASSIGN_OR_RETURN(const Config config, LoadConfig(flags, backends));
 
   Mutex mutex;
   Snapshot snapshot;
@@ -35,8 +34,7 @@ absl::Status PrintDevices(const Flags& flags) {
                         const MutexLock lock(mutex);
                         snapshot.fleets[fleet->backend] = fleet;
                       });
-  inventory.Start();
-  inventory.Stop();
+  inventory.ScanOnce();
 
   const api::Status status = Report(snapshot);
   std::cout << (flags.output == Output::kJson ? RenderDevicesJson(status) : RenderDevices(status));

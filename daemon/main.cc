@@ -73,6 +73,7 @@ int Run(int argc, char** argv) {
   add("serve", Serve, "Run the device plugin");
   add("devices", PrintDevices, "Take one look at the hardware; needs no daemon");
   add("status", PrintStatus, "Show who holds what, as the running daemon sees it");
+  add("worker", Work, "")->group("")->add_option("backend", flags.operand)->required();
 
   try {
     app.parse(argc, argv);

@@ -7,6 +7,7 @@
 #include "backends/backends.h"
 #include "daemon/commands.h"
 #include "daemon/daemon.h"
+#include "daemon/inventory/worker.h"
 #include "daemon/operator/http_server.h"
 #include "hal/status.h"
 
@@ -63,6 +64,13 @@ absl::Status Serve(const Flags& flags) {
   sigwait(&stop_signals, &signal);
   Log(LogLevel::kInfo, "stopping; running containers keep what they hold");
   return absl::OkStatus();
+}
+
+absl::Status Work(const Flags& flags) {
+  for (const Backend& backend : AllBackends()) {
+    if (backend.name == flags.operand) return RunWorker(backend, HostRoot(flags.host_root));
+  }
+  return absl::InvalidArgumentError("there is no backend " + Excerpt(flags.operand));
 }
 
 }  // namespace accelslice

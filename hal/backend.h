@@ -14,7 +14,7 @@
 
 namespace accelslice {
 
-// The values of a backend's own configuration keys. Empty for a look that must change nothing.
+// The values of a backend's own configuration keys.
 using Settings = std::map<std::string, std::string>;
 
 // Those libraries hang, crash and need their own library path, so a Driver that loads one runs in a

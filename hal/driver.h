@@ -2,6 +2,7 @@
 // a deadline, so a Driver needs no lock or retry loop. CardProbes keeps one card from hanging all.
 #pragma once
 
+#include <set>
 #include <string>
 #include <vector>
 
@@ -22,6 +23,10 @@ struct Survey {
 class Driver {
  public:
   virtual ~Driver() = default;
+
+  // Applies the backend's Settings to the hardware, where that disturbs none of the `held` devices.
+  // The daemon calls it before each periodic Scan, which reports what was refused.
+  virtual void Configure(const std::set<DeviceId>& /*held*/) {}
 
   // Lists and probes the devices. Called every few seconds, so it must be cheap. A host without
   // this vendor gives an empty survey, and one bad device never hides the others. An error means

@@ -28,6 +28,7 @@ add_proto(pod_resources GRPC)
 add_proto(status)
 add_proto(hal)
 add_proto(state IMPORTS hal_proto)
+add_proto(worker IMPORTS hal_proto)
 
 add_library(hal_codec STATIC hal_codec.cc)
 target_link_libraries(hal_codec PUBLIC hal hal_proto)

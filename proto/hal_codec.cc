@@ -1,5 +1,10 @@
 #include "proto/hal_codec.h"
 
+#include <algorithm>
+
+#include "absl/strings/ascii.h"
+#include "hal/status.h"
+
 namespace accelslice {
 namespace {
 
@@ -10,7 +15,9 @@ static_assert(static_cast<int>(Enforcement::kLibrary) == wire::Slice::LIBRARY &&
               static_cast<int>(Enforcement::kHardware) == wire::Slice::HARDWARE);
 
 WireAttributes ToMap(const Attributes& attributes) {
-  return {attributes.all().begin(), attributes.all().end()};
+  WireAttributes message;
+  for (const auto& [key, value] : attributes.all()) message[key] = ValidText(value);
+  return message;
 }
 
 Attributes FromMap(const WireAttributes& message) {
@@ -41,6 +48,82 @@ Slice FromWire(const wire::Slice& message) {
           .core_enforcement = static_cast<Enforcement>(message.core_enforcement()),
           .carving = message.carving(),
           .attributes = FromMap(message.attributes())};
+}
+
+wire::Device ToWire(const Device& device) {
+  wire::Device message;
+  message.set_id(device.id.str());
+  message.set_backend(device.backend);
+  message.set_model(ValidText(device.model));
+  message.set_driver_version(ValidText(device.driver_version));
+  message.set_resource(device.resource);
+  message.set_form(static_cast<int>(device.form));
+  message.set_pci_address(device.pci_address.ToString());
+  if (device.numa_node) message.set_numa_node(*device.numa_node);
+  for (const auto& [peer, cost] : device.fabric_peers) {
+    (*message.mutable_fabric_peers())[peer.ToString()] = cost;
+  }
+  message.set_memory_mib(device.memory.count());
+  message.set_nominal_gib(device.nominal_gib);
+  message.set_cores(device.cores);
+  message.mutable_device_nodes()->Assign(device.device_nodes.begin(), device.device_nodes.end());
+  message.set_unsliceable(ValidText(device.unsliceable));
+  message.set_health(static_cast<int>(device.health.state));
+  message.set_health_reason(ValidText(device.health.reason));
+
+  const Readings& readings = device.readings;
+  if (readings.memory_used) message.set_memory_used_mib(readings.memory_used->count());
+  if (readings.utilization_percent) message.set_utilization_percent(*readings.utilization_percent);
+  if (readings.temperature_celsius) message.set_temperature_celsius(*readings.temperature_celsius);
+  if (readings.power_watts) message.set_power_watts(*readings.power_watts);
+
+  for (const auto& [name, attributes] : device.carvings) {
+    *(*message.mutable_carvings())[ValidText(name)].mutable_values() = ToMap(attributes);
+  }
+  *message.mutable_attributes() = ToMap(device.attributes);
+  return message;
+}
+
+absl::StatusOr<Device> FromWire(const wire::Device& message) {
+  Device device = {
+      .id = DeviceId(message.id()),
+      .backend = message.backend(),
+      .model = message.model(),
+      .driver_version = message.driver_version(),
+      .resource = message.resource(),
+      .form = static_cast<Form>(message.form()),
+      .memory = Mebibytes(message.memory_mib()),
+      .nominal_gib = message.nominal_gib(),
+      .cores = message.cores(),
+      .device_nodes = {message.device_nodes().begin(), message.device_nodes().end()},
+      .unsliceable = message.unsliceable(),
+      .health = {static_cast<Health::State>(message.health()), message.health_reason()},
+      .attributes = FromMap(message.attributes())};
+  ASSIGN_OR_RETURN(device.pci_address, PciAddress::Parse(message.pci_address()));
+  if (message.has_numa_node()) device.numa_node = message.numa_node();
+  for (const auto& [text, cost] : message.fabric_peers()) {
+    ASSIGN_OR_RETURN(const PciAddress peer, PciAddress::Parse(text));
+    device.fabric_peers[peer] = cost;
+  }
+
+  Readings& readings = device.readings;
+  if (message.has_memory_used_mib()) readings.memory_used = Mebibytes(message.memory_used_mib());
+  if (message.has_utilization_percent())
+    readings.utilization_percent = message.utilization_percent();
+  if (message.has_temperature_celsius())
+    readings.temperature_celsius = message.temperature_celsius();
+  if (message.has_power_watts()) readings.power_watts = message.power_watts();
+
+  for (const auto& [name, attributes] : message.carvings()) {
+    device.carvings[name] = FromMap(attributes.values());
+  }
+  return device;
+}
+
+std::string ValidText(absl::string_view text) {
+  std::string valid(text);
+  std::ranges::replace_if(valid, [](char c) { return !absl::ascii_isascii(c); }, '?');
+  return valid;
 }
 
 }  // namespace accelslice

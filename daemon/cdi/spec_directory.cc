@@ -21,6 +21,12 @@ constexpr absl::string_view kSuffix = ".json";
 constexpr const char* kStateAnnotation = "accelslice.io/state";
 constexpr size_t kMaxBytes = size_t{4} << 20;
 
+json Bind(const std::string& container_path, const std::string& host_path, bool read_only) {
+  return {{"containerPath", container_path},
+          {"hostPath", host_path},
+          {"options", {read_only ? "ro" : "rw", "nosuid", "nodev", "rbind", "rprivate"}}};
+}
+
 json Render(const ContainerEdits& edits, const HostRoot& root) {
   json rendered;
   for (const auto& [name, value] : edits.env) rendered["env"].push_back(name + "=" + value);
@@ -31,9 +37,11 @@ json Render(const ContainerEdits& edits, const HostRoot& root) {
   }
   for (const Mount& mount : edits.mounts) {
     rendered["mounts"].push_back(
-        {{"containerPath", mount.container_path},
-         {"hostPath", root.Path(mount.host_path)},
-         {"options", {mount.read_only ? "ro" : "rw", "nosuid", "nodev", "rbind", "rprivate"}}});
+        Bind(mount.container_path, root.Path(mount.host_path), mount.read_only));
+  }
+  for (const Hook& hook : edits.hooks) {
+    rendered["hooks"].push_back(
+        {{"hookName", hook.stage}, {"path", root.Path(hook.host_path)}, {"args", hook.args}});
   }
   return rendered;
 }
@@ -51,6 +59,13 @@ json Spec(const Holder& holder, const ContainerEdits& edits, const HostRoot& roo
   return spec;
 }
 
+// Leaves a file alone if it is right, since a running container has it mounted.
+absl::Status Provide(const std::string& path, const std::string& content) {
+  if (ReadFile(path, kMaxBytes) == absl::StatusOr<std::string>(content)) return absl::OkStatus();
+  RETURN_IF_ERROR(MakeDirectories(path.substr(0, path.rfind('/'))));
+  return WriteAtomically(path, content, 0644, Durability::kUntilReboot);
+}
+
 // Discarded unless the file holds JSON.
 json ReadSpec(const std::string& path) {
   return json::parse(ReadFile(path, kMaxBytes).value_or(""), nullptr, /*allow_exceptions=*/false);
@@ -66,13 +81,21 @@ absl::StatusOr<Records> CarriedRecords(const json& spec) {
 
 }  // namespace
 
-SpecDirectory::SpecDirectory(std::string directory, HostRoot runtime_root)
-    : directory_(std::move(directory)), runtime_root_(std::move(runtime_root)) {}
+SpecDirectory::SpecDirectory(std::string directory, std::string files_directory,
+                             HostRoot runtime_root)
+    : directory_(std::move(directory)),
+      files_directory_(std::move(files_directory)),
+      runtime_root_(std::move(runtime_root)) {}
 
 absl::StatusOr<bool> SpecDirectory::Write(const Grant& grant, const Holder& holder,
                                           const ContainerEdits& edits) {
   const std::string path = PathOf(holder);
   json spec = Spec(holder, edits, runtime_root_);
+  for (const auto& [container_path, content] : edits.files) {
+    const std::string file = FilesOf(holder) + container_path;
+    RETURN_IF_ERROR(Provide(file, content));
+    spec["containerEdits"]["mounts"].push_back(Bind(container_path, file, /*read_only=*/true));
+  }
   if (json present = ReadSpec(path); present.is_object()) {
     present.erase("annotations");
     if (present == spec) return false;
@@ -85,7 +108,10 @@ absl::StatusOr<bool> SpecDirectory::Write(const Grant& grant, const Holder& hold
   return true;
 }
 
-absl::Status SpecDirectory::Remove(const Holder& holder) { return RemovePath(PathOf(holder)); }
+absl::Status SpecDirectory::Remove(const Holder& holder) {
+  RETURN_IF_ERROR(RemovePath(PathOf(holder)));
+  return RemovePath(FilesOf(holder));
+}
 
 absl::Status SpecDirectory::Recover(Records& records) const {
   std::set<std::string> known;
@@ -109,6 +135,10 @@ absl::Status SpecDirectory::Recover(Records& records) const {
 
 std::string SpecDirectory::PathOf(const Holder& holder) const {
   return absl::StrCat(directory_, "/", kPrefix, holder.cdi_names.front(), kSuffix);
+}
+
+std::string SpecDirectory::FilesOf(const Holder& holder) const {
+  return absl::StrCat(files_directory_, "/", holder.cdi_names.front());
 }
 
 }  // namespace accelslice

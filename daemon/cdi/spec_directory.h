@@ -15,8 +15,9 @@ inline constexpr absl::string_view kCdiKind = "accelslice.io/slice";
 
 class SpecDirectory : public Specs {
  public:
-  // `runtime_root` is the host's root as the container runtime sees it.
-  SpecDirectory(std::string directory, HostRoot runtime_root);
+  // `runtime_root` is the host's root as the container runtime sees it. The files that containers
+  // are given lie under `files_directory`, which the runtime must see at the same path.
+  SpecDirectory(std::string directory, std::string files_directory, HostRoot runtime_root);
 
   absl::StatusOr<bool> Write(const Grant& grant, const Holder& holder,
                              const ContainerEdits& edits) override;
@@ -28,8 +29,10 @@ class SpecDirectory : public Specs {
 
  private:
   std::string PathOf(const Holder& holder) const;
+  std::string FilesOf(const Holder& holder) const;
 
   std::string directory_;
+  std::string files_directory_;
   HostRoot runtime_root_;
 };
 

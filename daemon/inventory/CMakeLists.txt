@@ -1,2 +1,10 @@
-add_library(inventory STATIC deadline_driver.cc device_history.cc inventory.cc prober.cc)
-target_link_libraries(inventory PUBLIC config ledger)
+add_library(inventory STATIC
+  deadline_driver.cc
+  device_history.cc
+  inventory.cc
+  prober.cc
+  worker.cc
+  worker_driver.cc
+  worker_link.cc
+  worker_process.cc)
+target_link_libraries(inventory PUBLIC config ledger PRIVATE hal_codec worker_proto)

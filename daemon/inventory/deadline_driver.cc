@@ -12,6 +12,14 @@ absl::Status Overran(Clock::duration deadline) {
       "the driver did not answer within ", absl::FormatDuration(absl::FromChrono(deadline))));
 }
 
+void DeadlineDriver::Configure(const std::set<DeviceId>& held) {
+  // The scan that follows reports a call that hangs.
+  Run(deadlines_.change, [held](Driver& driver) {
+    driver.Configure(held);
+    return absl::OkStatus();
+  }).IgnoreError();
+}
+
 absl::StatusOr<Survey> DeadlineDriver::Scan() {
   const auto survey = std::make_shared<Survey>();
   RETURN_IF_ERROR(Run(deadlines_.scan, [survey](Driver& driver) {

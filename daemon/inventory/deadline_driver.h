@@ -26,6 +26,7 @@ class DeadlineDriver : public Driver {
   DeadlineDriver(std::unique_ptr<Driver> driver, Deadlines deadlines)
       : driver_(std::move(driver)), deadlines_(deadlines) {}
 
+  void Configure(const std::set<DeviceId>& held) override;
   absl::StatusOr<Survey> Scan() override;
   absl::Status Carve(const Device& device, const Slice& slice) override;
   absl::Status Release(const Device& device, const Slice& slice) override;

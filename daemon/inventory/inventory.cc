@@ -25,21 +25,39 @@ Inventory::Inventory(std::span<const Backend> backends, HostRoot root, const Con
   for (const Backend& backend : backends) {
     const Config::BackendConfig own = config.ForBackend(backend.name);
     if (!own.enabled) continue;
-    auto driver =
-        std::make_unique<DeadlineDriver>(backend.make_driver(root_, own.settings), Deadlines());
-    watches_[backend.name].prober =
-        std::make_unique<Prober>(backend, std::move(driver), config, sink);
+    Watch& watch = watches_[backend.name];
+    std::unique_ptr<Driver> driver;
+    if (backend.library) {
+      auto worker = std::make_unique<WorkerDriver>(backend, root_, own.settings, Deadlines());
+      watch.worker = worker.get();
+      driver = std::move(worker);
+    } else {
+      driver =
+          std::make_unique<DeadlineDriver>(backend.make_driver(root_, own.settings), Deadlines());
+    }
+    watch.prober = std::make_unique<Prober>(backend, std::move(driver), config, sink);
   }
 }
 
-void Inventory::Start() {
+void Inventory::ScanOnce() {
+  std::vector<std::jthread> scans;
+  scans.reserve(watches_.size());
+  for (auto& [name, watch] : watches_)
+    scans.emplace_back([prober = watch.prober.get()] { prober->Probe(); });
+}
+
+void Inventory::Start(std::function<std::set<DeviceId>()> held) {
+  held_ = std::move(held);
   for (auto& [name, watch] : watches_) {
     watch.thread = std::thread(&Inventory::Run, this, std::ref(watch));
   }
 }
 
 void Inventory::Stop() {
-  for (auto& [name, watch] : watches_) watch.alarm.Stop();
+  for (auto& [name, watch] : watches_) {
+    watch.alarm.Stop();
+    if (watch.worker != nullptr) watch.worker->Interrupt();
+  }
   for (auto& [name, watch] : watches_) {
     if (watch.thread.joinable()) watch.thread.join();
   }
@@ -57,6 +75,7 @@ void Inventory::Run(Watch& watch) const {
   // A card's nodes come and go in a burst, which one scan should cover.
   constexpr auto kBurst = std::chrono::milliseconds(10);
   while (true) {
+    watch.prober->Configure(held_);
     const std::shared_ptr<const Fleet> fleet = watch.prober->Probe();
     for (const std::string& directory : NodeDirectories(*fleet)) {
       watch.alarm.Watch(root_.Path(directory));

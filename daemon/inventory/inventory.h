@@ -11,6 +11,7 @@
 
 #include "daemon/config/config.h"
 #include "daemon/inventory/prober.h"
+#include "daemon/inventory/worker_driver.h"
 #include "daemon/ledger/ports.h"
 #include "daemon/system/alarm.h"
 
@@ -26,8 +27,11 @@ class Inventory : public Hardware {
   // How many backends report to the sink.
   size_t size() const { return watches_.size(); }
 
-  void Start();
-  // Waits for the scans under way. Each backend has then reported at least once.
+  // Scans all the backends side by side, and changes nothing.
+  void ScanOnce();
+
+  // `held` names the devices that the backends' settings must not disturb.
+  void Start(std::function<std::set<DeviceId>()> held);
   void Stop();
 
   absl::Status Carve(const std::string& backend, const Slice& slice) override;
@@ -36,6 +40,7 @@ class Inventory : public Hardware {
  private:
   struct Watch {
     std::unique_ptr<Prober> prober;
+    WorkerDriver* worker = nullptr;  // The prober's driver, if it is one.
     Alarm alarm;
     std::thread thread;
   };
@@ -44,6 +49,7 @@ class Inventory : public Hardware {
 
   const HostRoot root_;
   const Clock::duration interval_;
+  std::function<std::set<DeviceId>()> held_;
   std::map<std::string, Watch> watches_;
 };
 

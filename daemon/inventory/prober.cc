@@ -42,6 +42,11 @@ std::shared_ptr<const Fleet> Prober::Probe() {
   return fleet_;
 }
 
+void Prober::Configure(const std::function<std::set<DeviceId>()>& held) {
+  const MutexLock lock(mutex_);
+  if (!config_.ForBackend(backend_.name).settings.empty()) driver_->Configure(held());
+}
+
 absl::Status Prober::Carve(const Slice& slice) { return Ensure(true, &Driver::Carve, slice); }
 
 absl::Status Prober::Release(const Slice& slice) { return Ensure(false, &Driver::Release, slice); }
@@ -88,6 +93,9 @@ void Prober::Scan() {
   for (std::string& problem : fleet->problems) problem.insert(0, backend_.name + ": ");
   fleet->devices = history_.devices();
   for (Device& device : fleet->devices) {
+    if (device.unsliceable.empty() && (device.nominal_gib <= 0 || device.memory <= Mebibytes())) {
+      device.unsliceable = "its memory size is unknown";
+    }
     device.form = config_.FormOf(device);
     device.resource = config_.ResourceName(device.resource);
   }

@@ -100,6 +100,8 @@ absl::StatusOr<Allocation> Allocator::Allocate(const std::string& resource,
   if (NamesDevices(resource)) {
     ASSIGN_OR_RETURN(allocation.edits, WholeAccess(*ledger_.snapshot(),
                                                    std::vector<DeviceId>(ids.begin(), ids.end())));
+    allocation.receipt_is_cdi_name =
+        !allocation.edits.hooks.empty() || !allocation.edits.files.empty();
   } else {
     // Only a runtime that ignores CDI leaves this in place.
     allocation.edits.env[kDevicesVariable] = "unbound";

@@ -26,7 +26,7 @@ void ReadReply(const std::string& reply_base64, Assignment& assignment) {
   for (const auto& node : reply.nodes()) assignment.nodes.insert(node.container_path());
   for (const auto& device : reply.cdi_devices()) {
     absl::string_view name = device.name();
-    if (absl::ConsumePrefix(&name, kCdiKind) && absl::ConsumePrefix(&name, "=") &&
+    if (absl::ConsumePrefix(&name, kCdiKind) && absl::ConsumePrefix(&name, "=") && !name.empty() &&
         std::ranges::all_of(name, absl::ascii_isxdigit)) {
       assignment.receipt = std::string(name);
       assignment.receipt_is_cdi_name = true;

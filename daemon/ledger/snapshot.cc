@@ -17,4 +17,13 @@ const Grant* Snapshot::GrantOf(const std::string& pod_uid) const {
   return found == records->grants.end() ? nullptr : found->second.get();
 }
 
+std::set<DeviceId> Snapshot::HeldDevices() const {
+  std::set<DeviceId> held;
+  for (const auto& [uid, grant] : records->grants) {
+    for (const auto& [id, address] : grant->addresses) held.insert(id);
+  }
+  for (const auto& [id, uid] : promised) held.insert(id);
+  return held;
+}
+
 }  // namespace accelslice

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -30,6 +31,8 @@ struct Snapshot {
   absl::StatusOr<Found> Find(const DeviceId& id) const;
   // Null if the pod has none.
   const Grant* GrantOf(const std::string& pod_uid) const;
+  // Those that a grant or a promise names.
+  std::set<DeviceId> HeldDevices() const;
 
   // By backend. One that has not been scanned yet is missing.
   std::map<std::string, std::shared_ptr<const Fleet>> fleets;

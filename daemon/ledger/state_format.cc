@@ -62,6 +62,10 @@ absl::StatusOr<Grant> ReadGrant(const wire::Grant& message) {
   for (const wire::Holder& holder : message.holders()) {
     grant.claim.holders.push_back(ReadHolder(holder));
     if (holder.has_slice()) named.insert(holder.slice());
+    // The names become paths.
+    for (const std::string& name : holder.cdi_names()) {
+      complete &= !name.empty() && name.find_first_of("/.") == std::string::npos;
+    }
     complete &= holder.has_slice() ? holder.slice() < grant.slices.size() : !holder.whole().empty();
   }
   if (complete && named.size() == grant.slices.size()) return grant;

@@ -21,6 +21,11 @@ void Drain(const FileDescriptor& file) {
 
 }  // namespace
 
+int PollTimeout(Clock::time_point deadline) {
+  const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::now());
+  return static_cast<int>(std::clamp<int64_t>(left.count(), 0, INT_MAX));
+}
+
 Alarm::Alarm() : bell_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {}
 
 bool Alarm::Watch(const std::string& directory) {
@@ -41,9 +46,7 @@ bool Alarm::SleepUntil(Clock::time_point deadline, std::span<const int> descript
   if (stopped_) return false;
   std::vector<pollfd> sources = {{bell_.get(), POLLIN}, {watches_.get(), POLLIN}};
   for (const int descriptor : descriptors) sources.push_back({descriptor, POLLIN});
-  const auto timeout = std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::now());
-  poll(sources.data(), sources.size(),
-       static_cast<int>(std::clamp<int64_t>(timeout.count(), 0, INT_MAX)));
+  poll(sources.data(), sources.size(), PollTimeout(deadline));
   if (sources[0].revents != 0) Drain(bell_);
   if (sources[1].revents != 0) Drain(watches_);
   return !stopped_;

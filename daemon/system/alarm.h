@@ -11,6 +11,9 @@
 
 namespace accelslice {
 
+// The time left, as poll(2) takes it.
+int PollTimeout(Clock::time_point deadline);
+
 class Alarm {
  public:
   static constexpr Clock::time_point kNever = Clock::time_point::max();

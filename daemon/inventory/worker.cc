@@ -1,0 +1,65 @@
+#include "daemon/inventory/worker.h"
+
+#include <poll.h>
+#include <unistd.h>
+
+#include <thread>
+
+#include "daemon/inventory/worker_link.h"
+#include "daemon/system/alarm.h"
+#include "hal/status.h"
+#include "proto/hal_codec.h"
+#include "proto/worker.pb.h"
+
+namespace accelslice {
+namespace {
+
+absl::Status Scan(Driver& driver, wire::Answer& answer) {
+  ASSIGN_OR_RETURN(const Survey survey, driver.Scan());
+  for (const Device& device : survey.devices) *answer.add_devices() = ToWire(device);
+  for (const std::string& problem : survey.problems) answer.add_problems(ValidText(problem));
+  return absl::OkStatus();
+}
+
+absl::Status Perform(Driver& driver, const wire::Call& call, wire::Answer& answer) {
+  if (call.method() == wire::Call::SCAN) return Scan(driver, answer);
+  if (call.method() == wire::Call::CONFIGURE) {
+    driver.Configure(std::set<DeviceId>(call.held().begin(), call.held().end()));
+    return absl::OkStatus();
+  }
+  ASSIGN_OR_RETURN(const Device device, FromWire(call.device()));
+  const Slice slice = FromWire(call.slice());
+  return call.method() == wire::Call::CARVE ? driver.Carve(device, slice)
+                                            : driver.Release(device, slice);
+}
+
+// A call that hangs now must not change the hardware later, behind the next daemon's back.
+void EndWithTheDaemon() {
+  pollfd daemon = {kWorkerSocket, POLLRDHUP};
+  TEMP_FAILURE_RETRY(poll(&daemon, 1, -1));
+  _exit((daemon.revents & POLLNVAL) != 0 ? 1 : 0);
+}
+
+}  // namespace
+
+absl::Status RunWorker(const Backend& backend, const HostRoot& root) {
+  std::thread(EndWithTheDaemon).detach();
+  std::unique_ptr<Driver> driver;
+  while (true) {
+    wire::Call call;
+    const absl::Status received = ReceiveMessage(kWorkerSocket, call, Alarm::kNever);
+    // Not exit(), which would run the library's destructors.
+    if (absl::IsUnavailable(received)) _exit(0);
+    RETURN_IF_ERROR(received);
+    if (!driver)
+      driver = backend.make_driver(root, {call.settings().begin(), call.settings().end()});
+
+    wire::Answer answer;
+    const absl::Status status = Perform(*driver, call, answer);
+    answer.set_code(static_cast<int>(status.code()));
+    answer.set_error(ValidText(status.message()));
+    RETURN_IF_ERROR(SendMessage(kWorkerSocket, answer, Alarm::kNever));
+  }
+}
+
+}  // namespace accelslice

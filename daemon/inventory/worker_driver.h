@@ -1,0 +1,60 @@
+// A Driver that runs in a worker process, with a deadline on each call. A worker that crashes,
+// hangs or fails a scan is killed, and started again with back-off; calls fail at once meanwhile.
+// One thread at a time may make the Driver's calls.
+#pragma once
+
+#include <atomic>
+#include <memory>
+
+#include "daemon/inventory/deadline_driver.h"
+#include "daemon/inventory/worker_process.h"
+#include "hal/backend.h"
+
+namespace accelslice {
+
+namespace wire {
+class Answer;
+class Call;
+}  // namespace wire
+
+class WorkerDriver : public Driver {
+ public:
+  // `backend` has a library, and must outlive the driver.
+  WorkerDriver(const Backend& backend, const HostRoot& root, Settings settings,
+               Deadlines deadlines);
+
+  void Configure(const std::set<DeviceId>& held) override;
+  absl::StatusOr<Survey> Scan() override;
+  absl::Status Carve(const Device& device, const Slice& slice) override;
+  absl::Status Release(const Device& device, const Slice& slice) override;
+
+  // Makes the call under way fail, and all later ones. Thread-safe.
+  void Interrupt();
+  // Thread-safe.
+  int restarts() const { return restarts_; }
+
+ private:
+  absl::StatusOr<wire::Answer> Exchange(wire::Call call, Clock::duration deadline);
+  // Starts a worker if there is none and its time has come.
+  absl::Status Revive();
+  // Kills the worker, and returns `cause` as later calls will.
+  absl::Status Retire(const absl::Status& cause);
+
+  const Backend& backend_;
+  const HostRoot root_;
+  const Settings settings_;
+  const Deadlines deadlines_;
+  PciBus bus_;
+
+  std::unique_ptr<WorkerProcess> worker_;
+  absl::Status failure_;  // Why the worker was retired; OK while it serves.
+  Clock::duration backoff_{};
+  Clock::time_point next_start_;
+  std::atomic<int> restarts_ = 0;
+
+  Mutex mutex_;
+  bool interrupted_ ABSL_GUARDED_BY(mutex_) = false;
+  int socket_in_use_ ABSL_GUARDED_BY(mutex_) = -1;
+};
+
+}  // namespace accelslice
