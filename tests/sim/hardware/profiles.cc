@@ -5,12 +5,14 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "tests/sim/hardware/amd/instinct.h"
+#include "tests/sim/hardware/gaudi/gaudi3.h"
 
 namespace accelslice::sim {
 namespace {
 
 std::map<std::string, std::unique_ptr<Model> (*)()> Models() {
   return {
+      {"gaudi3", MakeGaudi3},
       {"mi210", MakeMi210},
       {"mi300x", MakeMi300x},
   };
@@ -18,6 +20,7 @@ std::map<std::string, std::unique_ptr<Model> (*)()> Models() {
 
 std::map<std::string, std::vector<CardGroup>> Profiles() {
   return {
+      {"gaudi3", {{"gaudi3", 8}}},
       {"mi210", {{"mi210", 8}}},
       {"mi300x", {{"mi300x", 8}}},
   };

@@ -1,0 +1,167 @@
+#include "backends/gaudi/driver.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "backends/gaudi/host.h"
+#include "backends/gaudi/names.h"
+#include "hal/status.h"
+
+namespace accelslice::gaudi {
+namespace {
+
+template <typename T>
+std::optional<T> Optional(const absl::StatusOr<T>& result) {
+  return result.ok() ? std::optional(*result) : std::nullopt;
+}
+
+absl::Status NeverCarved(const Device& device) {
+  return absl::InvalidArgumentError(absl::StrCat(device.id.str(), " cannot be carved"));
+}
+
+}  // namespace
+
+GaudiDriver::GaudiDriver(const HostRoot& root, Clock::duration quiet_time)
+    : root_(root), quiet_time_(quiet_time), bus_(root) {}
+
+absl::StatusOr<Survey> GaudiDriver::Scan() {
+  Survey survey;
+  FindCards(survey.problems);
+  if (cards_.empty()) {
+    hlml_.reset();  // An open control node would keep the driver from being unloaded.
+    return survey;
+  }
+  if (hlml_ != nullptr) TrackEvents(survey.problems);
+  if (session_stale_) {
+    hlml_.reset();
+    ASSIGN_OR_RETURN(hlml_, Hlml::Open(root_));
+    session_stale_ = false;
+  }
+
+  const Attributes scale_out = FindScaleOut(root_, survey.problems);
+  for (auto& [address, card] : cards_) {
+    Device& device = survey.devices.emplace_back(Probe(card, survey.problems));
+    for (const auto& [key, path] : scale_out.all()) device.attributes.Set(key, path);
+  }
+  NameBySerial(survey.devices);
+  return survey;
+}
+
+absl::Status GaudiDriver::Carve(const Device& device, const Slice& /*slice*/) {
+  return NeverCarved(device);
+}
+
+absl::Status GaudiDriver::Release(const Device& device, const Slice& /*slice*/) {
+  return NeverCarved(device);
+}
+
+void GaudiDriver::FindCards(std::vector<std::string>& problems) {
+  std::map<PciAddress, Card> present;
+  for (const PciFunction& function : GaudiFunctions(bus_)) {
+    const absl::StatusOr<int> number = FindNumber(root_, function.address);
+    if (!number.ok()) {
+      problems.emplace_back(number.status().message());
+    } else if (auto known = cards_.extract(function.address);
+               known && known.mapped().number == *number) {
+      present.insert(std::move(known));
+    } else {
+      present[function.address] = {function, *number};
+      session_stale_ = true;
+    }
+  }
+  if (!cards_.empty()) session_stale_ = true;
+  cards_ = std::move(present);
+}
+
+void GaudiDriver::TrackEvents(std::vector<std::string>& problems) {
+  std::set<PciAddress> struck;
+  if (const absl::Status taken = hlml_->TakeCriticalEvents(struck); !taken.ok()) {
+    problems.push_back(absl::StrCat("critical events may be missed: ", taken.message()));
+    if (absl::IsUnavailable(taken)) session_stale_ = true;
+  }
+  const Clock::time_point now = Clock::now();
+  for (auto& [address, card] : cards_) {
+    if (struck.contains(address)) {
+      card.event = {now, HardResets(card)};
+    } else if (card.event && (now - card.event->time >= quiet_time_ ||
+                              HardResets(card) != card.event->hard_resets)) {
+      card.event.reset();
+    }
+  }
+}
+
+std::optional<int64_t> GaudiDriver::HardResets(const Card& card) const {
+  return Optional(root_.ReadNumber(AttributePath(card.number, "hard_reset_cnt")));
+}
+
+Device GaudiDriver::Probe(Card& card, std::vector<std::string>& problems) {
+  Device device = DescribeCard(root_, card.function, card.number);
+  const CardStatus status = ReadStatus(root_, card.number);
+  if (status.operational) device.readings = Question(card, problems);
+
+  if (card.module) device.attributes.Set(kModule, *card.module);
+  device.memory = card.memory;
+  device.nominal_gib = card.memory.NearestGib();
+  if (device.nominal_gib == 0) device.unsliceable = "libhlml does not give its memory size";
+
+  const auto missing = std::ranges::find_if_not(
+      device.device_nodes, [&](const std::string& node) { return root_.Exists(node); });
+  if (!status.health.healthy()) {
+    device.health = status.health;
+  } else if (card.event) {
+    device.health = Health::Unhealthy("it has reported a critical error");
+  } else if (missing != device.device_nodes.end()) {
+    device.health = Health::Unhealthy(*missing + " is missing");
+  } else if (!card.introduced) {
+    // Otherwise it could be granted under an id that is about to change.
+    device.health = Health::Unknown("its serial cannot be read until its reset ends");
+  }
+  return device;
+}
+
+// Asks all that goes through the card's firmware.
+Readings GaudiDriver::Question(Card& card, std::vector<std::string>& problems) {
+  const PciAddress& address = card.function.address;
+  const auto note = [&](const absl::Status& status) {
+    if (status.ok()) return;
+    if (absl::IsUnavailable(status)) session_stale_ = true;
+    // What the library lacks, it lacks for every card.
+    std::string problem(
+        (absl::IsUnimplemented(status) ? status : Annotate(status, address.ToString())).message());
+    if (std::ranges::count(problems, problem) == 0) problems.push_back(std::move(problem));
+  };
+  const auto answer = [&](const auto& result) {
+    note(result.status());
+    return Optional(result);
+  };
+
+  card.introduced = true;
+  if (card.serial.empty()) card.serial = answer(hlml_->Serial(address)).value_or("");
+  if (!card.module) card.module = answer(root_.ReadNumber(AttributePath(card.number, "module_id")));
+  note(hlml_->Watch(address));
+  Readings readings{
+      .utilization_percent = answer(hlml_->UtilizationPercent(address)),
+      .temperature_celsius = ReadTemperature(root_, card.number),
+      .power_watts = answer(hlml_->PowerWatts(address)),
+  };
+  if (const std::optional<Hlml::Memory> memory = answer(hlml_->MemoryOf(address))) {
+    if (card.memory == Mebibytes()) card.memory = memory->total;
+    readings.memory_used = memory->used;
+  }
+  return readings;
+}
+
+void GaudiDriver::NameBySerial(std::vector<Device>& devices) {
+  std::set<std::string> seen;
+  for (const auto& [address, card] : cards_) {
+    if (!seen.insert(card.serial).second) shared_serials_.insert(card.serial);
+  }
+  for (Device& device : devices) {
+    const std::string& serial = cards_.at(device.pci_address).serial;
+    if (!serial.empty() && !shared_serials_.contains(serial)) {
+      device.id = DeviceId::FromSerial(kBackendName, serial);
+    }
+  }
+}
+
+}  // namespace accelslice::gaudi

@@ -1,0 +1,67 @@
+// Finds and probes the cards. It never opens a compute node: that would shut the workload out, and
+// can reset the card.
+#pragma once
+
+#include <chrono>
+#include <map>
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "backends/gaudi/hlml.h"
+#include "hal/driver.h"
+#include "hal/host_root.h"
+#include "hal/pci.h"
+
+namespace accelslice::gaudi {
+
+class GaudiDriver final : public Driver {
+ public:
+  using Clock = std::chrono::steady_clock;
+
+  // A critical event counts against a card until its next hard reset, or for `quiet_time`.
+  explicit GaudiDriver(const HostRoot& root, Clock::duration quiet_time = std::chrono::minutes(5));
+
+  absl::StatusOr<Survey> Scan() override;
+  // No slice has a carving, so both of these fail.
+  absl::Status Carve(const Device& device, const Slice& slice) override;
+  absl::Status Release(const Device& device, const Slice& slice) override;
+
+ private:
+  struct CriticalEvent {
+    Clock::time_point time;
+    std::optional<int64_t> hard_resets;  // The card's count at that time.
+  };
+
+  // What is remembered of a card, since it cannot be asked while it resets.
+  struct Card {
+    PciFunction function;
+    int number = 0;
+    bool introduced = false;  // It has been seen operational.
+    std::string serial;
+    std::optional<int64_t> module;
+    Mebibytes memory;
+    std::optional<CriticalEvent> event;
+  };
+
+  void FindCards(std::vector<std::string>& problems);
+  void TrackEvents(std::vector<std::string>& problems);
+  std::optional<int64_t> HardResets(const Card& card) const;
+  Device Probe(Card& card, std::vector<std::string>& problems);
+  Readings Question(Card& card, std::vector<std::string>& problems);
+  void NameBySerial(std::vector<Device>& devices);
+
+  HostRoot root_;
+  Clock::duration quiet_time_;
+  PciBus bus_;
+  std::map<PciAddress, Card> cards_;
+  // A serial seen on two cards names neither, even after one of them is gone.
+  std::set<std::string> shared_serials_;
+  std::unique_ptr<Hlml> hlml_;
+  // The library lists cards only as a session begins, so a change calls for a new session.
+  bool session_stale_ = true;
+};
+
+}  // namespace accelslice::gaudi

@@ -1,0 +1,182 @@
+#include "backends/gaudi/hlml.h"
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+
+#include "backends/gaudi/names.h"
+#include "hal/status.h"
+
+namespace accelslice::gaudi {
+namespace {
+
+// Structs have grown under unchanged symbols, and the library writes as much as it knows. These
+// declare only the fields that every release has in the same place, and leave room for the rest.
+constexpr size_t kRoom = 512;
+
+struct PciInfo {
+  uint32_t bus;
+  char bus_id[15];  // Longer in later releases.
+  char room[kRoom];
+};
+static_assert(offsetof(PciInfo, bus_id) == 4 && sizeof(PciInfo) >= 84);
+
+struct Utilization {
+  uint32_t percent;
+  char room[kRoom];
+};
+static_assert(offsetof(Utilization, percent) == 0 && sizeof(Utilization) >= 8);
+
+struct MemoryInfo {
+  uint64_t free;
+  uint64_t total;
+  uint64_t used;
+  char room[kRoom];
+};
+static_assert(offsetof(MemoryInfo, total) == 8 && offsetof(MemoryInfo, used) == 16 &&
+              offsetof(MemoryInfo, room) == 24);
+
+struct Event {
+  void* handle;
+  uint64_t type;
+  char room[kRoom];
+};
+static_assert(offsetof(Event, type) == 8 && offsetof(Event, room) == 16);
+
+constexpr uint64_t kCriticalEvent = 0x02;
+
+struct Failure {
+  int number;
+  const char* text;
+  absl::StatusCode code = absl::StatusCode::kUnknown;
+};
+
+constexpr Failure kFailures[] = {
+    {1, "not initialised", absl::StatusCode::kUnavailable},
+    {2, "invalid argument"},
+    {3, "not supported", absl::StatusCode::kUnimplemented},
+    {5, "already initialised", absl::StatusCode::kAlreadyExists},
+    {6, "not found"},
+    {7, "buffer too small"},
+    {9, "the driver is not loaded", absl::StatusCode::kUnavailable},
+    {10, "timed out", absl::StatusCode::kDeadlineExceeded},
+    {15, "the card is lost", absl::StatusCode::kUnavailable},
+    {20, "out of memory"},
+    {21, "no data"},
+};
+
+absl::Status ToStatus(const char* symbol, int result) {
+  if (result == 0) return absl::OkStatus();
+  const std::string message = absl::StrCat(symbol, " failed with error ", result);
+  const Failure* failure = std::ranges::find(kFailures, result, &Failure::number);
+  if (failure == std::end(kFailures)) return absl::UnknownError(message);
+  return {failure->code, absl::StrCat(message, " (", failure->text, ")")};
+}
+
+template <size_t kSize>
+std::string Text(const char (&field)[kSize]) {
+  return {field, strnlen(field, kSize)};
+}
+
+}  // namespace
+
+// The arguments' types make the signature, so each must be exactly the library's.
+template <typename... Arguments>
+absl::Status Hlml::Call(const char* symbol, Arguments... arguments) const {
+  ASSIGN_OR_RETURN(auto* const function, library_.Function<int(Arguments...)>(symbol));
+  return ToStatus(symbol, function(arguments...));
+}
+
+template <typename... Arguments>
+absl::Status Hlml::Ask(const PciAddress& card, const char* symbol, Arguments... arguments) const {
+  if (!handles_.contains(card)) return absl::UnavailableError("libhlml does not list the card");
+  return Call(symbol, handles_.at(card), arguments...);
+}
+
+absl::StatusOr<std::unique_ptr<Hlml>> Hlml::Open(const HostRoot& root) {
+  const std::array paths = {absl::StrCat(kLibraryDirectory, "/libhlml.so")};
+  ASSIGN_OR_RETURN(SharedLibrary library, SharedLibrary::Open(root, paths));
+  ASSIGN_OR_RETURN(auto* const init, library.Function<int()>("hlml_init"));
+  if (absl::Status began = ToStatus("hlml_init", init()); !absl::IsAlreadyExists(began)) {
+    RETURN_IF_ERROR(began);
+  }
+  std::unique_ptr<Hlml> hlml(new Hlml(std::move(library)));
+  uint32_t count = 0;
+  RETURN_IF_ERROR(hlml->Call("hlml_device_get_count", &count));
+  for (uint32_t index = 0; index < count; ++index) {
+    void* handle = nullptr;
+    const absl::Status found = hlml->Call("hlml_device_get_handle_by_index", index, &handle);
+    const absl::StatusOr<PciAddress> address = found.ok() ? hlml->AddressOf(handle) : found;
+    // Any other failure is one card's, and shows when that card is asked about.
+    if (absl::IsUnimplemented(address.status())) return address.status();
+    if (address.ok()) hlml->handles_[*address] = handle;
+  }
+  return hlml;
+}
+
+Hlml::~Hlml() {
+  if (event_set_ != nullptr) Call("hlml_event_set_free", event_set_).IgnoreError();
+  Call("hlml_shutdown").IgnoreError();
+}
+
+absl::StatusOr<PciAddress> Hlml::AddressOf(void* handle) const {
+  PciInfo info = {};
+  RETURN_IF_ERROR(Call("hlml_device_get_pci_info", handle, &info));
+  return PciAddress::Parse(Text(info.bus_id));
+}
+
+absl::StatusOr<std::string> Hlml::Serial(const PciAddress& card) const {
+  char serial[256] = {};
+  RETURN_IF_ERROR(Ask(card, "hlml_device_get_serial", serial, uint32_t{sizeof(serial)}));
+  return Text(serial);
+}
+
+absl::StatusOr<Hlml::Memory> Hlml::MemoryOf(const PciAddress& card) const {
+  MemoryInfo info = {};
+  RETURN_IF_ERROR(Ask(card, "hlml_device_get_memory_info", &info));
+  return Memory{Mebibytes::FromBytes(info.total), Mebibytes::FromBytes(info.used)};
+}
+
+absl::StatusOr<double> Hlml::UtilizationPercent(const PciAddress& card) const {
+  Utilization utilization = {};
+  RETURN_IF_ERROR(Ask(card, "hlml_device_get_utilization_rates", &utilization));
+  return std::min<double>(utilization.percent, 100);  // The library's figure can overshoot.
+}
+
+absl::StatusOr<double> Hlml::PowerWatts(const PciAddress& card) const {
+  uint32_t milliwatts = 0;
+  RETURN_IF_ERROR(Ask(card, "hlml_device_get_power_usage", &milliwatts));
+  return milliwatts / 1e3;
+}
+
+absl::Status Hlml::Watch(const PciAddress& card) {
+  if (watched_.contains(card)) return absl::OkStatus();
+  if (event_set_ == nullptr) RETURN_IF_ERROR(Call("hlml_event_set_create", &event_set_));
+  RETURN_IF_ERROR(Ask(card, "hlml_device_register_events", kCriticalEvent, event_set_));
+  watched_.insert(card);
+  return absl::OkStatus();
+}
+
+absl::Status Hlml::TakeCriticalEvents(std::set<PciAddress>& cards) const {
+  constexpr uint32_t kWaitMilliseconds = 1;  // What 0 means is not documented.
+  // Bounded, so that a card in an event storm cannot hold up the scan.
+  for (size_t taken = 0; taken < 8 * watched_.size(); ++taken) {
+    Event event = {};
+    const absl::Status waited = Call("hlml_event_set_wait", event_set_, &event, kWaitMilliseconds);
+    if (absl::IsDeadlineExceeded(waited)) break;
+    RETURN_IF_ERROR(waited);
+    if ((event.type & kCriticalEvent) == 0) continue;
+    const auto known = std::ranges::find_if(
+        handles_, [&](const auto& entry) { return entry.second == event.handle; });
+    if (known != handles_.end()) {
+      cards.insert(known->first);
+    } else {
+      cards.insert(watched_.begin(), watched_.end());
+    }
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace accelslice::gaudi

@@ -1,0 +1,20 @@
+// The driver admits one process to a card, so a slice of any size takes all of it. What is divided
+// is the node, into aligned groups of modules.
+#pragma once
+
+#include "hal/planner.h"
+
+namespace accelslice::gaudi {
+
+class GaudiPlanner final : public Planner {
+ public:
+  absl::StatusOr<Slice> Plan(const Request& request, const Tenancy& tenancy,
+                             std::span<const Tenancy> host) const override;
+  Capacity Remaining(const Tenancy& tenancy, std::span<const Tenancy> host) const override;
+  int LinkCost(const Device& a, const Device& b) const override;
+  ContainerEdits WholeEdits(std::span<const Device* const> devices) const override;
+  absl::StatusOr<ContainerEdits> SliceEdits(const Device& device,
+                                            const Slice& slice) const override;
+};
+
+}  // namespace accelslice::gaudi

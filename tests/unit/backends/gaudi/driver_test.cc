@@ -1,0 +1,307 @@
+#include "backends/gaudi/driver.h"
+
+#include <fcntl.h>
+#include <sys/inotify.h>
+#include <unistd.h>
+
+#include <array>
+#include <cstdlib>
+#include <future>
+
+#include "absl/strings/str_replace.h"
+#include "backends/gaudi/backend.h"
+#include "backends/gaudi/names.h"
+#include "backends/gaudi/planner.h"
+#include "hal/files.h"
+#include "tests/sim/hardware/gaudi/state.h"
+#include "tests/sim/hardware/simulator.h"
+#include "tests/unit/file_tree.h"
+#include "tests/unit/status_matchers.h"
+
+namespace accelslice::gaudi {
+namespace {
+
+using sim::Fault;
+using sim::gaudi::CardFile;
+using sim::gaudi::RefusalFile;
+using ::testing::Contains;
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using ::testing::IsEmpty;
+using ::testing::MatchesRegex;
+using ::testing::SizeIs;
+
+constexpr char kLibrary[] = "/usr/lib/habanalabs/libhlml.so";
+
+class Gaudi : public ::testing::Test {
+ protected:
+  Survey Scan() { return driver_.Scan().value(); }
+  // A card by its number.
+  Device Card(int number = 0) {
+    for (const Device& device : Scan().devices) {
+      if (device.pci_address == cards_[number]) return device;
+    }
+    ADD_FAILURE() << "card " << number << " is not listed";
+    return {};
+  }
+  ContainerEdits Edits() {
+    const Device first = Card(0);
+    const Device second = Card(1);
+    return GaudiPlanner().WholeEdits(std::array{&first, &second});
+  }
+
+  // These act on card 0.
+  void Set(const std::string& name, const std::string& text) {
+    host_.Write(cards_[0].SysfsPath(name), text);
+  }
+  void SetState(const std::string& name, const std::string& text) {
+    host_.Write(CardFile(cards_[0].ToString(), name), text);
+  }
+  void Inject(Fault fault) { ASSERT_OK(sim::Inject(host_.Path(), fault, cards_[0])); }
+
+  // Before the library is loaded.
+  void DropSymbol(const std::string& symbol) {
+    const std::string image = ReadFile(host_.Path(kLibrary), 1 << 26).value();
+    host_.Write(kLibrary, absl::StrReplaceAll(image, {{symbol, "x" + symbol.substr(1)}}));
+  }
+
+  FileTree host_;
+  std::vector<PciAddress> cards_ = sim::Create("gaudi3", host_.Path()).value();
+  GaudiDriver driver_{host_.root()};
+};
+
+class GaudiLayout : public Gaudi, public ::testing::WithParamInterface<const char*> {};
+INSTANTIATE_TEST_SUITE_P(Both, GaudiLayout, ::testing::Values("old", "new"));
+
+TEST_P(GaudiLayout, DescribesEveryCard) {
+  host_.Write(sim::gaudi::kLayoutFile, GetParam());
+  SetState("serial", "AO12345678");
+  SetState("utilization", "37");
+  EXPECT_THAT(Scan().devices, SizeIs(8));
+  EXPECT_THAT(Scan().problems, IsEmpty());
+  const Device card = Card();
+  EXPECT_EQ(card.id.str(), "gaudi-AO12345678");
+  EXPECT_EQ(card.model, "Gaudi 3");
+  EXPECT_EQ(card.form, Form::kWhole);
+  EXPECT_EQ(card.health, Health());
+  EXPECT_EQ(card.nominal_gib, 128);
+  EXPECT_EQ(card.cores, 64);
+  EXPECT_EQ(card.attributes.Text(kModule), "2");
+  EXPECT_THAT(card.device_nodes, ElementsAre("/dev/accel/accel0", "/dev/accel/accel_controlD0",
+                                             "/dev/infiniband/uverbs1"));
+  EXPECT_EQ(card.readings.memory_used, Mebibytes(672));
+  EXPECT_EQ(card.readings.utilization_percent, 37);
+  EXPECT_EQ(card.readings.temperature_celsius, 34);
+  EXPECT_EQ(card.readings.power_watts, 215);
+}
+
+TEST_P(GaudiLayout, TheStandInWritesAsMuchAsThatRelease) {
+  host_.Write(sim::gaudi::kLayoutFile, GetParam());
+  Scan();
+  const auto library = SharedLibrary::Open(host_.root(), std::array{std::string(kLibrary)}).value();
+  void* card = nullptr;
+  library.Function<int(unsigned, void**)>("hlml_device_get_handle_by_index").value()(0, &card);
+  const auto written = [&](const char* symbol) {
+    std::string buffer(128, '~');
+    library.Function<int(void*, void*)>(symbol).value()(card, buffer.data());
+    return buffer.find_last_not_of('~') + 1;
+  };
+  const bool old = GetParam() == std::string("old");
+  EXPECT_EQ(written("hlml_device_get_pci_info"), old ? 52 : 84);
+  EXPECT_EQ(written("hlml_device_get_utilization_rates"), old ? 4 : 8);
+}
+
+TEST_F(Gaudi, NeverOpensTheComputeNode) {
+  // The simulator's character devices refuse to open, which would hide an attempt.
+  const std::string node = "/dev/accel/accel0";
+  host_.Remove(node);
+  host_.Write(node, "");
+  const FileDescriptor watch(inotify_init1(IN_NONBLOCK));
+  ASSERT_GE(inotify_add_watch(watch.get(), host_.Path(node).c_str(), IN_OPEN), 0);
+  Edits();
+  for (const Fault fault : {Fault::kFail, Fault::kHeal}) {
+    Inject(fault);
+    Scan();
+  }
+  std::array<char, 256> events;
+  EXPECT_EQ(read(watch.get(), events.data(), events.size()), -1);
+  ASSERT_OK(FileDescriptor::Open(host_.Path(node), O_RDONLY));
+  EXPECT_GT(read(watch.get(), events.data(), events.size()), 0);
+}
+
+TEST_F(Gaudi, TheResetAfterAWorkloadIsNoFault) {
+  const Device before = Card();
+  Set("status", "In reset after device release");
+  const Device during = Card();
+  EXPECT_EQ(during.health, Health());
+  EXPECT_EQ(during.id, before.id);
+  EXPECT_EQ(during.memory, before.memory);
+  EXPECT_EQ(during.attributes, before.attributes);
+  EXPECT_THAT(Scan().problems, IsEmpty());
+}
+
+TEST_F(Gaudi, ACardFirstSeenInResetWaitsForItsSerial) {
+  Set("status", "In reset after device release");
+  EXPECT_EQ(Card().health.state, Health::State::kUnknown);
+  Set("status", "Operational");
+  EXPECT_EQ(Card().health, Health());
+  EXPECT_THAT(Card().id.str(), MatchesRegex("gaudi-AO[0-9]{8}"));
+}
+
+TEST_F(Gaudi, HealthFollowsTheDriversStatus) {
+  for (const char* status : {"In reset", "In device creation", "Needs reset", "disabled"}) {
+    Set("status", status);
+    EXPECT_EQ(Card().health.state, Health::State::kUnhealthy) << status;
+  }
+  Set("status", "Dozing");
+  EXPECT_EQ(Card().health.state, Health::State::kUnknown);
+  EXPECT_THAT(Card().health.reason, HasSubstr("\"Dozing\""));
+  Set("status", "Operational");
+  EXPECT_EQ(Card().health, Health());
+  host_.Remove("/dev/accel/accel_controlD0");
+  EXPECT_EQ(Card().health, Health::Unhealthy("/dev/accel/accel_controlD0 is missing"));
+}
+
+TEST_F(Gaudi, ACriticalEventCountsAgainstOneCardUntilItsHardReset) {
+  Scan();
+  SetState("events", "1");
+  EXPECT_EQ(Card(1).health, Health());
+  EXPECT_EQ(Card(0).health, Health::Unhealthy("it has reported a critical error"));
+  Set("hard_reset_cnt", "1");
+  EXPECT_EQ(Card(0).health, Health());
+}
+
+TEST_F(Gaudi, ACriticalEventLapsesAfterTheQuietTime) {
+  GaudiDriver driver(host_.root(), /*quiet_time=*/{});
+  const auto unhealthy = [&] {
+    return std::ranges::count_if(driver.Scan().value().devices,
+                                 [](const Device& card) { return !card.health.healthy(); });
+  };
+  EXPECT_EQ(unhealthy(), 0);
+  SetState("events", "1");
+  EXPECT_EQ(unhealthy(), 1);
+  EXPECT_EQ(unhealthy(), 0);
+}
+
+TEST_F(Gaudi, AFailedCardHeals) {
+  Scan();
+  Inject(Fault::kFail);
+  EXPECT_EQ(Card().health, Health::Unhealthy("it needs a hard reset"));
+  Inject(Fault::kHeal);
+  EXPECT_EQ(Card().health, Health());
+}
+
+TEST_F(Gaudi, ACardThatReturnsHasItsIdAndIsWatched) {
+  const DeviceId id = Card().id;
+  Inject(Fault::kRemove);
+  EXPECT_THAT(Scan().devices, SizeIs(7));
+  Inject(Fault::kHeal);
+  EXPECT_EQ(Card().id, id);
+  SetState("events", "1");
+  EXPECT_FALSE(Card().health.healthy());
+}
+
+TEST_F(Gaudi, AHangLastsUntilTheCardHeals) {
+  Inject(Fault::kHang);
+  auto card = std::async(std::launch::async, [&] { return Card(); });
+  EXPECT_EQ(card.wait_for(std::chrono::milliseconds(100)), std::future_status::timeout);
+  Inject(Fault::kHeal);
+  EXPECT_EQ(card.get().health, Health());
+}
+
+TEST_F(Gaudi, CardsThatShareASerialAreNamedByAddress) {
+  for (const int number : {0, 1}) host_.Write(CardFile(cards_[number].ToString(), "serial"), "N/A");
+  EXPECT_EQ(Card(0).id, DeviceId::FromAddress("gaudi", cards_[0]));
+  Inject(Fault::kRemove);
+  EXPECT_EQ(Card(1).id, DeviceId::FromAddress("gaudi", cards_[1]));
+}
+
+TEST_F(Gaudi, FindsACardWhoseClassDeviceIsVirtual) {
+  host_.Remove(cards_[0].SysfsPath("accel"));
+  host_.Remove("/sys/class/accel/accel0");
+  host_.Write("/sys/class/accel/accel0/device/pci_addr", cards_[0].ToString());
+  host_.Write("/sys/class/accel/accel0/device/status", "Operational");
+  EXPECT_EQ(Card().health, Health());
+  EXPECT_THAT(Card().device_nodes, Contains("/dev/accel/accel0"));
+}
+
+TEST_F(Gaudi, NamesACardWithoutADriver) {
+  host_.Remove(cards_[0].SysfsPath("driver"));
+  EXPECT_THAT(Scan().devices, SizeIs(7));
+  EXPECT_THAT(Scan().problems, ElementsAre(HasSubstr(cards_[0].ToString() + " has no driver")));
+}
+
+TEST_F(Gaudi, AMissingLibraryIsAnError) {
+  host_.Remove(kLibrary);
+  EXPECT_THAT(driver_.Scan(), FailsWith(kLibrary));
+}
+
+TEST_F(Gaudi, AFailedInitIsAnErrorUntilItSucceeds) {
+  host_.Write(RefusalFile("hlml_init"), "9");
+  EXPECT_THAT(driver_.Scan(), FailsWith("hlml_init failed with error 9 (the driver is not"));
+  host_.Remove(RefusalFile("hlml_init"));
+  EXPECT_THAT(Scan().devices, SizeIs(8));
+}
+
+TEST_F(Gaudi, AMissingSymbolThatListsCardsIsAnError) {
+  DropSymbol("hlml_device_get_pci_info");
+  EXPECT_THAT(driver_.Scan(), FailsWith("no symbol hlml_device_get_pci_info"));
+}
+
+TEST_F(Gaudi, MissingOptionalSymbolsAreNamedOnceAndHideNoCard) {
+  DropSymbol("hlml_device_get_serial");
+  DropSymbol("hlml_device_get_memory_info");
+  EXPECT_THAT(Scan().problems, ElementsAre(HasSubstr("no symbol hlml_device_get_serial"),
+                                           HasSubstr("no symbol hlml_device_get_memory_info")));
+  const Device card = Card();
+  EXPECT_EQ(card.health, Health());
+  EXPECT_EQ(card.id, DeviceId::FromAddress("gaudi", cards_[0]));
+  EXPECT_EQ(card.readings.memory_used, std::nullopt);
+  EXPECT_THAT(card.unsliceable, HasSubstr("memory size"));
+}
+
+TEST_F(Gaudi, ARefusedSubscriptionIsNamedAndTriedAgain) {
+  host_.Write(RefusalFile("hlml_device_register_events"), "49");
+  EXPECT_THAT(Scan().problems, Contains(HasSubstr("hlml_device_register_events failed")));
+  host_.Remove(RefusalFile("hlml_device_register_events"));
+  EXPECT_THAT(Scan().problems, IsEmpty());
+  SetState("events", "1");
+  EXPECT_FALSE(Card().health.healthy());
+}
+
+TEST_F(Gaudi, AContainerGetsAHookThatRunsAndGaudinet) {
+  const ContainerEdits edits = Edits();
+  const std::string gaudinet = "/etc/habanalabs/gaudinet.json";
+  const std::string hook = "/usr/bin/habana-container-hook";
+  EXPECT_THAT(edits.mounts, ElementsAre(Mount{gaudinet, gaudinet}));
+  EXPECT_THAT(edits.hooks,
+              ElementsAre(Hook{"createRuntime", hook, {"habana-container-hook", "createRuntime"}}));
+  const std::string command = "printf {} | env -i '" + host_.Path(hook) + "' createRuntime";
+  EXPECT_EQ(std::system(command.c_str()), 0);
+  EXPECT_EQ(host_.root().Read(sim::gaudi::kHookLog).value_or(""), "{}");
+}
+
+TEST_F(Gaudi, WhatWouldBreakAContainerIsLeftOut) {
+  host_.Write("/etc/habanalabs/gaudinet.json", "");
+  host_.Remove("/usr/bin/habana-container-cli");
+  host_.Remove("/dev/infiniband");
+  const ContainerEdits edits = Edits();
+  EXPECT_THAT(edits.mounts, IsEmpty());
+  EXPECT_THAT(edits.hooks, IsEmpty());
+  EXPECT_THAT(edits.nodes, SizeIs(4));
+  EXPECT_THAT(Scan().problems, ElementsAre(HasSubstr("habana-container-cli is missing")));
+}
+
+TEST(GaudiBackend, AHostWithOnlyAGoyaNeedsNoLibrary) {
+  const std::string goya = "/sys/bus/pci/devices/0000:19:00.0/";
+  const FileTree host = {
+      {goya + "vendor", "0x1da3"}, {goya + "device", "0x0001"}, {goya + "class", "0x120000"}};
+  PciBus bus(host.root());
+  EXPECT_FALSE(MakeBackend().library->hardware_present(bus));
+  const Survey survey = MakeBackend().make_driver(host.root(), {})->Scan().value();
+  EXPECT_THAT(survey.devices, IsEmpty());
+  EXPECT_THAT(survey.problems, IsEmpty());
+}
+
+}  // namespace
+}  // namespace accelslice::gaudi
