@@ -57,7 +57,8 @@ absl::Status Prober::Ensure(bool wanted, Change change, const Slice& slice) {
   }
   const MutexLock lock(mutex_);
   ASSIGN_OR_RETURN(const Device* device, Present(slice.device));
-  if (device->carvings.contains(slice.carving) == wanted) return absl::OkStatus();
+  // A release always reaches the driver, since a half-made carving is not listed under its name.
+  if (wanted && device->carvings.contains(slice.carving)) return absl::OkStatus();
 
   const absl::Status changed = (*driver_.*change)(*device, slice);
   Scan();
