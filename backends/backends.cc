@@ -8,6 +8,7 @@ std::vector<Backend> AllBackends() {
   std::vector<Backend> backends;
   backends.push_back(gaudi::MakeBackend());
   backends.push_back(hip::MakeBackend());
+  backends.push_back(intel::MakeBackend());
   return backends;
 }
 

@@ -6,23 +6,22 @@
 #include "absl/strings/str_join.h"
 #include "tests/sim/hardware/amd/instinct.h"
 #include "tests/sim/hardware/gaudi/gaudi3.h"
+#include "tests/sim/hardware/intel/gpu.h"
 
 namespace accelslice::sim {
 namespace {
 
 std::map<std::string, std::unique_ptr<Model> (*)()> Models() {
   return {
-      {"gaudi3", MakeGaudi3},
-      {"mi210", MakeMi210},
-      {"mi300x", MakeMi300x},
+      {"gaudi3", MakeGaudi3},   {"mi210", MakeMi210},     {"mi300x", MakeMi300x},
+      {"flex170", MakeFlex170}, {"max1550", MakeMax1550}, {"b60", MakeArcProB60},
   };
 }
 
 std::map<std::string, std::vector<CardGroup>> Profiles() {
   return {
-      {"gaudi3", {{"gaudi3", 8}}},
-      {"mi210", {{"mi210", 8}}},
-      {"mi300x", {{"mi300x", 8}}},
+      {"gaudi3", {{"gaudi3", 8}}},   {"mi210", {{"mi210", 8}}},     {"mi300x", {{"mi300x", 8}}},
+      {"flex170", {{"flex170", 8}}}, {"max1550", {{"max1550", 8}}}, {"b60", {{"b60", 8}}},
   };
 }
 

@@ -1,0 +1,223 @@
+#include "backends/intel/card.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
+#include "backends/intel/models.h"
+#include "backends/intel/names.h"
+#include "backends/intel/sriov.h"
+#include "hal/status.h"
+
+namespace accelslice::intel {
+namespace {
+
+struct Layout {
+  std::vector<std::string> tiles;
+  // Files that add up to the memory size. Upstream kernels lack them.
+  std::vector<std::string> size_files;
+};
+
+std::vector<std::string> Entries(const HostRoot& root, const std::string& directory,
+                                 absl::string_view prefix) {
+  std::vector<std::string> paths =
+      root.List(directory, prefix).value_or(std::vector<std::string>());
+  for (std::string& path : paths) path.insert(0, directory + "/");
+  return paths;
+}
+
+Product ReadProduct(const HostRoot& root, const PciAddress& card) {
+  return FindProduct(static_cast<int>(root.ReadNumber(card.SysfsPath("device")).value_or(0)));
+}
+
+// A GT that is no tile exists only on integrated GPUs, which are never sliced.
+Layout I915Layout(const HostRoot& root, const PciAddress& card) {
+  const std::vector<std::string> cards = Entries(root, card.SysfsPath("drm"), "card");
+  if (cards.empty()) return {};
+  return {Entries(root, cards.front() + "/gt", "gt"), {cards.front() + "/lmem_total_bytes"}};
+}
+
+Layout XeLayout(const HostRoot& root, const PciAddress& card) {
+  Layout layout{Entries(root, card.SysfsPath(), "tile")};
+  for (const std::string& tile : layout.tiles) {
+    layout.size_files.push_back(tile + "/physical_vram_size_bytes");
+  }
+  return layout;
+}
+
+struct KernelDriver {
+  absl::string_view name;
+  absl::string_view resource;
+  absl::StatusOr<DrmAnswer> (*query)(const Ioctl&);
+  Layout (*layout)(const HostRoot&, const PciAddress&);
+};
+
+constexpr KernelDriver kKernelDrivers[] = {
+    {"i915", kI915Resource, QueryI915, I915Layout},
+    {"xe", kXeResource, QueryXe, XeLayout},
+};
+
+// Lives no longer than its arguments.
+class Examination {
+ public:
+  Examination(const HostRoot& root, Findings& findings)
+      : root_(root),
+        findings_(findings),
+        device_(findings.device),
+        card_(device_.pci_address),
+        driver_(*std::ranges::find(kKernelDrivers, device_.resource, &KernelDriver::resource)),
+        sriov_(root, card_) {}
+
+  void Run(const NodeOpener& open) {
+    device_.device_nodes = DrmNodes(root_, card_.SysfsPath());
+    const absl::StatusOr<DrmAnswer> answer = Ask(open);
+    SetSize(answer);
+    if (device_.unsliceable.empty()) SetSplits();
+    ReadSensors();
+
+    auto carvings = sriov_.Carvings();
+    if (!carvings.ok()) {
+      device_.health = Health::Unknown(std::string(carvings.status().message()));
+      return;
+    }
+    device_.carvings = *std::move(carvings);
+    if (device_.carvings.empty() && sriov_.ManuallyProvisioned())
+      device_.attributes.Set(kManual, 1);
+    device_.health = CheckHealth(answer.ok() && answer->wedged);
+  }
+
+ private:
+  absl::StatusOr<DrmAnswer> Ask(const NodeOpener& open) const {
+    if (device_.device_nodes.empty()) return absl::NotFoundError("it has no render node");
+    ASSIGN_OR_RETURN(const Ioctl call, open(root_.Path(device_.device_nodes.front())));
+    return driver_.query(call);
+  }
+
+  std::optional<int64_t> Number(const std::string& path) {
+    const absl::StatusOr<int64_t> number = root_.ReadNumber(path);
+    if (absl::IsDataLoss(number.status()))
+      findings_.problems.emplace_back(number.status().message());
+    return number.ok() && *number >= 0 ? std::optional(*number) : std::nullopt;
+  }
+
+  void SetSize(const absl::StatusOr<DrmAnswer>& answer) {
+    const Layout layout = driver_.layout(root_, card_);
+    device_.attributes.Set(kTiles, std::max<size_t>(1, layout.tiles.size()));
+    const bool answered = answer.ok() && !answer->wedged;
+    if (answered) {
+      device_.memory = Mebibytes::FromBytes(answer->total_bytes);
+      if (answer->used_bytes > 0) {
+        device_.readings.memory_used = Mebibytes::FromBytes(answer->used_bytes);
+      }
+    } else {
+      for (const std::string& file : layout.size_files) {
+        device_.memory += Mebibytes::FromBytes(Number(file).value_or(0));
+      }
+    }
+    device_.nominal_gib = device_.memory.NearestGib();
+    if (device_.nominal_gib > 0) return;
+    device_.unsliceable =
+        answered ? "it is integrated, and has no memory of its own"
+                 : absl::StrCat("sysfs does not give its memory size, and ",
+                                answer.ok() ? "it is wedged" : answer.status().message());
+  }
+
+  void SetSplits() {
+    Product product = ReadProduct(root_, card_);
+    const int64_t limit = std::min<int64_t>(sriov_.Limit(), device_.nominal_gib);
+    std::erase_if(product.splits, [&](int count) { return count > limit; });
+    // ECC takes its room from the card's size, so the size tells which pool applies.
+    const auto pool = std::ranges::find_if(
+        product.pools_mib, [&](int mib) { return Mebibytes(mib) <= device_.memory; });
+    // A card that cannot be split into quarters is shared instead.
+    if (pool == product.pools_mib.end() || std::ranges::count(product.splits, 4) == 0) return;
+    device_.attributes.Set(kSplits, absl::StrJoin(product.splits, ",")).Set(kPoolMib, *pool);
+  }
+
+  void ReadSensors() {
+    for (const std::string& hwmon : Entries(root_, card_.SysfsPath("hwmon"), "hwmon")) {
+      // i915 adds a monitor for each GT beside the card's.
+      if (root_.Read(hwmon + "/name").value_or("") != driver_.name) continue;
+      for (const char* channel : {"2", "1"}) {
+        if (const auto energy = Number(absl::StrCat(hwmon, "/energy", channel, "_input"))) {
+          findings_.microjoules = energy;
+        }
+        if (const auto heat = Number(absl::StrCat(hwmon, "/temp", channel, "_input"))) {
+          device_.readings.temperature_celsius = static_cast<double>(*heat) / 1e3;
+        }
+      }
+    }
+  }
+
+  Health CheckHealth(bool wedged) const {
+    if (root_.Exists(card_.SysfsPath("survivability_mode"))) {
+      return Health::Unhealthy("it is in survivability mode; flash its firmware");
+    }
+    if (wedged) return Health::Unhealthy("it is wedged; rebind its driver or reset it");
+    if (device_.device_nodes.empty()) return Health::Unhealthy("its driver made no render node");
+    // A host root may lack /dev altogether, which says nothing against a card.
+    for (const std::string& node : device_.device_nodes) {
+      if (!root_.Exists(node) && root_.Exists("/dev/dri")) {
+        return Health::Unhealthy(absl::StrCat(node, " is missing"));
+      }
+    }
+    return CheckLink();
+  }
+
+  Health CheckLink() const {
+    const std::string path = card_.SysfsPath("aer_dev_fatal");
+    const absl::StatusOr<std::string> text = root_.Read(path);
+    if (absl::IsNotFound(text.status())) return {};
+    if (!text.ok()) return Health::Unknown(std::string(text.status().message()));
+    for (absl::string_view line : absl::StrSplit(*text, '\n')) {
+      uint64_t count = 0;
+      if (!absl::ConsumePrefix(&line, "TOTAL_ERR_FATAL") || !absl::SimpleAtoi(line, &count))
+        continue;
+      return count == 0 ? Health() : Health::Unhealthy(absl::StrCat("fatal PCIe errors: ", count));
+    }
+    return Health::Unknown(
+        absl::StrCat(root_.Path(path), " holds ", Excerpt(*text), ", not error counts"));
+  }
+
+  const HostRoot& root_;
+  Findings& findings_;
+  Device& device_;
+  const PciAddress& card_;
+  const KernelDriver& driver_;
+  const Sriov sriov_;
+};
+
+}  // namespace
+
+absl::StatusOr<Device> IdentifyCard(const HostRoot& root, const PciAddress& address) {
+  const std::string bound = root.LinkName(address.SysfsPath("driver")).value_or("");
+  const auto* driver = std::ranges::find(kKernelDrivers, bound, &KernelDriver::name);
+  if (driver == std::end(kKernelDrivers)) {
+    return absl::FailedPreconditionError(
+        absl::StrCat("the Intel GPU at ", address.ToString(),
+                     bound.empty() ? " has no driver; load" : " is bound to " + bound + ", not to",
+                     " i915 or xe"));
+  }
+  return Device{
+      .id = DeviceId::FromAddress(kBackendName, address),
+      .backend = kBackendName,
+      .model = ReadProduct(root, address).name,
+      .driver_version = root.Read("/sys/module/" + bound + "/version").value_or(""),
+      .resource = std::string(driver->resource),
+      .pci_address = address,
+      .numa_node = ReadNumaNode(root, address),
+  };
+}
+
+absl::StatusOr<Findings> ExamineCard(const HostRoot& root, const NodeOpener& open,
+                                     const PciAddress& address) {
+  ASSIGN_OR_RETURN(Device device, IdentifyCard(root, address));
+  Findings findings{std::move(device)};
+  Examination(root, findings).Run(open);
+  return findings;
+}
+
+}  // namespace accelslice::intel

@@ -1,0 +1,242 @@
+#include "backends/intel/planner.h"
+
+#include <algorithm>
+#include <array>
+#include <optional>
+#include <set>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_split.h"
+#include "backends/intel/names.h"
+#include "hal/status.h"
+
+namespace accelslice::intel {
+namespace {
+
+constexpr int kSameSocketCost = 1;
+constexpr int kCrossSocketCost = 2;
+constexpr int64_t kQuotaStepMib = 2;
+
+bool Splits(const Device& device) { return device.attributes.Has(kSplits); }
+
+absl::Status CheckOpen(const Tenancy& tenancy) {
+  if (const auto foreign = tenancy.ForeignCarvings(); !foreign.empty()) {
+    return absl::ResourceExhaustedError(absl::StrCat("it is taken by ", foreign.front()));
+  }
+  // The driver's SR-IOV support can come or go while slices live.
+  for (const Slice* slice : tenancy.slices) {
+    if (slice->carving.empty() == Splits(*tenancy.device)) {
+      return absl::ResourceExhaustedError("it holds slices of a kind that it no longer offers");
+    }
+  }
+  return absl::OkStatus();
+}
+
+// Functions.
+
+std::vector<int> SplitCounts(const Device& device) {
+  std::vector<int> counts = {1};
+  const std::string text = device.attributes.Text(kSplits);
+  for (const absl::string_view item : absl::StrSplit(text, ',')) {
+    if (int count = 0; absl::SimpleAtoi(item, &count) && count > 1) counts.push_back(count);
+  }
+  return counts;
+}
+
+// Of a card that has slices.
+int FunctionCount(const Tenancy& tenancy) {
+  return std::max(1, static_cast<int>(tenancy.slices.front()->attributes.Number(kFunctions)));
+}
+
+std::set<int> FreeFunctions(const Tenancy& tenancy) {
+  std::set<int> free;
+  for (int function = 0; function < FunctionCount(tenancy); ++function) free.insert(function);
+  for (const Slice* slice : tenancy.slices) {
+    free.erase(static_cast<int>(slice->attributes.Number(kFunction)));
+  }
+  return free;
+}
+
+// The most functions that each still cover `request`.
+int FinestSplit(const Request& request, const Device& device) {
+  const std::vector<int> counts = SplitCounts(device);
+  const int steps = CoreSteps(request, device, counts.back());
+  int finest = 1;
+  for (const int count : counts) {
+    if (Mebibytes(request.memory.count() * count) <= Mebibytes::FromGib(device.nominal_gib) &&
+        steps * count <= counts.back()) {
+      finest = count;
+    }
+  }
+  return finest;
+}
+
+absl::StatusOr<Slice> PlanFunction(const Request& request, const Tenancy& tenancy) {
+  const Device& device = *tenancy.device;
+  const int finest = FinestSplit(request, device);
+  if (tenancy.slices.empty()) {
+    const int64_t share = device.attributes.Number(kPoolMib) / finest;
+    Slice slice{
+        .device = device.id,
+        .memory = Mebibytes(share - share % kQuotaStepMib),
+        .core_percent = 100 / finest,
+        .memory_enforcement = Enforcement::kHardware,
+        .core_enforcement = Enforcement::kHardware,
+        .carving = SplitName(finest),
+    };
+    slice.attributes.Set(kFunctions, finest).Set(kFunction, 0);
+    if (device.attributes.Has(kManual)) slice.attributes.Set(kManual, 1);
+    return slice;
+  }
+  const int count = FunctionCount(tenancy);
+  const std::set<int> free = FreeFunctions(tenancy);
+  if (count > finest || free.empty()) {
+    return absl::ResourceExhaustedError(absl::StrCat("it is split into ", count,
+                                                     " functions, which are ",
+                                                     free.empty() ? "all taken" : "too small"));
+  }
+  Slice slice = *tenancy.slices.front();
+  slice.attributes.Set(kFunction, *free.begin());
+  return slice;
+}
+
+Capacity RemainingFunctions(const Tenancy& tenancy) {
+  const int gib = tenancy.device->nominal_gib;
+  if (tenancy.slices.empty()) return {gib, 100};
+  const int count = FunctionCount(tenancy);
+  const int free = static_cast<int>(FreeFunctions(tenancy).size());
+  return {free * (gib / count), free * 100 / count};
+}
+
+// Tiles and shares.
+
+int TileCount(const Device& device) {
+  return static_cast<int>(device.attributes.Number(kTiles, 1));
+}
+
+// Part of one tile, scaled so that an empty tile has the whole card's figures. A share then costs
+// its own size on every tile, or `tiles` times its size on one, and nothing needs rounding.
+struct Room {
+  static Room Of(const Slice& slice, int64_t times) {
+    return {slice.memory.count() * times, slice.core_percent * times};
+  }
+  bool Holds(const Room& other) const { return mib >= other.mib && percent >= other.percent; }
+
+  int64_t mib = 0;
+  int64_t percent = 0;
+};
+
+std::vector<Room> FreeRooms(const Tenancy& tenancy) {
+  const int tiles = TileCount(*tenancy.device);
+  std::vector<Room> rooms(tiles, {tenancy.device->memory.count(), 100});
+  for (const Slice* slice : tenancy.slices) {
+    const Room cost = Room::Of(*slice, slice->attributes.Has(kTile) ? tiles : 1);
+    for (int tile = 0; tile < tiles; ++tile) {
+      if (slice->attributes.Number(kTile, tile) != tile) continue;
+      rooms[tile].mib -= cost.mib;
+      rooms[tile].percent -= cost.percent;
+    }
+  }
+  return rooms;
+}
+
+Capacity RemainingShares(const Tenancy& tenancy) {
+  const Device& device = *tenancy.device;
+  const int64_t tiles = TileCount(device);
+  const Slice least{.memory = ScaledMemory({Mebibytes::FromGib(1)}, device), .core_percent = 1};
+  Room free;
+  for (const Room& room : FreeRooms(tenancy)) {
+    if (!room.Holds(Room::Of(least, tiles))) continue;
+    free.mib += room.mib;
+    free.percent += room.percent;
+  }
+  const auto gib = static_cast<int>(free.mib * device.nominal_gib / device.memory.count() / tiles);
+  return gib > 0 ? Capacity{gib, static_cast<int>(free.percent / tiles)} : Capacity();
+}
+
+absl::StatusOr<Slice> PlanShare(const Request& request, const Tenancy& tenancy) {
+  const Device& device = *tenancy.device;
+  Slice slice{.device = device.id,
+              .memory = ScaledMemory(request, device),
+              .core_percent = CoreSteps(request, device, 100)};
+  const std::vector<Room> rooms = FreeRooms(tenancy);
+  const int tiles = TileCount(device);
+  const Room cost = Room::Of(slice, tiles);
+
+  // The fullest tile that holds it, which keeps the others free to be given whole.
+  std::optional<int> best;
+  for (int tile = 0; tile < tiles; ++tile) {
+    if (rooms[tile].Holds(cost) && (!best || rooms[tile].mib < rooms[*best].mib)) best = tile;
+  }
+  if (best && tiles > 1) {
+    slice.attributes.Set(kTile, *best);
+    // The runtime keeps a workload on its tile, which is a limit only if the tile is all its own.
+    if (cost.mib + tiles > device.memory.count()) slice.memory_enforcement = Enforcement::kRuntime;
+    if (cost.percent + tiles > 100) slice.core_enforcement = Enforcement::kRuntime;
+    return slice;
+  }
+  if (std::ranges::all_of(rooms,
+                          [&](const Room& room) { return room.Holds(Room::Of(slice, 1)); })) {
+    return slice;
+  }
+  const Capacity free = RemainingShares(tenancy);
+  return absl::ResourceExhaustedError(absl::StrCat("only ", free.memory_gib, " GiB and ",
+                                                   free.core_percent, "% of the cores are free",
+                                                   tiles > 1 ? ", over all its tiles" : ""));
+}
+
+absl::StatusOr<ContainerEdits> FunctionEdits(const Device& device, const Slice& slice) {
+  const int64_t function = slice.attributes.Number(kFunction);
+  const auto split = device.carvings.find(slice.carving);
+  const std::string nodes =
+      split == device.carvings.end() ? "" : split->second.Text(NodesKey(function));
+  if (nodes.empty()) {
+    return absl::UnavailableError(absl::StrCat("function ", function, " of ", slice.carving, " on ",
+                                               device.id.str(), " has no render node"));
+  }
+  ContainerEdits edits;
+  for (const absl::string_view node : absl::StrSplit(nodes, ',')) edits.AddNode(node);
+  return edits;
+}
+
+}  // namespace
+
+absl::StatusOr<Slice> IntelPlanner::Plan(const Request& request, const Tenancy& tenancy,
+                                         std::span<const Tenancy> /*host*/) const {
+  RETURN_IF_ERROR(CheckOpen(tenancy));
+  return Splits(*tenancy.device) ? PlanFunction(request, tenancy) : PlanShare(request, tenancy);
+}
+
+Capacity IntelPlanner::Remaining(const Tenancy& tenancy, std::span<const Tenancy> /*host*/) const {
+  if (!CheckOpen(tenancy).ok()) return {};
+  return Splits(*tenancy.device) ? RemainingFunctions(tenancy) : RemainingShares(tenancy);
+}
+
+int IntelPlanner::LinkCost(const Device& a, const Device& b) const {
+  return a.numa_node == b.numa_node ? kSameSocketCost : kCrossSocketCost;
+}
+
+// Without /dev/dri/by-path, Intel's runtime uses exactly the render nodes that it can open.
+ContainerEdits IntelPlanner::WholeEdits(std::span<const Device* const> devices) const {
+  return NodeEdits(devices);
+}
+
+absl::StatusOr<ContainerEdits> IntelPlanner::SliceEdits(const Device& device,
+                                                        const Slice& slice) const {
+  if (!slice.carving.empty()) return FunctionEdits(device, slice);
+  ContainerEdits edits = NodeEdits(std::array{&device});
+  if (slice.attributes.Has(kTile)) {
+    const int64_t tile = slice.attributes.Number(kTile);
+    if (tile >= TileCount(device)) {
+      return absl::FailedPreconditionError(absl::StrCat(device.id.str(), " has no tile ", tile));
+    }
+    // The mask's meaning depends on the hierarchy, and it counts only the container's own tiles.
+    edits.env = {{"ZE_FLAT_DEVICE_HIERARCHY", "FLAT"}, {"ZE_AFFINITY_MASK", absl::StrCat(tile)}};
+  } else if (TileCount(device) > 1) {
+    // The card is then one device, over whose tiles the runtime spreads memory and work.
+    edits.env["ZE_FLAT_DEVICE_HIERARCHY"] = "COMPOSITE";
+  }
+  return edits;
+}
+
+}  // namespace accelslice::intel

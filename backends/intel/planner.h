@@ -1,0 +1,20 @@
+// A slice is one of a card's equal SR-IOV functions where its driver has them. Elsewhere it is a
+// share of one tile, or of all tiles evenly if no single tile holds it.
+#pragma once
+
+#include "hal/planner.h"
+
+namespace accelslice::intel {
+
+class IntelPlanner final : public Planner {
+ public:
+  absl::StatusOr<Slice> Plan(const Request& request, const Tenancy& tenancy,
+                             std::span<const Tenancy> host) const override;
+  Capacity Remaining(const Tenancy& tenancy, std::span<const Tenancy> host) const override;
+  int LinkCost(const Device& a, const Device& b) const override;
+  ContainerEdits WholeEdits(std::span<const Device* const> devices) const override;
+  absl::StatusOr<ContainerEdits> SliceEdits(const Device& device,
+                                            const Slice& slice) const override;
+};
+
+}  // namespace accelslice::intel

@@ -1,0 +1,117 @@
+#include "backends/intel/planner.h"
+
+#include <deque>
+
+#include "backends/intel/names.h"
+#include "hal/status.h"
+#include "tests/unit/status_matchers.h"
+
+namespace accelslice::intel {
+namespace {
+
+using Environment = std::map<std::string, std::string>;
+
+// A card and the slices granted on it, none of them carved.
+struct Card {
+  Card(int mib, int tiles, absl::string_view splits = "") {
+    device.memory = Mebibytes(mib);
+    device.nominal_gib = device.memory.NearestGib();
+    device.attributes.Set(kTiles, tiles);
+    if (!splits.empty()) device.attributes.Set(kSplits, splits).Set(kPoolMib, 16000);
+  }
+
+  absl::StatusOr<Slice> Take(int gib, std::optional<int> percent = {}) {
+    ASSIGN_OR_RETURN(Slice slice, planner.Plan({Mebibytes::FromGib(gib), percent}, tenancy, {}));
+    tenancy.slices.push_back(&slices.emplace_back(slice));
+    return slice;
+  }
+  Capacity Remaining() const { return planner.Remaining(tenancy, {}); }
+  Environment Variables(const Slice& slice) const { return planner.SliceEdits(device, slice)->env; }
+
+  IntelPlanner planner;
+  Device device;
+  std::deque<Slice> slices;
+  Tenancy tenancy{&device};
+};
+
+Card Flex() { return {16288, 1, "1,2,4,5,8,16"}; }
+Card Max() { return {131072, 2}; }
+Card Arc() { return {16288, 1}; }
+
+TEST(IntelPlanner, FourQuartersFillEachKindOfCard) {
+  for (const auto make : {Flex, Max, Arc}) {
+    for (const std::optional<int> percent : {std::optional<int>(), std::optional(25)}) {
+      Card card = make();
+      const int quarter = card.device.nominal_gib / 4;
+      for (int left = 4; left > 0; --left) {
+        EXPECT_EQ(card.Remaining(), (Capacity{left * quarter, left * 25}));
+        ASSERT_OK(card.Take(quarter, percent));
+      }
+      EXPECT_EQ(card.Remaining(), Capacity());
+      EXPECT_FALSE(card.Take(1).ok());
+    }
+  }
+}
+
+TEST(IntelPlanner, TheSmallestFunctionCoversMemoryAndCores) {
+  EXPECT_EQ(Flex().Take(1)->carving, "sriov-16");
+  EXPECT_EQ(Flex().Take(3)->carving, "sriov-5");
+  EXPECT_EQ(Flex().Take(5)->carving, "sriov-2");
+  EXPECT_EQ(Flex().Take(9)->carving, "sriov-1");
+  EXPECT_EQ(Flex().Take(1, 30)->carving, "sriov-4");
+  EXPECT_EQ(Flex().Take(1, 50)->carving, "sriov-2");
+}
+
+TEST(IntelPlanner, ASplitThatIsOnlyPlannedBindsLaterSlices) {
+  Card card = Flex();
+  ASSERT_OK(card.Take(4));
+  EXPECT_THAT(card.Take(8), FailsWith("split into 4 functions, which are too small"));
+  const Slice second = card.Take(1).value();
+  EXPECT_EQ(second.memory, Mebibytes(4000));
+  EXPECT_EQ(second.attributes.Number(kFunction), 1);
+  EXPECT_THAT(card.planner.SliceEdits(card.device, second), FailsWith("has no render node"));
+}
+
+TEST(IntelPlanner, AnAdministratorsSplitTakesTheWholeCard) {
+  Card card = Flex();
+  card.device.carvings["sriov-4"] = {};
+  EXPECT_EQ(card.Remaining(), Capacity());
+  EXPECT_THAT(card.Take(4), FailsWith("taken by sriov-4"));
+}
+
+TEST(IntelPlanner, ACardThatIsSharedIsNotSplit) {
+  Card card = Arc();
+  ASSERT_OK(card.Take(4));
+  card.device.attributes = Flex().device.attributes;
+  EXPECT_THAT(card.Take(4), FailsWith("no longer offers"));
+}
+
+TEST(IntelPlanner, OnlyAWholeTileIsEnforced) {
+  Card card = Max();
+  const Slice share = card.Take(16).value();
+  EXPECT_EQ(share.memory_enforcement, Enforcement::kNone);
+  EXPECT_EQ(share.core_enforcement, Enforcement::kNone);
+  EXPECT_EQ(card.Take(16)->attributes, share.attributes);
+
+  const Slice tile = card.Take(64).value();
+  EXPECT_EQ(tile.memory_enforcement, Enforcement::kRuntime);
+  EXPECT_EQ(tile.core_enforcement, Enforcement::kRuntime);
+  EXPECT_EQ(card.Variables(tile),
+            (Environment{{"ZE_AFFINITY_MASK", "1"}, {"ZE_FLAT_DEVICE_HIERARCHY", "FLAT"}}));
+}
+
+TEST(IntelPlanner, AShareLargerThanATileIsSpreadOverAll) {
+  Card card = Max();
+  EXPECT_EQ(card.Variables(card.Take(96).value()),
+            (Environment{{"ZE_FLAT_DEVICE_HIERARCHY", "COMPOSITE"}}));
+  EXPECT_EQ(card.Remaining(), (Capacity{32, 25}));
+}
+
+TEST(IntelPlanner, MemoryOnATileWithoutCoresIsNotOffered) {
+  Card card = Max();
+  ASSERT_OK(card.Take(1, 50));
+  EXPECT_EQ(card.Remaining(), (Capacity{64, 50}));
+}
+
+}  // namespace
+}  // namespace accelslice::intel
