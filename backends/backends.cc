@@ -9,6 +9,7 @@ std::vector<Backend> AllBackends() {
   backends.push_back(gaudi::MakeBackend());
   backends.push_back(hip::MakeBackend());
   backends.push_back(intel::MakeBackend());
+  backends.push_back(kunlun::MakeBackend());
   return backends;
 }
 

@@ -1,0 +1,51 @@
+// Finds the cards on the PCI bus, asks libxpuml about them, and splits and rejoins them.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "backends/kunlun/models.h"
+#include "backends/kunlun/xpuml.h"
+#include "hal/driver.h"
+
+namespace accelslice::kunlun {
+
+class KunlunDriver final : public Driver {
+ public:
+  explicit KunlunDriver(const HostRoot& root) : root_(root), bus_(root) {}
+
+  absl::StatusOr<Survey> Scan() override;
+  absl::Status Carve(const Device& device, const Slice& slice) override;
+  absl::Status Release(const Device& device, const Slice& slice) override;
+
+ private:
+  // What stays the same while a card is on the bus.
+  struct Card {
+    Model model;
+    std::string serial;
+    Device device;
+  };
+
+  absl::Status Reopen();
+  // Asks the library for whatever `card` still lacks.
+  void Describe(Card& card);
+  DeviceId IdOf(const Card& card) const;
+  std::map<PciAddress, int> FabricPeers(const Card& card) const;
+  absl::Status SetFunctionCount(const Device& device, int count);
+  // kUnavailable while the change may yet take effect.
+  absl::Status CheckFunctions(const PciAddress& card, const Chip& chip, int count);
+
+  HostRoot root_;
+  PciBus bus_;
+  std::unique_ptr<Xpuml> xpuml_;
+  // The functions that the kunlun driver had at the last scan.
+  std::vector<PciAddress> bound_;
+  std::map<PciAddress, Card> cards_;
+  // A serial seen on two cards names neither, even after one of them is gone.
+  std::map<std::string, std::set<PciAddress>> serial_owners_;
+};
+
+}  // namespace accelslice::kunlun

@@ -1,0 +1,26 @@
+// The names that the driver and the planner share.
+#pragma once
+
+#include <string>
+
+#include "absl/strings/str_cat.h"
+
+namespace accelslice::kunlun {
+
+inline constexpr char kBackendName[] = "kunlun";
+inline constexpr char kResource[] = "kunlunxin.com/xpu";
+inline constexpr char kControlNode[] = "/dev/xpuctrl";
+
+// A device's attributes: its Chip's name, and the host paths to mount, separated by ':'.
+inline constexpr char kChip[] = "chip";
+inline constexpr char kMounts[] = "mounts";
+// A carving's and a slice's attribute: how many functions the card is split into.
+inline constexpr char kFunctions[] = "functions";
+// A slice's attribute: which of them is its own, from 0.
+inline constexpr char kFunction[] = "function";
+
+inline std::string CarvingName(int64_t functions) { return absl::StrCat("sriov-", functions); }
+// A carving's attribute: that function's device node. Absent until the driver has probed it.
+inline std::string NodeKey(int64_t function) { return absl::StrCat("node", function); }
+
+}  // namespace accelslice::kunlun

@@ -1,0 +1,162 @@
+#include "backends/kunlun/planner.h"
+
+#include <algorithm>
+#include <array>
+
+#include "absl/strings/str_split.h"
+#include "backends/kunlun/models.h"
+#include "backends/kunlun/names.h"
+
+namespace accelslice::kunlun {
+namespace {
+
+// The driver's devices on one host, cards and their functions together.
+constexpr int64_t kHostHandles = 32;
+constexpr int kSameSocketCost = 50;
+constexpr int kCrossSocketCost = 60;
+
+// The functions that a card has, or will have once its slices are carved.
+int64_t FunctionCount(const Tenancy& tenancy) {
+  int64_t count = 0;
+  for (const auto& [name, carving] : tenancy.device->carvings) {
+    count = std::max(count, carving.Number(kFunctions));
+  }
+  for (const Slice* slice : tenancy.slices) {
+    count = std::max(count, slice->attributes.Number(kFunctions));
+  }
+  return count;
+}
+
+int64_t FreeHandles(std::span<const Tenancy> host) {
+  int64_t free = kHostHandles;
+  for (const Tenancy& tenancy : host) free -= 1 + FunctionCount(tenancy);
+  return std::max<int64_t>(free, 0);
+}
+
+// Null if only the whole card covers the request.
+const Split* SmallestCover(const Request& request, const Device& device) {
+  for (const Split& split : ChipOf(device).splits) {
+    const bool memory_fits =
+        request.memory.count() * split.functions <= Mebibytes::FromGib(device.nominal_gib).count();
+    // Half an R200 has three of its eight clusters, so cores count only where they are asked for.
+    const bool cores_fit =
+        !request.core_percent || CoreSteps(request, device, device.cores) <= split.clusters_each;
+    if (memory_fits && cores_fit) return &split;
+  }
+  return nullptr;
+}
+
+// The indices that no slice holds. None if a slice needs the card in another form.
+std::vector<int> FreeFunctions(const Tenancy& tenancy, const Split& split) {
+  std::vector<int> free;
+  free.reserve(split.functions);
+  for (int index = 0; index < split.functions; ++index) free.push_back(index);
+  for (const Slice* slice : tenancy.slices) {
+    if (slice->carving != CarvingName(split.functions)) return {};
+    std::erase(free, slice->attributes.Number(kFunction));
+  }
+  return free;
+}
+
+absl::Status NoRoom(const Tenancy& tenancy, absl::string_view wanted) {
+  const int64_t functions = FunctionCount(tenancy);
+  if (functions == 0) return absl::ResourceExhaustedError("one slice has all of it");
+  return absl::ResourceExhaustedError(absl::StrCat("the request needs ", wanted,
+                                                   ", and it is split into ", functions, " with ",
+                                                   tenancy.slices.size(), " in use"));
+}
+
+void AddHostSoftware(const Device& device, ContainerEdits& edits) {
+  const std::string mounts = device.attributes.Text(kMounts);
+  for (const absl::string_view path : absl::StrSplit(mounts, ':', absl::SkipEmpty())) {
+    edits.AddMount(path);
+  }
+  // The vendor's images say "all", on which its runtime would add every card.
+  edits.env["CXPU_VISIBLE_DEVICES"] = "void";
+}
+
+}  // namespace
+
+absl::StatusOr<Slice> KunlunPlanner::Plan(const Request& request, const Tenancy& tenancy,
+                                          std::span<const Tenancy> host) const {
+  const Device& device = *tenancy.device;
+  if (!tenancy.ForeignCarvings().empty()) {
+    return absl::ResourceExhaustedError("an administrator has split it");
+  }
+  Slice slice{
+      .device = device.id,
+      .memory = device.memory,
+      .core_percent = 100,
+      .memory_enforcement = Enforcement::kHardware,
+      .core_enforcement = Enforcement::kHardware,
+  };
+  const Split* split = SmallestCover(request, device);
+  if (split == nullptr) {
+    if (!tenancy.slices.empty()) return NoRoom(tenancy, "the whole card");
+    return slice;
+  }
+
+  const std::vector<int> free = FreeFunctions(tenancy, *split);
+  if (free.empty()) return NoRoom(tenancy, absl::StrCat("1/", split->functions, " of a card"));
+  if (tenancy.slices.empty() && FreeHandles(host) < split->functions) {
+    return absl::ResourceExhaustedError(
+        absl::StrCat("splitting it takes ", split->functions, " of the driver's ", kHostHandles,
+                     " device handles, and ", FreeHandles(host), " are free"));
+  }
+  // The driver divides memory in units of 8 MiB.
+  slice.memory = Mebibytes(device.memory.count() / split->functions / 8 * 8);
+  slice.core_percent = 100 * split->clusters_each / device.cores;
+  slice.carving = CarvingName(split->functions);
+  slice.attributes.Set(kFunctions, split->functions).Set(kFunction, free.front());
+  return slice;
+}
+
+Capacity KunlunPlanner::Remaining(const Tenancy& tenancy, std::span<const Tenancy> host) const {
+  const Device& device = *tenancy.device;
+  if (!tenancy.ForeignCarvings().empty()) return {};
+  for (const Split& split : ChipOf(device).splits) {
+    if (tenancy.slices.empty()) {
+      // An idle card that cannot be split offers nothing, or it would draw small requests.
+      if (FreeHandles(host) >= split.functions) return {device.nominal_gib, 100};
+    } else if (const int free = static_cast<int>(FreeFunctions(tenancy, split).size()); free > 0) {
+      return {free * (device.nominal_gib / split.functions),
+              free * (100 * split.clusters_each / device.cores)};
+    }
+  }
+  return {};
+}
+
+int KunlunPlanner::LinkCost(const Device& a, const Device& b) const {
+  if (a.fabric_peers.contains(b.pci_address) && b.fabric_peers.contains(a.pci_address)) {
+    return std::max(a.fabric_peers.at(b.pci_address), b.fabric_peers.at(a.pci_address));
+  }
+  return a.numa_node == b.numa_node ? kSameSocketCost : kCrossSocketCost;
+}
+
+ContainerEdits KunlunPlanner::WholeEdits(std::span<const Device* const> devices) const {
+  ContainerEdits edits = NodeEdits(devices);
+  for (const Device* device : devices) AddHostSoftware(*device, edits);
+  return edits;
+}
+
+absl::StatusOr<ContainerEdits> KunlunPlanner::SliceEdits(const Device& device,
+                                                         const Slice& slice) const {
+  if (slice.carving.empty()) {
+    if (device.carvings.empty()) return WholeEdits(std::array{&device});
+    return absl::FailedPreconditionError(
+        absl::StrCat("the slice is all of ", device.id.str(), ", which has since been split"));
+  }
+  const int64_t function = slice.attributes.Number(kFunction, -1);
+  const auto carving = device.carvings.find(slice.carving);
+  if (carving == device.carvings.end() || !carving->second.Has(NodeKey(function))) {
+    return absl::UnavailableError(absl::StrCat("function ", function, " of ", slice.carving, " on ",
+                                               device.id.str(), " has no device node"));
+  }
+  ContainerEdits edits;
+  edits.AddNode(carving->second.Text(NodeKey(function)));
+  edits.AddNode(kControlNode);
+  AddHostSoftware(device, edits);
+  return edits;
+}
+
+}  // namespace accelslice::kunlun

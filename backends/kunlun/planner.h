@@ -1,0 +1,19 @@
+// A slice is one SR-IOV function of a card split into equal ones, or else the whole card.
+#pragma once
+
+#include "hal/planner.h"
+
+namespace accelslice::kunlun {
+
+class KunlunPlanner final : public Planner {
+ public:
+  absl::StatusOr<Slice> Plan(const Request& request, const Tenancy& tenancy,
+                             std::span<const Tenancy> host) const override;
+  Capacity Remaining(const Tenancy& tenancy, std::span<const Tenancy> host) const override;
+  int LinkCost(const Device& a, const Device& b) const override;
+  ContainerEdits WholeEdits(std::span<const Device* const> devices) const override;
+  absl::StatusOr<ContainerEdits> SliceEdits(const Device& device,
+                                            const Slice& slice) const override;
+};
+
+}  // namespace accelslice::kunlun

@@ -1,0 +1,198 @@
+#include "backends/kunlun/xpuml.h"
+
+#include <array>
+#include <cstddef>
+
+#include "hal/status.h"
+
+namespace accelslice::kunlun {
+namespace {
+
+struct PciInfo {
+  uint32_t domain, bus, device, function;
+  uint64_t unread[14];
+};
+static_assert(sizeof(PciInfo) == 128 && offsetof(PciInfo, function) == 12);
+
+struct MemoryBytes {
+  uint64_t page_size, total, free, used;
+  uint64_t unread[12];
+};
+static_assert(sizeof(MemoryBytes) == 128 && offsetof(MemoryBytes, total) == 8 &&
+              offsetof(MemoryBytes, used) == 24);
+
+struct Utilization {
+  uint32_t xpu;
+  uint64_t unread[15];
+};
+static_assert(sizeof(Utilization) == 128 && offsetof(Utilization, xpu) == 0);
+
+constexpr char kGetDriverVersion[] = "xpumlSystemGetDriverVersion";
+constexpr char kGetSerial[] = "xpumlDeviceGetSerial";
+constexpr char kGetId[] = "xpumlDeviceGetId";
+constexpr char kGetMinorNumber[] = "xpumlDeviceGetMinorNumber";
+constexpr char kGetState[] = "xpumlDeviceGetState";
+constexpr char kGetEccErrors[] = "xpumlDeviceGetTotalEccErrors";
+constexpr char kGetMemoryInfo[] = "xpumlDeviceGetMemoryInfo";
+constexpr char kGetUtilization[] = "xpumlDeviceGetUtilizationRates";
+constexpr char kGetTemperature[] = "xpumlDeviceGetTemperature";
+constexpr char kGetPowerUsage[] = "xpumlDeviceGetPowerUsage";
+constexpr char kSetVfNum[] = "xpumlDeviceSetSriovVfNum";
+
+// The library's releases differ in which of these they have.
+constexpr const char* kOptionalSymbols[] = {
+    kGetDriverVersion, kGetSerial,      kGetId,          kGetMinorNumber, kGetState, kGetEccErrors,
+    kGetMemoryInfo,    kGetUtilization, kGetTemperature, kGetPowerUsage,  kSetVfNum};
+
+struct Failure {
+  int code;
+  absl::StatusCode status;
+  const char* meaning;
+};
+
+constexpr Failure kFailures[] = {
+    {2, absl::StatusCode::kInvalidArgument, "invalid argument"},
+    {3, absl::StatusCode::kUnimplemented, "not supported"},
+    {4, absl::StatusCode::kPermissionDenied, "no permission"},
+    {9, absl::StatusCode::kUnavailable, "the kunlun driver is not loaded"},
+    {10, absl::StatusCode::kUnavailable, "timed out"},
+    {13, absl::StatusCode::kUnimplemented, "not implemented"},
+    {15, absl::StatusCode::kUnavailable, "the card is lost"},
+    {16, absl::StatusCode::kUnavailable, "the card needs a reset"},
+    {17, absl::StatusCode::kPermissionDenied, "access to /dev/xpuctrl is blocked"},
+    {18, absl::StatusCode::kFailedPrecondition, "the library does not match the driver"},
+    {19, absl::StatusCode::kFailedPrecondition, "the card is in use"},
+    {23, absl::StatusCode::kResourceExhausted, "insufficient resources"},
+};
+
+absl::Status ToStatus(const char* symbol, int code) {
+  if (code == 0) return absl::OkStatus();
+  const std::string text = absl::StrCat(symbol, " gave error ", code);
+  for (const Failure& failure : kFailures) {
+    if (failure.code == code) return {failure.status, absl::StrCat(text, ": ", failure.meaning)};
+  }
+  return absl::UnknownError(text);
+}
+
+// The library is told of one byte less, so that the text always ends.
+using Text = std::array<char, 97>;
+constexpr uint32_t kTextLength = sizeof(Text) - 1;
+
+}  // namespace
+
+template <typename... Args>
+absl::Status Xpuml::Call(const char* symbol, Args... args) const {
+  ASSIGN_OR_RETURN(const auto entry, library_.Function<int(Args...)>(symbol));
+  return ToStatus(symbol, entry(args...));
+}
+
+template <typename... Args>
+absl::Status Xpuml::CallOn(const PciAddress& function, const char* symbol, Args... args) const {
+  if (!Lists(function)) {
+    return absl::NotFoundError(absl::StrCat("libxpuml does not list ", function.ToString()));
+  }
+  return Call(symbol, handles_.at(function), args...);
+}
+
+template <typename Result, typename... Args>
+absl::StatusOr<Result> Xpuml::Get(const PciAddress& function, const char* symbol,
+                                  Args... args) const {
+  Result result = {};
+  RETURN_IF_ERROR(CallOn(function, symbol, args..., &result));
+  return result;
+}
+
+absl::StatusOr<std::unique_ptr<Xpuml>> Xpuml::Open(const HostRoot& root) {
+  const std::string paths[] = {
+      "/usr/local/xpu/lib64/libxpuml.so.1", "/usr/local/xpu/lib/libxpuml.so.1",
+      "/usr/lib/x86_64-linux-gnu/libxpuml.so.1", "/usr/lib/aarch64-linux-gnu/libxpuml.so.1",
+      "/usr/lib64/libxpuml.so.1"};
+  ASSIGN_OR_RETURN(SharedLibrary library, SharedLibrary::Open(root, paths));
+  RETURN_IF_ERROR(library.Function<int()>("xpumlShutdown").status());
+  std::unique_ptr<Xpuml> xpuml(new Xpuml(std::move(library)));
+  RETURN_IF_ERROR(xpuml->Call("xpumlInit"));
+  xpuml->initialized_ = true;
+  RETURN_IF_ERROR(xpuml->ListDevices());
+  for (const char* symbol : kOptionalSymbols) {
+    const absl::Status found = xpuml->library_.Function<int()>(symbol).status();
+    if (!found.ok()) xpuml->problems_.emplace_back(found.message());
+  }
+  return xpuml;
+}
+
+Xpuml::~Xpuml() {
+  if (initialized_) Call("xpumlShutdown").IgnoreError();
+}
+
+absl::Status Xpuml::ListDevices() {
+  uint32_t count = 0;
+  RETURN_IF_ERROR(Call("xpumlDeviceGetCount", &count));
+  for (uint32_t index = 0; index < count; ++index) {
+    void* handle = nullptr;
+    PciInfo pci = {};
+    absl::Status status = Call("xpumlDeviceGetHandleByIndex", index, &handle);
+    if (status.ok()) status = Call("xpumlDeviceGetPciInfo", handle, &pci);
+    if (absl::IsUnimplemented(status)) return status;
+    if (status.ok()) {
+      handles_[{pci.domain, pci.bus, pci.device, pci.function}] = handle;
+    } else {
+      problems_.push_back(absl::StrCat("libxpuml's device ", index, ": ", status.message()));
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::string> Xpuml::DriverVersion() const {
+  Text text = {};
+  RETURN_IF_ERROR(Call(kGetDriverVersion, text.data(), kTextLength));
+  return text.data();
+}
+
+absl::StatusOr<std::string> Xpuml::Serial(const PciAddress& function) const {
+  Text text = {};
+  RETURN_IF_ERROR(CallOn(function, kGetSerial, text.data(), kTextLength));
+  return text.data();
+}
+
+absl::StatusOr<uint32_t> Xpuml::NodeNumber(const PciAddress& function) const {
+  return Get<uint32_t>(function, kGetId);
+}
+
+absl::StatusOr<uint32_t> Xpuml::MinorNumber(const PciAddress& function) const {
+  return Get<uint32_t>(function, kGetMinorNumber);
+}
+
+absl::StatusOr<uint32_t> Xpuml::State(const PciAddress& function) const {
+  return Get<uint32_t>(function, kGetState);
+}
+
+absl::StatusOr<uint64_t> Xpuml::UncorrectedErrors(const PciAddress& function) const {
+  constexpr int kUncorrected = 1;
+  constexpr int kSinceDriverLoad = 0;
+  return Get<uint64_t>(function, kGetEccErrors, kUncorrected, kSinceDriverLoad);
+}
+
+absl::StatusOr<Xpuml::Memory> Xpuml::MemoryInfo(const PciAddress& function) const {
+  ASSIGN_OR_RETURN(const MemoryBytes bytes, Get<MemoryBytes>(function, kGetMemoryInfo));
+  return Memory{Mebibytes::FromBytes(bytes.total), Mebibytes::FromBytes(bytes.used)};
+}
+
+absl::StatusOr<uint32_t> Xpuml::UtilizationPercent(const PciAddress& function) const {
+  ASSIGN_OR_RETURN(const Utilization rates, Get<Utilization>(function, kGetUtilization));
+  return rates.xpu;
+}
+
+absl::StatusOr<uint32_t> Xpuml::Celsius(const PciAddress& function) const {
+  constexpr int kDieSensor = 0;
+  return Get<uint32_t>(function, kGetTemperature, kDieSensor);
+}
+
+absl::StatusOr<uint32_t> Xpuml::Power(const PciAddress& function) const {
+  return Get<uint32_t>(function, kGetPowerUsage);
+}
+
+absl::Status Xpuml::SetFunctionCount(const PciAddress& card, int count) const {
+  return CallOn(card, kSetVfNum, count);
+}
+
+}  // namespace accelslice::kunlun

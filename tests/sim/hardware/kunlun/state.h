@@ -1,0 +1,18 @@
+// Where the simulated kunlun driver keeps what the stand-in library reports.
+#pragma once
+
+#include <string>
+
+namespace accelslice::sim::xpu {
+
+inline constexpr int kMostDevices = 32;
+inline constexpr char kVersionFile[] = "/.sim/kunlun/version";
+// A file for each function, named by its address: "<node> <minor> <MiB> <power> <serial>".
+inline constexpr char kFunctions[] = "/.sim/kunlun/functions";
+
+// A card's "state", its "split", its uncorrected "ecc" errors, and "busy" if a process has it open.
+inline std::string CardFile(const std::string& card, const std::string& name) {
+  return "/.sim/kunlun/cards/" + card + "/" + name;
+}
+
+}  // namespace accelslice::sim::xpu

@@ -1,0 +1,208 @@
+#include "backends/kunlun/driver.h"
+
+#include <array>
+
+#include "absl/strings/str_replace.h"
+#include "backends/kunlun/planner.h"
+#include "hal/files.h"
+#include "tests/sim/hardware/kernel.h"
+#include "tests/sim/hardware/kunlun/state.h"
+#include "tests/unit/file_tree.h"
+#include "tests/unit/status_matchers.h"
+
+namespace accelslice::kunlun {
+namespace {
+
+using ::testing::ElementsAre;
+using ::testing::Field;
+using ::testing::HasSubstr;
+using ::testing::IsEmpty;
+using ::testing::SizeIs;
+
+constexpr char kLibrary[] = "/usr/local/xpu/lib64/libxpuml.so.1";
+// First on the bus, and third to be probed.
+constexpr PciAddress kCard{.bus = 0x03};
+
+auto HasNodes(const std::string& own) {
+  return Field(&ContainerEdits::nodes,
+               ElementsAre(DeviceNode{own, own}, DeviceNode{"/dev/xpuctrl", "/dev/xpuctrl"}));
+}
+
+class KunlunNode : public ::testing::Test {
+ protected:
+  void Boot(const std::string& profile = "p800") {
+    ASSERT_OK(sim::Create(profile, tree_.Path()));
+    kernel_ = sim::Kernel::Start(tree_.Path()).value();
+  }
+
+  // Renames the symbol in the library, which must not have been loaded yet.
+  void Hide(const std::string& symbol) {
+    const std::string image = ReadFile(tree_.Path(kLibrary), 1 << 26).value();
+    tree_.Write(kLibrary, absl::StrReplaceAll(image, {{symbol, "_" + symbol.substr(1)}}));
+  }
+
+  Device Card() { return driver_.Scan().value().devices.at(0); }
+  static std::string File(const std::string& name) {
+    return sim::xpu::CardFile(kCard.ToString(), name);
+  }
+
+  Slice Plan(int gib, std::vector<const Slice*> granted = {}) {
+    const Device card = Card();
+    const std::array host = {Tenancy{&card, std::move(granted)}};
+    return planner_.Plan({Mebibytes::FromGib(gib)}, host[0], host).value();
+  }
+
+  FileTree tree_;
+  std::unique_ptr<sim::Kernel> kernel_;
+  KunlunDriver driver_{tree_.root()};
+  KunlunPlanner planner_;
+};
+
+TEST_F(KunlunNode, AHostWithoutCardsNeedsNoLibrary) {
+  EXPECT_THAT(driver_.Scan().value().devices, IsEmpty());
+}
+
+TEST_F(KunlunNode, DescribesEightP800s) {
+  Boot();
+  const Survey survey = driver_.Scan().value();
+  EXPECT_THAT(survey.problems, IsEmpty());
+  ASSERT_THAT(survey.devices, SizeIs(8));
+  const Device& card = survey.devices[0];
+  EXPECT_EQ(card.id.str(), "kunlun-78DDE6E5FD29F054");
+  EXPECT_EQ(card.model, "P800 OAM");
+  EXPECT_EQ(card.nominal_gib, 96);
+  EXPECT_EQ(card.unsliceable, "");
+  EXPECT_EQ(card.health, Health());
+  EXPECT_EQ(card.readings.power_watts, 85);
+  const ContainerEdits edits = planner_.WholeEdits(std::array{&card});
+  EXPECT_THAT(edits, HasNodes("/dev/xpu2"));
+  EXPECT_THAT(edits.mounts, ElementsAre(Mount{"/usr/local/xpu", "/usr/local/xpu"}));
+  EXPECT_EQ(edits.env.at("CXPU_VISIBLE_DEVICES"), "void");
+}
+
+TEST_F(KunlunNode, AWingIsCloserThanACrossLinkAndThatThanPcie) {
+  Boot();
+  std::vector<Device> cards = driver_.Scan().value().devices;
+  const auto cost = [&](int a, int b) { return planner_.LinkCost(cards[a], cards[b]); };
+  EXPECT_LT(cost(0, 3), cost(0, 4));
+  EXPECT_LT(cost(0, 4), cost(0, 5));
+  ASSERT_OK(sim::Inject(tree_.Path(), sim::Fault::kRemove, kCard));
+  cards = driver_.Scan().value().devices;
+  ASSERT_THAT(cards, SizeIs(7));
+  EXPECT_LT(cost(0, 2), cost(2, 3));
+}
+
+TEST_F(KunlunNode, SplitsGivesEachSliceItsOwnNodeAndRejoins) {
+  Boot();
+  const Slice first = Plan(24);
+  const Slice second = Plan(24, {&first});
+  EXPECT_THAT(planner_.SliceEdits(Card(), first), FailsWith("has no device node"));
+  ASSERT_OK(driver_.Carve(Card(), first));
+  EXPECT_THAT(driver_.Scan().value().devices, SizeIs(8));
+  EXPECT_THAT(planner_.SliceEdits(Card(), first).value(), HasNodes("/dev/xpu8"));
+  EXPECT_THAT(planner_.SliceEdits(Card(), second).value(), HasNodes("/dev/xpu9"));
+  ASSERT_OK(driver_.Release(Card(), second));
+  EXPECT_THAT(Card().carvings, IsEmpty());
+  EXPECT_FALSE(tree_.root().Exists("/dev/xpu8"));
+  EXPECT_OK(driver_.Release(Card(), second));
+}
+
+TEST_F(KunlunNode, AnR300KeepsItsSizeAndIdWhenFirstSeenSplit) {
+  Boot("r300");
+  const Device whole = Card();
+  EXPECT_THAT(whole.device_nodes, ElementsAre("/dev/xpu2", "/dev/xpuctrl"));
+  EXPECT_EQ(whole.readings.power_watts, 40);
+  ASSERT_OK(driver_.Carve(whole, Plan(8)));
+  const Device split = KunlunDriver(tree_.root()).Scan().value().devices.at(0);
+  EXPECT_TRUE(split.carvings.contains("sriov-3"));
+  EXPECT_EQ(split.id, whole.id);
+  EXPECT_EQ(split.memory, whole.memory);
+}
+
+TEST_F(KunlunNode, LeavesAnotherSplitAlone) {
+  Boot();
+  const Slice quarter = Plan(24);
+  ASSERT_OK(driver_.Carve(Card(), Plan(48)));
+  EXPECT_TRUE(absl::IsAlreadyExists(driver_.Carve(Card(), quarter)));
+  EXPECT_OK(driver_.Release(Card(), quarter));
+  EXPECT_TRUE(Card().carvings.contains("sriov-2"));
+  EXPECT_THAT(driver_.Carve(Card(), {.carving = "sriov-3"}), FailsWith("takes no carving"));
+}
+
+TEST_F(KunlunNode, AnOpenCardIsNotRejoined) {
+  Boot();
+  const Slice slice = Plan(24);
+  ASSERT_OK(driver_.Carve(Card(), slice));
+  tree_.Write(File("busy"), "");
+  EXPECT_THAT(driver_.Release(Card(), slice), FailsWith("in use"));
+  EXPECT_THAT(Card().carvings, SizeIs(1));
+}
+
+TEST_F(KunlunNode, SplitsThroughSysfsIfTheLibraryCannot) {
+  Boot();
+  Hide("xpumlDeviceSetSriovVfNum");
+  const Slice slice = Plan(48);
+  tree_.Write(File("busy"), "");
+  EXPECT_THAT(driver_.Carve(Card(), slice), FailsWith("kept 0 functions"));
+  tree_.Remove(File("busy"));
+  ASSERT_OK(driver_.Carve(Card(), slice));
+  EXPECT_OK(planner_.SliceEdits(Card(), slice));
+}
+
+TEST_F(KunlunNode, AFailedCardHealsWithItsSplit) {
+  Boot();
+  ASSERT_OK(driver_.Carve(Card(), Plan(24)));
+  const Device before = Card();
+  ASSERT_OK(sim::Inject(tree_.Path(), sim::Fault::kFail, kCard));
+  EXPECT_EQ(Card().health, Health::Unhealthy("0000:03:00.0 is in the error state"));
+  ASSERT_OK(sim::Inject(tree_.Path(), sim::Fault::kRemove, kCard));
+  EXPECT_NE(Card().id, before.id);
+  ASSERT_OK(sim::Inject(tree_.Path(), sim::Fault::kHeal, kCard));
+  EXPECT_EQ(Card().health, Health());
+  EXPECT_EQ(Card().carvings, before.carvings);
+  tree_.Write(File("ecc"), "2");
+  EXPECT_EQ(Card().health, Health::Unhealthy("uncorrected ECC errors: 2"));
+}
+
+TEST_F(KunlunNode, AnUnreadableSplitMakesHealthUnknown) {
+  Boot();
+  kernel_.reset();
+  tree_.Write(kCard.SysfsPath("sriov_numvfs"), "many");
+  EXPECT_EQ(Card().health.state, Health::State::kUnknown);
+}
+
+TEST_F(KunlunNode, ACardWithoutSriovIsServedWhole) {
+  Boot();
+  tree_.Remove(kCard.SysfsPath("sriov_totalvfs"));
+  EXPECT_THAT(Card().unsliceable, HasSubstr("offers 0 SR-IOV functions"));
+}
+
+TEST_F(KunlunNode, NamesACardWithoutADriver) {
+  Boot();
+  tree_.Remove(kCard.SysfsPath("driver"));
+  EXPECT_THAT(driver_.Scan().value().problems, ElementsAre(HasSubstr("03:00.0 has no driver")));
+}
+
+TEST_F(KunlunNode, NamesMissingSymbolsAndStillListsTheCards) {
+  Boot();
+  Hide("xpumlDeviceGetSerial");
+  Hide("xpumlDeviceGetPowerUsage");
+  EXPECT_THAT(driver_.Scan().value().problems,
+              ElementsAre(HasSubstr("GetSerial"), HasSubstr("GetPowerUsage")));
+  EXPECT_EQ(Card().id, DeviceId::FromAddress("kunlun", kCard));
+  EXPECT_EQ(Card().readings.power_watts, std::nullopt);
+  EXPECT_EQ(Card().health, Health());
+}
+
+TEST_F(KunlunNode, ScanFailsWithoutAUsableLibrary) {
+  Boot();
+  Hide("xpumlDeviceGetPciInfo");
+  EXPECT_THAT(driver_.Scan(), FailsWith("no symbol xpumlDeviceGetPciInfo"));
+  tree_.Remove("/dev/xpuctrl");
+  EXPECT_THAT(driver_.Scan(), FailsWith("driver is not loaded"));
+  tree_.Remove(kLibrary);
+  EXPECT_THAT(driver_.Scan(), FailsWith("libxpuml.so.1"));
+}
+
+}  // namespace
+}  // namespace accelslice::kunlun
