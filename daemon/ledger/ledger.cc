@@ -14,7 +14,7 @@ namespace {
 bool SameButForReadings(const Device& a, const Device& b) {
   const auto fields = [](const Device& device) {
     return std::tie(device.id, device.resource, device.form, device.device_nodes, device.health,
-                    device.carvings, device.attributes);
+                    device.unsliceable, device.carvings, device.attributes);
   };
   return fields(a) == fields(b);
 }

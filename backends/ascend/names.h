@@ -1,0 +1,46 @@
+// The names that the driver and the planner share.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/string_view.h"
+
+namespace accelslice::ascend {
+
+inline constexpr char kBackendName[] = "ascend";
+inline constexpr char k910Resource[] = "huawei.com/Ascend910";
+inline constexpr char k310PResource[] = "huawei.com/Ascend310P";
+
+// Followed by a chip's physical id, and by a vNPU's id.
+inline constexpr char kChipNode[] = "/dev/davinci";
+inline constexpr char kVnpuNode[] = "/dev/vdavinci";
+
+// A device's attributes.
+inline constexpr char kChipName[] = "chip_name";  // As the driver spells it, such as "910B3".
+inline constexpr char kVdie[] = "vdie";           // Absent if the chip has none.
+inline constexpr char kVariant[] = "variant";     // Its row in models.cc, if any.
+inline constexpr char kCardId[] = "card_id";
+inline constexpr char kPhysicalId[] = "physical_id";
+inline constexpr char kMounts[] = "mounts";  // Comma-separated.
+
+// Attributes of a device and of a carving.
+inline constexpr char kAiCores[] = "ai_cores";
+inline constexpr char kAiCpus[] = "ai_cpus";
+
+// Attributes of a slice and of a carving. A slice that is a whole chip has neither.
+inline constexpr char kTemplate[] = "template";
+// A vNPU's id less the first of its chip's range. Unlike the id, it survives a renumbering.
+inline constexpr char kPlace[] = "place";
+
+// A carving's attributes.
+inline constexpr char kVnpuId[] = "vnpu_id";
+inline constexpr char kVgroup[] = "vgroup";
+
+// Such as "vnpu7-vir05_1c_16g".
+inline std::string CarvingName(int64_t place, absl::string_view template_name) {
+  return absl::StrCat("vnpu", place, "-", template_name);
+}
+
+}  // namespace accelslice::ascend

@@ -1,0 +1,221 @@
+#include "backends/ascend/planner.h"
+
+#include <algorithm>
+#include <array>
+#include <set>
+
+#include "absl/strings/str_split.h"
+#include "backends/ascend/models.h"
+#include "backends/ascend/names.h"
+
+namespace accelslice::ascend {
+namespace {
+
+// Each is above the cost of every HCCS link.
+constexpr int kSameCardCost = 50;
+constexpr int kSameSocketCost = 100;
+constexpr int kCrossSocketCost = 140;
+
+// What is free on a chip. Memory goes with the AI cores.
+struct Room {
+  // A request cannot ask for the media units, so it gets its share unless another vNPU has them
+  // all.
+  bool Fits(const Template& shape) const {
+    return shape.media == (media_taken ? Media::kNone : Media::kShare) && places > 0 &&
+           shape.ai_cores <= ai_cores && shape.ai_cpus <= ai_cpus &&
+           shape.ai_cores / vgroup_cores <= empty_vgroups;
+  }
+
+  Room Less(const Template& shape) const {
+    Room rest = *this;
+    rest.ai_cores -= shape.ai_cores;
+    rest.ai_cpus -= shape.ai_cpus;
+    rest.empty_vgroups =
+        std::min(empty_vgroups - shape.ai_cores / vgroup_cores, rest.ai_cores / vgroup_cores);
+    rest.media_taken |= shape.media == Media::kAll;
+    --rest.places;
+    return rest;
+  }
+
+  // The most AI cores that further vNPUs could have together.
+  int UsableCores(std::span<const Template> shapes) const {
+    int most = 0;
+    for (; !shapes.empty() && most < ai_cores; shapes = shapes.first(shapes.size() - 1)) {
+      const Template& shape = shapes.back();
+      if (Fits(shape)) most = std::max(most, shape.ai_cores + Less(shape).UsableCores(shapes));
+    }
+    return most;
+  }
+
+  int ai_cores = 0;
+  int ai_cpus = 0;
+  int places = 0;
+  int empty_vgroups = 0;
+  int vgroup_cores = 1;
+  bool media_taken = false;
+};
+
+// The attributes of each vNPU, whoever made it, and of each slice that has none yet.
+std::vector<const Attributes*> Occupants(const Tenancy& tenancy) {
+  std::vector<const Attributes*> occupants;
+  for (const auto& [name, attributes] : tenancy.device->carvings) occupants.push_back(&attributes);
+  for (const Slice* slice : tenancy.slices) {
+    if (!tenancy.device->carvings.contains(slice->carving)) occupants.push_back(&slice->attributes);
+  }
+  return occupants;
+}
+
+// An administrator may use a template that the table lacks. A slice without one has the whole chip.
+Template ShapeOf(const Attributes& occupant, const Variant& variant) {
+  if (const Template* known = variant.FindTemplate(occupant.Text(kTemplate))) return *known;
+  return {.ai_cores = static_cast<int>(occupant.Number(kAiCores, variant.ai_cores)),
+          .ai_cpus = static_cast<int>(occupant.Number(kAiCpus))};
+}
+
+Room RoomOn(const Tenancy& tenancy, const Variant& variant) {
+  Room room{.ai_cores = variant.ai_cores,
+            .ai_cpus = variant.ai_cpus,
+            .places = variant.places,
+            .empty_vgroups = variant.ai_cores / variant.vgroup_cores,
+            .vgroup_cores = variant.vgroup_cores};
+  // Small vNPUs come and go, so those that remain may lie in more vGroups than they need.
+  int untaken_vgroups = room.empty_vgroups;
+  std::set<int64_t> shared_vgroups;
+  for (const Attributes* occupant : Occupants(tenancy)) {
+    const Template shape = ShapeOf(*occupant, variant);
+    room = room.Less(shape);
+    untaken_vgroups -= shape.ai_cores / variant.vgroup_cores;
+    if (shape.ai_cores < variant.vgroup_cores && occupant->Has(kVgroup)) {
+      shared_vgroups.insert(occupant->Number(kVgroup));
+    }
+  }
+  room.empty_vgroups = std::max(
+      0, std::min(room.empty_vgroups, untaken_vgroups - static_cast<int>(shared_vgroups.size())));
+  return room;
+}
+
+// The highest, because the driver's automatic ids start from the lowest.
+int FreePlace(const Tenancy& tenancy, const Variant& variant) {
+  std::set<int64_t> taken;
+  for (const Attributes* occupant : Occupants(tenancy)) taken.insert(occupant->Number(kPlace, -1));
+  int place = variant.places - 1;
+  while (taken.contains(place)) --place;
+  return place;
+}
+
+// The size of the smallest template that covers `request`, or else of the chip.
+int CoresFor(const Request& request, const Device& device, const Variant& variant) {
+  for (const Template& shape : variant.templates) {
+    if (variant.MemoryOf(shape.ai_cores) >= request.memory &&
+        shape.ai_cores >= CoreSteps(request, device, variant.ai_cores)) {
+      return shape.ai_cores;
+    }
+  }
+  return variant.ai_cores;
+}
+
+// Of the templates of one size, that with the most AI CPUs which strands no more cores than
+// another.
+const Template* BestFit(int cores, const Room& room, const Variant& variant) {
+  const Template* best = nullptr;
+  int most_left = -1;
+  for (const Template& shape : variant.templates) {
+    if (shape.ai_cores != cores || !room.Fits(shape)) continue;
+    const int left = room.Less(shape).UsableCores(variant.templates);
+    if (left <= most_left) continue;
+    best = &shape;
+    most_left = left;
+  }
+  return best;
+}
+
+// LD_LIBRARY_PATH is left alone: a value would replace the image's, which leads to CANN itself.
+void AddDriverFiles(const Device& device, ContainerEdits& edits) {
+  const std::string mounts = device.attributes.Text(kMounts);
+  for (const absl::string_view path : absl::StrSplit(mounts, ',', absl::SkipEmpty())) {
+    edits.AddMount(path);
+  }
+  // Ascend Docker Runtime, where it is the default, then adds no chip of its own.
+  edits.env["ASCEND_VISIBLE_DEVICES"] = "void";
+}
+
+int OneWayCost(const Device& from, const Device& to) {
+  const auto peer = from.fabric_peers.find(to.pci_address);
+  if (peer != from.fabric_peers.end()) return peer->second;
+  if (from.attributes.Number(kCardId) == to.attributes.Number(kCardId)) return kSameCardCost;
+  return from.numa_node == to.numa_node ? kSameSocketCost : kCrossSocketCost;
+}
+
+}  // namespace
+
+absl::StatusOr<Slice> AscendPlanner::Plan(const Request& request, const Tenancy& tenancy,
+                                          std::span<const Tenancy> /*host*/) const {
+  const Device& device = *tenancy.device;
+  const Variant* variant = VariantOf(device);
+  if (variant == nullptr) return absl::FailedPreconditionError("it has no known vNPU templates");
+  const int cores = CoresFor(request, device, *variant);
+  Slice slice{
+      .device = device.id,
+      .memory = Mebibytes(device.memory.count() * cores / variant->ai_cores),
+      .core_percent = 100 * cores / variant->ai_cores,
+      .memory_enforcement = Enforcement::kHardware,
+      .core_enforcement = Enforcement::kHardware,
+  };
+  if (cores == variant->ai_cores) {
+    if (Occupants(tenancy).empty()) return slice;
+    return absl::ResourceExhaustedError(absl::StrCat("no vNPU template covers ", Describe(request),
+                                                     ", and the whole chip is not free"));
+  }
+
+  const Room room = RoomOn(tenancy, *variant);
+  const Template* shape = BestFit(cores, room, *variant);
+  if (shape == nullptr) {
+    return absl::ResourceExhaustedError(
+        absl::StrCat("a vNPU of ", Describe(variant->MemoryOf(cores)), " and ", cores,
+                     " AI cores does not fit the ", room.ai_cores, " AI cores and ", room.ai_cpus,
+                     " AI CPUs that are free",
+                     cores / room.vgroup_cores > room.empty_vgroups && cores <= room.ai_cores
+                         ? ", which lie in vGroups that are in use"
+                         : "",
+                     room.media_taken ? "; another vNPU has all the media units" : ""));
+  }
+  const int place = FreePlace(tenancy, *variant);
+  slice.carving = CarvingName(place, shape->name);
+  slice.attributes.Set(kTemplate, shape->name).Set(kPlace, place);
+  return slice;
+}
+
+Capacity AscendPlanner::Remaining(const Tenancy& tenancy, std::span<const Tenancy> /*host*/) const {
+  const Variant* variant = VariantOf(*tenancy.device);
+  if (variant == nullptr) return {};
+  const int cores = RoomOn(tenancy, *variant).UsableCores(variant->templates);
+  return {variant->nominal_gib * cores / variant->ai_cores, 100 * cores / variant->ai_cores};
+}
+
+int AscendPlanner::LinkCost(const Device& a, const Device& b) const {
+  return std::max(OneWayCost(a, b), OneWayCost(b, a));
+}
+
+ContainerEdits AscendPlanner::WholeEdits(std::span<const Device* const> devices) const {
+  ContainerEdits edits = NodeEdits(devices);
+  for (const Device* device : devices) AddDriverFiles(*device, edits);
+  return edits;
+}
+
+absl::StatusOr<ContainerEdits> AscendPlanner::SliceEdits(const Device& device,
+                                                         const Slice& slice) const {
+  ContainerEdits edits = WholeEdits(std::array{&device});
+  if (slice.carving.empty()) return edits;
+  const auto vnpu = device.carvings.find(slice.carving);
+  if (vnpu == device.carvings.end()) {
+    return absl::FailedPreconditionError(absl::StrCat(device.id.str(), " has no ", slice.carving));
+  }
+  // The vNPU's node stands in for the chip's, under the name that CANN looks for.
+  const std::string chip_node = kChipNode + device.attributes.Text(kPhysicalId);
+  const std::string id = vnpu->second.Text(kVnpuId);
+  std::erase(edits.nodes, DeviceNode{chip_node, chip_node});
+  edits.nodes.push_back({.container_path = kChipNode + id, .host_path = kVnpuNode + id});
+  return edits;
+}
+
+}  // namespace accelslice::ascend

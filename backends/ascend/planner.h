@@ -1,0 +1,20 @@
+// A slice is a vNPU of the smallest template that covers the request, or the whole chip if none
+// does.
+#pragma once
+
+#include "hal/planner.h"
+
+namespace accelslice::ascend {
+
+class AscendPlanner final : public Planner {
+ public:
+  absl::StatusOr<Slice> Plan(const Request& request, const Tenancy& tenancy,
+                             std::span<const Tenancy> host) const override;
+  Capacity Remaining(const Tenancy& tenancy, std::span<const Tenancy> host) const override;
+  int LinkCost(const Device& a, const Device& b) const override;
+  ContainerEdits WholeEdits(std::span<const Device* const> devices) const override;
+  absl::StatusOr<ContainerEdits> SliceEdits(const Device& device,
+                                            const Slice& slice) const override;
+};
+
+}  // namespace accelslice::ascend

@@ -1,0 +1,99 @@
+#include "backends/ascend/vnpus.h"
+
+#include <cmath>
+
+#include "absl/time/clock.h"
+#include "backends/ascend/names.h"
+#include "hal/status.h"
+
+namespace accelslice::ascend {
+namespace {
+
+constexpr uint32_t kAnyVgroup = 0xffffffff;
+constexpr uint16_t kSharedAiCpus = 0xffff;
+constexpr absl::Duration kNodeDeadline = absl::Seconds(5);
+
+constexpr int64_t kIdsPerChip = 16;
+
+int64_t FirstId(const Chip& chip) { return 100 + kIdsPerChip * chip.physical_id; }
+
+// The id that `slice` stands for. Slices come from the state file, and a wrong id is dangerous:
+// destroying 65535 destroys every vNPU of the chip.
+absl::StatusOr<uint32_t> IdOf(const Chip& chip, const Slice& slice) {
+  constexpr int64_t kLastId = 1123;
+  const Variant* variant = VariantOf(chip.device);
+  const int64_t place = slice.attributes.Number(kPlace, -1);
+  const std::string name = slice.attributes.Text(kTemplate);
+  if (variant == nullptr || variant->FindTemplate(name) == nullptr || place < 0 ||
+      place >= variant->places || FirstId(chip) + place > kLastId ||
+      slice.carving != CarvingName(place, name)) {
+    return absl::OutOfRangeError(
+        absl::StrCat(chip.device.id.str(), " takes no vNPU such as ", Excerpt(slice.carving)));
+  }
+  return FirstId(chip) + place;
+}
+
+// The node may appear after the call that makes the vNPU has returned.
+absl::Status AwaitNode(const HostRoot& root, uint32_t id) {
+  const std::string node = absl::StrCat(kVnpuNode, id);
+  constexpr absl::Duration kStep = absl::Milliseconds(10);
+  for (absl::Duration waited; !root.Exists(node); waited += kStep) {
+    if (waited >= kNodeDeadline) return absl::DeadlineExceededError(node + " did not appear");
+    absl::SleepFor(kStep);
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<Vnpus> ListVnpus(const Dcmi& dcmi, const Chip& chip) {
+  ASSIGN_OR_RETURN(const ChipResources resources, dcmi.Resources(chip.address));
+  if (resources.vnpu_count > std::size(resources.vnpu_ids)) {
+    return absl::DataLossError(absl::StrCat("the driver counts ", resources.vnpu_count, " vNPUs"));
+  }
+  Vnpus vnpus;
+  for (const uint32_t id : std::span(resources.vnpu_ids, resources.vnpu_count)) {
+    ASSIGN_OR_RETURN(const VnpuInfo info, dcmi.Vnpu(chip.address, id));
+    const int64_t place = id - FirstId(chip);
+    vnpus[CarvingName(place, Text(info.template_name))]
+        .Set(kTemplate, Text(info.template_name))
+        .Set(kPlace, place)
+        .Set(kVnpuId, id)
+        .Set(kVgroup, info.vgroup)
+        .Set(kAiCores, std::lround(std::ceil(info.computing.ai_cores)))
+        .Set(kAiCpus, info.computing.ai_cpus == kSharedAiCpus ? 0 : info.computing.ai_cpus);
+  }
+  return vnpus;
+}
+
+absl::Status CreateVnpu(const HostRoot& root, const Dcmi& dcmi, const Chip& chip,
+                        const Slice& slice) {
+  ASSIGN_OR_RETURN(const uint32_t id, IdOf(chip, slice));
+  ASSIGN_OR_RETURN(const Vnpus vnpus, ListVnpus(dcmi, chip));
+  for (const auto& [name, attributes] : vnpus) {
+    if (name == slice.carving) return AwaitNode(root, id);
+    if (attributes.Number(kVnpuId) == id) {
+      return absl::AlreadyExistsError(absl::StrCat(name, " has taken vNPU id ", id));
+    }
+  }
+  VnpuOrder order = {.id = id, .vgroup = kAnyVgroup};
+  slice.attributes.Text(kTemplate).copy(order.template_name, sizeof order.template_name - 1);
+  VnpuReceipt receipt = {};
+  RETURN_IF_ERROR(dcmi.create_vnpu(chip.address, &order, &receipt));
+  if (receipt.id == id) return AwaitNode(root, id);
+  // Under another id, it would pass for an administrator's and stay for good.
+  if (receipt.id >= FirstId(chip) && receipt.id < FirstId(chip) + kIdsPerChip) {
+    RETURN_IF_ERROR(dcmi.destroy_vnpu(chip.address, receipt.id));
+  }
+  return absl::UnimplementedError(
+      absl::StrCat("the driver was asked for vNPU id ", id, " and made ", receipt.id));
+}
+
+absl::Status DestroyVnpu(const Dcmi& dcmi, const Chip& chip, const Slice& slice) {
+  ASSIGN_OR_RETURN(const uint32_t id, IdOf(chip, slice));
+  ASSIGN_OR_RETURN(const Vnpus vnpus, ListVnpus(dcmi, chip));
+  // A vNPU of another template under this id is not ours.
+  return vnpus.contains(slice.carving) ? dcmi.destroy_vnpu(chip.address, id) : absl::OkStatus();
+}
+
+}  // namespace accelslice::ascend

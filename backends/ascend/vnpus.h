@@ -1,0 +1,22 @@
+// Lists, makes and destroys a chip's vNPUs.
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "backends/ascend/chips.h"
+#include "hal/slice.h"
+
+namespace accelslice::ascend {
+
+// As Device::carvings holds them.
+using Vnpus = std::map<std::string, Attributes>;
+
+absl::StatusOr<Vnpus> ListVnpus(const Dcmi& dcmi, const Chip& chip);
+
+// These keep the promises of Driver::Carve and Driver::Release.
+absl::Status CreateVnpu(const HostRoot& root, const Dcmi& dcmi, const Chip& chip,
+                        const Slice& slice);
+absl::Status DestroyVnpu(const Dcmi& dcmi, const Chip& chip, const Slice& slice);
+
+}  // namespace accelslice::ascend

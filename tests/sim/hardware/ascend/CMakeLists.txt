@@ -1,0 +1,2 @@
+target_sources(sim_hardware PRIVATE atlas.cc)
+add_stand_in(dcmi dcmi.cc)

@@ -1,0 +1,247 @@
+#include <array>
+
+#include "absl/strings/str_replace.h"
+#include "backends/ascend/backend.h"
+#include "backends/ascend/names.h"
+#include "hal/files.h"
+#include "tests/sim/hardware/ascend/state.h"
+#include "tests/sim/hardware/simulator.h"
+#include "tests/unit/file_tree.h"
+#include "tests/unit/status_matchers.h"
+
+namespace accelslice::ascend {
+namespace {
+
+using ::testing::Contains;
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using ::testing::IsEmpty;
+using ::testing::Key;
+using ::testing::SizeIs;
+
+// The first card has card id 2, logic id 0 and physical id 1.
+const std::string kFirstCard = sim::ascend::CardState(2);
+
+class Ascend : public ::testing::Test {
+ protected:
+  explicit Ascend(const std::string& profile = "910b3")
+      : cards_(sim::Create(profile, tree_.Path()).value()) {}
+
+  Survey Scan() { return driver_->Scan().value(); }
+  Device First() { return Scan().devices.at(0); }
+  void Restart() { driver_ = backend_.make_driver(tree_.root(), {}); }
+  void Inject(sim::Fault fault) { ASSERT_OK(sim::Inject(tree_.Path(), fault, cards_[0])); }
+  void Set(const std::string& name, const std::string& value) {
+    tree_.Write(absl::StrCat(sim::ascend::kState, "/", name), value);
+  }
+  void EditFile(const std::string& path, const std::string& from, const std::string& to) {
+    tree_.Write(path,
+                absl::StrReplaceAll(ReadFile(tree_.Path(path), 1 << 24).value(), {{from, to}}));
+  }
+
+  Slice Plan(int gib) {
+    const Device device = First();
+    return backend_.planner->Plan({Mebibytes::FromGib(gib)}, {&device}, {}).value();
+  }
+  Slice Carve(int gib) {
+    Slice slice = Plan(gib);
+    EXPECT_OK(driver_->Carve(First(), slice));
+    return slice;
+  }
+
+  const FileTree tree_;
+  const std::vector<PciAddress> cards_;
+  const Backend backend_ = MakeBackend();
+  std::unique_ptr<Driver> driver_ = backend_.make_driver(tree_.root(), {});
+};
+
+class Ascend310P : public Ascend {
+ protected:
+  Ascend310P() : Ascend("310p") {}
+};
+
+TEST(AscendHost, WithoutCardsIsEmptyAndNeedsNoLibrary) {
+  const FileTree tree;
+  EXPECT_THAT(MakeBackend().make_driver(tree.root(), {})->Scan().value().devices, IsEmpty());
+}
+
+TEST_F(Ascend, DescribesTheChips) {
+  const Survey survey = Scan();
+  EXPECT_THAT(survey.problems, IsEmpty());
+  ASSERT_THAT(survey.devices, SizeIs(8));
+  const Device& device = survey.devices[0];
+  EXPECT_THAT(device.id.str(), ::testing::MatchesRegex("ascend(-[0-9A-F]{8}){5}"));
+  EXPECT_EQ(device.model, "Ascend 910B3");
+  EXPECT_EQ(device.resource, "huawei.com/Ascend910");
+  EXPECT_EQ(device.pci_address, cards_[0]);
+  EXPECT_EQ(device.nominal_gib, 64);
+  EXPECT_EQ(device.cores, 20);
+  EXPECT_EQ(device.attributes.Number(kAiCpus), 7);
+  EXPECT_EQ(device.unsliceable, "");
+  EXPECT_EQ(device.health, Health());
+  EXPECT_THAT(device.fabric_peers, SizeIs(7));
+  EXPECT_EQ(device.readings.power_watts, 93.5);
+  EXPECT_EQ(device.readings.memory_used, Mebibytes(3379));
+  EXPECT_THAT(device.device_nodes, ElementsAre("/dev/davinci1", "/dev/davinci_manager",
+                                               "/dev/devmm_svm", "/dev/hisi_hdc"));
+}
+
+TEST_F(Ascend310P, FourQuartersFillAChipAndLeaveNothingBehind) {
+  const Device before = First();
+  EXPECT_EQ(before.resource, "huawei.com/Ascend310P");
+  EXPECT_EQ(before.nominal_gib, 24);
+  EXPECT_EQ(before.readings.power_watts, 18.4);
+  const std::array slices = {Carve(6), Carve(6), Carve(6), Carve(6)};
+  EXPECT_THAT(First().carvings, SizeIs(4));
+  for (const Slice& slice : slices) EXPECT_OK(driver_->Release(First(), slice));
+  EXPECT_THAT(First().carvings, IsEmpty());
+  EXPECT_THAT(tree_.root().List("/dev", "vdavinci").value(), IsEmpty());
+}
+
+TEST_F(Ascend310P, ThePlannerAndTheDriverAgreeOnScatteredVgroups) {
+  const std::array slices = {Carve(3), Carve(3), Carve(3), Carve(3), Carve(3)};
+  for (const int i : {0, 2}) ASSERT_OK(driver_->Release(First(), slices[i]));
+  const Device device = First();
+  EXPECT_THAT(backend_.planner->Plan({Mebibytes::FromGib(12)}, {&device}, {}),
+              FailsWith("vGroups"));
+  Carve(6);
+}
+
+TEST_F(Ascend, ASliceGetsItsVnpuUnderAChipsNameAndNotTheChip) {
+  const Slice slice = Carve(16);
+  const ContainerEdits edits = backend_.planner->SliceEdits(First(), slice).value();
+  EXPECT_THAT(edits.nodes, Contains(DeviceNode{"/dev/davinci123", "/dev/vdavinci123"}));
+  for (const DeviceNode& node : edits.nodes) {
+    EXPECT_NE(node.host_path, "/dev/davinci1");
+    EXPECT_TRUE(tree_.root().Exists(node.host_path)) << node.host_path;
+  }
+  EXPECT_THAT(edits.mounts, SizeIs(4));
+  EXPECT_THAT(edits.env, ElementsAre(::testing::Pair("ASCEND_VISIBLE_DEVICES", "void")));
+}
+
+TEST_F(Ascend, CarveAndReleaseCanBeRepeatedAfterACrash) {
+  const Slice slice = Plan(16);
+  const Device device = First();
+  Set("crash-after-create", "");
+  EXPECT_DEATH(driver_->Carve(device, slice).IgnoreError(), "");
+  Restart();
+  EXPECT_OK(driver_->Carve(device, slice));
+  EXPECT_THAT(First().carvings, ElementsAre(Key(slice.carving)));
+  EXPECT_OK(driver_->Release(device, slice));
+  EXPECT_OK(driver_->Release(device, slice));
+  EXPECT_THAT(First().carvings, IsEmpty());
+}
+
+TEST_F(Ascend, AnAdministratorsVnpuUnderThePlannedIdIsLeftAlone) {
+  const Slice slice = Plan(16);
+  tree_.Write(kFirstCard + "/vnpus", "123 vir10_3c_32g 0");
+  EXPECT_TRUE(absl::IsAlreadyExists(driver_->Carve(First(), slice)));
+  EXPECT_OK(driver_->Release(First(), slice));
+  EXPECT_THAT(First().carvings, ElementsAre(Key("vnpu7-vir10_3c_32g")));
+}
+
+TEST_F(Ascend, ADamagedSliceNeverReachesTheDriver) {
+  Slice slice = Carve(16);
+  slice.attributes.Set(kPlace, 65535 - 116);
+  EXPECT_THAT(driver_->Release(First(), slice), FailsWith("takes no vNPU such as"));
+  EXPECT_THAT(First().carvings, SizeIs(1));
+}
+
+TEST_F(Ascend, A910CIsServedWholeOnceItsDriverRefusesAVnpu) {
+  EditFile(kFirstCard + "/chip", "910B3 48", "Ascend910 177");
+  EXPECT_EQ(First().model, "Ascend 910C");
+  EXPECT_THAT(driver_->Carve(First(), Plan(16)), FailsWith("-8255"));
+  EXPECT_THAT(First().unsliceable, HasSubstr("dcmi_create_vdevice returned -8255"));
+  EXPECT_EQ(First().health, Health());
+  EXPECT_EQ(Scan().devices[1].unsliceable, "");
+}
+
+TEST_F(Ascend, APassingFailureLeavesTheChipSliceable) {
+  Set("refuse-dcmi_create_vdevice", "-8006");
+  EXPECT_THAT(driver_->Carve(First(), Plan(16)), FailsWith("timed out"));
+  EXPECT_EQ(First().unsliceable, "");
+}
+
+TEST_F(Ascend, VmModeRulesOutSlices) {
+  Set("vnpu-mode", "1");
+  EXPECT_THAT(First().unsliceable, HasSubstr("VM mode"));
+  Set("refuse-dcmi_get_vdevice_mode", "-8002");
+  EXPECT_EQ(First().unsliceable, "");
+}
+
+TEST_F(Ascend, A910AHasRingsOfFourAndNoSlicesInSmpMode) {
+  EditFile(kFirstCard + "/chip", "910B3 48 20 7 65536", "910ProB 48 32 14 32768");
+  Set("work-mode", "1");
+  const std::vector<Device> devices = Scan().devices;
+  EXPECT_THAT(devices[0].unsliceable, HasSubstr("SMP mode"));
+  EXPECT_THAT(devices[0].fabric_peers, SizeIs(3));
+  EXPECT_LT(backend_.planner->LinkCost(devices[0], devices[3]),
+            backend_.planner->LinkCost(devices[0], devices[4]));
+}
+
+TEST_F(Ascend, VnpusThatCannotBeListedMakeHealthUnknown) {
+  Carve(16);
+  Set("refuse-dcmi_get_device_info", "-8002");
+  EXPECT_EQ(First().health.state, Health::State::kUnknown);
+}
+
+TEST_F(Ascend, ADriverWithoutVnpusServesChipsWhole) {
+  Set("refuse-dcmi_get_device_info", "-8255");
+  EXPECT_EQ(First().health, Health());
+  EXPECT_THAT(First().unsliceable, HasSubstr("offers no vNPUs"));
+}
+
+TEST_F(Ascend, AlarmsAreJudgedByTheirLevelAndHealingKeepsVnpus) {
+  Carve(16);
+  Inject(sim::Fault::kFail);
+  EXPECT_EQ(First().health, Health::Unhealthy("critical alarm: 0x80E01801 (simulated fault)"));
+  Inject(sim::Fault::kHeal);
+  EXPECT_THAT(First().carvings, SizeIs(1));
+  tree_.Write(kFirstCard + "/health", "1 255");
+  EXPECT_EQ(First().health, Health());
+  EXPECT_THAT(Scan().problems, ElementsAre(HasSubstr("minor alarm: 0x000000FF")));
+}
+
+TEST_F(Ascend, AFaultBetweenScansIsReportedOnceOnItsOwnChip) {
+  Scan();
+  tree_.Write(kFirstCard + "/event", "2 255");
+  const Survey survey = Scan();
+  EXPECT_THAT(survey.devices[0].health.reason, HasSubstr("fault event 0x000000FF"));
+  EXPECT_EQ(survey.devices[1].health, Health());
+  tree_.Write(kFirstCard + "/event", "1 255");
+  EXPECT_EQ(First().health, Health());
+}
+
+TEST_F(Ascend, IdsOutliveTheLossOfAnotherCard) {
+  const DeviceId second = Scan().devices[1].id;
+  Inject(sim::Fault::kRemove);
+  EXPECT_THAT(Scan().devices, SizeIs(7));
+  EXPECT_EQ(First().id, second);
+}
+
+TEST_F(Ascend, MissingSymbolsAreNamedAndHideNoChip) {
+  for (const std::string symbol : {"device_temperature", "device_die_v2", "device_chip_info_v2"}) {
+    EditFile(sim::ascend::kLibrary, "dcmi_get_" + symbol, "gone_get_" + symbol);
+  }
+  const Survey survey = Scan();
+  EXPECT_THAT(survey.problems, Contains(HasSubstr("no symbol dcmi_get_device_temperature")));
+  ASSERT_THAT(survey.devices, SizeIs(8));
+  EXPECT_EQ(survey.devices[0].id, DeviceId::FromAddress("ascend", cards_[0]));
+  EXPECT_EQ(survey.devices[0].readings.temperature_celsius, std::nullopt);
+}
+
+TEST_F(Ascend, AMissingLibraryOrFailedStartIsAnError) {
+  Set("refuse-dcmi_init", "-8005");
+  EXPECT_THAT(driver_->Scan(), FailsWith("dcmi_init returned -8005"));
+  tree_.Remove(sim::ascend::kLibrary);
+  EXPECT_THAT(driver_->Scan(), FailsWith("libdcmi.so"));
+}
+
+TEST_F(Ascend, ACardWithoutADriverIsNamed) {
+  tree_.Remove(kFirstCard);
+  tree_.Remove(cards_[0].SysfsPath("driver"));
+  EXPECT_THAT(Scan().problems, ElementsAre(HasSubstr(cards_[0].ToString() + " has no driver")));
+}
+
+}  // namespace
+}  // namespace accelslice::ascend
