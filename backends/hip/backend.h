@@ -1,4 +1,4 @@
-// AMD GPUs under the amdgpu driver, read through sysfs alone.
+// AMD GPUs and Hygon DCUs, which share the kernel's KFD interface. No vendor library is loaded.
 #pragma once
 
 #include "hal/backend.h"

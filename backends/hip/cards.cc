@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <optional>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "backends/hip/models.h"
+#include "backends/hip/makers.h"
 #include "backends/hip/names.h"
+#include "backends/hip/vdcu.h"
 
 namespace accelslice::hip {
 namespace {
@@ -35,7 +37,7 @@ NodesByCard GroupNodes(const HostRoot& root, const KfdTopology& topology,
   NodesByCard cards;
   std::set<uint64_t> render_minors;
   for (const KfdNode& node : topology.gpus) {
-    if (node.vendor_id != kAmdVendorId) continue;
+    if (FindMaker(node.vendor_id) == nullptr) continue;
     if (render_minors.insert(node.drm_render_minor).second) {
       cards[CardAddress(root, node)].push_back(&node);
     } else {
@@ -47,10 +49,24 @@ NodesByCard GroupNodes(const HostRoot& root, const KfdTopology& topology,
 }
 
 std::string ModelName(const HostRoot& root, const PciAddress& address, const KfdNode& node) {
-  if (const auto known = AmdModelName(node.device_id)) return *known;
+  for (const Product& known : FindMaker(node.vendor_id)->products) {
+    if (known.device_id == node.device_id) return known.name;
+  }
   std::string product = root.Read(address.SysfsPath("product_name")).value_or("");
   if (!product.empty()) return product;
   return absl::StrCat("0x", absl::Hex(node.device_id, absl::kZeroPad4));
+}
+
+std::string DriverVersion(const HostRoot& root, const Maker& maker) {
+  for (const char* module : maker.modules) {
+    const auto version = root.Read(absl::StrCat("/sys/module/", module, "/version"));
+    if (version.ok()) return *version;
+  }
+  return "";
+}
+
+DeviceId SerialId(uint64_t serial) {
+  return DeviceId::FromSerial(kBackendName, absl::StrCat(absl::Hex(serial, absl::kZeroPad16)));
 }
 
 // Describes one card. Lives no longer than its arguments.
@@ -58,10 +74,13 @@ class CardReader {
  public:
   CardReader(const HostRoot& root, const NodesByCard::value_type& card,
              std::vector<std::string>& problems)
-      : root_(root), address_(card.first), nodes_(card.second), problems_(problems) {
+      : root_(root),
+        address_(card.first),
+        nodes_(card.second),
+        maker_(*FindMaker(nodes_.front()->vendor_id)),
+        problems_(problems) {
     // The mode still tells when only the first partition's node can be read.
-    const std::string mode =
-        root_.Read(address_.SysfsPath("current_compute_partition")).value_or("");
+    const std::string mode = root_.Read(address_.SysfsPath(kCurrentPartition)).value_or("");
     partitioned_ = nodes_.size() > 1 || nodes_.front()->location() != address_ || mode == "DPX" ||
                    mode == "TPX" || mode == "QPX" || mode == "CPX";
   }
@@ -73,8 +92,8 @@ class CardReader {
     const Device common{
         .backend = kBackendName,
         .model = ModelName(root_, address_, *nodes_.front()),
-        .driver_version = root_.Read("/sys/module/amdgpu/version").value_or(""),
-        .resource = kAmdResource,
+        .driver_version = DriverVersion(root_, maker_),
+        .resource = maker_.resource,
         .pci_address = address_,
         .numa_node = NumaNode(links, topology.cpus),
         .fabric_peers = FabricPeers(links, cards),
@@ -88,6 +107,7 @@ class CardReader {
       Device& device = card.devices.emplace_back(common);
       device.id = Id(*node, index, serials);
       device.device_nodes = DeviceNodes(*node, index);
+      device.attributes.Set(kVendorId, maker_.vendor_id);
       SetSize(*node, device);
     }
     return card;
@@ -95,11 +115,9 @@ class CardReader {
 
  private:
   DeviceId Id(const KfdNode& node, int index, const SerialOwners& serials) const {
-    const DeviceId id =
-        node.unique_id != 0 && serials.at(node.unique_id).size() == 1
-            ? DeviceId::FromSerial(kBackendName,
-                                   absl::StrCat(absl::Hex(node.unique_id, absl::kZeroPad16)))
-            : DeviceId::FromAddress(kBackendName, address_);
+    const DeviceId id = node.unique_id != 0 && serials.at(node.unique_id).size() == 1
+                            ? SerialId(node.unique_id)
+                            : DeviceId::FromAddress(kBackendName, address_);
     return partitioned_ ? id.Partition(index) : id;
   }
 
@@ -129,7 +147,8 @@ class CardReader {
 
   std::vector<std::string> DeviceNodes(const KfdNode& node, int index) const {
     const std::string render = absl::StrCat("renderD", node.drm_render_minor);
-    std::vector<std::string> paths = {kKfdNode, "/dev/dri/" + render};
+    std::vector<std::string> paths(maker_.shared_nodes.begin(), maker_.shared_nodes.end());
+    paths.push_back("/dev/dri/" + render);
     // Each later partition has a platform device of its own.
     const std::string siblings =
         index == 0 ? address_.SysfsPath("drm") : "/sys/class/drm/" + render + "/device/drm";
@@ -168,12 +187,15 @@ class CardReader {
       device.unsliceable = "it has less than 1 GiB of memory";
     } else if (device.cores < 4 * step) {
       device.unsliceable = absl::StrCat("its ", device.cores, " CUs are too few to divide");
+    } else if (IsDcu(device) && device.cores > kMaxVdcuCus) {
+      device.unsliceable = absl::StrCat("a vDCU file cannot name all its ", device.cores, " CUs");
     }
   }
 
   const HostRoot& root_;
   const PciAddress& address_;
   const std::vector<const KfdNode*>& nodes_;
+  const Maker& maker_;
   std::vector<std::string>& problems_;
   bool partitioned_ = false;
 };
@@ -191,6 +213,18 @@ std::vector<Card> DescribeCards(const HostRoot& root, const KfdTopology& topolog
     cards.push_back(CardReader(root, group, problems).Read(topology, groups, serials));
   }
   return cards;
+}
+
+bool NamesCard(const std::set<DeviceId>& ids, const PciAddress& card, const SerialOwners& serials) {
+  std::vector<DeviceId> names = {DeviceId::FromAddress(kBackendName, card)};
+  for (const auto& [serial, owners] : serials) {
+    if (serial != 0 && owners.contains(card)) names.push_back(SerialId(serial));
+  }
+  // A partition's id is its card's with a suffix, so it sorts right after that.
+  return std::ranges::any_of(names, [&](const DeviceId& name) {
+    const auto id = ids.lower_bound(name);
+    return id != ids.end() && absl::StartsWith(id->str(), name.str());
+  });
 }
 
 }  // namespace accelslice::hip

@@ -24,8 +24,11 @@ struct Card {
 // them is gone, so that the other keeps its id.
 using SerialOwners = std::map<uint64_t, std::set<PciAddress>>;
 
-// The topology's AMD cards in address order. Adds to `serials` and `problems`.
+// The topology's cards of known makers, in address order. Adds to `serials` and `problems`.
 std::vector<Card> DescribeCards(const HostRoot& root, const KfdTopology& topology,
                                 SerialOwners& serials, std::vector<std::string>& problems);
+
+// Whether one of `ids` names the card or a partition of it, in its present mode or another.
+bool NamesCard(const std::set<DeviceId>& ids, const PciAddress& card, const SerialOwners& serials);
 
 }  // namespace accelslice::hip

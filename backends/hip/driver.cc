@@ -1,25 +1,36 @@
 #include "backends/hip/driver.h"
 
 #include <algorithm>
+#include <chrono>
 #include <utility>
 
+#include "backends/hip/compute_partition.h"
+#include "backends/hip/dcu_host.h"
+#include "backends/hip/makers.h"
 #include "backends/hip/names.h"
 #include "hal/status.h"
 
 namespace accelslice::hip {
 namespace {
 
-// Display controllers and processing accelerators; not a card's audio function or bridges.
+// For all cards together. Within the daemon's deadline for a call.
+constexpr std::chrono::seconds kPartitioningTime{10};
+
+// Display controllers, processing accelerators and co-processors; not a card's audio function, nor
+// the bridges and USB controllers of the same maker's CPUs.
 bool IsGpu(const PciFunction& function) {
   const int base_class = function.class_code >> 16;
-  return base_class == 0x03 || base_class == 0x12;
+  return base_class == 0x03 || base_class == 0x12 || function.class_code >> 8 == 0x0b40;
 }
 
-std::string WhyUnserved(const HostRoot& root, const PciAddress& address) {
+std::string WhyUnserved(const HostRoot& root, const PciAddress& address, const Maker& maker) {
   const absl::StatusOr<std::string> driver = root.LinkName(address.SysfsPath("driver"));
-  if (!driver.ok()) return "has no driver; load amdgpu";
-  if (*driver != "amdgpu") return absl::StrCat("is bound to ", *driver, ", not to amdgpu");
-  return absl::StrCat("is bound to amdgpu but has no readable node in ", root.Path(kKfdTopology));
+  if (!driver.ok()) return absl::StrCat("has no driver; load ", maker.modules.front());
+  if (std::ranges::count(maker.modules, *driver) == 0) {
+    return absl::StrCat("is bound to ", *driver, ", not to ", maker.modules.front());
+  }
+  return absl::StrCat("is bound to ", *driver, " but has no readable node in ",
+                      root.Path(kKfdTopology));
 }
 
 Health CheckNodes(const HostRoot& root, const Device& device) {
@@ -36,30 +47,55 @@ absl::Status NoCarving(const Device& device, const Slice& slice) {
 
 }  // namespace
 
-HipDriver::HipDriver(const HostRoot& root)
+HipDriver::HipDriver(const HostRoot& root, std::string compute_partition)
     : root_(root),
+      compute_partition_(std::move(compute_partition)),
       bus_(root),
       probes_([root](const PciAddress& card) { return Examine(root, card); }) {}
 
-absl::StatusOr<Survey> HipDriver::Scan() {
-  Survey survey;
-  ASSIGN_OR_RETURN(KfdTopology topology, ReadKfdTopology(root_, survey.problems));
-  if (topology != topology_ || !card_problems_.empty()) {
-    topology_ = std::move(topology);
-    card_problems_.clear();
-    cards_ = DescribeCards(root_, topology_, serials_, card_problems_);
+// One card at a time, because the driver refuses a change while another is under way.
+void HipDriver::Configure(const std::set<DeviceId>& held) {
+  refusals_.clear();
+  // The scan that follows meets the same problems, and reports them.
+  if (std::vector<std::string> problems; compute_partition_.empty() || !FindCards(problems).ok()) {
+    return;
   }
-  survey.problems.insert(survey.problems.end(), card_problems_.begin(), card_problems_.end());
+  const auto deadline = std::chrono::steady_clock::now() + kPartitioningTime;
+  for (const Card& card : cards_) {
+    if (hanging_.contains(card.address) ||
+        !NeedsPartitioning(root_, card.address, compute_partition_)) {
+      continue;
+    }
+    absl::Status status;
+    if (NamesCard(held, card.address, serials_)) {
+      status = absl::FailedPreconditionError("a workload holds it");
+    } else if (std::chrono::steady_clock::now() > deadline) {
+      status = absl::DeadlineExceededError("its turn comes at a later scan");
+    } else {
+      status = Partition(root_, card.address, compute_partition_, deadline);
+    }
+    if (status.ok()) continue;
+    refusals_.push_back(absl::StrCat("cannot put the GPU at ", card.address.ToString(), " in ",
+                                     compute_partition_, " mode: ", status.message()));
+  }
+}
+
+absl::StatusOr<Survey> HipDriver::Scan() {
+  Survey survey{.problems = refusals_};
+  RETURN_IF_ERROR(FindCards(survey.problems));
 
   survey.devices.reserve(topology_.gpus.size());
   std::vector<PciAddress> addresses(cards_.size());
   std::ranges::transform(cards_, addresses.begin(), &Card::address);
   std::map<PciAddress, Findings> answers = probes_.Run(addresses);
   const Findings silence = {{Health::Unhealthy("reading its sysfs files hangs")}};
+  hanging_.clear();
   for (const Card& card : cards_) {
     auto answer = answers.extract(card.address);
+    if (!answer) hanging_.insert(card.address);
     AddDevices(card, answer ? std::move(answer.mapped()) : Findings(silence), survey);
   }
+  AddDcuHostFacts(root_, survey);
   ReportUnservedCards(survey.problems);
   return survey;
 }
@@ -70,6 +106,17 @@ absl::Status HipDriver::Carve(const Device& device, const Slice& slice) {
 
 absl::Status HipDriver::Release(const Device& device, const Slice& slice) {
   return NoCarving(device, slice);
+}
+
+absl::Status HipDriver::FindCards(std::vector<std::string>& problems) {
+  ASSIGN_OR_RETURN(KfdTopology topology, ReadKfdTopology(root_, problems));
+  if (topology != topology_ || !card_problems_.empty()) {
+    topology_ = std::move(topology);
+    card_problems_.clear();
+    cards_ = DescribeCards(root_, topology_, serials_, card_problems_);
+  }
+  problems.insert(problems.end(), card_problems_.begin(), card_problems_.end());
+  return absl::OkStatus();
 }
 
 // A host root may lack the PCI tree or /dev altogether, which says nothing against a card.
@@ -99,12 +146,14 @@ void HipDriver::AddDevices(const Card& card, Findings findings, Survey& survey) 
 }
 
 void HipDriver::ReportUnservedCards(std::vector<std::string>& problems) {
-  for (const PciFunction& function : bus_.Functions(kAmdVendorId)) {
-    if (!IsGpu(function) || std::ranges::count(cards_, function.address, &Card::address) > 0) {
-      continue;
+  for (const Maker& maker : Makers()) {
+    for (const PciFunction& function : bus_.Functions(maker.vendor_id)) {
+      if (!IsGpu(function) || std::ranges::count(cards_, function.address, &Card::address) > 0) {
+        continue;
+      }
+      problems.push_back(absl::StrCat("the ", maker.noun, " at ", function.address.ToString(), " ",
+                                      WhyUnserved(root_, function.address, maker)));
     }
-    problems.push_back(absl::StrCat("the AMD GPU at ", function.address.ToString(), " ",
-                                    WhyUnserved(root_, function.address)));
   }
 }
 

@@ -2,6 +2,7 @@
 // anew only if those have changed.
 #pragma once
 
+#include <set>
 #include <string>
 #include <vector>
 
@@ -17,10 +18,12 @@ namespace accelslice::hip {
 
 class HipDriver final : public Driver {
  public:
-  explicit HipDriver(const HostRoot& root);
+  // An empty `compute_partition` leaves every card in the mode that it has.
+  HipDriver(const HostRoot& root, std::string compute_partition);
 
+  void Configure(const std::set<DeviceId>& held) override;
   absl::StatusOr<Survey> Scan() override;
-  // A CU mask leaves the hardware as it is, so no slice has a carving and both of these fail.
+  // CU masks and vDCU files leave the host as it is, so no slice has a carving and these fail.
   absl::Status Carve(const Device& device, const Slice& slice) override;
   absl::Status Release(const Device& device, const Slice& slice) override;
 
@@ -31,10 +34,12 @@ class HipDriver final : public Driver {
   };
 
   static Findings Examine(const HostRoot& root, const PciAddress& card);
+  absl::Status FindCards(std::vector<std::string>& problems);
   void AddDevices(const Card& card, Findings findings, Survey& survey) const;
   void ReportUnservedCards(std::vector<std::string>& problems);
 
   HostRoot root_;
+  std::string compute_partition_;
   PciBus bus_;
   CardProbes<Findings> probes_;
   SerialOwners serials_;
@@ -42,6 +47,8 @@ class HipDriver final : public Driver {
   std::vector<Card> cards_;
   KfdTopology topology_;
   std::vector<std::string> card_problems_;
+  std::set<PciAddress> hanging_;       // At the last scan.
+  std::vector<std::string> refusals_;  // From the last Configure.
 };
 
 }  // namespace accelslice::hip

@@ -85,10 +85,14 @@ PciAddress KfdNode::location() const {
   return {static_cast<uint32_t>(domain), bits >> 8, (bits >> 3) & 0x1f, bits & 7};
 }
 
+std::string ReadKfdGeneration(const HostRoot& root) {
+  return root.Read(absl::StrCat(kKfdTopology, "/generation_id")).value_or("");
+}
+
 absl::StatusOr<KfdTopology> ReadKfdTopology(const HostRoot& root,
                                             std::vector<std::string>& problems) {
   KfdTopology topology;
-  topology.generation = root.Read(absl::StrCat(kKfdTopology, "/generation_id")).value_or("");
+  topology.generation = ReadKfdGeneration(root);
   const auto names = root.List(absl::StrCat(kKfdTopology, "/nodes"));
   if (absl::IsNotFound(names.status())) return topology;
   RETURN_IF_ERROR(names.status());

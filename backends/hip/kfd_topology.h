@@ -47,6 +47,9 @@ struct KfdTopology {
   std::vector<KfdNode> gpus;  // In node order.
 };
 
+// Changes whenever a node comes or goes.
+std::string ReadKfdGeneration(const HostRoot& root);
+
 // Reads one file for each node. A node that cannot be read is left out and added to `problems`.
 // A host without KFD has an empty topology.
 absl::StatusOr<KfdTopology> ReadKfdTopology(const HostRoot& root,

@@ -1,16 +1,32 @@
 // The names that the driver and the planner share.
 #pragma once
 
+#include "hal/device.h"
+
 namespace accelslice::hip {
 
 inline constexpr char kBackendName[] = "hip";
-inline constexpr char kAmdResource[] = "amd.com/gpu";
 inline constexpr int kAmdVendorId = 0x1002;
+inline constexpr int kHygonVendorId = 0x1d94;
 inline constexpr char kKfdNode[] = "/dev/kfd";
+inline constexpr char kCurrentPartition[] = "current_compute_partition";
+
+// Hygon's driver libraries and its toolkit. A DCU has an attribute of each name that the host has.
+inline constexpr char kHyhal[] = "/opt/hyhal";
+inline constexpr char kDtk[] = "/opt/dtk";
 
 // A device's attribute: how many consecutive CUs are granted together.
 inline constexpr char kCusPerStep[] = "cus_per_step";
-// A slice's attribute: its CUs, such as "0-25,52-77".
+// A device's attribute: its maker, which its resource does not tell once that has been renamed.
+inline constexpr char kVendorId[] = "vendor_id";
+// A slice's or carving's attribute: its CUs, such as "0-25,52-77".
 inline constexpr char kCus[] = "cus";
+// A vDCU's attributes. Only a carving has the second.
+inline constexpr char kPipe[] = "pipe";
+inline constexpr char kMemoryMib[] = "memory_mib";
+
+inline bool IsDcu(const Device& device) {
+  return device.attributes.Number(kVendorId) == kHygonVendorId;
+}
 
 }  // namespace accelslice::hip

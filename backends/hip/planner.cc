@@ -2,9 +2,12 @@
 
 #include <algorithm>
 #include <array>
+#include <set>
+#include <vector>
 
 #include "backends/hip/core_steps.h"
 #include "backends/hip/names.h"
+#include "backends/hip/vdcu.h"
 #include "hal/status.h"
 
 namespace accelslice::hip {
@@ -27,7 +30,47 @@ absl::StatusOr<CoreStepPool> PoolOf(const Tenancy& tenancy) {
   return pool;
 }
 
+// A device's slices, and its administrator's vDCUs as if they were slices too.
+class Occupants {
+ public:
+  explicit Occupants(const Tenancy& granted) : all_(granted) {
+    for (const std::string& name : granted.ForeignCarvings()) {
+      const Attributes& vdcu = granted.device->carvings.at(name);
+      foreign_.push_back({.memory = Mebibytes(vdcu.Number(kMemoryMib)), .attributes = vdcu});
+    }
+    for (const Slice& slice : foreign_) all_.slices.push_back(&slice);
+  }
+  Occupants(const Occupants&) = delete;
+  Occupants& operator=(const Occupants&) = delete;
+
+  const Tenancy& all() const { return all_; }
+
+ private:
+  std::vector<Slice> foreign_;
+  Tenancy all_;
+};
+
+bool OutOfVdcus(const Tenancy& tenancy) {
+  return IsDcu(*tenancy.device) && std::ssize(tenancy.slices) >= kMaxVdcusPerCard;
+}
+
+int LowestFreePipe(const Tenancy& tenancy) {
+  std::set<int64_t> used;
+  for (const Slice* slice : tenancy.slices) used.insert(slice->attributes.Number(kPipe));
+  int pipe = 0;
+  while (used.contains(pipe)) ++pipe;
+  return pipe;
+}
+
 int FreePercent(const CoreStepPool& pool) { return pool.free() * 100 / pool.total(); }
+
+absl::StatusOr<std::string> VdcuFile(const Device& device, const Slice& slice) {
+  ASSIGN_OR_RETURN(const std::vector<int> cus,
+                   ParseRanges(slice.attributes.Text(kCus), kMaxVdcuCus));
+  const int pipe = static_cast<int>(slice.attributes.Number(kPipe, -1));
+  if (pipe < 0) return absl::DataLossError("a slice of " + device.id.str() + " has no pipe");
+  return FormatVdcu(device.pci_address, {cus, slice.memory, pipe});
+}
 
 int OneWayCost(const Device& from, const Device& to) {
   const auto peer = from.fabric_peers.find(to.pci_address);
@@ -40,11 +83,17 @@ int OneWayCost(const Device& from, const Device& to) {
 absl::StatusOr<Slice> HipPlanner::Plan(const Request& request, const Tenancy& tenancy,
                                        std::span<const Tenancy> /*host*/) const {
   const Device& device = *tenancy.device;
-  ASSIGN_OR_RETURN(const CoreStepPool pool, PoolOf(tenancy));
+  const Occupants occupants(tenancy);
+  const Tenancy& all = occupants.all();
+  if (OutOfVdcus(all)) {
+    return absl::ResourceExhaustedError(
+        absl::StrCat("a DCU holds at most ", kMaxVdcusPerCard, " vDCUs"));
+  }
+  ASSIGN_OR_RETURN(const CoreStepPool pool, PoolOf(all));
   const Mebibytes memory = ScaledMemory(request, device);
   const int steps = CoreSteps(request, device, pool.total());
-  if (memory > FreeMemory(tenancy) || steps > pool.free()) {
-    return absl::ResourceExhaustedError(absl::StrCat("only ", FreeGib(tenancy), " GiB and ",
+  if (memory > FreeMemory(all) || steps > pool.free()) {
+    return absl::ResourceExhaustedError(absl::StrCat("only ", FreeGib(all), " GiB and ",
                                                      FreePercent(pool), "% of the cores are free"));
   }
   Slice slice{
@@ -54,13 +103,18 @@ absl::StatusOr<Slice> HipPlanner::Plan(const Request& request, const Tenancy& te
       .core_enforcement = Enforcement::kRuntime,
   };
   slice.attributes.Set(kCus, FormatRanges(pool.LowestFree(steps)));
+  if (IsDcu(device)) {
+    slice.memory_enforcement = Enforcement::kRuntime;
+    slice.attributes.Set(kPipe, LowestFreePipe(all));
+  }
   return slice;
 }
 
 Capacity HipPlanner::Remaining(const Tenancy& tenancy, std::span<const Tenancy> /*host*/) const {
-  const absl::StatusOr<CoreStepPool> pool = PoolOf(tenancy);
-  if (!pool.ok()) return {};
-  const Capacity free{FreeGib(tenancy), FreePercent(*pool)};
+  const Occupants occupants(tenancy);
+  const absl::StatusOr<CoreStepPool> pool = PoolOf(occupants.all());
+  if (!pool.ok() || OutOfVdcus(occupants.all())) return {};
+  const Capacity free{FreeGib(occupants.all()), FreePercent(*pool)};
   return free.memory_gib > 0 && free.core_percent > 0 ? free : Capacity();
 }
 
@@ -71,16 +125,28 @@ int HipPlanner::LinkCost(const Device& a, const Device& b) const {
 
 // ROCm skips a GPU whose render node it cannot open, so the nodes alone choose the devices.
 ContainerEdits HipPlanner::WholeEdits(std::span<const Device* const> devices) const {
-  return NodeEdits(devices);
+  ContainerEdits edits = NodeEdits(devices);
+  for (const Device* device : devices) {
+    if (!IsDcu(*device)) continue;
+    // Hygon's container runtime, under either of its names, would add the cards that these list.
+    edits.env["DCU_VISIBLE_DEVICES"] = edits.env["HCU_VISIBLE_DEVICES"] = "void";
+    if (device->attributes.Has(kHyhal)) edits.AddMount(kHyhal);
+  }
+  return edits;
 }
 
 absl::StatusOr<ContainerEdits> HipPlanner::SliceEdits(const Device& device,
                                                       const Slice& slice) const {
   // ROCm ignores a bad mask and gives the whole device, so check it against today's shape.
   RETURN_IF_ERROR(PoolOf({&device, {&slice}}).status());
-  ContainerEdits edits = NodeEdits(std::array{&device});
-  // The container's only GPU has index 0.
-  edits.env["HSA_CU_MASK"] = absl::StrCat("0:", slice.attributes.Text(kCus));
+  ContainerEdits edits = WholeEdits(std::array{&device});
+  if (IsDcu(device)) {
+    ASSIGN_OR_RETURN(edits.files[kContainerVdcuFile], VdcuFile(device, slice));
+    if (device.attributes.Has(kDtk)) edits.mounts.push_back({"/opt/hygondriver", kDtk});
+  } else {
+    // The container's only GPU has index 0.
+    edits.env["HSA_CU_MASK"] = absl::StrCat("0:", slice.attributes.Text(kCus));
+  }
   return edits;
 }
 

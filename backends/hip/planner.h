@@ -1,4 +1,5 @@
-// A slice is a set of CUs that no other slice has, and a share of the memory.
+// A slice is a set of CUs that no other slice has, and a share of the memory. ROCm learns of it
+// from a variable, and Hygon's runtime from a vDCU file.
 #pragma once
 
 #include "hal/planner.h"

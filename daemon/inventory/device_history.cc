@@ -11,10 +11,11 @@ void DeviceHistory::Saw(std::vector<Device> found, Clock::time_point now,
   for (Device& before : devices_) {
     const auto device = std::ranges::find(found, before.id, &Device::id);
     if (device == found.end()) {
-      // A new id at the same address is the card repartitioned or replaced, not a loss.
+      // A new id or size at the same address is the card repartitioned or replaced, not a loss.
       const bool succeeded = std::ranges::any_of(found, [&](const Device& other) {
         return other.pci_address == before.pci_address &&
-               std::ranges::count(devices_, other.id, &Device::id) == 0;
+               (other.cores != before.cores ||
+                std::ranges::count(devices_, other.id, &Device::id) == 0);
       });
       if (succeeded) continue;
       vanished.push_back(before);

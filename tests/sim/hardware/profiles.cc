@@ -7,6 +7,7 @@
 #include "tests/sim/hardware/amd/instinct.h"
 #include "tests/sim/hardware/ascend/atlas.h"
 #include "tests/sim/hardware/gaudi/gaudi3.h"
+#include "tests/sim/hardware/hygon/dcu.h"
 #include "tests/sim/hardware/intel/gpu.h"
 #include "tests/sim/hardware/kunlun/xpu.h"
 
@@ -18,7 +19,7 @@ std::map<std::string, std::unique_ptr<Model> (*)()> Models() {
       {"310p", Make310P},       {"910b3", Make910B3},   {"gaudi3", MakeGaudi3},
       {"mi210", MakeMi210},     {"mi300x", MakeMi300x}, {"flex170", MakeFlex170},
       {"max1550", MakeMax1550}, {"b60", MakeArcProB60}, {"p800", MakeP800},
-      {"r300", MakeR300},
+      {"r300", MakeR300},       {"k100", MakeK100},
   };
 }
 
@@ -27,7 +28,7 @@ std::map<std::string, std::vector<CardGroup>> Profiles() {
       {"310p", {{"310p", 8}}},       {"910b3", {{"910b3", 8}}},   {"gaudi3", {{"gaudi3", 8}}},
       {"mi210", {{"mi210", 8}}},     {"mi300x", {{"mi300x", 8}}}, {"flex170", {{"flex170", 8}}},
       {"max1550", {{"max1550", 8}}}, {"b60", {{"b60", 8}}},       {"p800", {{"p800", 8}}},
-      {"r300", {{"r300", 8}}},
+      {"r300", {{"r300", 8}}},       {"k100", {{"k100", 8}}},
   };
 }
 

@@ -4,9 +4,11 @@
 #include <poll.h>
 
 #include <filesystem>
+#include <future>
 #include <map>
 
 #include "hal/files.h"
+#include "tests/sim/hardware/kernel.h"
 #include "tests/unit/file_tree.h"
 #include "tests/unit/status_matchers.h"
 
@@ -95,6 +97,26 @@ TEST_F(Simulator, ReaderOfAHungCardWaitsUntilItIsHealedOrRemoved) {
     ASSERT_OK(Inject(tree_.Path(), release, kCard));
     EXPECT_EQ(poll(&ready, 1, 0), 1);
   }
+}
+
+TEST_F(Simulator, OneKernelServesANodeAtATime) {
+  EXPECT_THAT(Kernel::Start(tree_.Path()), FailsWith("not a node made by"));
+  ASSERT_OK(Create("mi210", tree_.Path()));
+  std::unique_ptr<Kernel> kernel = Kernel::Start(tree_.Path()).value();
+  EXPECT_FALSE(kernel->HasControls());
+  EXPECT_THAT(Kernel::Start(tree_.Path()), FailsWith("the only kernel"));
+  kernel.reset();
+  ASSERT_OK(Kernel::Start(tree_.Path()));
+}
+
+TEST_F(Simulator, KernelActsOnEarlierWritesAndEndsWithTheNode) {
+  ASSERT_OK(Create("mi300x", tree_.Path()));
+  ASSERT_OK(tree_.root().Write(kCard.SysfsPath("current_compute_partition"), "DPX"));
+  const auto kernel = Kernel::Boot(tree_.Path(), Kernel::IfTaken::kFail).value();
+  EXPECT_THAT(ReadNode("2"), HasSubstr("num_xcc 4"));
+  std::future<absl::Status> ended = std::async(std::launch::async, &Kernel::Run, kernel.get());
+  tree_.Remove(kStateDirectory);
+  ASSERT_OK(ended.get());
 }
 
 }  // namespace

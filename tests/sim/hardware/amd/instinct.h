@@ -9,7 +9,7 @@ namespace accelslice::sim {
 
 // The cards of each socket form an XGMI hive.
 std::unique_ptr<Model> MakeMi210();
-// Unpartitioned (SPX), and all in one hive.
+// All in one hive.
 std::unique_ptr<Model> MakeMi300x();
 
 }  // namespace accelslice::sim

@@ -104,7 +104,7 @@ TEST_F(Hip, ASharedSerialNamesNoCardEvenAfterOneLeaves) {
 }
 
 TEST_F(Hip, NoticesACardAppearAndBeRepartitioned) {
-  AddGpu(9, With(kMi210, {{"vendor_id", 0x1d94}}));
+  AddGpu(9, With(kMi210, {{"vendor_id", 0x1234}}));
   EXPECT_THAT(Ids(), IsEmpty());
   AddGpu(2, kMi300x);
   EXPECT_THAT(Ids(), ElementsAre("hip-0000-02-00.0"));

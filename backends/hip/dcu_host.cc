@@ -1,0 +1,81 @@
+#include "backends/hip/dcu_host.h"
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "absl/strings/strip.h"
+#include "backends/hip/core_steps.h"
+#include "backends/hip/names.h"
+#include "backends/hip/vdcu.h"
+#include "hal/status.h"
+
+namespace accelslice::hip {
+namespace {
+
+constexpr char kVdcuDirectory[] = "/etc/vdev";
+
+// These are often absolute links, which lead nowhere under a host root but do for the runtime.
+bool Installed(const HostRoot& root, const char* path) {
+  return root.Exists(path) || root.LinkName(path).ok();
+}
+
+void Doubt(std::span<Device* const> dcus, const absl::Status& cause,
+           std::vector<std::string>& problems) {
+  problems.emplace_back(cause.message());
+  for (Device* dcu : dcus) {
+    if (dcu->health.healthy()) dcu->health = Health::Unknown(problems.back());
+  }
+}
+
+void AddVdcu(const HostRoot& root, absl::string_view name, std::vector<Device*> dcus,
+             std::vector<std::string>& problems) {
+  const std::string path = absl::StrCat(kVdcuDirectory, "/", name, ".conf");
+  const absl::StatusOr<std::string> text = root.Read(path);
+  if (absl::IsNotFound(text.status())) return;
+  if (!text.ok()) return Doubt(dcus, text.status(), problems);
+
+  const absl::StatusOr<PciAddress> card = ParseVdcuCard(*text);
+  if (!card.ok()) {
+    // No container can use such a file, so it takes nothing from any card.
+    problems.emplace_back(Annotate(card.status(), root.Path(path)).message());
+    return;
+  }
+  std::erase_if(dcus, [&](const Device* dcu) { return dcu->pci_address != *card; });
+  const absl::StatusOr<Vdcu> vdcu = ParseVdcu(*text);
+  if (!vdcu.ok()) return Doubt(dcus, Annotate(vdcu.status(), root.Path(path)), problems);
+  for (Device* dcu : dcus) {
+    dcu->carvings[std::string(name)]
+        .Set(kCus, FormatRanges(vdcu->cus))
+        .Set(kMemoryMib, vdcu->memory.count())
+        .Set(kPipe, vdcu->pipe);
+  }
+}
+
+}  // namespace
+
+void AddDcuHostFacts(const HostRoot& root, Survey& survey) {
+  std::vector<Device*> dcus;
+  for (Device& device : survey.devices) {
+    if (IsDcu(device)) dcus.push_back(&device);
+  }
+  if (dcus.empty()) return;
+
+  for (const char* directory : {kHyhal, kDtk}) {
+    if (!Installed(root, directory)) continue;
+    for (Device* dcu : dcus) dcu->attributes.Set(directory, "installed");
+  }
+  if (!dcus.front()->attributes.Has(kHyhal)) {
+    survey.problems.push_back(
+        absl::StrCat(root.Path(kHyhal), " is missing, so containers get no DCU driver libraries"));
+  }
+
+  const auto files = root.List(kVdcuDirectory, "vdev");
+  if (absl::IsNotFound(files.status())) return;
+  if (!files.ok()) return Doubt(dcus, files.status(), survey.problems);
+  for (absl::string_view name : *files) {
+    if (absl::ConsumeSuffix(&name, ".conf")) AddVdcu(root, name, dcus, survey.problems);
+  }
+}
+
+}  // namespace accelslice::hip

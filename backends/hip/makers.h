@@ -1,0 +1,27 @@
+// The makers whose cards appear in the KFD topology, and what sets them apart.
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+namespace accelslice::hip {
+
+struct Product {
+  uint64_t device_id;
+  const char* name;
+};
+
+struct Maker {
+  int vendor_id;
+  const char* noun;  // What messages call one of its cards.
+  const char* resource;
+  std::span<const char* const> modules;       // Its kernel driver's names, the usual one first.
+  std::span<const char* const> shared_nodes;  // What every container needs.
+  std::span<const Product> products;
+};
+
+std::span<const Maker> Makers();
+// Null for another vendor.
+const Maker* FindMaker(uint64_t vendor_id);
+
+}  // namespace accelslice::hip

@@ -1,0 +1,32 @@
+// A vDCU is a file that tells Hygon's runtime which CUs and how much memory of a DCU to use.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "hal/mebibytes.h"
+#include "hal/pci.h"
+
+namespace accelslice::hip {
+
+inline constexpr int kMaxVdcusPerCard = 4;
+inline constexpr int kMaxVdcuCus = 128;
+// The runtime rejects a file whose name and vdev_id disagree. That id need not be unique.
+inline constexpr char kContainerVdcuFile[] = "/etc/vdev/docker/vdev0.conf";
+
+struct Vdcu {
+  std::vector<int> cus;  // Ascending, and below kMaxVdcuCus.
+  Mebibytes memory;
+  int pipe = 0;  // Of two vDCUs on one pipe of a card, the later gets no device.
+};
+
+// The content of kContainerVdcuFile.
+std::string FormatVdcu(const PciAddress& card, const Vdcu& vdcu);
+
+// Apart from ParseVdcu, so that a garbled file can still be blamed on its card.
+absl::StatusOr<PciAddress> ParseVdcuCard(absl::string_view text);
+absl::StatusOr<Vdcu> ParseVdcu(absl::string_view text);
+
+}  // namespace accelslice::hip

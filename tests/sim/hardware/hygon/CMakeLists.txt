@@ -1,0 +1,1 @@
+target_sources(sim_hardware PRIVATE dcu.cc)

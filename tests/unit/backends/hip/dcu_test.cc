@@ -1,0 +1,186 @@
+#include <array>
+#include <list>
+
+#include "tests/sim/hardware/simulator.h"
+#include "tests/unit/backends/hip/kfd_tree.h"
+#include "tests/unit/status_matchers.h"
+
+namespace accelslice::hip {
+namespace {
+
+using ::testing::AllOf;
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using ::testing::IsEmpty;
+using ::testing::Key;
+using ::testing::SizeIs;
+
+const Properties kK100 = With(kMi210, {{"vendor_id", 0x1d94},
+                                       {"device_id", 0x6210},
+                                       {"simd_count", 480},
+                                       {"gfx_target_version", 90208}});
+
+// CUs 0 to 29 and 64, on pipe 0.
+constexpr char kAdministrators[] =
+    "PciBusId: 0000:02:00.0\ncu_mask: 0x000000003fffffff\ncu_mask: 0x0000000000000001\n"
+    "cu_count: 31\nmem: 32760 MiB\ndevice_id: 0\nvdev_id: 7\npipe_id: 0\nenable: 1\n";
+
+// Two DCUs, of which the first is sliced.
+class Dcu : public ::testing::Test, public KfdTree {
+ protected:
+  Dcu() {
+    AddGpu(2, kK100);
+    AddGpu(3, kK100);
+    Write("/opt/hyhal/env.sh", "");
+  }
+
+  Tenancy Look() {
+    device_ = Scan().devices.at(0);
+    Tenancy tenancy{&device_};
+    for (const Slice& slice : slices_) tenancy.slices.push_back(&slice);
+    return tenancy;
+  }
+  absl::StatusOr<Slice> Grant(int gib) {
+    auto slice = planner_->Plan({Mebibytes::FromGib(gib)}, Look(), {});
+    if (slice.ok()) slices_.push_back(*slice);
+    return slice;
+  }
+  Capacity Remaining() { return planner_->Remaining(Look(), {}); }
+  ContainerEdits Edits(const Slice& slice) { return planner_->SliceEdits(device_, slice).value(); }
+  std::string File(const Slice& slice) {
+    return Edits(slice).files.at("/etc/vdev/docker/vdev0.conf");
+  }
+
+  const std::shared_ptr<const Planner> planner_ = MakeBackend().planner;
+  Device device_;
+  std::list<Slice> slices_;
+};
+
+TEST_F(Dcu, SharesATopologyWithAmdCards) {
+  AddGpu(4, kMi210);
+  Write("/sys/module/hydcu/version", "6.2");
+  Write("/sys/module/amdgpu/version", "6.12");
+  const Survey survey = Scan();
+  EXPECT_THAT(survey.problems, IsEmpty());
+  const Device& dcu = survey.devices.at(0);
+  EXPECT_EQ(dcu.resource, "hygon.com/dcu");
+  EXPECT_EQ(dcu.model, "K100_AI");
+  EXPECT_EQ(dcu.driver_version, "6.2");
+  EXPECT_THAT(dcu.device_nodes, ElementsAre("/dev/kfd", "/dev/mkfd", "/dev/dri/renderD130"));
+  const ContainerEdits edits = planner_->WholeEdits(std::array{&dcu, &survey.devices.at(1)});
+  EXPECT_THAT(edits.mounts, ElementsAre(Mount{"/opt/hyhal", "/opt/hyhal"}));
+  EXPECT_EQ(edits.env.at("HCU_VISIBLE_DEVICES"), "void");
+  EXPECT_THAT(edits.files, IsEmpty());
+
+  const Device& gpu = survey.devices.at(2);
+  EXPECT_EQ(gpu.resource, "amd.com/gpu");
+  EXPECT_EQ(gpu.driver_version, "6.12");
+  EXPECT_EQ(planner_->WholeEdits(std::array{&gpu}), NodeEdits(std::array{&gpu}));
+}
+
+TEST_F(Dcu, FourQuartersFillItEachWithItsOwnFile) {
+  EXPECT_EQ(Remaining(), (Capacity{64, 100}));
+  for (int i = 0; i < 3; ++i) ASSERT_OK(Grant(16));
+  EXPECT_EQ(slices_.back().memory_enforcement, Enforcement::kRuntime);
+  EXPECT_EQ(File(slices_.back()),
+            "PciBusId: 0000:02:00.0\ncu_mask: 0xf000000000000000\ncu_mask: 0x0000000003ffffff\n"
+            "cu_count: 30\nmem: 16380 MiB\ndevice_id: 0\nvdev_id: 0\npipe_id: 2\nenable: 1\n");
+  EXPECT_FALSE(Edits(slices_.back()).env.contains("HSA_CU_MASK"));
+  EXPECT_EQ(Remaining(), (Capacity{16, 25}));
+  ASSERT_OK(Grant(16));
+  EXPECT_EQ(Remaining(), Capacity());
+}
+
+TEST_F(Dcu, HoldsFourSlicesAtMostAndReusesAFreedPipe) {
+  for (int i = 0; i < 4; ++i) ASSERT_OK(Grant(1));
+  EXPECT_EQ(Remaining(), Capacity());
+  EXPECT_THAT(Grant(1), FailsWith("at most 4 vDCUs"));
+  slices_.erase(std::next(slices_.begin()));
+  EXPECT_THAT(File(Grant(1).value()), HasSubstr("pipe_id: 1\n"));
+}
+
+TEST_F(Dcu, MountsOnlyWhatTheHostHas) {
+  Remove("/opt/hyhal");
+  EXPECT_THAT(Scan().problems, ElementsAre(HasSubstr("/opt/hyhal is missing")));
+  EXPECT_THAT(Edits(Grant(1).value()).mounts, IsEmpty());
+  Link("/opt/hyhal", "/outside/the/host/root");
+  Write("/opt/dtk/env.sh", "");
+  EXPECT_THAT(Edits(Grant(1).value()).mounts, ElementsAre(Mount{"/opt/hyhal", "/opt/hyhal"},
+                                                          Mount{"/opt/hygondriver", "/opt/dtk"}));
+}
+
+TEST_F(Dcu, AnAdministratorsVdcuCountsAsUsed) {
+  Write("/etc/vdev/vdev7.conf", kAdministrators);
+  EXPECT_THAT(Scan().devices.at(0).carvings, ElementsAre(Key("vdev7")));
+  EXPECT_THAT(Scan().devices.at(1).carvings, IsEmpty());
+  EXPECT_EQ(Remaining(), (Capacity{32, 74}));
+  EXPECT_THAT(Grant(33), FailsWith("only 32 GiB"));
+  EXPECT_THAT(File(Grant(24).value()),
+              AllOf(HasSubstr("cu_mask: 0xffffffffc0000000\ncu_mask: 0x0000000000000ffe\n"),
+                    HasSubstr("pipe_id: 1\n")));
+  for (int i = 0; i < 2; ++i) ASSERT_OK(Grant(1));
+  EXPECT_THAT(Grant(1), FailsWith("at most 4 vDCUs"));
+  Remove("/etc/vdev/vdev7.conf");
+  ASSERT_OK(Grant(1));
+}
+
+TEST_F(Dcu, AGarbledVdcuFileCastsDoubtOnItsCardAlone) {
+  for (const auto& [text, cause] : {std::pair{"", "no cu_mask"},
+                                    {"cu_mask: 0x0", "bad cu_mask"},
+                                    {"cu_mask: 1\ncu_mask: 1\ncu_mask: 1", "bad cu_mask"},
+                                    {"cu_mask: 0x1\nmem: 4 GiB", "bad mem \"4 GiB\""},
+                                    {"cu_mask: 0x1\nmem: 4 MiB\npipe_id: -1", "bad pipe_id"}}) {
+    Write("/etc/vdev/vdev0.conf", absl::StrCat("PciBusId: 0000:02:00.0\n", text));
+    const Survey survey = Scan();
+    EXPECT_THAT(survey.problems, ElementsAre(AllOf(HasSubstr("vdev0.conf"), HasSubstr(cause))));
+    EXPECT_EQ(survey.devices.at(0).health.state, Health::State::kUnknown);
+    EXPECT_EQ(survey.devices.at(1).health, Health());
+  }
+  Write("/etc/vdev/vdev0.conf", "\xff");
+  EXPECT_THAT(Scan().problems, ElementsAre(HasSubstr("no PciBusId")));
+  EXPECT_EQ(Scan().devices.at(0).health, Health());
+}
+
+TEST_F(Dcu, AnUnreadableVdcuFileCastsDoubtOnEveryDcu) {
+  AddGpu(4, kMi210);
+  Write("/etc/vdev/vdev0.conf/entry", "");
+  EXPECT_EQ(Scan().devices.at(1).health.state, Health::State::kUnknown);
+  EXPECT_EQ(Scan().devices.at(2).health, Health());
+}
+
+TEST_F(Dcu, WithMoreCusThanAFileCanNameIsServedWhole) {
+  AddGpu(2, With(kK100, {{"simd_count", 4 * 129}}));
+  EXPECT_THAT(Scan().devices.at(0).unsliceable, HasSubstr("129 CUs"));
+}
+
+TEST_F(Dcu, WithoutDriverIsNamedButAHygonCpusBridgeIsNot) {
+  for (const auto& [address, class_code] :
+       {std::pair{"0000:09:00.0", "0x0b4000"}, {"0000:00:01.1", "0x060400"}}) {
+    const std::string folder = absl::StrCat("/sys/bus/pci/devices/", address);
+    Write(folder + "/vendor", "0x1d94");
+    Write(folder + "/device", "0x6210");
+    Write(folder + "/class", class_code);
+  }
+  EXPECT_THAT(Scan().problems,
+              ElementsAre("the Hygon DCU at 0000:09:00.0 has no driver; load hycu"));
+}
+
+TEST(SimulatedDcus, FailAndHealOneByOne) {
+  const FileTree tree;
+  const PciAddress first = {.bus = 3};
+  ASSERT_OK(sim::Create("k100", tree.Path()));
+  const std::unique_ptr<Driver> driver = MakeBackend().make_driver(tree.root(), {});
+  ASSERT_OK(sim::Inject(tree.Path(), sim::Fault::kFail, first));
+  const Survey survey = driver->Scan().value();
+  EXPECT_THAT(survey.problems, IsEmpty());
+  EXPECT_THAT(survey.devices, SizeIs(8));
+  for (const Device& device : survey.devices) {
+    EXPECT_EQ(device.health.healthy(), device.pci_address != first);
+    EXPECT_EQ(device.cores, 120);
+  }
+  ASSERT_OK(sim::Inject(tree.Path(), sim::Fault::kHeal, first));
+  EXPECT_EQ(driver->Scan()->devices.at(0).health, Health());
+}
+
+}  // namespace
+}  // namespace accelslice::hip
