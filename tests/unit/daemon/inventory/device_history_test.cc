@@ -44,6 +44,12 @@ TEST_F(DeviceHistoryTest, ARepartitionedCardIsNotAVanishedOne) {
   EXPECT_EQ(history_.devices().size(), 2);
 }
 
+TEST_F(DeviceHistoryTest, PartitionsThatMergedHaveNotVanished) {
+  Saw({{.id = DeviceId("a-p0"), .cores = 38}, {.id = DeviceId("a-p7"), .cores = 38}});
+  Saw({{.id = DeviceId("a-p0"), .cores = 152}});
+  EXPECT_EQ(history_.devices().size(), 1);
+}
+
 TEST_F(DeviceHistoryTest, AFailedScanMakesHealthUnknown) {
   Saw({well_});
   history_.LostSight(absl::DeadlineExceededError("no answer"));
