@@ -7,3 +7,9 @@ add_gtest(integration_test
     release_test.cc
     restart_test.cc
   LIBRARIES simulated_node nlohmann_json::nlohmann_json)
+
+add_gtest(mixed_node_test SOURCES mixed_node_test.cc node_test.cc LIBRARIES simulated_node)
+
+add_gtest(conformance_test
+  SOURCES conformance_rig.cc conformance_test.cc
+  LIBRARIES backends cdi inventory sim_hardware)

@@ -3,40 +3,19 @@
 
 #include <memory>
 #include <set>
-#include <stdexcept>
 #include <string>
 #include <utility>
 #include <vector>
 
-#include "gmock/gmock.h"
-#include "gtest/gtest.h"
-#include "tests/sim/kubelet/await.h"
+#include "tests/integration/assertions.h"
 #include "tests/sim/kubelet/node.h"
 #include "tests/sim/kubelet/scratch_files.h"
-#include "tests/unit/status_matchers.h"
-
-// Reads `value` again and again until it matches; the test ends if it never does.
-#define ASSERT_EVENTUALLY(value, matcher)                                          \
-  do {                                                                             \
-    if (Await(#value, [&] { return testing::Value(value, matcher); }).ok()) break; \
-    ASSERT_THAT(value, matcher);                                                   \
-  } while (false)
 
 namespace accelslice::sim {
 
 inline constexpr char kGpu[] = "amd.com/gpu";
 inline constexpr char kMemory[] = "amd.com/gpu-memory-gib";
 inline constexpr char kCores[] = "amd.com/gpu-core-percent";
-
-// Ends the test with the error, which GoogleTest catches and reports.
-inline void Must(const absl::Status& status) {
-  if (!status.ok()) throw std::runtime_error(status.ToString());
-}
-template <typename T>
-T Must(absl::StatusOr<T> result) {
-  Must(result.status());
-  return *std::move(result);
-}
 
 // A configuration with short delays, followed by `more`.
 std::string QuickConfig(const std::string& more = "");

@@ -16,11 +16,12 @@ inline constexpr int kNumaNodes = 2;
 // Where a card sits. Other node-wide numbers come from Tree::Number().
 struct Slot {
   // A serial that no other slot's card has.
-  uint64_t Serial() const { return 0x9e3779b97f4a7c15 * (address.bus + 1); }
+  uint64_t Serial() const { return 0x9e3779b97f4a7c15 * (usual_bus + 1); }
 
   PciAddress address;
   int numa_node = 0;
-  int index = 0;  // Among the cards of its model, from 0.
+  int index = 0;                     // Among the cards of its model, from 0.
+  uint32_t usual_bus = address.bus;  // Where the card sits unless it has been moved.
 };
 
 // Holds no state of its own, since each command is a new process. Errors are left in the tree.

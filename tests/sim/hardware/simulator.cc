@@ -19,23 +19,32 @@ constexpr std::array<uint32_t, 8> kBuses = {0x63, 0x43, 0x03, 0x23, 0x73, 0x53, 
 
 // A row of the manifest, by which later commands know what Create() put where.
 struct Card {
-  Slot slot() const { return {.address = {.bus = bus}, .numa_node = numa_node, .index = index}; }
+  Slot slot() const { return {{.bus = bus}, numa_node, index, usual_bus}; }
 
   std::string model;
   uint32_t bus = 0;
   int numa_node = 0;
   int index = 0;
+  uint32_t usual_bus = 0;
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Card, model, bus, numa_node, index)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Card, model, bus, numa_node, index, usual_bus)
 
 // Spreads each model's cards evenly over the sockets.
-std::vector<Card> AssignSlots(const std::vector<CardGroup>& groups) {
+std::vector<Card> AssignSlots(const std::vector<CardGroup>& groups, Arrangement arrangement) {
   std::vector<Card> cards;
   std::array<size_t, kNumaNodes> used = {};
   for (const auto& [model, count] : groups) {
+    std::vector<Card> usual;
     for (int index = 0; index < count; ++index) {
       const int numa_node = index * kNumaNodes / count;
-      cards.push_back({model, kBuses.at(used[numa_node]++) + 0x80 * numa_node, numa_node, index});
+      usual.push_back({model, kBuses.at(used[numa_node]++) + 0x80 * numa_node, numa_node});
+    }
+    for (int index = 0; index < count; ++index) {
+      const Card& opposite = usual[count - 1 - index];
+      Card card = arrangement == Arrangement::kProbedInReverse ? opposite : usual[index];
+      card.index = index;
+      card.usual_bus = arrangement == Arrangement::kSlotsSwapped ? opposite.bus : card.bus;
+      cards.push_back(card);
     }
   }
   return cards;
@@ -74,11 +83,12 @@ absl::Status CheckUnused(const std::string& directory) {
 }  // namespace
 
 absl::StatusOr<std::vector<PciAddress>> Create(const std::string& profile,
-                                               const std::string& directory) {
+                                               const std::string& directory,
+                                               Arrangement arrangement) {
   ASSIGN_OR_RETURN(const std::vector<CardGroup> groups, FindProfile(profile));
   RETURN_IF_ERROR(CheckUnused(directory));
   Tree tree(directory);
-  const std::vector<Card> cards = AssignSlots(groups);
+  const std::vector<Card> cards = AssignSlots(groups, arrangement);
   std::vector<PciAddress> addresses;
   for (const Card& card : cards) {
     ASSIGN_OR_RETURN(const std::unique_ptr<Model> model, FindModel(card.model));

@@ -27,10 +27,18 @@ enum class Fault {
   kHeal,    // Undoes any of the others.
 };
 
+// The same cards, as a reboot or a technician may leave them.
+enum class Arrangement {
+  kUsual,
+  kProbedInReverse,  // Each is in its slot, under another index and other device nodes.
+  kSlotsSwapped,     // A model's first card is in the slot of its last, and so on.
+};
+
 // Writes the profile's node into `directory`, which must be missing or empty. Returns the cards'
 // addresses in the order that their drivers found them, which is not PCI order.
 absl::StatusOr<std::vector<PciAddress>> Create(const std::string& profile,
-                                               const std::string& directory);
+                                               const std::string& directory,
+                                               Arrangement arrangement = Arrangement::kUsual);
 
 // Safe while a daemon reads `directory`, and from several threads or processes at once.
 absl::Status Inject(const std::string& directory, Fault fault, const PciAddress& address);

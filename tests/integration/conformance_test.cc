@@ -1,0 +1,355 @@
+// What every backend must do, on every profile. Only the table below knows one from another.
+#include <algorithm>
+#include <set>
+
+#include "absl/strings/str_join.h"
+#include "daemon/ledger/occupancy.h"
+#include "tests/integration/assertions.h"
+#include "tests/integration/conformance_rig.h"
+#include "tests/sim/hardware/profiles.h"
+
+namespace accelslice::sim {
+namespace {
+
+using testing::Contains;
+using testing::ElementsAre;
+using testing::IsEmpty;
+using testing::IsSubsetOf;
+using testing::Not;
+using testing::SizeIs;
+
+struct Profile {
+  const char* name;
+  bool carves = true;   // Whether a slice changes the hardware.
+  size_t quarters = 4;  // How many requests for a quarter one device takes.
+};
+
+constexpr Profile kProfiles[] = {
+    {"310p"},
+    {"910b3"},
+    {"b60"},
+    {"flex170"},
+    {.name = "gaudi3", .carves = false, .quarters = 1},
+    {.name = "k100", .carves = false},
+    {.name = "max1550", .carves = false},
+    {.name = "mi210", .carves = false},
+    {.name = "mi300x", .carves = false},
+    {"p800"},
+    {.name = "r300", .quarters = 3},  // Its finest split is into thirds.
+};
+
+using Paths = std::set<std::string>;
+
+Paths NodesOf(const ContainerEdits& edits) {
+  Paths paths;
+  for (const DeviceNode& node : edits.nodes) paths.insert(node.host_path);
+  return paths;
+}
+
+Paths PathsOf(const ContainerEdits& edits) {
+  Paths paths = NodesOf(edits);
+  for (const Mount& mount : edits.mounts) paths.insert(mount.host_path);
+  for (const Hook& hook : edits.hooks) paths.insert(hook.host_path);
+  return paths;
+}
+
+std::string PodName(size_t number) { return absl::StrCat("pod-", number); }
+
+std::map<PciAddress, DeviceId> IdsOf(const std::vector<Device>& devices) {
+  std::map<PciAddress, DeviceId> ids;
+  for (const Device& device : devices) ids[device.pci_address] = device.id;
+  return ids;
+}
+
+class Conformance : public testing::TestWithParam<Profile> {
+ protected:
+  void Restart() {
+    core_.reset();
+    core_ = std::make_unique<Core>(host_);
+  }
+
+  Request Quarter(std::optional<int> core_percent = 25) const {
+    return {Mebibytes::FromGib(devices_.at(0).nominal_gib / 4), core_percent};
+  }
+
+  // The slices of pod-0, pod-1 and so on, which together take one device.
+  std::vector<Slice> FillDevice(const Request& quarter) {
+    std::vector<Slice> slices(GetParam().quarters);
+    for (size_t i = 0; i < slices.size(); ++i) {
+      slices[i] = Must(core_->AdmitSlice(PodName(i), quarter));
+    }
+    return slices;
+  }
+
+  // As the ledger sees it.
+  Device DeviceOf(const Slice& slice) {
+    return *Must(core_->ledger().snapshot()->Find(slice.device)).device;
+  }
+
+  template <typename Question>
+  auto Ask(const DeviceId& id, Question question) {
+    const std::shared_ptr<const Snapshot> snapshot = core_->ledger().snapshot();
+    return std::invoke(question, Occupancy(*snapshot).Find(id));
+  }
+  Capacity Remaining(const DeviceId& id) { return Ask(id, &Occupied::Remaining); }
+  std::vector<std::string> ForeignCarvings(const DeviceId& id) {
+    return Ask(id, [](const Occupied* device) { return device->tenancy->ForeignCarvings(); });
+  }
+
+  Paths Missing(Paths paths) const {
+    std::erase_if(paths, [&](const std::string& path) { return host_.root().Exists(path); });
+    return paths;
+  }
+
+  // Ends every pod, after which nothing may be left of any.
+  void ExpectEmptyingRestores(const Host::Contents& state) {
+    ASSERT_OK(core_->Empty());
+    ASSERT_EVENTUALLY(host_.ChangesSince(state), IsEmpty());
+    EXPECT_THAT(core_->ledger().snapshot()->records->leftovers, IsEmpty());
+    EXPECT_THAT(Must(ListDirectory(host_.cdi_dir())), IsEmpty());
+  }
+
+  Host host_{GetParam().name};
+  std::unique_ptr<Core> core_ = std::make_unique<Core>(host_);
+  const std::vector<Device> devices_ = core_->Devices();
+  const Host::Contents first_state_ = host_.Read();
+};
+
+TEST_P(Conformance, EveryCardIsAHealthyDeviceWithAnIdOfItsOwn) {
+  ASSERT_THAT(devices_, SizeIs(host_.cards().size()));
+  EXPECT_THAT(core_->ledger().snapshot()->fleets.at(host_.backend().name)->problems, IsEmpty());
+  std::set<DeviceId> ids;
+  for (const Device& device : devices_) {
+    EXPECT_THAT(device.id.str(), testing::MatchesRegex(host_.backend().name + "-[A-Za-z0-9._-]+"));
+    EXPECT_TRUE(ids.insert(device.id).second) << device.id.str();
+    EXPECT_THAT(host_.backend().resources, Contains(device.resource));
+    EXPECT_TRUE(device.health.healthy()) << device.health.reason;
+    EXPECT_TRUE(device.numa_node.has_value());
+    EXPECT_EQ(Remaining(device.id), (Capacity{device.nominal_gib, 100}));
+  }
+}
+
+TEST_P(Conformance, IdsStayWhenTheDriverNumbersTheCardsInAnotherOrder) {
+  const Host other(GetParam().name, Arrangement::kProbedInReverse);
+  const std::vector<Device> renumbered = Core(other).Devices();
+  ASSERT_EQ(IdsOf(renumbered), IdsOf(devices_));
+  EXPECT_NE(renumbered[0].device_nodes, devices_[0].device_nodes);
+}
+
+TEST_P(Conformance, AnIdFollowsItsCardToAnotherSlotUnlessThereIsNoSerial) {
+  const Host other(GetParam().name, Arrangement::kSlotsSwapped);
+  const std::map<PciAddress, DeviceId> before = IdsOf(devices_);
+  const std::map<PciAddress, DeviceId> after = IdsOf(Core(other).Devices());
+  const std::vector<PciAddress>& slots = host_.cards();
+  for (size_t i = 0; i < slots.size(); ++i) {
+    const DeviceId& id = before.at(slots[i]);
+    const bool by_address = id == DeviceId::FromAddress(host_.backend().name, slots[i]);
+    EXPECT_EQ(after.at(slots[by_address ? i : slots.size() - 1 - i]).str(), id.str());
+  }
+}
+
+TEST_P(Conformance, IdsStayWhenACardIsRemoved) {
+  const PciAddress first = host_.cards().front();
+  host_.Inject(Fault::kRemove, first);
+  ASSERT_EVENTUALLY(core_->DeviceAt(first).health.healthy(), false);
+  std::map<PciAddress, DeviceId> ids = IdsOf(devices_);
+  EXPECT_EQ(IdsOf(core_->Devices()), ids);
+  EXPECT_EQ(std::ranges::count(core_->Devices(), Health(), &Device::health), ids.size() - 1);
+
+  Restart();
+  ids.erase(first);
+  EXPECT_EQ(IdsOf(core_->Devices()), ids);
+}
+
+// The simulator tells whose a path is: it goes when that card does.
+TEST_P(Conformance, AWholeDeviceGetsItsOwnPathsAndNoOtherCards) {
+  for (const Device& device : devices_) core_->AdmitWhole(device.id.str(), device.id);
+  for (const Device& device : devices_) {
+    SCOPED_TRACE(device.id.str());
+    const ContainerEdits& edits = core_->EditsOf(device.id.str());
+    EXPECT_THAT(device.device_nodes, IsSubsetOf(NodesOf(edits)));
+    EXPECT_THAT(Missing(PathsOf(edits)), IsEmpty());
+    host_.Inject(Fault::kRemove, device.pci_address);
+    EXPECT_THAT(Missing(NodesOf(edits)), Not(IsEmpty()));
+    for (const Device& other : devices_) {
+      if (other.id == device.id) continue;
+      EXPECT_THAT(Missing(PathsOf(core_->EditsOf(other.id.str()))), IsEmpty());
+    }
+    host_.Inject(Fault::kHeal, device.pci_address);
+  }
+}
+
+TEST_P(Conformance, ASliceGetsPathsOfItsOwnCardOnly) {
+  const std::vector<Slice> slices = FillDevice(Quarter());
+  const PciAddress own = DeviceOf(slices[0]).pci_address;
+  for (const PciAddress& card : host_.cards()) {
+    if (card != own) host_.Inject(Fault::kRemove, card);
+  }
+  for (size_t i = 0; i < slices.size(); ++i) {
+    EXPECT_THAT(Missing(PathsOf(core_->EditsOf(PodName(i)))), IsEmpty());
+  }
+  host_.Inject(Fault::kRemove, own);
+  for (size_t i = 0; i < slices.size(); ++i) {
+    EXPECT_THAT(Missing(NodesOf(core_->EditsOf(PodName(i)))), Not(IsEmpty()));
+  }
+}
+
+TEST_P(Conformance, FourQuartersFillADeviceAndEmptyingRestoresIt) {
+  for (const Request& quarter : {Quarter(25), Quarter(std::nullopt)}) {
+    SCOPED_TRACE(Describe(quarter));
+    const std::vector<Slice> slices = FillDevice(quarter);
+    const Device device = DeviceOf(slices[0]);
+    int64_t granted_mib = 0;
+    for (const Slice& slice : slices) {
+      EXPECT_EQ(slice.device.str(), device.id.str());
+      granted_mib += slice.memory.count();
+    }
+    EXPECT_LE(granted_mib, device.memory.count());
+    EXPECT_EQ(Remaining(device.id), Capacity());
+    EXPECT_EQ(host_.ChangesSince(first_state_).empty(), !GetParam().carves);
+    EXPECT_NE(Must(core_->AdmitSlice("one-more", quarter)).device.str(), device.id.str());
+
+    ASSERT_NO_FATAL_FAILURE(ExpectEmptyingRestores(first_state_));
+    EXPECT_EQ(Remaining(device.id), (Capacity{device.nominal_gib, 100}));
+    EXPECT_OK(Ask(device.id, &Occupied::OpenWhole));
+  }
+}
+
+TEST_P(Conformance, ADaemonKilledAfterAnyStepLeaksNothing) {
+  const auto admit_two = [&] {
+    absl::Status status = core_->AdmitSlice("a", Quarter()).status();
+    status.Update(core_->AdmitSlice("b", Quarter()).status());
+    return status;
+  };
+  const auto free_gib = [&] {
+    int gib = 0;
+    for (const Device& device : devices_) gib += Remaining(device.id).memory_gib;
+    return gib;
+  };
+  ASSERT_OK(admit_two());
+  const int undisturbed_gib = free_gib();
+  ASSERT_OK(core_->Empty());
+
+  for (int steps = 0;; ++steps) {
+    // The kubelet either tries the pods again, or has deleted them meanwhile.
+    for (const bool retried : {false, true}) {
+      SCOPED_TRACE(absl::StrCat("killed after ", steps, " steps", retried ? ", retried" : ""));
+      core_->DieAfter(steps);
+      absl::Status status = admit_two();
+      status.Update(core_->Empty());
+      if (!core_->dead()) {
+        EXPECT_OK(status);
+        EXPECT_GE(steps, 8) << "each pod's grant and spec are written and removed";
+        return;
+      }
+
+      Restart();
+      for (const Device& device : devices_) EXPECT_THAT(ForeignCarvings(device.id), IsEmpty());
+      if (retried) {
+        ASSERT_OK(admit_two());
+        EXPECT_EQ(free_gib(), undisturbed_gib);
+        for (const char* pod : {"a", "b"}) {
+          EXPECT_THAT(Missing(PathsOf(core_->EditsOf(pod))), IsEmpty());
+        }
+      }
+      ASSERT_NO_FATAL_FAILURE(ExpectEmptyingRestores(first_state_));
+    }
+  }
+}
+
+TEST_P(Conformance, ARestartChangesNothingForRunningContainers) {
+  FillDevice(Quarter());
+  const ContainerEdits edits = core_->EditsOf(PodName(0));
+  const Host::Contents filled = host_.Read();
+  Restart();
+  EXPECT_EQ(core_->EditsOf(PodName(0)), edits);
+  EXPECT_THAT(host_.ChangesSince(filled), IsEmpty());
+}
+
+TEST_P(Conformance, AFailedCardTakesNoPodAndKeepsItsSliceThroughHealing) {
+  const Slice slice = Must(core_->AdmitSlice("tenant", Quarter()));
+  const Device before = DeviceOf(slice);
+  host_.Inject(Fault::kFail, before.pci_address);
+  ASSERT_EVENTUALLY(core_->DeviceAt(before.pci_address).health.state, Health::State::kUnhealthy);
+  EXPECT_THAT(DeviceOf(slice).health.reason, Not(IsEmpty()));
+  EXPECT_EQ(std::ranges::count(core_->Devices(), Health(), &Device::health), devices_.size() - 1);
+  EXPECT_NE(Must(core_->AdmitSlice("next", Quarter())).device.str(), before.id.str());
+
+  host_.Inject(Fault::kHeal, before.pci_address);
+  ASSERT_EVENTUALLY(core_->DeviceAt(before.pci_address).health.reason, IsEmpty());
+  EXPECT_EQ(DeviceOf(slice).carvings, before.carvings);
+  ASSERT_OK(core_->Empty());
+  EXPECT_OK(Ask(before.id, &Occupied::OpenWhole));
+}
+
+// For the profiles whose slices change the hardware.
+using Carving = Conformance;
+
+TEST_P(Carving, ASliceGetsNoPathOfASibling) {
+  const std::vector<Slice> slices = FillDevice(Quarter());
+  const Device device = DeviceOf(slices[0]);
+  const Device& other = devices_[devices_[0].id == device.id ? 1 : 0];
+  core_->AdmitWhole("neighbour", other.id);
+  const Paths host_wide = PathsOf(core_->EditsOf("neighbour"));
+
+  std::multiset<std::string> given;
+  for (size_t i = 0; i < slices.size(); ++i) given.merge(PathsOf(core_->EditsOf(PodName(i))));
+  for (size_t i = 0; i < slices.size(); ++i) {
+    Paths own = PathsOf(core_->EditsOf(PodName(i)));
+    std::erase_if(own, [&](const std::string& path) { return host_wide.contains(path); });
+    EXPECT_THAT(own, Not(IsEmpty()));
+    for (const std::string& path : own) {
+      EXPECT_EQ(given.count(path), 1) << path;
+      EXPECT_THAT(device.device_nodes, Not(Contains(path)));
+    }
+  }
+}
+
+TEST_P(Carving, AnAdministratorsSliceIsCountedAndLeftAlone) {
+  const Device& device = devices_[0];
+  const Slice theirs = Must(Ask(device.id, [&](const Occupied* idle) {
+    return idle->planner->Plan(Quarter(), *idle->tenancy, idle->host);
+  }));
+  const std::unique_ptr<Driver> tool = host_.backend().make_driver(host_.root(), {});
+  ASSERT_OK(tool->Scan());
+  ASSERT_OK(tool->Carve(device, theirs));
+  const Host::Contents carved = host_.Read();
+
+  core_->Devices();
+  EXPECT_THAT(ForeignCarvings(device.id), ElementsAre(theirs.carving));
+  EXPECT_THAT(Ask(device.id, &Occupied::OpenWhole), FailsWith("in use as slices"));
+  EXPECT_LE(Remaining(device.id).memory_gib, device.nominal_gib * 3 / 4);
+  EXPECT_LE(Remaining(device.id).core_percent, 75);
+
+  for (const Device& other : devices_) {
+    if (other.id != device.id) core_->AdmitWhole(other.id.str(), other.id);
+  }
+  const size_t room = Remaining(device.id).memory_gib / (device.nominal_gib / 4);
+  for (size_t i = 0; i < room; ++i) {
+    EXPECT_NE(Must(core_->AdmitSlice(PodName(i), Quarter())).carving, theirs.carving);
+  }
+  EXPECT_THAT(core_->AdmitSlice("one-more", Quarter()), FailsWith("no device has"));
+
+  Restart();
+  ExpectEmptyingRestores(carved);
+}
+
+std::vector<Profile> CarvingProfiles() {
+  std::vector<Profile> profiles;
+  std::ranges::copy_if(kProfiles, std::back_inserter(profiles), &Profile::carves);
+  return profiles;
+}
+
+std::string NameOf(const testing::TestParamInfo<Profile>& info) { return info.param.name; }
+
+INSTANTIATE_TEST_SUITE_P(, Conformance, testing::ValuesIn(kProfiles), NameOf);
+INSTANTIATE_TEST_SUITE_P(, Carving, testing::ValuesIn(CarvingProfiles()), NameOf);
+
+TEST(ConformanceTable, HasEveryProfileOfOneVendor) {
+  std::set<std::string> names = {"mixed"};
+  for (const Profile& profile : kProfiles) names.insert(profile.name);
+  EXPECT_EQ(absl::StrJoin(names, ", "), ProfileNames());
+}
+
+}  // namespace
+}  // namespace accelslice::sim
