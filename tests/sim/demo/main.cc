@@ -1,5 +1,6 @@
 // accelslice-demo: the real daemon serves a few pods on a simulated node. It needs no cluster, no
 // accelerator and no root.
+#include <algorithm>
 #include <csignal>
 #include <cstdio>
 #include <iostream>
@@ -7,62 +8,73 @@
 #include <string>
 #include <vector>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "hal/status.h"
+#include "tests/sim/kubelet/await.h"
 #include "tests/sim/kubelet/node.h"
 
 namespace accelslice::sim {
 namespace {
 
-constexpr char kProfile[] = "mi210";
+constexpr char kProfile[] = "mixed";
 constexpr char kUsage[] =
     "Usage: accelslice-demo [--keep]\n"
     "Runs accelslice on a simulated node and places a few pods.\n"
     "  --keep  keep the daemon running until Ctrl-C\n";
 
-// For each resource that the node offers: a whole device, and slices where its devices allow them.
+// One pod for each resource: a quarter of a device, or all of one that is not sliced.
 std::vector<Pod> ChoosePods(const api::Status& status) {
   std::map<std::string, api::Device> examples;
   for (const api::Device& device : status.devices()) examples.emplace(device.resource(), device);
 
   std::vector<Pod> pods;
   for (const auto& [resource, device] : examples) {
-    const std::string suffix = examples.size() > 1 ? "-" + device.backend() : "";
-    const std::string memory = resource + "-memory-gib";
-    const std::string cores = resource + "-core-percent";
-    const int quarter = device.nominal_memory_gib() / 4;
-    pods.push_back({"training" + suffix, {App("main", {{resource, 1}})}});
-    if (device.free_memory_gib() == 0) continue;
-    pods.push_back({"inference" + suffix, {App("main", {{memory, quarter}, {cores, 50}})}});
-    pods.push_back({"embeddings" + suffix, {App("main", {{memory, 2 * quarter}, {cores, 25}})}});
-    pods.push_back({"notebook" + suffix, {App("main", {{memory, quarter}})}});
+    const Limits quarter = {{resource + "-memory-gib", device.nominal_memory_gib() / 4},
+                            {resource + "-core-percent", 25}};
+    const Limits whole = {{resource, 1}};
+    pods.push_back({absl::AsciiStrToLower(resource.substr(resource.find('/') + 1)),
+                    {App("main", device.free_memory_gib() > 0 ? quarter : whole)}});
   }
   return pods;
 }
 
-void PrintContainer(const Pod& pod, const Container& container, const ContainerView& view) {
+// Leaves out our own variables, which status repeats.
+void PrintContainer(const Pod& pod, const ContainerView& view) {
   absl::PrintF("\nPod %s asks for %s, and gets:\n", pod.name,
-               absl::StrJoin(container.limits, ", ", absl::PairFormatter(": ")));
-  for (const auto& [path, host_path] : view.nodes) absl::PrintF("  device  %s\n", path);
-  for (const auto& [path, host_path] : view.mounts) absl::PrintF("  mount   %s\n", path);
-  for (const auto& [name, value] : view.env) absl::PrintF("  env     %s=%s\n", name, value);
+               absl::StrJoin(pod.containers[0].limits, ", ", absl::PairFormatter(": ")));
+  std::vector<std::string> nodes;
+  nodes.reserve(view.nodes.size());
+  for (const auto& [path, host_path] : view.nodes) nodes.push_back(path);
+  absl::PrintF("  devices  %s\n", absl::StrJoin(nodes, " "));
+  if (!view.mounts.empty()) {
+    absl::PrintF(
+        "  mounts   %s%s\n", view.mounts.begin()->first,
+        view.mounts.size() > 1 ? absl::StrCat(" and ", view.mounts.size() - 1, " more") : "");
+  }
+  for (const auto& [name, value] : view.env) {
+    if (!name.starts_with("ACCELSLICE_")) absl::PrintF("  env      %s=%s\n", name, value);
+  }
 }
 
 absl::Status PlacePods(Node& node) {
   ASSIGN_OR_RETURN(const api::Status status, node.Status());
   if (status.devices().empty()) return absl::NotFoundError("the daemon found no device");
-  absl::PrintF("\nThe node offers:\n");
-  for (const auto& [resource, count] : node.kubelet().plugins().Allocatable()) {
-    absl::PrintF("  %-36s %5d\n", resource, count);
-  }
   for (const Pod& pod : ChoosePods(status)) {
     ASSIGN_OR_RETURN(const PodView view, Annotate(node.kubelet().Run(pod), "pod " + pod.name));
-    for (const Container& container : pod.containers) {
-      PrintContainer(pod, container, view.at(container.name));
-    }
+    PrintContainer(pod, view.at("main"));
   }
-  return absl::OkStatus();
+  // The daemon lowers an offer only after a lull in admissions.
+  return Await("the sliced devices to be withdrawn as whole ones", [&] {
+    const absl::StatusOr<api::Status> now = node.Status();
+    if (!now.ok()) return false;
+    Limits whole;
+    for (const api::Device& device : now->devices()) {
+      whole[device.resource()] += std::ranges::all_of(device.grants(), &api::Grant::whole) ? 1 : 0;
+    }
+    return std::ranges::includes(node.kubelet().plugins().Allocatable(), whole);
+  });
 }
 
 absl::Status RunDemo(bool keep) {
