@@ -2,11 +2,13 @@
 // it.
 #pragma once
 
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "hal/booking.h"
 #include "hal/container_edits.h"
 #include "hal/device.h"
 #include "hal/slice.h"
@@ -54,6 +56,12 @@ class Planner {
   // What a container needs for `slice`, whose carving, if any, is among the device's.
   virtual absl::StatusOr<ContainerEdits> SliceEdits(const Device& device,
                                                     const Slice& slice) const = 0;
+
+  // How Volcano and HAMi book `device`, one of the backend's `devices`. Empty if neither knows it.
+  virtual std::optional<Booking> Book(const Device& /*device*/,
+                                      std::span<const Device> /*devices*/) const {
+    return std::nullopt;
+  }
 };
 
 // Arithmetic for slices of any size, rounded so that four quarters fill a device.

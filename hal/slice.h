@@ -16,6 +16,8 @@ struct Request {
   Mebibytes memory;
   // Empty asks for the same fraction of the cores as of the memory.
   std::optional<int> core_percent;
+  // One of the device's Booking::shapes, where a scheduler has chosen it; else empty.
+  std::string shape;
 
   bool operator==(const Request&) const = default;
 };

@@ -1,5 +1,6 @@
 add_library(ascend_backend STATIC
   backend.cc
+  booking.cc
   chips.cc
   dcmi.cc
   driver.cc

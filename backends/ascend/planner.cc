@@ -116,11 +116,13 @@ int CoresFor(const Request& request, const Device& device, const Variant& varian
 
 // Of the templates of one size, that with the most AI CPUs which strands no more cores than
 // another.
-const Template* BestFit(int cores, const Room& room, const Variant& variant) {
+const Template* BestFit(int cores, const Request& request, const Room& room,
+                        const Variant& variant) {
   const Template* best = nullptr;
   int most_left = -1;
   for (const Template& shape : variant.templates) {
     if (shape.ai_cores != cores || !room.Fits(shape)) continue;
+    if (!request.shape.empty() && shape.name != request.shape) continue;
     const int left = room.Less(shape).UsableCores(variant.templates);
     if (left <= most_left) continue;
     best = &shape;
@@ -168,7 +170,7 @@ absl::StatusOr<Slice> AscendPlanner::Plan(const Request& request, const Tenancy&
   }
 
   const Room room = RoomOn(tenancy, *variant);
-  const Template* shape = BestFit(cores, room, *variant);
+  const Template* shape = BestFit(cores, request, room, *variant);
   if (shape == nullptr) {
     return absl::ResourceExhaustedError(
         absl::StrCat("a vNPU of ", Describe(variant->MemoryOf(cores)), " and ", cores,

@@ -1,5 +1,6 @@
 add_library(hip_backend STATIC
   backend.cc
+  booking.cc
   cards.cc
   compute_partition.cc
   core_steps.cc

@@ -1,5 +1,6 @@
 add_library(kunlun_backend STATIC
   backend.cc
+  booking.cc
   driver.cc
   models.cc
   planner.cc

@@ -46,10 +46,9 @@ void Inventory::ScanOnce() {
     scans.emplace_back([prober = watch.prober.get()] { prober->Probe(); });
 }
 
-void Inventory::Start(std::function<std::set<DeviceId>()> held) {
-  held_ = std::move(held);
+void Inventory::Start(Ledger& ledger) {
   for (auto& [name, watch] : watches_) {
-    watch.thread = std::thread(&Inventory::Run, this, std::ref(watch));
+    watch.thread = std::thread(&Inventory::Run, this, name, std::ref(watch), std::ref(ledger));
   }
 }
 
@@ -71,12 +70,19 @@ absl::Status Inventory::Release(const std::string& backend, const Slice& slice) 
   return watches_.at(backend).prober->Release(slice);
 }
 
-void Inventory::Run(Watch& watch) const {
+void Inventory::Run(const std::string& backend, Watch& watch, Ledger& ledger) const {
   // A card's nodes come and go in a burst, which one scan should cover.
   constexpr auto kBurst = std::chrono::milliseconds(10);
   while (true) {
-    watch.prober->Configure(held_);
-    const std::shared_ptr<const Fleet> fleet = watch.prober->Probe();
+    std::shared_ptr<const Fleet> fleet;
+    if (watch.prober->HasSettings()) {
+      ledger.Reshape(backend, [&](const std::set<DeviceId>& held) {
+        watch.prober->Configure(held);
+        fleet = watch.prober->Probe();
+      });
+    } else {
+      fleet = watch.prober->Probe();
+    }
     for (const std::string& directory : NodeDirectories(*fleet)) {
       watch.alarm.Watch(root_.Path(directory));
     }

@@ -12,7 +12,7 @@
 #include "daemon/config/config.h"
 #include "daemon/inventory/prober.h"
 #include "daemon/inventory/worker_driver.h"
-#include "daemon/ledger/ports.h"
+#include "daemon/ledger/ledger.h"
 #include "daemon/system/alarm.h"
 
 namespace accelslice {
@@ -30,8 +30,8 @@ class Inventory : public Hardware {
   // Scans all the backends side by side, and changes nothing.
   void ScanOnce();
 
-  // `held` names the devices that the backends' settings must not disturb.
-  void Start(std::function<std::set<DeviceId>()> held);
+  // The backends' settings are applied in `ledger`'s turns.
+  void Start(Ledger& ledger);
   void Stop();
 
   absl::Status Carve(const std::string& backend, const Slice& slice) override;
@@ -45,11 +45,10 @@ class Inventory : public Hardware {
     std::thread thread;
   };
 
-  void Run(Watch& watch) const;
+  void Run(const std::string& backend, Watch& watch, Ledger& ledger) const;
 
   const HostRoot root_;
   const Clock::duration interval_;
-  std::function<std::set<DeviceId>()> held_;
   std::map<std::string, Watch> watches_;
 };
 

@@ -42,9 +42,9 @@ std::shared_ptr<const Fleet> Prober::Probe() {
   return fleet_;
 }
 
-void Prober::Configure(const std::function<std::set<DeviceId>()>& held) {
+void Prober::Configure(const std::set<DeviceId>& held) {
   const MutexLock lock(mutex_);
-  if (!config_.ForBackend(backend_.name).settings.empty()) driver_->Configure(held());
+  driver_->Configure(held);
 }
 
 absl::Status Prober::Carve(const Slice& slice) { return Ensure(true, &Driver::Carve, slice); }

@@ -22,8 +22,8 @@ class Prober {
   Prober(const Backend& backend, std::unique_ptr<Driver> driver, Config config, Sink sink);
 
   std::shared_ptr<const Fleet> Probe();
-  // As Driver::Configure, if the backend has settings.
-  void Configure(const std::function<std::set<DeviceId>()>& held);
+  void Configure(const std::set<DeviceId>& held);
+  bool HasSettings() const { return !config_.ForBackend(backend_.name).settings.empty(); }
 
   // As in ledger/ports.h. While scans are failing, both fail at once.
   absl::Status Carve(const Slice& slice);

@@ -39,6 +39,9 @@ struct Holder {
   // What the kubelet knows this by: its ids for each resource, and the CDI names that it was given.
   std::map<std::string, std::vector<std::string>> ids;
   std::vector<std::string> cdi_names;
+
+  // Where the slice must lie, if a scheduler has chosen that.
+  std::optional<DeviceId> device;
 };
 
 struct Claim {

@@ -85,6 +85,12 @@ void Ledger::Promise(std::map<DeviceId, std::string> promised) {
   Publish([&](Snapshot& next) { next.promised = std::move(promised); });
 }
 
+void Ledger::Reshape(const std::string& backend,
+                     const std::function<void(const std::set<DeviceId>&)>& change) {
+  const MutexLock turn(TurnOf(backend));
+  change(snapshot()->HeldDevices());
+}
+
 absl::StatusOr<bool> Ledger::Admit(const Claim& claim) {
   const Turns turns = TakeTurns(claim);
   const Grant* held = turns.snapshot->GrantOf(claim.pod.uid);

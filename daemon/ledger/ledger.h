@@ -33,6 +33,11 @@ class Ledger {
   // Replaces Snapshot::promised.
   void Promise(std::map<DeviceId, std::string> promised);
 
+  // Runs `change`, which may reshape those of the backend's devices that are not held, while no pod
+  // is being placed on them. It must have the outcome observed before it returns.
+  void Reshape(const std::string& backend,
+               const std::function<void(const std::set<DeviceId>& held)>& change);
+
   // Places the pod (see placement.h), carves its slices and writes its specs, or does none of it.
   // Repeating the call only remakes what has gone missing. Returns whether it wrote a spec.
   absl::StatusOr<bool> Admit(const Claim& claim);

@@ -16,7 +16,7 @@ struct Need {
 
   // The smallest request that covers them all on a device of this size.
   Request Covering(Mebibytes device_size) const {
-    Request covering = {Memory()};
+    Request covering = std::ranges::max(requests, {}, &Request::memory);
     if (std::ranges::count(requests, std::optional<int>(), &Request::core_percent) ==
         std::ssize(requests)) {
       return covering;
@@ -33,6 +33,7 @@ struct Need {
 
   std::string resource;
   std::vector<Request> requests;
+  std::optional<DeviceId> device;
 };
 
 std::vector<Need> NeedsOf(const Claim& claim) {
@@ -41,6 +42,7 @@ std::vector<Need> NeedsOf(const Claim& claim) {
     if (!holder.slice) continue;
     needs.resize(std::max(needs.size(), *holder.slice + 1));
     needs[*holder.slice].resource = holder.resource;
+    needs[*holder.slice].device = holder.device;
     needs[*holder.slice].requests.push_back(holder.request);
   }
   return needs;
@@ -62,7 +64,7 @@ std::vector<Occupied*> Candidates(Occupancy& occupancy, const Need& need) {
   std::vector<std::pair<std::tuple<bool, int, bool, int>, Occupied*>> ranked;
   for (Occupied& occupied : occupancy.devices()) {
     const Device& device = occupied.device();
-    if (device.resource != need.resource) continue;
+    if (device.resource != need.resource || need.device.value_or(device.id) != device.id) continue;
     const Capacity free = occupied.Remaining();
     // Let a card drain that a pod waits to have whole. Of two equals, spare the one that can still
     // be given whole.
@@ -102,8 +104,8 @@ absl::Status NoRoom(std::span<Occupied* const> candidates, const Need& need) {
       most.OpenToSlices().ok() &&
       (asked.memory > offered.memory || asked.core_percent > offered.core_percent);
   return absl::ResourceExhaustedError(absl::StrCat(
-      "no device has ", Describe(asked), " free (most: ", Describe(offered), " on ",
-      most.device().id.str(), sizes_explain ? "" : "; ",
+      need.device ? "the chosen device does not have " : "no device has ", Describe(asked),
+      " free (most: ", Describe(offered), " on ", most.device().id.str(), sizes_explain ? "" : "; ",
       sizes_explain ? "" : PlanOn(most, need).status().message(), "); waiting for a slice to end"));
 }
 

@@ -30,6 +30,8 @@ wire::Holder HolderToWire(const Holder& holder) {
     (*message.mutable_ids())[resource].mutable_ids()->Assign(ids.begin(), ids.end());
   }
   message.mutable_cdi_names()->Assign(holder.cdi_names.begin(), holder.cdi_names.end());
+  if (holder.device) message.set_chosen_device(holder.device->str());
+  message.set_chosen_shape(holder.request.shape);
   return message;
 }
 
@@ -46,6 +48,8 @@ Holder ReadHolder(const wire::Holder& message) {
   for (const auto& [resource, ids] : message.ids()) {
     holder.ids[resource].assign(ids.ids().begin(), ids.ids().end());
   }
+  if (!message.chosen_device().empty()) holder.device = DeviceId(message.chosen_device());
+  holder.request.shape = message.chosen_shape();
   return holder;
 }
 

@@ -1,0 +1,61 @@
+// How a scheduler that picks devices itself, Volcano or HAMi, keeps its books for one device. Those
+// schedulers differ by vendor in nearly every name and unit, so a backend states them all here.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "hal/mebibytes.h"
+
+namespace accelslice {
+
+struct Booking {
+  // What all devices of one kind have in common.
+  struct Kind {
+    enum class CoreUnit {
+      kNone,     // A slice's shape fixes its cores.
+      kPercent,  // Of the device.
+      kCount,    // Of `cores`.
+    };
+
+    std::string count_resource;
+    std::string memory_resource;  // In MiB for each device.
+    std::string core_resource;    // In percent; empty if there is none.
+    CoreUnit core_unit = CoreUnit::kNone;
+
+    // The node's annotations. One that this kind lacks is empty, here and below.
+    std::string register_key;
+    std::string handshake_key;
+    bool registers_as_json = true;  // Otherwise as comma-separated records.
+    // The pod's annotations: the scheduler's choice, a copy to tick off, and the shapes' names.
+    std::string allocated_key;
+    std::string pending_key;
+    std::string shapes_key;
+
+    bool known_to_volcano = false;
+    // Its part of the schedulers' device-config.yaml: the lines that it shares with other kinds of
+    // its vendor, then its own.
+    std::string config_heading;
+    std::string config_entry;
+  };
+
+  // A fixed size of slice. The scheduler rounds a request up to the first that holds it.
+  struct Shape {
+    std::string name;  // As Request::shape takes it; empty where the size says all.
+    Mebibytes booked;
+    Mebibytes nominal;  // As Request::memory takes it.
+  };
+
+  Kind kind;
+  std::string id;  // Without ',', ':' or ';'.
+  std::string type;
+  int index = 0;
+  std::optional<int> network;  // Its group of linked devices, where the scheduler reads that.
+  int max_containers = 1;
+  Mebibytes memory;  // Booking all of it asks for the whole device.
+  int cores = 0;
+  std::vector<Shape> shapes;  // Ascending. Empty where a slice can have any size.
+};
+
+}  // namespace accelslice
