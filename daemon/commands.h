@@ -4,6 +4,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "daemon/cluster/books.h"
 #include "daemon/config/config.h"
 #include "daemon/system/log.h"
 
@@ -24,6 +25,9 @@ struct Flags {
   std::string listen = "127.0.0.1:9410";
   std::string config;
   std::string operand;  // The word after the command, for those that take one.
+  Scheduler scheduler = Scheduler::kDefault;
+  std::string node_name;
+  std::string kubeconfig;  // Empty for the pod's service account.
   Output output = Output::kTable;
   LogFormat log_format = LogFormat::kText;
   LogLevel log_level = LogLevel::kInfo;
@@ -44,6 +48,8 @@ absl::Status Serve(const Flags& flags);
 absl::Status Work(const Flags& flags);
 // Takes one look at the hardware, and changes nothing.
 absl::Status PrintDevices(const Flags& flags);
+// Prints what Volcano and HAMi must be told of the hardware found.
+absl::Status PrintSchedulerConfig(const Flags& flags);
 // Asks the running daemon.
 absl::Status PrintStatus(const Flags& flags);
 

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 
+#include "daemon/cluster/api_client.h"
 #include "daemon/operator/report.h"
 #include "hal/status.h"
 
@@ -17,6 +18,14 @@ HostRoot RuntimeRoot(const Flags& flags) {
   return HostRoot(Absolute(flags.runtime_root.empty() ? flags.host_root : flags.runtime_root));
 }
 
+// Null where the flags and the environment ask for none.
+absl::StatusOr<std::unique_ptr<Api>> Connect(const Flags& flags) {
+  absl::StatusOr<std::unique_ptr<Api>> api = ConnectApi(flags.kubeconfig, flags.node_name);
+  const bool wanted = flags.scheduler != Scheduler::kDefault || !flags.kubeconfig.empty();
+  if (!wanted && absl::IsNotFound(api.status())) return nullptr;
+  return api;
+}
+
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Daemon>> Daemon::Start(const Flags& flags, const Config& config,
@@ -24,25 +33,50 @@ absl::StatusOr<std::unique_ptr<Daemon>> Daemon::Start(const Flags& flags, const 
                                                       StateFile& state) {
   const absl::StatusOr<Records> stored = state.Load();
   if (!absl::IsDataLoss(stored.status())) RETURN_IF_ERROR(stored.status());
-  std::unique_ptr<Daemon> daemon(
-      new Daemon(flags, config, backends, state, stored.value_or(Records())));
+  // The stock scheduler's front end serves without the API; the others cannot.
+  absl::StatusOr<std::unique_ptr<Api>> api = Connect(flags);
+  const absl::Status connected = api.status();
+  if (flags.scheduler != Scheduler::kDefault)
+    RETURN_IF_ERROR(Annotate(connected, "--scheduler needs API access"));
+
+  std::unique_ptr<Daemon> daemon(new Daemon(flags, config, backends, state,
+                                            stored.value_or(Records()),
+                                            std::move(api).value_or(nullptr)));
+  daemon->problems_.Report("serving without API access", connected);
   daemon->problems_.Report("grants were rebuilt from the CDI files and the kubelet's checkpoint",
                            stored.status());
   return daemon;
 }
 
 Daemon::Daemon(const Flags& flags, const Config& config, std::span<const Backend> backends,
-               StateFile& state, Records records)
+               StateFile& state, Records records, std::unique_ptr<Api> api)
     : specs_(flags.cdi_dir, Absolute(flags.state_dir + "/containers"), RuntimeRoot(flags)),
       inventory_(backends, HostRoot(flags.host_root), config,
                  [this](std::shared_ptr<const Fleet> fleet) { ledger_.Observe(std::move(fleet)); }),
       ledger_(WithCarriedGrants(std::move(records), state), state, inventory_, specs_),
+      api_(std::move(api)),
+      booking_front_end_(
+          flags.scheduler == Scheduler::kDefault
+              ? nullptr
+              : std::make_unique<BookingFrontEnd>(flags.scheduler, *api_, stock_front_end_)),
+      patcher_(api_ ? std::make_unique<AllocatablePatcher>(*api_, problems_) : nullptr),
+      liaison_(booking_front_end_
+                   ? std::make_unique<SchedulerLiaison>(flags.scheduler, *api_, ledger_,
+                                                        flags.device_plugin_dir, problems_)
+                   : nullptr),
       plugin_({flags.device_plugin_dir, flags.pod_resources_socket, flags.cgroup_root,
-               RuntimeRoot(flags), config.cdi_settle_time},
-              ledger_, front_end_, problems_) {
+               RuntimeRoot(flags), config.cdi_settle_time, patcher_.get()},
+              ledger_,
+              booking_front_end_ ? static_cast<FrontEnd&>(*booking_front_end_) : stock_front_end_,
+              problems_),
+      evictor_(api_ && !booking_front_end_ && config.evict_stuck_pods
+                   ? std::make_unique<Evictor>(*api_, ledger_, plugin_, dead_ends_, problems_,
+                                               config.evict_after)
+                   : nullptr) {
+  if (liaison_) liaison_->Start();
   // The kubelet admits running pods again about a second after it starts, and kills some whose ids
   // are not listed by then. So the plugin is up before any driver can hang.
-  inventory_.Start([this] { return ledger_.snapshot()->HeldDevices(); });
+  inventory_.Start(ledger_);
 }
 
 Daemon::~Daemon() { inventory_.Stop(); }

@@ -5,6 +5,10 @@
 #include <span>
 
 #include "daemon/cdi/spec_directory.h"
+#include "daemon/cluster/allocatable_patcher.h"
+#include "daemon/cluster/booking_front_end.h"
+#include "daemon/cluster/evictor.h"
+#include "daemon/cluster/scheduler_liaison.h"
 #include "daemon/commands.h"
 #include "daemon/inventory/inventory.h"
 #include "daemon/kubelet/plugin.h"
@@ -29,7 +33,7 @@ class Daemon {
 
  private:
   Daemon(const Flags& flags, const Config& config, std::span<const Backend> backends,
-         StateFile& state, Records records);
+         StateFile& state, Records records, std::unique_ptr<Api> api);
 
   // Adds the grants of running containers that the state file lacks.
   Records WithCarriedGrants(Records records, StateFile& state);
@@ -38,8 +42,15 @@ class Daemon {
   SpecDirectory specs_;
   Inventory inventory_;
   Ledger ledger_;
-  StockFrontEnd front_end_;
+  // Those that are pointers depend on API access and on the scheduler, and may be null.
+  const std::unique_ptr<Api> api_;
+  DeadEnds dead_ends_;
+  StockFrontEnd stock_front_end_{dead_ends_};
+  const std::unique_ptr<BookingFrontEnd> booking_front_end_;
+  const std::unique_ptr<AllocatablePatcher> patcher_;
+  const std::unique_ptr<SchedulerLiaison> liaison_;
   Plugin plugin_;
+  const std::unique_ptr<Evictor> evictor_;
 };
 
 }  // namespace accelslice

@@ -21,10 +21,8 @@ absl::StatusOr<api::Status> FetchStatus(const Flags& flags) {
   return Annotate(FetchStatusTcp(flags.listen), status.status().message());
 }
 
-}  // namespace
-
-absl::Status PrintDevices(const Flags& flags) {
-  const std::vector<Backend> backends = AllBackends();
+// The snapshot points into `backends`.
+absl::StatusOr<Snapshot> LookOnce(const Flags& flags, std::span<const Backend> backends) {
   ASSIGN_OR_RETURN(const Config config, LoadConfig(flags, backends));
 
   Mutex mutex;
@@ -35,9 +33,28 @@ absl::Status PrintDevices(const Flags& flags) {
                         snapshot.fleets[fleet->backend] = fleet;
                       });
   inventory.ScanOnce();
+  return snapshot;
+}
 
+}  // namespace
+
+absl::Status PrintDevices(const Flags& flags) {
+  const std::vector<Backend> backends = AllBackends();
+  ASSIGN_OR_RETURN(const Snapshot snapshot, LookOnce(flags, backends));
   const api::Status status = Report(snapshot);
   std::cout << (flags.output == Output::kJson ? RenderDevicesJson(status) : RenderDevices(status));
+  return absl::OkStatus();
+}
+
+absl::Status PrintSchedulerConfig(const Flags& flags) {
+  const std::vector<Backend> backends = AllBackends();
+  ASSIGN_OR_RETURN(const Snapshot snapshot, LookOnce(flags, backends));
+  const Books books = BooksOf(snapshot, flags.scheduler);
+  if (books.empty()) {
+    return absl::NotFoundError(
+        "found no device that this scheduler knows; see `accelslice devices`");
+  }
+  std::cout << DeviceConfig(books);
   return absl::OkStatus();
 }
 

@@ -46,6 +46,13 @@ void AddFlags(CLI::App& command, Flags& flags) {
       })
       ->each([&](const std::string&) { flags.listen_given = true; });
   add("--config", flags.config, "A YAML configuration file");
+  AddChoice(command, "--scheduler", flags.scheduler,
+            {{"default", Scheduler::kDefault},
+             {"volcano", Scheduler::kVolcano},
+             {"hami", Scheduler::kHami}},
+            "The scheduler that places pods on this node");
+  add("--node-name", flags.node_name, "This node's name, for API access")->envname("NODE_NAME");
+  add("--kubeconfig", flags.kubeconfig, "API credentials, in place of the pod's service account");
   AddChoice(command, "--output", flags.output, {{"table", Output::kTable}, {"json", Output::kJson}},
             "Tables for people, JSON for scripts");
   AddChoice(command, "--log-format", flags.log_format,
@@ -73,6 +80,8 @@ int Run(int argc, char** argv) {
   add("serve", Serve, "Run the device plugin");
   add("devices", PrintDevices, "Take one look at the hardware; needs no daemon");
   add("status", PrintStatus, "Show who holds what, as the running daemon sees it");
+  add("scheduler-config", PrintSchedulerConfig,
+      "Print the device configuration for Volcano or HAMi");
   add("worker", Work, "")->group("")->add_option("backend", flags.operand)->required();
 
   try {

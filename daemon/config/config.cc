@@ -172,6 +172,8 @@ absl::StatusOr<Config> ParseConfig(const std::string& yaml, std::span<const Back
       {"version", [](Entry) { return absl::OkStatus(); }},
       {"probeInterval", [&](Entry e) { return e.ReadDuration(10ms, 1h, config.probe_interval); }},
       {"cdiSettleTime", [&](Entry e) { return e.ReadDuration(0s, 10s, config.cdi_settle_time); }},
+      {"evictStuckPods", [&](Entry e) { return e.ReadBool(config.evict_stuck_pods); }},
+      {"evictAfter", [&](Entry e) { return e.ReadDuration(0s, 24h, config.evict_after); }},
       {"backends", [&](Entry e) { return ReadBackends(e, backends, config); }},
       {"resourceNames", [&](Entry e) { return ReadResourceNames(e, backends, config); }},
       {"devices", [&](Entry e) { return e.ForEach(read_device); }},

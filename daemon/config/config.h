@@ -38,6 +38,9 @@ struct Config {
   // The container runtime reads CDI files through a cache that lags, so a container starts no
   // sooner than this after its file was written.
   std::chrono::milliseconds cdi_settle_time{250};
+  // Whether a pod that finds no room on any device is evicted, and after how long.
+  bool evict_stuck_pods = true;
+  std::chrono::milliseconds evict_after{30000};
   std::map<std::string, BackendConfig> backends;
   std::map<std::string, std::string> resource_names;
   std::map<DeviceId, Form> form_by_id;

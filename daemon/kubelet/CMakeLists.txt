@@ -2,6 +2,8 @@ add_library(kubelet STATIC
   advertiser.cc
   allocator.cc
   checkpoint.cc
+  dead_ends.cc
+  fall_pacer.cc
   gate.cc
   list_streams.cc
   offer.cc

@@ -7,10 +7,6 @@
 namespace accelslice {
 namespace {
 
-constexpr auto kLull = std::chrono::seconds(2);
-// A node that is never quiet still tells the truth this often.
-constexpr auto kLongestHold = std::chrono::seconds(30);
-
 void Normalize(Offer& offer) {
   std::ranges::sort(offer.entries, {}, &Offer::Entry::id);
   // Containers of one pod share ids, and so do a new pod and one that has not quite ended.
@@ -35,7 +31,8 @@ Offers MakeOffers(const Snapshot& snapshot, const FrontEnd& front_end) {
     for (const Holder& holder : grant->claim.holders) {
       for (const auto& [resource, ids] : holder.ids) {
         Offer& offer = offers[resource];
-        offer.names_devices = !holder.whole.empty();
+        offer.names_devices =
+            !holder.whole.empty() && std::ranges::count(ids, holder.whole.front().str()) > 0;
         for (const std::string& id : ids) offer.entries.push_back({id});
       }
     }
@@ -47,9 +44,18 @@ Offers MakeOffers(const Snapshot& snapshot, const FrontEnd& front_end) {
 }
 
 Advertiser::Advertiser(Ledger& ledger, const FrontEnd& front_end, const Allocator& allocator,
-                       Publish publish)
-    : ledger_(ledger), front_end_(front_end), allocator_(allocator), publish_(std::move(publish)) {
-  ledger.Subscribe([this] { alarm_.Ring(); });
+                       Herald* herald, Publish publish)
+    : ledger_(ledger),
+      front_end_(front_end),
+      allocator_(allocator),
+      publish_(std::move(publish)),
+      pacer_(herald) {
+  ledger.Subscribe([this] { Readvertise(); });
+}
+
+void Advertiser::Readvertise() {
+  ++round_;
+  alarm_.Ring();
 }
 
 void Advertiser::Start() {
@@ -64,31 +70,35 @@ void Advertiser::Stop() {
 }
 
 Clock::time_point Advertiser::Advertise() {
+  const uint64_t round = round_;
   const std::shared_ptr<const Snapshot> snapshot = ledger_.snapshot();
   Offers offers = MakeOffers(*snapshot, front_end_);
 
-  const std::set<DeviceId> before = std::exchange(in_service_, InService(*snapshot));
-  const Clock::time_point now = Clock::now();
-  const Clock::time_point lull = std::min(allocator_.last_allocation() + kLull, hold_limit_);
-  const bool may_fall = now >= lull || !std::ranges::includes(in_service_, before);
-  bool holding = false;
+  FallPacer::Amounts falls;
   for (const auto& [resource, published] : published_) {
-    Offer& offer = offers[resource];
-    if (may_fall || offer.Allocatable() >= published.Allocatable()) continue;
-    holding = true;
-    offer.KeepSizeOf(published);
-    Normalize(offer);
+    const int amount = offers[resource].Allocatable();
+    if (amount < published.Allocatable()) falls[resource] = amount;
   }
-  hold_limit_ = holding ? std::min(hold_limit_, now + kLongestHold) : Alarm::kNever;
+  const std::set<DeviceId> before = std::exchange(in_service_, InService(*snapshot));
+  if (!std::ranges::includes(in_service_, before)) falls.clear();
+  const bool holding = pacer_.Holds(falls, allocator_.last_allocation(), Clock::now());
 
+  FallPacer::Amounts amounts;
   for (auto& [resource, offer] : offers) {
     const auto [published, is_new] = published_.try_emplace(resource);
+    if (holding && falls.contains(resource)) {
+      offer.KeepSizeOf(published->second);
+      Normalize(offer);
+    }
+    amounts[resource] = offer.Allocatable();
     if (!is_new && published->second == offer) continue;
     publish_(resource, offer);
     published->second = std::move(offer);
   }
+  pacer_.Published(amounts, Clock::now());
   backends_offered_ = snapshot->fleets.size();
-  return holding ? lull : Alarm::kNever;
+  if (!holding) published_round_ = round;
+  return pacer_.next_look();
 }
 
 }  // namespace accelslice

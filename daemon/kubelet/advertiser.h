@@ -1,9 +1,7 @@
 // Decides, on a thread of its own, what the kubelet is offered and when: the ids of placed pods,
 // which stay listed and healthy, and what can still be placed.
-//
-// The scheduler learns of a fall late, and meanwhile sends pods that fail admission in a tight
-// loop. So a fall that our own placements cause waits for a lull in allocations. A rise, or the
-// loss of a device, goes out at once.
+// A fall that our own placements cause is paced (see fall_pacer.h). A rise, or the loss of a
+// device, goes out at once.
 #pragma once
 
 #include <atomic>
@@ -13,6 +11,7 @@
 #include <thread>
 
 #include "daemon/kubelet/allocator.h"
+#include "daemon/kubelet/fall_pacer.h"
 #include "daemon/kubelet/front_end.h"
 #include "daemon/system/alarm.h"
 
@@ -27,7 +26,7 @@ class Advertiser {
 
   // `publish` gets each offer that has changed. A resource, once offered, is never withdrawn, but
   // its offer may become empty.
-  Advertiser(Ledger& ledger, const FrontEnd& front_end, const Allocator& allocator,
+  Advertiser(Ledger& ledger, const FrontEnd& front_end, const Allocator& allocator, Herald* herald,
              Publish publish);
   ~Advertiser() { Stop(); }
 
@@ -35,7 +34,13 @@ class Advertiser {
   void Start();
   void Stop();
 
-  // How many backends' hardware the published offers take into account. Thread-safe.
+  // The rest is thread-safe.
+
+  // Looks again, for a change that the ledger does not show.
+  void Readvertise();
+  // Whether all that is known has been published, and no fall is being held.
+  bool settled() const { return published_round_ == round_; }
+  // How many backends' hardware the published offers take into account.
   size_t backends_offered() const { return backends_offered_; }
 
  private:
@@ -47,11 +52,13 @@ class Advertiser {
   const Allocator& allocator_;
   const Publish publish_;
   std::atomic<size_t> backends_offered_ = 0;
+  std::atomic<uint64_t> round_ = 0;
+  std::atomic<uint64_t> published_round_ = 0;
 
   // Only the thread uses these.
   Offers published_;
   std::set<DeviceId> in_service_;
-  Clock::time_point hold_limit_ = Alarm::kNever;
+  FallPacer pacer_;
 
   Alarm alarm_;
   std::thread thread_;

@@ -29,7 +29,8 @@ class FrontEnd {
   virtual void AddOffers(const Snapshot& snapshot, Offers& offers) const = 0;
 
   // What the pod asks for, or why that cannot be given in this form.
-  virtual absl::StatusOr<Claim> ReadClaim(const PodRecord& record) const = 0;
+  virtual absl::StatusOr<Claim> ReadClaim(const Snapshot& snapshot,
+                                          const PodRecord& record) const = 0;
 };
 
 }  // namespace accelslice

@@ -59,7 +59,7 @@ absl::Status Gate::Open(const std::string& resource, std::span<const std::string
   ASSIGN_OR_RETURN(const Applicant applicant, Identify(resource, ids));
   const absl::StatusOr<bool> wrote_specs =
       applicant.claim.ok() ? ledger_.Admit(*applicant.claim) : applicant.claim.status();
-  NoteOutcome(applicant.pod, wrote_specs.status());
+  NoteOutcome(applicant, wrote_specs.status());
   if (wrote_specs.value_or(false)) std::this_thread::sleep_for(cdi_settle_time_);
   return wrote_specs.status();
 }
@@ -75,7 +75,7 @@ absl::Status Gate::Adopt(const std::string& pod_uid, std::span<const Assignment>
                    finder_.Describe(pod_uid, std::move(ours), Clock::now()));
   // Just after a kubelet restart, the list may lack the pod.
   if (record.lasting_containers.empty()) return absl::OkStatus();
-  ASSIGN_OR_RETURN(const Claim claim, front_end_.ReadClaim(record));
+  ASSIGN_OR_RETURN(const Claim claim, front_end_.ReadClaim(*ledger_.snapshot(), record));
   return ledger_.Admit(claim).status();
 }
 
@@ -122,13 +122,14 @@ absl::StatusOr<Gate::Applicant> Gate::TryIdentify(const std::string& resource,
     applicant = {held->claim.pod, held->claim};
   } else {
     ASSIGN_OR_RETURN(const PodRecord record, finder_.Describe(uid, std::move(ours), started));
-    applicant = {record.pod, front_end_.ReadClaim(record)};
+    applicant = {record.pod, front_end_.ReadClaim(*snapshot, record)};
   }
   if (!nodes.ok()) applicant.claim = nodes;
   return applicant;
 }
 
-void Gate::NoteOutcome(const Pod& pod, const absl::Status& outcome) {
+void Gate::NoteOutcome(const Applicant& applicant, const absl::Status& outcome) {
+  const Pod& pod = applicant.claim.ok() ? applicant.claim->pod : applicant.pod;
   const MutexLock lock(mutex_);
   if (outcome.ok()) {
     waiting_.erase(pod.uid);
@@ -136,6 +137,7 @@ void Gate::NoteOutcome(const Pod& pod, const absl::Status& outcome) {
   }
   WaitingPod& waiting =
       waiting_.try_emplace(pod.uid, WaitingPod{.pod = pod, .since = absl::Now()}).first->second;
+  waiting.claim = applicant.claim.ok() ? std::optional(*applicant.claim) : std::nullopt;
   if (waiting.reason == outcome) return;
   waiting.reason = outcome;
   Log(LogLevel::kWarning, "pod ", pod.Describe(), " waits: ", outcome.message());

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -16,6 +17,7 @@ namespace accelslice {
 
 struct WaitingPod {
   Pod pod;
+  std::optional<Claim> claim;  // Empty if it could not be read.
   absl::Status reason;
   absl::Time since;
 };
@@ -46,7 +48,7 @@ class Gate {
   absl::StatusOr<Applicant> Identify(const std::string& resource, std::span<const std::string> ids);
   absl::StatusOr<Applicant> TryIdentify(const std::string& resource,
                                         std::span<const std::string> ids);
-  void NoteOutcome(const Pod& pod, const absl::Status& outcome);
+  void NoteOutcome(const Applicant& applicant, const absl::Status& outcome);
 
   Ledger& ledger_;
   const FrontEnd& front_end_;

@@ -24,6 +24,7 @@ class Plugin {
     std::string cgroup_root;
     HostRoot runtime_root;
     Clock::duration cdi_settle_time;
+    Herald* herald = nullptr;  // Null without API access.
   };
 
   struct Resource {
@@ -40,6 +41,9 @@ class Plugin {
   absl::Status Ready(size_t backends) const;
   std::vector<Resource> Resources() const;
   std::vector<WaitingPod> Waiting() const { return gate_.Waiting(); }
+  // As in advertiser.h.
+  void Readvertise() { advertiser_.Readvertise(); }
+  bool Settled() const { return advertiser_.settled(); }
 
  private:
   void Publish(const std::string& resource, const Offer& offer);

@@ -88,13 +88,15 @@ void StockFrontEnd::AddOffers(const Snapshot& snapshot, Offers& offers) const {
     free[device.resource].memory_gib += remaining.memory_gib;
     free[device.resource].core_percent += remaining.core_percent;
   }
+  dead_ends_.Limit(snapshot, free);
   for (const auto& [resource, capacity] : free) {
     offers[absl::StrCat(resource, kMemorySuffix)].AddTokens("gib-", capacity.memory_gib);
     offers[absl::StrCat(resource, kCoreSuffix)].AddTokens("pct-", capacity.core_percent);
   }
 }
 
-absl::StatusOr<Claim> StockFrontEnd::ReadClaim(const PodRecord& record) const {
+absl::StatusOr<Claim> StockFrontEnd::ReadClaim(const Snapshot& /*snapshot*/,
+                                               const PodRecord& record) const {
   Claim claim = {record.pod, ReadHolders(record.assignments)};
   for (const Holder& holder : claim.holders) RETURN_IF_ERROR(CheckForm(holder));
   ShareSlices(claim.holders, record.lasting_containers);

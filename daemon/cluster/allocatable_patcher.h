@@ -1,0 +1,36 @@
+// Writes falling amounts into the node's status, on a thread of its own. The kubelet would take up
+// to ten seconds to do so, and the scheduler would meanwhile send pods that fail admission.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+#include <thread>
+
+#include "daemon/cluster/api.h"
+#include "daemon/kubelet/herald.h"
+#include "daemon/system/alarm.h"
+#include "daemon/system/problems.h"
+
+namespace accelslice {
+
+class AllocatablePatcher : public Herald {
+ public:
+  AllocatablePatcher(Api& api, Problems& problems);
+  ~AllocatablePatcher() override;
+
+  std::shared_future<void> Announce(std::map<std::string, int> amounts) override;
+
+ private:
+  void Run();
+
+  Api& api_;
+  Problems& problems_;
+  Mutex mutex_;
+  std::map<std::string, int> amounts_ ABSL_GUARDED_BY(mutex_);
+  std::vector<std::promise<void>> waiters_ ABSL_GUARDED_BY(mutex_);
+  Alarm alarm_;
+  std::thread thread_;
+};
+
+}  // namespace accelslice

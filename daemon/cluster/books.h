@@ -1,0 +1,42 @@
+// The node's devices as Volcano or HAMi books them. Pure.
+#pragma once
+
+#include <map>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "daemon/cluster/api.h"
+#include "daemon/ledger/snapshot.h"
+#include "hal/booking.h"
+
+namespace accelslice {
+
+enum class Scheduler { kDefault, kVolcano, kHami };
+
+// The devices of one kind. They point into the snapshot.
+struct Book {
+  struct Entry {
+    const Device* device;
+    Booking booking;
+  };
+
+  const Booking::Kind& kind() const { return entries.front().booking.kind; }
+  // Takes the id that the scheduler was given, or our own. Null if it is neither.
+  const Entry* Find(const std::string& id) const;
+
+  std::vector<Entry> entries;  // Never empty.
+};
+
+// By count resource. Devices that the scheduler does not know are in none.
+using Books = std::map<std::string, Book>;
+
+Books BooksOf(const Snapshot& snapshot, Scheduler scheduler);
+
+// The register annotations that tell the scheduler of the devices.
+Annotations RegisterAnnotations(const Snapshot& snapshot, const Books& books);
+
+// The schedulers' device-config.yaml, so that their shapes and ours agree.
+std::string DeviceConfig(const Books& books);
+
+}  // namespace accelslice

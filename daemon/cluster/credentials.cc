@@ -1,0 +1,120 @@
+#include "daemon/cluster/credentials.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <filesystem>
+
+#include "absl/strings/escaping.h"
+#include "absl/strings/match.h"
+#include "absl/strings/strip.h"
+#include "hal/host_root.h"
+#include "hal/status.h"
+#include "yaml-cpp/yaml.h"
+
+namespace accelslice {
+namespace {
+
+std::string Text(const YAML::Node& map, const std::string& key) {
+  return map[key].as<std::string>("");
+}
+
+// Reads one kubeconfig. Its methods throw YAML::Exception.
+class Kubeconfig {
+ public:
+  Kubeconfig(const std::string& path, const std::string& text)
+      : directory_(std::filesystem::path(path).parent_path()), document_(YAML::Load(text)) {}
+
+  absl::StatusOr<Credentials> Read() && {
+    ASSIGN_OR_RETURN(const YAML::Node context,
+                     Named("context", Text(document_, "current-context")));
+    ASSIGN_OR_RETURN(const YAML::Node cluster, Named("cluster", Text(context, "cluster")));
+    ASSIGN_OR_RETURN(const YAML::Node user, Named("user", Text(context, "user")));
+    if (cluster["insecure-skip-tls-verify"].as<bool>(false)) {
+      return absl::InvalidArgumentError(
+          "insecure-skip-tls-verify is refused; give a certificate-authority");
+    }
+    if (user["exec"] || user["auth-provider"]) {
+      return absl::InvalidArgumentError(
+          "credential plugins are not run; give a token or a client certificate");
+    }
+    RETURN_IF_ERROR(SetServer(Text(cluster, "server")));
+    ASSIGN_OR_RETURN(credentials_.ca_file, FileOf(cluster, "certificate-authority"));
+    ASSIGN_OR_RETURN(credentials_.certificate_file, FileOf(user, "client-certificate"));
+    ASSIGN_OR_RETURN(credentials_.key_file, FileOf(user, "client-key"));
+    ASSIGN_OR_RETURN(credentials_.token_file,
+                     user["token"] ? MemoryFile(Text(user, "token")) : FileOf(user, "tokenFile"));
+    return std::move(credentials_);
+  }
+
+ private:
+  absl::StatusOr<YAML::Node> Named(const std::string& kind, const std::string& name) const {
+    for (const YAML::Node& entry : document_[kind + "s"]) {
+      if (Text(entry, "name") == name && entry[kind]) return entry[kind];
+    }
+    return absl::InvalidArgumentError(absl::StrCat("there is no ", kind, " ", Excerpt(name)));
+  }
+
+  absl::Status SetServer(const std::string& url) {
+    const size_t path = url.find('/', url.find("//") + 2);
+    credentials_.origin = url.substr(0, path);
+    if (path != std::string::npos) {
+      credentials_.path_prefix =
+          std::string(absl::StripSuffix(absl::string_view(url).substr(path), "/"));
+    }
+    // Plain HTTP is for `kubectl proxy`.
+    if (absl::StartsWith(url, "https://") || absl::StartsWith(url, "http://127.0.0.1:"))
+      return absl::OkStatus();
+    return absl::InvalidArgumentError(
+        absl::StrCat("server ", Excerpt(url), " is not an https:// address"));
+  }
+
+  // The file that `key` names, or one that holds "<key>-data".
+  absl::StatusOr<std::string> FileOf(const YAML::Node& map, const std::string& key) {
+    if (const std::string base64 = Text(map, key + "-data"); !base64.empty()) {
+      std::string content;
+      if (absl::Base64Unescape(base64, &content)) return MemoryFile(content);
+      return absl::InvalidArgumentError(key + "-data is not base64");
+    }
+    const std::string name = Text(map, key);
+    return name.empty() ? name : (directory_ / name).string();
+  }
+
+  absl::StatusOr<std::string> MemoryFile(const std::string& content) {
+    const FileDescriptor& file =
+        credentials_.memory_files.emplace_back(memfd_create("credential", MFD_CLOEXEC));
+    RETURN_IF_ERROR(WriteAll(file, content, "a file in memory"));
+    return absl::StrCat("/proc/self/fd/", file.get());
+  }
+
+  const std::filesystem::path directory_;
+  const YAML::Node document_;
+  Credentials credentials_;
+};
+
+}  // namespace
+
+absl::StatusOr<Credentials> InClusterCredentials() {
+  const std::string directory = "/var/run/secrets/kubernetes.io/serviceaccount";
+  const char* host = std::getenv("KUBERNETES_SERVICE_HOST");
+  const char* port = std::getenv("KUBERNETES_SERVICE_PORT");
+  Credentials credentials = {.ca_file = directory + "/ca.crt", .token_file = directory + "/token"};
+  if (host == nullptr || port == nullptr || access(credentials.token_file.c_str(), R_OK) != 0) {
+    return absl::NotFoundError("there is no service account; run in a pod, or give --kubeconfig");
+  }
+  credentials.origin = absl::StrContains(host, ':') ? absl::StrCat("https://[", host, "]:", port)
+                                                    : absl::StrCat("https://", host, ":", port);
+  return credentials;
+}
+
+absl::StatusOr<Credentials> KubeconfigCredentials(const std::string& path) {
+  ASSIGN_OR_RETURN(const std::string text, ReadFile(path, size_t{1} << 20));
+  try {
+    return Annotate(Kubeconfig(path, text).Read(), path);
+  } catch (const YAML::Exception& error) {
+    return absl::InvalidArgumentError(absl::StrCat(path, " is not a kubeconfig: ", error.what()));
+  }
+}
+
+}  // namespace accelslice

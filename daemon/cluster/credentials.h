@@ -1,0 +1,30 @@
+// Where the API server is, and how to prove who we are to it.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "hal/files.h"
+
+namespace accelslice {
+
+// Files are named and not read, so that a rotated token or certificate is picked up. Those that do
+// not apply are empty.
+struct Credentials {
+  std::string origin;       // "https://10.96.0.1:443".
+  std::string path_prefix;  // For a server behind a proxy.
+  std::string ca_file;      // Empty for the system's authorities.
+  std::string token_file;
+  std::string certificate_file;
+  std::string key_file;
+  // Hold the files that stand for a kubeconfig's inline data.
+  std::vector<FileDescriptor> memory_files;
+};
+
+// kNotFound outside a pod, or in one without a service account's token.
+absl::StatusOr<Credentials> InClusterCredentials();
+// Those of the current context. Refuses one that would not verify the server.
+absl::StatusOr<Credentials> KubeconfigCredentials(const std::string& path);
+
+}  // namespace accelslice
