@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import re
 from pathlib import Path
 
 from commands import run
@@ -10,11 +11,13 @@ from waiting import eventually
 
 KUBE_NODE = Path(__file__).with_name("kube-node")
 NODE = "node1"
+DEFAULT_STATUS_SECONDS = 10
 
 
 class Cluster:
     def __init__(self, directory):
         self.directory = directory
+        self.api_flags = [f"--kubeconfig={directory / 'kubeconfig'}", f"--node-name={NODE}"]
         self._reports = directory / f"host{REPORT_DIR}"
 
     def up(self):
@@ -31,6 +34,19 @@ class Cluster:
             yield
         finally:
             run(KUBE_NODE, "start", self.directory, component)
+
+    @contextlib.contextmanager
+    def reporting_every(self, period):
+        """Has the kubelet report the node's status at this period for a `with` block."""
+        path = self.directory / "kubelet.yaml"
+        usual = path.read_text()
+        try:
+            with self.without("kubelet"):
+                path.write_text(re.sub(r"(?<=nodeStatusUpdateFrequency: ).*", period, usual))
+            yield
+        finally:
+            with self.without("kubelet"):
+                path.write_text(usual)
 
     def on_node(self, *command):
         """The command line that runs `command` on the node."""

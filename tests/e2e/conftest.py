@@ -7,7 +7,7 @@ import pytest
 
 pytest.register_assert_rewrite("amd", "cluster", "holdings", "plugin")
 
-from cluster import Cluster  # noqa: E402
+from cluster import DEFAULT_STATUS_SECONDS, Cluster  # noqa: E402
 from plugin import Daemon  # noqa: E402
 
 
@@ -21,6 +21,13 @@ def cluster(tmp_path_factory):
         yield cluster
     finally:
         cluster.down()
+
+
+@pytest.fixture(scope="module")
+def default_status_period(cluster):
+    """For one module, the kubelet reports the node's status as seldom as on a stock node."""
+    with cluster.reporting_every(f"{DEFAULT_STATUS_SECONDS}s"):
+        yield
 
 
 @pytest.fixture
