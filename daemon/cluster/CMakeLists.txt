@@ -6,6 +6,7 @@ add_library(cluster STATIC
   booking_front_end.cc
   books.cc
   chosen_claim.cc
+  chosen_holder.cc
   credentials.cc
   evictor.cc
   scheduler_liaison.cc
