@@ -30,10 +30,7 @@ bool AsksForAny(const PodObject& pod, const Books& books) {
 // OK if the pod is admitted with a valid choice, and kUnavailable if it is not admitted yet.
 absl::Status Outcome(const PodObject& pod, const Books& books, const Checkpoint& checkpoint) {
   const auto recorded = checkpoint.find(pod.pod.uid);
-  if (recorded == checkpoint.end()) {
-    return pod.finished || pod.deleting ? absl::AbortedError("it was never admitted")
-                                        : absl::UnavailableError("it is not admitted yet");
-  }
+  if (recorded == checkpoint.end()) return absl::UnavailableError("it is not admitted yet");
   Claim claim;
   for (const auto& [resource, book] : books) {
     if (!Asks(pod, resource)) continue;
@@ -51,7 +48,7 @@ bool Owns(const PodObject& pod, const NodeLock& lock) {
   int64_t bound = 0;
   return ValueOf(pod.annotations, kBindPhaseKey) == "allocating" &&
          absl::SimpleAtoi(ValueOf(pod.annotations, kBindTimeKey), &bound) &&
-         absl::ToUnixSeconds(lock.time) <= bound + 1;
+         lock.time - absl::Seconds(2) < absl::FromUnixSeconds(bound);
 }
 
 }  // namespace
@@ -96,7 +93,7 @@ absl::Status BindCloser::ClearStaleLock(const Books& books, const Checkpoint& ch
 absl::Status BindCloser::Close(const Books& books, const Checkpoint& checkpoint,
                                const PodObject& pod) {
   const absl::Status outcome = Outcome(pod, books, checkpoint);
-  if (absl::IsUnavailable(outcome)) return absl::OkStatus();
+  if (absl::IsUnavailable(outcome) && !pod.finished && !pod.deleting) return absl::OkStatus();
 
   // The lock goes first: were the phase changed and the daemon killed, nothing would show whose
   // lock Volcano's is.
