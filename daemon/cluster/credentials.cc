@@ -3,9 +3,11 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <filesystem>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
 #include "absl/strings/strip.h"
@@ -17,7 +19,8 @@ namespace accelslice {
 namespace {
 
 std::string Text(const YAML::Node& map, const std::string& key) {
-  return map[key].as<std::string>("");
+  const YAML::Node value = map[key];
+  return value && !value.IsNull() ? value.as<std::string>() : "";
 }
 
 // Reads one kubeconfig. Its methods throw YAML::Exception.
@@ -43,8 +46,12 @@ class Kubeconfig {
     ASSIGN_OR_RETURN(credentials_.ca_file, FileOf(cluster, "certificate-authority"));
     ASSIGN_OR_RETURN(credentials_.certificate_file, FileOf(user, "client-certificate"));
     ASSIGN_OR_RETURN(credentials_.key_file, FileOf(user, "client-key"));
+    if (credentials_.certificate_file.empty() != credentials_.key_file.empty()) {
+      return absl::InvalidArgumentError("give both client-certificate and client-key, or neither");
+    }
+    const std::string token = Text(user, "token");
     ASSIGN_OR_RETURN(credentials_.token_file,
-                     user["token"] ? MemoryFile(Text(user, "token")) : FileOf(user, "tokenFile"));
+                     token.empty() ? FileOf(user, "tokenFile") : MemoryFile(token));
     return std::move(credentials_);
   }
 
@@ -64,8 +71,10 @@ class Kubeconfig {
           std::string(absl::StripSuffix(absl::string_view(url).substr(path), "/"));
     }
     // Plain HTTP is for `kubectl proxy`.
-    if (absl::StartsWith(url, "https://") || absl::StartsWith(url, "http://127.0.0.1:"))
-      return absl::OkStatus();
+    absl::string_view port = credentials_.origin;
+    const bool proxied = absl::ConsumePrefix(&port, "http://127.0.0.1:") &&
+                         std::ranges::all_of(port, absl::ascii_isdigit);
+    if (proxied || absl::StartsWith(url, "https://")) return absl::OkStatus();
     return absl::InvalidArgumentError(
         absl::StrCat("server ", Excerpt(url), " is not an https:// address"));
   }
