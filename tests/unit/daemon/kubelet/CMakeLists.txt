@@ -1,1 +1,2 @@
-add_gtest(kubelet_test SOURCES pod_cgroups_test.cc slice_sharing_test.cc LIBRARIES kubelet)
+add_gtest(kubelet_test SOURCES falls_test.cc pod_cgroups_test.cc slice_sharing_test.cc
+  LIBRARIES kubelet ledger_rig)
