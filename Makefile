@@ -4,11 +4,13 @@
 #   make test     build, then run the unit and integration tests; takes PRESET too
 #   make demo     run the daemon on a simulated node; KEEP=1 leaves it running
 #   make e2e      run the tests on a real Kubernetes node, as root; PYTEST_ARGS selects some
+#   make fuzz     run each fuzz target under libFuzzer for FUZZ_SECONDS
 #   make lint     check format and static analysis; FILES selects some
 #   make format   format the C++ sources
 #   make clean    remove what was built
 
 PRESET ?= release
+FUZZ_SECONDS ?= 60
 JOBS ?= $(shell nproc)
 export KUBE_NODE_TOOLS ?= $(HOME)/.cache/kube-node
 
@@ -22,7 +24,7 @@ cmake --preset $(1) --log-level=WARNING
 cmake --build --preset $(1) --parallel $(JOBS) --target $(2)
 endef
 
-.PHONY: build test demo e2e lint format clean
+.PHONY: build test demo e2e fuzz lint format clean
 .NOTPARALLEL:
 
 build:
@@ -40,6 +42,15 @@ e2e:
 	tests/e2e/kube-node install
 	$(call compile,release,accelslice accelslice-sim)
 	$(as_root) /usr/bin/python3 -B -m pytest tests/e2e $(PYTEST_ARGS)
+
+fuzz:
+	@$(install) fuzz
+	$(call compile,fuzz,fuzzers)
+	for name in $(notdir $(wildcard tests/fuzz/seeds/*)); do \
+	  mkdir -p build/fuzz/corpus/$$name && \
+	  build/fuzz/tests/bin/$${name}_fuzzer -max_total_time=$(FUZZ_SECONDS) \
+	    -artifact_prefix=build/fuzz/ build/fuzz/corpus/$$name tests/fuzz/seeds/$$name || exit; \
+	done
 
 # clang-tidy needs the generated headers, hence the build.
 lint:

@@ -18,4 +18,5 @@ if(BUILD_TESTING)
 
   add_subdirectory(unit)
   add_subdirectory(integration)
+  add_subdirectory(fuzz)
 endif()

@@ -8,6 +8,7 @@ declare -A groups=(
     libprotobuf-dev libabsl-dev libc-ares-dev libre2-dev zlib1g-dev libssl-dev libspdlog-dev
     libyaml-cpp-dev libcpp-httplib-dev libbrotli-dev libcli11-dev nlohmann-json3-dev libgtest-dev
     libgmock-dev"
+  [fuzz]="clang-19 libclang-rt-19-dev"
   [lint]="git clang-format-19 clang-tidy-19 shellcheck flake8"
   [e2e]="python3-pytest runc busybox-static containernetworking-plugins iproute2
     iptables openssl jq procps"

@@ -1,0 +1,54 @@
+// Stands in for libFuzzer in the normal build: runs a target on each file of a directory, and on
+// mutations of it that are the same in every run.
+
+#include <random>
+
+#include "hal/files.h"
+#include "hal/status.h"
+#include "tests/fuzz/fuzzer.h"
+
+namespace accelslice {
+namespace {
+
+constexpr unsigned kMutationsPerSeed = 2000;
+
+// Replaces a few short runs, each by a random byte or by a piece from elsewhere in the text.
+std::string Mutated(std::string text, std::mt19937 random) {
+  for (size_t edits = 1 + random() % 3; edits > 0; --edits) {
+    const size_t from = random() % (text.size() + 1);
+    const std::string piece = random() % 2 == 0 ? std::string(1, static_cast<char>(random()))
+                                                : text.substr(from, random() % 12);
+    const size_t to = random() % (text.size() + 1);
+    text.replace(to, random() % 4, piece);
+  }
+  return text;
+}
+
+void Run(const std::string& input) {
+  // A buffer of the exact size lets a sanitizer see a read past its end.
+  const std::vector<uint8_t> bytes(input.begin(), input.end());
+  LLVMFuzzerTestOneInput(bytes.data(), bytes.size());
+}
+
+absl::Status Replay(const std::string& directory) {
+  ASSIGN_OR_RETURN(const std::vector<std::string> names, ListDirectory(directory));
+  if (names.empty()) return absl::NotFoundError(directory + " has no seeds");
+  for (const std::string& name : names) {
+    std::cerr << name << '\n';
+    ASSIGN_OR_RETURN(const std::string seed,
+                     ReadFile(absl::StrCat(directory, "/", name), size_t{1} << 20));
+    Run(seed);
+    for (unsigned i = 0; i < kMutationsPerSeed; ++i) Run(Mutated(seed, std::mt19937(i)));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+}  // namespace accelslice
+
+int main(int argc, char** argv) {
+  const absl::Status status = argc == 2 ? accelslice::Replay(argv[1])
+                                        : absl::InvalidArgumentError("name one directory of seeds");
+  if (!status.ok()) std::cerr << status.message() << '\n';
+  return status.ok() ? 0 : 1;
+}
