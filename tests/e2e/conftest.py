@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-pytest.register_assert_rewrite("amd", "cluster", "holdings", "plugin")
+pytest.register_assert_rewrite("amd", "booking", "cluster", "holdings", "plugin")
 
 from cluster import DEFAULT_STATUS_SECONDS, Cluster  # noqa: E402
 from plugin import Daemon  # noqa: E402

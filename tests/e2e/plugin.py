@@ -19,13 +19,13 @@ class Daemon:
     def __init__(self, cluster, directory, profile, flags=(), config=None):
         """`profile` is the simulator's; `config` has the configuration's keys but `version`."""
         self._cluster = cluster
-        self._host_root = directory / "host"
+        self.host_root = directory / "host"
         self._state_flag = f"--state-dir={directory / 'state'}"
         self._pid_file = directory / "pid"
-        self._flags = [f"--host-root={self._host_root}", self._state_flag, *flags]
+        self._flags = [f"--host-root={self.host_root}", self._state_flag, *flags]
         self._process = None
         self.log = directory / "daemon.log"
-        run(SIMULATOR, "create", profile, self._host_root)
+        run(SIMULATOR, "create", profile, self.host_root)
         if config:
             config_file = directory / "config.yaml"
             config_file.write_text(json.dumps({"version": 1} | config))
@@ -44,7 +44,7 @@ class Daemon:
 
     def remove_hardware(self):
         """Also ends the simulated kernel, which runs for as long as the host root exists."""
-        shutil.rmtree(self._host_root)
+        shutil.rmtree(self.host_root)
 
     def stop(self, how=signal.SIGTERM):
         """Returns the exit status."""
@@ -53,7 +53,7 @@ class Daemon:
         return self._process.wait(TIMEOUT_SECONDS)
 
     def inject(self, fault, device):
-        run(SIMULATOR, fault, self._host_root, device["pciAddress"])
+        run(SIMULATOR, fault, self.host_root, device["pciAddress"])
 
     def status(self):
         if self._process.poll() is not None:

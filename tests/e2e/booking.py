@@ -1,0 +1,119 @@
+"""Volcano's and HAMi's side of a binding, played on the real API server."""
+
+import json
+import time
+from dataclasses import dataclass
+
+from cluster import NODE
+from waiting import eventually
+
+LOCK = "hami.io/mutex.lock"
+PHASE = "hami.io/bind-phase"
+TEMPLATES = {16384: "vir05_1c_16g", 32768: "vir10_3c_32g"}
+
+
+@dataclass(frozen=True)
+class Kind:
+    """A kind of device as the schedulers know it."""
+
+    word: str
+    register_key: str
+    resources: tuple  # Count, memory and, where there is one, cores.
+
+    def limits(self, *memory_and_cores):
+        """Limits for one device."""
+        return dict(zip(self.resources, (1, *memory_and_cores)))
+
+
+ASCEND = Kind("Ascend910B3", "hami.io/node-register-Ascend910B3",
+              ("huawei.com/Ascend910B3", "huawei.com/Ascend910B3-memory"))
+AMD = Kind("amd", "hami.io/node-amd-register",
+           ("amd.com/gpu", "amd.com/gpumem", "amd.com/gpucores"))
+HYGON = Kind("dcu", "hami.io/node-dcu-register",
+             ("hygon.com/dcunum", "hygon.com/dcumem", "hygon.com/dcucores"))
+KUNLUN = Kind("xpu", "hami.io/node-register-xpu",
+              ("kunlunxin.com/vxpu", "kunlunxin.com/vxpu-memory"))
+
+
+@dataclass(frozen=True)
+class Choice:
+    """What the scheduler chose for one container. `card` is an entry of the node's register."""
+
+    kind: Kind
+    card: dict
+    memory_mib: int
+    cores: int = 0
+
+    def is_on(self, device):
+        """An Ascend chip is registered by its die id, which ends the daemon's id."""
+        return device["id"].endswith(self.card["id"])
+
+
+class Scheduler:
+    def __init__(self, cluster):
+        self._cluster = cluster
+
+    def cards(self, kind):
+        """Waits for the daemon to register the kind."""
+        def registered():
+            text = self._node_annotations().get(kind.register_key)
+            assert text
+            return _parse_records(text) if kind == HYGON else json.loads(text)
+        return eventually(registered)
+
+    def bind(self, *bookings):
+        """Creates the pods, then binds them all at once. A booking is a manifest followed by the
+        choices for its containers, in their order."""
+        for manifest, *_ in bookings:
+            manifest["spec"]["schedulerName"] = "played"
+        self._cluster.create(*(manifest for manifest, *_ in bookings))
+        self._cluster.create(*(_binding(manifest, choices) for manifest, *choices in bookings))
+
+    def take_lock(self, pod_name=None):
+        """HAMi's lock names the pod, and Volcano's does not. Returns the lock."""
+        lock = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
+        if pod_name:
+            lock += f",default,{pod_name}"
+        self._cluster.kubectl("annotate", "node", NODE, f"{LOCK}={lock}")
+        return lock
+
+    def lock(self):
+        return self._node_annotations().get(LOCK)
+
+    def await_closed(self, pod_name, phase="success", lock=None):
+        """Waits for the pod's bind phase, with the node's lock as given."""
+        def closed():
+            assert self._cluster.get("pod", pod_name)["metadata"]["annotations"][PHASE] == phase
+            assert self.lock() == lock
+        eventually(closed)
+
+    def forget_node(self):
+        """Removes the lock and the registers, which outlive a daemon."""
+        keys = [f"{key}-" for key in self._node_annotations() if key.startswith("hami.io/")]
+        if keys:
+            self._cluster.kubectl("annotate", "node", NODE, *keys)
+
+    def _node_annotations(self):
+        return self._cluster.get("node", NODE)["metadata"].get("annotations", {})
+
+
+def _parse_records(text):
+    records = (record.split(",") for record in text.split(":") if record)
+    return [{"id": fields[0], "type": fields[4]} for fields in records]
+
+
+def _binding(manifest, choices):
+    annotations = {"hami.io/vgpu-node": NODE, "hami.io/bind-time": str(int(time.time())),
+                   PHASE: "allocating"}
+    for kind in {choice.kind for choice in choices}:
+        chosen = [choice for choice in choices if choice.kind == kind]
+        text = "".join(f"{each.card['id']},{each.card['type']},{each.memory_mib},{each.cores}:;"
+                       for each in chosen)
+        annotations[f"hami.io/{kind.word}-devices-allocated"] = text
+        annotations[f"hami.io/{kind.word}-devices-to-allocate"] = text
+        if kind == ASCEND:
+            annotations[f"huawei.com/{kind.word}"] = json.dumps(
+                [{"UUID": each.card["id"], "temp": TEMPLATES.get(each.memory_mib, "")}
+                 for each in chosen])
+    return {"apiVersion": "v1", "kind": "Binding", "target": {"kind": "Node", "name": NODE},
+            "metadata": {"name": manifest["metadata"]["name"], "annotations": annotations}}
