@@ -97,8 +97,9 @@ Clock::time_point Advertiser::Advertise() {
   }
   pacer_.Published(amounts, Clock::now());
   backends_offered_ = snapshot->fleets.size();
-  if (!holding) published_round_ = round;
-  return pacer_.next_look();
+  const Clock::time_point next_look = pacer_.next_look();
+  if (next_look == Alarm::kNever) published_round_ = round;
+  return next_look;
 }
 
 }  // namespace accelslice

@@ -38,7 +38,7 @@ class Advertiser {
 
   // Looks again, for a change that the ledger does not show.
   void Readvertise();
-  // Whether all that is known has been published, and no fall is being held.
+  // Whether all that is known has been published, and no fall is still being held or announced.
   bool settled() const { return published_round_ == round_; }
   // How many backends' hardware the published offers take into account.
   size_t backends_offered() const { return backends_offered_; }
