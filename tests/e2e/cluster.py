@@ -108,9 +108,11 @@ class Cluster:
         return View.parse((self._reports / f"{pod_name}.{container}").read_text())
 
     def clear(self):
-        """Removes all pods, and their events and reports."""
+        """Removes all pods, and their controllers, events and reports."""
         def no_pods():
             assert not self.pod_statuses()
+        for kind in ("deployments", "replicasets"):
+            self.kubectl("delete", f"--raw=/apis/apps/v1/namespaces/default/{kind}")
         self.kubectl("delete", "--raw=/api/v1/namespaces/default/pods")
         eventually(no_pods)
         self.kubectl("delete", "--raw=/api/v1/namespaces/default/events")

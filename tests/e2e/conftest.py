@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-pytest.register_assert_rewrite("amd", "booking", "cluster", "holdings", "plugin")
+pytest.register_assert_rewrite("amd", "booking", "cluster", "history", "holdings", "plugin")
 
 from cluster import DEFAULT_STATUS_SECONDS, Cluster  # noqa: E402
 from plugin import Daemon  # noqa: E402
@@ -34,8 +34,9 @@ def default_status_period(cluster):
 def start_daemon(cluster, tmp_path_factory):
     """A function with Daemon's arguments from `profile` on, which returns the running daemon."""
     with contextlib.ExitStack() as teardown:
-        def start(profile, flags=(), config=None):
-            daemon = Daemon(cluster, tmp_path_factory.mktemp(profile), profile, flags, config)
+        def start(profile, flags=(), config=None, cards=None):
+            daemon = Daemon(cluster, tmp_path_factory.mktemp(profile), profile, flags, config,
+                            cards)
             teardown.callback(daemon.remove_hardware)
             teardown.callback(_finish, cluster, daemon)
             daemon.start()

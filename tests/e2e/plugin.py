@@ -16,8 +16,9 @@ SIMULATOR = BIN_DIR.resolve() / "accelslice-sim"
 
 
 class Daemon:
-    def __init__(self, cluster, directory, profile, flags=(), config=None):
-        """`profile` is the simulator's; `config` has the configuration's keys but `version`."""
+    def __init__(self, cluster, directory, profile, flags=(), config=None, cards=None):
+        """`profile` is the simulator's; `config` has the configuration's keys but `version`;
+        `cards` is how many of the profile's cards to keep."""
         self._cluster = cluster
         self.host_root = directory / "host"
         self._state_flag = f"--state-dir={directory / 'state'}"
@@ -25,7 +26,9 @@ class Daemon:
         self._flags = [f"--host-root={self.host_root}", self._state_flag, *flags]
         self._process = None
         self.log = directory / "daemon.log"
-        run(SIMULATOR, "create", profile, self.host_root)
+        addresses = run(SIMULATOR, "create", profile, self.host_root).split()
+        for address in addresses[cards:] if cards else ():
+            run(SIMULATOR, "remove", self.host_root, address)
         if config:
             config_file = directory / "config.yaml"
             config_file.write_text(json.dumps({"version": 1} | config))

@@ -60,6 +60,16 @@ def pod(name, limits, init=(), others=()):
     }
 
 
+def deployment(name, replicas, limits):
+    """Its pods have the label `app: NAME`."""
+    labels = {"app": name}
+    return {
+        "apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": name},
+        "spec": {"replicas": replicas, "selector": {"matchLabels": labels},
+                 "template": {"metadata": {"labels": labels}, "spec": pod(name, limits)["spec"]}},
+    }
+
+
 @dataclass
 class View:
     """What a container saw from inside."""

@@ -55,8 +55,8 @@ class Tenants:
 
 
 @pytest.fixture
-def daemon(start_daemon):
-    return start_daemon("mi210")
+def daemon(cluster, start_daemon):
+    return start_daemon("mi210", cluster.api_flags)
 
 
 @pytest.fixture
