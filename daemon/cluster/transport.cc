@@ -5,6 +5,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
+#include "absl/strings/strip.h"
 #include "hal/status.h"
 #include "httplib.h"
 #include "nlohmann/json.hpp"
@@ -49,16 +50,38 @@ absl::Status StatusOf(const Reply& reply) {
                        explained ? status["message"].get<std::string>().substr(0, 500) : "")};
 }
 
+// The address is taken apart here, because Debian 12's httplib cannot read an IPv6 one in a URL.
+absl::StatusOr<std::unique_ptr<httplib::ClientImpl>> MakeClient(const Credentials& credentials) {
+  absl::string_view address = credentials.origin;
+  const bool plain = absl::ConsumePrefix(&address, "http://");
+  absl::ConsumePrefix(&address, "https://");
+  int port = 443;
+  if (const size_t colon = address.find_last_of(":]");
+      colon != address.npos && address[colon] == ':') {
+    if (!absl::SimpleAtoi(address.substr(colon + 1), &port)) {
+      return absl::InvalidArgumentError(credentials.origin + " has no valid port");
+    }
+    address = address.substr(0, colon);
+  }
+  const std::string host(absl::StripSuffix(absl::StripPrefix(address, "["), "]"));
+  if (plain) return std::make_unique<httplib::ClientImpl>(host, port);
+
+  auto client = std::make_unique<httplib::SSLClient>(host, port, credentials.certificate_file,
+                                                     credentials.key_file);
+  if (!client->is_valid())
+    return absl::InvalidArgumentError("the client certificate or its key is unusable");
+  if (!credentials.ca_file.empty()) client->set_ca_cert_path(credentials.ca_file);
+  client->enable_server_certificate_verification(true);
+  return client;
+}
+
 absl::StatusOr<Reply> Exchange(const Credentials& credentials, httplib::Request request) {
   if (!credentials.token_file.empty()) {
     ASSIGN_OR_RETURN(const std::string token, ReadFile(credentials.token_file, size_t{64} << 10));
     request.set_header("Authorization", absl::StrCat("Bearer ", absl::StripAsciiWhitespace(token)));
   }
-  httplib::Client client(credentials.origin, credentials.certificate_file, credentials.key_file);
-  if (!client.is_valid())
-    return absl::InvalidArgumentError("the client certificate or its key is unusable");
-  if (!credentials.ca_file.empty()) client.set_ca_cert_path(credentials.ca_file);
-  client.enable_server_certificate_verification(true);
+  ASSIGN_OR_RETURN(const std::unique_ptr<httplib::ClientImpl> owner, MakeClient(credentials));
+  httplib::ClientImpl& client = *owner;
   client.set_tcp_nodelay(true);
   client.set_connection_timeout(kConnectTimeout);
   client.set_read_timeout(kDeadline);
