@@ -24,6 +24,7 @@ struct Flags {
   std::string state_dir = "/var/lib/accelslice";
   std::string listen = "127.0.0.1:9410";
   std::string config;
+  std::string reason;
   std::string operand;  // The word after the command, for those that take one.
   Scheduler scheduler = Scheduler::kDefault;
   std::string node_name;
@@ -50,6 +51,9 @@ absl::Status Work(const Flags& flags);
 absl::Status PrintDevices(const Flags& flags);
 // Prints what Volcano and HAMi must be told of the hardware found.
 absl::Status PrintSchedulerConfig(const Flags& flags);
+// Each tells the running daemon, through its admin socket.
+absl::Status Cordon(const Flags& flags);
+absl::Status Uncordon(const Flags& flags);
 // Asks the running daemon.
 absl::Status PrintStatus(const Flags& flags);
 

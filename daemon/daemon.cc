@@ -2,7 +2,10 @@
 
 #include <filesystem>
 
+#include "absl/strings/str_join.h"
 #include "daemon/cluster/api_client.h"
+#include "daemon/operator/activity.h"
+#include "daemon/operator/render.h"
 #include "daemon/operator/report.h"
 #include "hal/status.h"
 
@@ -50,8 +53,10 @@ absl::StatusOr<std::unique_ptr<Daemon>> Daemon::Start(const Flags& flags, const 
 
 Daemon::Daemon(const Flags& flags, const Config& config, std::span<const Backend> backends,
                StateFile& state, Records records, std::unique_ptr<Api> api)
-    : specs_(flags.cdi_dir, Absolute(flags.state_dir + "/containers"), RuntimeRoot(flags)),
-      inventory_(backends, HostRoot(flags.host_root), config,
+    : flags_(flags),
+      config_(config),
+      specs_(flags.cdi_dir, Absolute(flags.state_dir + "/containers"), RuntimeRoot(flags)),
+      inventory_(backends, HostRoot(flags.host_root), config_,
                  [this](std::shared_ptr<const Fleet> fleet) { ledger_.Observe(std::move(fleet)); }),
       ledger_(WithCarriedGrants(std::move(records), state), state, inventory_, specs_),
       api_(std::move(api)),
@@ -65,18 +70,22 @@ Daemon::Daemon(const Flags& flags, const Config& config, std::span<const Backend
                                                         flags.device_plugin_dir, problems_)
                    : nullptr),
       plugin_({flags.device_plugin_dir, flags.pod_resources_socket, flags.cgroup_root,
-               RuntimeRoot(flags), config.cdi_settle_time, patcher_.get()},
-              ledger_,
+               RuntimeRoot(flags), patcher_.get()},
+              config_, ledger_,
               booking_front_end_ ? static_cast<FrontEnd&>(*booking_front_end_) : stock_front_end_,
               problems_),
-      evictor_(api_ && !booking_front_end_ && config.evict_stuck_pods
-                   ? std::make_unique<Evictor>(*api_, ledger_, plugin_, dead_ends_, problems_,
-                                               config.evict_after)
-                   : nullptr) {
+      evictor_(
+          api_ && !booking_front_end_
+              ? std::make_unique<Evictor>(*api_, ledger_, plugin_, dead_ends_, problems_, config_)
+              : nullptr) {
   if (liaison_) liaison_->Start();
   // The kubelet admits running pods again about a second after it starts, and kills some whose ids
   // are not listed by then. So the plugin is up before any driver can hang.
   inventory_.Start(ledger_);
+  if (!flags.config.empty()) {
+    reloader_ = std::make_unique<Reloader>(flags.config, backends, config_, problems_,
+                                           [this] { inventory_.Refresh(); });
+  }
 }
 
 Daemon::~Daemon() { inventory_.Stop(); }
@@ -100,22 +109,24 @@ api::Status Daemon::Status() const {
   api::Status status = Report(*ledger_.snapshot());
   status.set_version(ACCELSLICE_VERSION);
   status.set_ready(ready);
-  for (const Plugin::Resource& resource : plugin_.Resources()) {
-    api::Resource& out = *status.add_resources();
-    out.set_name(resource.name);
-    out.set_allocatable(resource.allocatable);
-    out.set_connected(resource.connected);
-  }
-  for (const WaitingPod& waiting : plugin_.Waiting()) {
-    api::WaitingPod& out = *status.add_waiting();
-    out.set_namespace_(waiting.pod.name_space);
-    out.set_pod(waiting.pod.name);
-    out.set_pod_uid(waiting.pod.uid);
-    out.set_reason(std::string(waiting.reason.message()));
-    out.set_since(absl::FormatTime("%Y-%m-%dT%H:%M:%SZ", waiting.since, absl::UTCTimeZone()));
-  }
+  status.set_node(flags_.node_name);
+  status.set_scheduler(std::string(Name(flags_.scheduler)));
+  status.set_config(config_.Get()->text);
+  ReportActivity(plugin_, inventory_.WorkerRestarts(), status);
   for (const std::string& problem : problems_.List()) status.add_problems(problem);
   return status;
+}
+
+absl::StatusOr<std::string> Daemon::Cordon(const std::string& device,
+                                           const std::optional<std::string>& reason) {
+  constexpr size_t kLongestReason = 512;
+  if (reason && (reason->size() > kLongestReason || !IsUtf8(*reason))) {
+    return absl::InvalidArgumentError("a reason must be UTF-8 text of at most 512 bytes");
+  }
+  ASSIGN_OR_RETURN(const std::vector<DeviceId> ids, ledger_.Cordon(device, reason));
+  return absl::StrJoin(ids, "\n", [&](std::string* lines, const DeviceId& id) {
+    absl::StrAppend(lines, id.str(), reason ? " cordoned" : " uncordoned");
+  });
 }
 
 }  // namespace accelslice

@@ -10,6 +10,7 @@
 #include "daemon/cluster/evictor.h"
 #include "daemon/cluster/scheduler_liaison.h"
 #include "daemon/commands.h"
+#include "daemon/config/reloader.h"
 #include "daemon/inventory/inventory.h"
 #include "daemon/kubelet/plugin.h"
 #include "daemon/kubelet/stock_front_end.h"
@@ -30,6 +31,9 @@ class Daemon {
   // Both are thread-safe, and wait for neither disk nor driver.
   absl::Status Ready() const;
   api::Status Status() const;
+  // As Ledger::Cordon, with a line of text for each device. Thread-safe.
+  absl::StatusOr<std::string> Cordon(const std::string& device,
+                                     const std::optional<std::string>& reason);
 
  private:
   Daemon(const Flags& flags, const Config& config, std::span<const Backend> backends,
@@ -38,6 +42,8 @@ class Daemon {
   // Adds the grants of running containers that the state file lacks.
   Records WithCarriedGrants(Records records, StateFile& state);
 
+  const Flags flags_;
+  LiveConfig config_;
   Problems problems_;
   SpecDirectory specs_;
   Inventory inventory_;
@@ -51,6 +57,7 @@ class Daemon {
   const std::unique_ptr<SchedulerLiaison> liaison_;
   Plugin plugin_;
   const std::unique_ptr<Evictor> evictor_;
+  std::unique_ptr<Reloader> reloader_;
 };
 
 }  // namespace accelslice

@@ -1,4 +1,4 @@
-// The commands that only look.
+// The commands that end by themselves: they look at the hardware, or ask the daemon.
 
 #include <iostream>
 
@@ -27,7 +27,8 @@ absl::StatusOr<Snapshot> LookOnce(const Flags& flags, std::span<const Backend> b
 
   Mutex mutex;
   Snapshot snapshot;
-  Inventory inventory(backends, HostRoot(flags.host_root), config,
+  const LiveConfig live(config);
+  Inventory inventory(backends, HostRoot(flags.host_root), live,
                       [&](const std::shared_ptr<const Fleet>& fleet) {
                         const MutexLock lock(mutex);
                         snapshot.fleets[fleet->backend] = fleet;
@@ -43,6 +44,20 @@ absl::Status PrintDevices(const Flags& flags) {
   ASSIGN_OR_RETURN(const Snapshot snapshot, LookOnce(flags, backends));
   const api::Status status = Report(snapshot);
   std::cout << (flags.output == Output::kJson ? RenderDevicesJson(status) : RenderDevices(status));
+  return absl::OkStatus();
+}
+
+absl::Status Cordon(const Flags& flags) {
+  ASSIGN_OR_RETURN(const std::string done,
+                   PostCordon(flags.AdminSocket(), flags.operand, flags.reason));
+  std::cout << done;
+  return absl::OkStatus();
+}
+
+absl::Status Uncordon(const Flags& flags) {
+  ASSIGN_OR_RETURN(const std::string done,
+                   PostCordon(flags.AdminSocket(), flags.operand, std::nullopt));
+  std::cout << done;
   return absl::OkStatus();
 }
 

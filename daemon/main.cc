@@ -80,6 +80,13 @@ int Run(int argc, char** argv) {
   add("serve", Serve, "Run the device plugin");
   add("devices", PrintDevices, "Take one look at the hardware; needs no daemon");
   add("status", PrintStatus, "Show who holds what, as the running daemon sees it");
+  const auto takes_device = [&](CLI::App* command) {
+    command->add_option("DEVICE", flags.operand, "An id or a PCI address")->required();
+    return command;
+  };
+  takes_device(add("cordon", Cordon, "Give a device no new pods; running ones stay"))
+      ->add_option("--reason", flags.reason, "Shown in status");
+  takes_device(add("uncordon", Uncordon, "Put a cordoned device back in service"));
   add("scheduler-config", PrintSchedulerConfig,
       "Print the device configuration for Volcano or HAMi");
   add("worker", Work, "")->group("")->add_option("backend", flags.operand)->required();

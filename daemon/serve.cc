@@ -54,10 +54,11 @@ absl::Status Serve(const Flags& flags) {
   if (state == nullptr) return absl::OkStatus();
   ASSIGN_OR_RETURN(const auto daemon, Daemon::Start(flags, config, backends, *state));
 
-  const HttpServer::Sources sources = {.status = [&] { return daemon->Status(); },
-                                       .ready = [&] { return daemon->Ready(); }};
-  ASSIGN_OR_RETURN(const auto admin, HttpServer::ListenUnix(flags.AdminSocket(), sources));
+  HttpServer::Sources sources = {.status = [&] { return daemon->Status(); },
+                                 .ready = [&] { return daemon->Ready(); }};
   ASSIGN_OR_RETURN(const auto http, HttpServer::ListenTcp(flags.listen, sources));
+  sources.cordon = std::bind_front(&Daemon::Cordon, daemon.get());
+  ASSIGN_OR_RETURN(const auto admin, HttpServer::ListenUnix(flags.AdminSocket(), sources));
   Log(LogLevel::kInfo, "accelslice ", ACCELSLICE_VERSION, " listening on ", http->address());
 
   int signal = 0;

@@ -5,6 +5,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "backends/ascend/names.h"
+#include "hal/alias.h"
 #include "hal/slice.h"
 #include "hal/status.h"
 
@@ -123,6 +124,8 @@ absl::StatusOr<Chip> DescribeChip(const HostRoot& root, const Dcmi& dcmi, ChipAd
                              {absl::StrCat(kChipNode, chip.physical_id), kManagerNode});
   device.attributes.Set(kChipName, name)
       .Set(kCardId, at.card)
+      .Set(kAlias, absl::StrCat(device.resource.substr(device.resource.find('/') + 1), "-",
+                                chip.physical_id))
       .Set(kPhysicalId, chip.physical_id)
       .Set(kMounts, absl::StrJoin(Existing(root, kOptionalMounts), ","));
   if (!vdie.empty()) device.attributes.Set(kVdie, vdie);

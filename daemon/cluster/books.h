@@ -1,6 +1,7 @@
 // The node's devices as Volcano or HAMi books them. Pure.
 #pragma once
 
+#include <array>
 #include <map>
 #include <span>
 #include <string>
@@ -13,6 +14,11 @@
 namespace accelslice {
 
 enum class Scheduler { kDefault, kVolcano, kHami };
+
+// As --scheduler takes it.
+inline absl::string_view Name(Scheduler scheduler) {
+  return std::array{"default", "volcano", "hami"}[static_cast<size_t>(scheduler)];
+}
 
 // The devices of one kind. They point into the snapshot.
 struct Book {

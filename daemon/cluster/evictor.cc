@@ -10,13 +10,13 @@
 namespace accelslice {
 
 Evictor::Evictor(Api& api, const Ledger& ledger, Plugin& plugin, DeadEnds& dead_ends,
-                 Problems& problems, Clock::duration wait)
+                 Problems& problems, const LiveConfig& config)
     : api_(api),
       ledger_(ledger),
       plugin_(plugin),
       dead_ends_(dead_ends),
       problems_(problems),
-      wait_(absl::FromChrono(wait)),
+      config_(config),
       thread_([this] {
         while (alarm_.Pause(std::chrono::seconds(2)))
           problems_.Report("evicting stuck pods", Review());
@@ -28,6 +28,8 @@ Evictor::~Evictor() {
 }
 
 absl::Status Evictor::Review() {
+  const std::shared_ptr<const Config> config = config_.Get();
+  if (!config->evict_stuck_pods) return absl::OkStatus();
   const std::vector<WaitingPod> pods = plugin_.Waiting();
   std::erase_if(verdicts_, [&](const auto& entry) {
     return std::ranges::none_of(
@@ -39,7 +41,7 @@ absl::Status Evictor::Review() {
   absl::Status first_failure;
   for (const WaitingPod& waiting : pods) {
     const std::shared_ptr<const Snapshot> snapshot = ledger_.snapshot();
-    if (!waiting.claim || absl::Now() < waiting.since + wait_ ||
+    if (!waiting.claim || absl::Now() < waiting.since + absl::FromChrono(config->evict_after) ||
         snapshot->GrantOf(waiting.pod.uid)) {
       continue;
     }
@@ -74,8 +76,10 @@ absl::Status Evictor::Evict(const WaitingPod& waiting, const absl::Status& cause
   ASSIGN_OR_RETURN(const PodObject object, FindPod(api_, waiting.pod));
   RETURN_IF_ERROR(api_.Evict(object.pod));
   verdicts_[waiting.pod.uid] = Verdict::kEvicted;
-  const std::string message = absl::StrCat("evicted after finding no room on this node for ",
-                                           absl::FormatDuration(wait_), ": ", cause.message());
+  const std::string message =
+      absl::StrCat("evicted after finding no room on this node for ",
+                   absl::FormatDuration(absl::Floor(absl::Now() - waiting.since, absl::Seconds(1))),
+                   ": ", cause.message());
   Log(LogLevel::kWarning, "pod ", object.pod.Describe(), " ", message);
   return api_.RecordWarning(object.pod, "NoRoomOnDevices", message);
 }

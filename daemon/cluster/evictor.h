@@ -16,7 +16,7 @@ namespace accelslice {
 class Evictor {
  public:
   Evictor(Api& api, const Ledger& ledger, Plugin& plugin, DeadEnds& dead_ends, Problems& problems,
-          Clock::duration wait);
+          const LiveConfig& config);
   ~Evictor();
 
  private:
@@ -31,7 +31,7 @@ class Evictor {
   Plugin& plugin_;
   DeadEnds& dead_ends_;
   Problems& problems_;
-  const absl::Duration wait_;
+  const LiveConfig& config_;
 
   std::map<std::string, Verdict> verdicts_;  // By pod UID. Only the thread uses it.
   Alarm alarm_;

@@ -182,9 +182,15 @@ absl::StatusOr<Config> ParseConfig(const std::string& yaml, std::span<const Back
   return config;
 }
 
+absl::StatusOr<std::string> ReadConfigFile(const std::string& path) {
+  return ReadFile(path, kMaxFileBytes);
+}
+
 absl::StatusOr<Config> LoadConfig(const std::string& path, std::span<const Backend> backends) {
-  ASSIGN_OR_RETURN(const std::string yaml, ReadFile(path, kMaxFileBytes));
-  return Annotate(ParseConfig(yaml, backends), path);
+  ASSIGN_OR_RETURN(const std::string yaml, ReadConfigFile(path));
+  ASSIGN_OR_RETURN(Config config, Annotate(ParseConfig(yaml, backends), path));
+  config.text = yaml;
+  return config;
 }
 
 }  // namespace accelslice

@@ -45,10 +45,13 @@ struct Config {
   std::map<std::string, std::string> resource_names;
   std::map<DeviceId, Form> form_by_id;
   std::map<PciAddress, Form> form_by_address;
+
+  std::string text;  // Of the file that this was loaded from, if any.
 };
 
 // An error names the line, the key and what was expected.
 absl::StatusOr<Config> ParseConfig(const std::string& yaml, std::span<const Backend> backends);
+absl::StatusOr<std::string> ReadConfigFile(const std::string& path);
 absl::StatusOr<Config> LoadConfig(const std::string& path, std::span<const Backend> backends);
 
 }  // namespace accelslice

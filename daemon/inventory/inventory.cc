@@ -19,47 +19,57 @@ std::set<std::string> NodeDirectories(const Fleet& fleet) {
 
 }  // namespace
 
-Inventory::Inventory(std::span<const Backend> backends, HostRoot root, const Config& config,
+Inventory::Inventory(std::span<const Backend> backends, HostRoot root, const LiveConfig& config,
                      const Prober::Sink& sink)
-    : root_(std::move(root)), interval_(config.probe_interval) {
+    : root_(std::move(root)), config_(config) {
   for (const Backend& backend : backends) {
-    const Config::BackendConfig own = config.ForBackend(backend.name);
-    if (!own.enabled) continue;
     Watch& watch = watches_[backend.name];
-    std::unique_ptr<Driver> driver;
-    if (backend.library) {
-      auto worker = std::make_unique<WorkerDriver>(backend, root_, own.settings, Deadlines());
-      watch.worker = worker.get();
-      driver = std::move(worker);
-    } else {
-      driver =
-          std::make_unique<DeadlineDriver>(backend.make_driver(root_, own.settings), Deadlines());
-    }
-    watch.prober = std::make_unique<Prober>(backend, std::move(driver), config, sink);
+    watch.backend = &backend;
+    watch.applied = config.Get();
+    watch.prober = std::make_unique<Prober>(
+        backend, MakeDriver(backend, watch.applied->ForBackend(backend.name)), *watch.applied,
+        sink);
   }
 }
 
 void Inventory::ScanOnce() {
   std::vector<std::jthread> scans;
   scans.reserve(watches_.size());
-  for (auto& [name, watch] : watches_)
+  for (auto& [name, watch] : watches_) {
     scans.emplace_back([prober = watch.prober.get()] { prober->Probe(); });
+  }
 }
 
 void Inventory::Start(Ledger& ledger) {
   for (auto& [name, watch] : watches_) {
-    watch.thread = std::thread(&Inventory::Run, this, name, std::ref(watch), std::ref(ledger));
+    watch.thread = std::thread(&Inventory::Run, this, std::ref(watch), std::ref(ledger));
   }
 }
 
+void Inventory::Refresh() {
+  for (auto& [name, watch] : watches_) watch.alarm.Ring();
+}
+
 void Inventory::Stop() {
-  for (auto& [name, watch] : watches_) {
-    watch.alarm.Stop();
-    if (watch.worker != nullptr) watch.worker->Interrupt();
+  for (auto& [name, watch] : watches_) watch.alarm.Stop();
+  {
+    const MutexLock lock(mutex_);
+    for (const auto& [name, weak] : workers_) {
+      if (const auto worker = weak.lock()) worker->Interrupt();
+    }
   }
   for (auto& [name, watch] : watches_) {
     if (watch.thread.joinable()) watch.thread.join();
   }
+}
+
+std::map<std::string, int> Inventory::WorkerRestarts() const {
+  std::map<std::string, int> restarts;
+  const MutexLock lock(mutex_);
+  for (const auto& [name, weak] : workers_) {
+    if (const auto worker = weak.lock()) restarts[name] = worker->restarts();
+  }
+  return restarts;
 }
 
 absl::Status Inventory::Carve(const std::string& backend, const Slice& slice) {
@@ -70,12 +80,14 @@ absl::Status Inventory::Release(const std::string& backend, const Slice& slice) 
   return watches_.at(backend).prober->Release(slice);
 }
 
-void Inventory::Run(const std::string& backend, Watch& watch, Ledger& ledger) const {
+void Inventory::Run(Watch& watch, Ledger& ledger) {
+  const std::string& backend = watch.backend->name;
   // A card's nodes come and go in a burst, which one scan should cover.
   constexpr auto kBurst = std::chrono::milliseconds(10);
   while (true) {
     std::shared_ptr<const Fleet> fleet;
-    if (watch.prober->HasSettings()) {
+    Apply(watch);
+    if (!watch.applied->ForBackend(backend).settings.empty()) {
       ledger.Reshape(backend, [&](const std::set<DeviceId>& held) {
         watch.prober->Configure(held);
         fleet = watch.prober->Probe();
@@ -86,10 +98,34 @@ void Inventory::Run(const std::string& backend, Watch& watch, Ledger& ledger) co
     for (const std::string& directory : NodeDirectories(*fleet)) {
       watch.alarm.Watch(root_.Path(directory));
     }
-    const Clock::time_point due = Clock::now() + interval_;
+    const Clock::time_point due = Clock::now() + watch.applied->probe_interval;
     if (!watch.alarm.SleepUntil(due)) return;
     if (Clock::now() < due && !watch.alarm.Pause(kBurst)) return;
   }
+}
+
+void Inventory::Apply(Watch& watch) {
+  const std::shared_ptr<const Config> before = std::exchange(watch.applied, config_.Get());
+  if (before == watch.applied) return;
+  watch.prober->SetConfig(*watch.applied);
+  const Config::BackendConfig was = before->ForBackend(watch.backend->name);
+  const Config::BackendConfig now = watch.applied->ForBackend(watch.backend->name);
+  if (now.enabled != was.enabled || now.settings != was.settings) {
+    watch.prober->SetDriver(MakeDriver(*watch.backend, now));
+  }
+}
+
+std::shared_ptr<Driver> Inventory::MakeDriver(const Backend& backend,
+                                              const Config::BackendConfig& config) {
+  if (!config.enabled) return nullptr;
+  if (!backend.library) {
+    return std::make_shared<DeadlineDriver>(backend.make_driver(root_, config.settings),
+                                            Deadlines());
+  }
+  auto worker = std::make_shared<WorkerDriver>(backend, root_, config.settings, Deadlines());
+  const MutexLock lock(mutex_);
+  workers_[backend.name] = worker;
+  return worker;
 }
 
 }  // namespace accelslice

@@ -9,7 +9,7 @@
 #include <string>
 #include <thread>
 
-#include "daemon/config/config.h"
+#include "daemon/config/live_config.h"
 #include "daemon/inventory/prober.h"
 #include "daemon/inventory/worker_driver.h"
 #include "daemon/ledger/ledger.h"
@@ -19,12 +19,12 @@ namespace accelslice {
 
 class Inventory : public Hardware {
  public:
-  // Touches no hardware until Start. `backends` must outlive the inventory.
-  Inventory(std::span<const Backend> backends, HostRoot root, const Config& config,
+  // Touches no hardware yet. `backends` and `config` must outlive the inventory. Every backend
+  // reports to `sink`; one that is turned off reports no devices.
+  Inventory(std::span<const Backend> backends, HostRoot root, const LiveConfig& config,
             const Prober::Sink& sink);
   ~Inventory() override { Stop(); }
 
-  // How many backends report to the sink.
   size_t size() const { return watches_.size(); }
 
   // Scans all the backends side by side, and changes nothing.
@@ -32,24 +32,36 @@ class Inventory : public Hardware {
 
   // The backends' settings are applied in `ledger`'s turns.
   void Start(Ledger& ledger);
+  // Takes up a new configuration without waiting for the next scan.
+  void Refresh();
   void Stop();
+
+  // By backend, for those that have a worker.
+  std::map<std::string, int> WorkerRestarts() const;
 
   absl::Status Carve(const std::string& backend, const Slice& slice) override;
   absl::Status Release(const std::string& backend, const Slice& slice) override;
 
  private:
   struct Watch {
+    const Backend* backend = nullptr;
     std::unique_ptr<Prober> prober;
-    WorkerDriver* worker = nullptr;  // The prober's driver, if it is one.
+    std::shared_ptr<const Config> applied;  // Only the watch's thread uses it.
     Alarm alarm;
     std::thread thread;
   };
 
-  void Run(const std::string& backend, Watch& watch, Ledger& ledger) const;
+  void Run(Watch& watch, Ledger& ledger);
+  // Gives the prober the configuration in force, and a new driver if that needs one.
+  void Apply(Watch& watch);
+  std::shared_ptr<Driver> MakeDriver(const Backend& backend, const Config::BackendConfig& config);
 
   const HostRoot root_;
-  const Clock::duration interval_;
+  const LiveConfig& config_;
   std::map<std::string, Watch> watches_;
+
+  mutable Mutex mutex_;
+  std::map<std::string, std::weak_ptr<WorkerDriver>> workers_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace accelslice

@@ -30,10 +30,10 @@ void LogChanges(const Fleet& before, const Fleet& after) {
 
 }  // namespace
 
-Prober::Prober(const Backend& backend, std::unique_ptr<Driver> driver, Config config, Sink sink)
+Prober::Prober(const Backend& backend, std::shared_ptr<Driver> driver, Config config, Sink sink)
     : backend_(backend),
-      config_(std::move(config)),
       sink_(std::move(sink)),
+      config_(std::move(config)),
       driver_(std::move(driver)) {}
 
 std::shared_ptr<const Fleet> Prober::Probe() {
@@ -44,7 +44,19 @@ std::shared_ptr<const Fleet> Prober::Probe() {
 
 void Prober::Configure(const std::set<DeviceId>& held) {
   const MutexLock lock(mutex_);
-  driver_->Configure(held);
+  if (driver_ != nullptr) driver_->Configure(held);
+}
+
+void Prober::SetConfig(Config config) {
+  const MutexLock lock(mutex_);
+  config_ = std::move(config);
+}
+
+void Prober::SetDriver(std::shared_ptr<Driver> driver) {
+  const MutexLock lock(mutex_);
+  driver_ = std::move(driver);
+  survey_ = absl::UnavailableError("the backend is being reconfigured");
+  if (driver_ == nullptr) history_ = {};
 }
 
 absl::Status Prober::Carve(const Slice& slice) { return Ensure(true, &Driver::Carve, slice); }
@@ -80,7 +92,7 @@ absl::StatusOr<const Device*> Prober::Present(const DeviceId& id) {
 }
 
 void Prober::Scan() {
-  survey_ = driver_->Scan();
+  survey_ = driver_ != nullptr ? driver_->Scan() : Survey();
   answering_ = survey_.ok();
   auto fleet = std::make_shared<Fleet>(Fleet{backend_.name, backend_.planner.get()});
   if (survey_.ok()) {

@@ -19,11 +19,14 @@ class Prober {
   using Sink = std::function<void(std::shared_ptr<const Fleet>)>;
 
   // `backend` must outlive the prober. `sink` gets the outcome of every scan, in order.
-  Prober(const Backend& backend, std::unique_ptr<Driver> driver, Config config, Sink sink);
+  Prober(const Backend& backend, std::shared_ptr<Driver> driver, Config config, Sink sink);
 
   std::shared_ptr<const Fleet> Probe();
   void Configure(const std::set<DeviceId>& held);
-  bool HasSettings() const { return !config_.ForBackend(backend_.name).settings.empty(); }
+
+  // Both take effect at the next scan. Without a driver there are no devices.
+  void SetConfig(Config config);
+  void SetDriver(std::shared_ptr<Driver> driver);
 
   // As in ledger/ports.h. While scans are failing, both fail at once.
   absl::Status Carve(const Slice& slice);
@@ -38,12 +41,12 @@ class Prober {
   void Scan() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   const Backend& backend_;
-  const Config config_;
   const Sink sink_;
   std::atomic<bool> answering_ = false;
 
   Mutex mutex_;
-  std::unique_ptr<Driver> driver_ ABSL_GUARDED_BY(mutex_);
+  Config config_ ABSL_GUARDED_BY(mutex_);
+  std::shared_ptr<Driver> driver_ ABSL_GUARDED_BY(mutex_);
   absl::StatusOr<Survey> survey_ ABSL_GUARDED_BY(mutex_);
   DeviceHistory history_ ABSL_GUARDED_BY(mutex_);
   std::shared_ptr<const Fleet> fleet_ ABSL_GUARDED_BY(mutex_) = std::make_shared<Fleet>();

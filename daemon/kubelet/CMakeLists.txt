@@ -16,7 +16,8 @@ add_library(kubelet STATIC
   registrar.cc
   slice_sharing.cc
   stock_front_end.cc
-  sweeper.cc)
+  sweeper.cc
+  takeover.cc)
 target_link_libraries(kubelet
   PUBLIC config ledger
   PRIVATE device_plugin_grpc pod_resources_grpc nlohmann_json::nlohmann_json)

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "daemon/kubelet/takeover.h"
 #include "daemon/ledger/occupancy.h"
 
 namespace accelslice {
@@ -31,8 +32,10 @@ Offers MakeOffers(const Snapshot& snapshot, const FrontEnd& front_end) {
     for (const Holder& holder : grant->claim.holders) {
       for (const auto& [resource, ids] : holder.ids) {
         Offer& offer = offers[resource];
+        // Under Volcano and HAMi, tokens with a CDI name stand for whole devices too.
         offer.names_devices =
-            !holder.whole.empty() && std::ranges::count(ids, holder.whole.front().str()) > 0;
+            holder.cdi_names.empty() ||
+            (!holder.whole.empty() && std::ranges::count(ids, holder.whole.front().str()) > 0);
         for (const std::string& id : ids) offer.entries.push_back({id});
       }
     }
@@ -44,10 +47,11 @@ Offers MakeOffers(const Snapshot& snapshot, const FrontEnd& front_end) {
 }
 
 Advertiser::Advertiser(Ledger& ledger, const FrontEnd& front_end, const Allocator& allocator,
-                       Herald* herald, Publish publish)
+                       PodFinder& finder, Herald* herald, Publish publish)
     : ledger_(ledger),
       front_end_(front_end),
       allocator_(allocator),
+      finder_(finder),
       publish_(std::move(publish)),
       pacer_(herald) {
   ledger.Subscribe([this] { Readvertise(); });
@@ -69,9 +73,21 @@ void Advertiser::Stop() {
   if (thread_.joinable()) thread_.join();
 }
 
+// A device that has just been found may be in use already, and must not be offered even briefly.
+std::shared_ptr<const Snapshot> Advertiser::SnapshotWithPromises() {
+  while (true) {
+    std::shared_ptr<const Snapshot> snapshot = ledger_.snapshot();
+    if (std::exchange(hardware_version_, snapshot->hardware_version) == snapshot->hardware_version)
+      return snapshot;
+    if (const auto checkpoint = finder_.ReadCheckpoint(); checkpoint.ok()) {
+      ledger_.Promise(PromisesIn(**checkpoint, *snapshot));
+    }
+  }
+}
+
 Clock::time_point Advertiser::Advertise() {
   const uint64_t round = round_;
-  const std::shared_ptr<const Snapshot> snapshot = ledger_.snapshot();
+  const std::shared_ptr<const Snapshot> snapshot = SnapshotWithPromises();
   Offers offers = MakeOffers(*snapshot, front_end_);
 
   FallPacer::Amounts falls;

@@ -13,6 +13,7 @@
 #include "daemon/kubelet/allocator.h"
 #include "daemon/kubelet/fall_pacer.h"
 #include "daemon/kubelet/front_end.h"
+#include "daemon/kubelet/pod_finder.h"
 #include "daemon/system/alarm.h"
 
 namespace accelslice {
@@ -26,8 +27,8 @@ class Advertiser {
 
   // `publish` gets each offer that has changed. A resource, once offered, is never withdrawn, but
   // its offer may become empty.
-  Advertiser(Ledger& ledger, const FrontEnd& front_end, const Allocator& allocator, Herald* herald,
-             Publish publish);
+  Advertiser(Ledger& ledger, const FrontEnd& front_end, const Allocator& allocator,
+             PodFinder& finder, Herald* herald, Publish publish);
   ~Advertiser() { Stop(); }
 
   // Publishes the ids that the ledger holds before it returns.
@@ -46,16 +47,19 @@ class Advertiser {
  private:
   // Returns when to look again even if nothing changes.
   Clock::time_point Advertise();
+  std::shared_ptr<const Snapshot> SnapshotWithPromises();
 
-  const Ledger& ledger_;
+  Ledger& ledger_;
   const FrontEnd& front_end_;
   const Allocator& allocator_;
+  PodFinder& finder_;
   const Publish publish_;
   std::atomic<size_t> backends_offered_ = 0;
   std::atomic<uint64_t> round_ = 0;
   std::atomic<uint64_t> published_round_ = 0;
 
   // Only the thread uses these.
+  uint64_t hardware_version_ = 0;
   Offers published_;
   std::set<DeviceId> in_service_;
   FallPacer pacer_;

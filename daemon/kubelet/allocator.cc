@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "daemon/kubelet/takeover.h"
 #include "daemon/ledger/access.h"
 #include "daemon/ledger/grouping.h"
 #include "daemon/ledger/occupancy.h"
@@ -98,8 +99,10 @@ absl::StatusOr<Allocation> Allocator::Allocate(const std::string& resource,
   RETURN_IF_ERROR(Check(resource, ids));
   Allocation allocation = {.receipt = RandomName(12)};
   if (NamesDevices(resource)) {
-    ASSIGN_OR_RETURN(allocation.edits, WholeAccess(*ledger_.snapshot(),
-                                                   std::vector<DeviceId>(ids.begin(), ids.end())));
+    const std::shared_ptr<const Snapshot> snapshot = ledger_.snapshot();
+    ASSIGN_OR_RETURN(const std::vector<DeviceId> devices,
+                     DevicesOf(*snapshot, {.resource = resource, .ids = {ids.begin(), ids.end()}}));
+    ASSIGN_OR_RETURN(allocation.edits, WholeAccess(*snapshot, devices));
     allocation.receipt_is_cdi_name =
         !allocation.edits.hooks.empty() || !allocation.edits.files.empty();
   } else {

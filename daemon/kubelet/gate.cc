@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "absl/time/clock.h"
+#include "daemon/kubelet/takeover.h"
 #include "daemon/system/log.h"
 #include "hal/status.h"
 
@@ -31,12 +32,13 @@ bool Matches(const Claim& claim, std::span<const Assignment> assignments) {
 absl::Status CheckNodes(const Snapshot& snapshot, std::span<const Assignment> assignments) {
   for (const Assignment& assignment : assignments) {
     if (assignment.receipt.empty() || assignment.nodes.empty()) continue;
-    for (const std::string& id : assignment.ids) {
-      ASSIGN_OR_RETURN(const Snapshot::Found found, snapshot.Find(DeviceId(id)));
+    ASSIGN_OR_RETURN(const std::vector<DeviceId> ids, DevicesOf(snapshot, assignment));
+    for (const DeviceId& id : ids) {
+      ASSIGN_OR_RETURN(const Snapshot::Found found, snapshot.Find(id));
       for (const std::string& node : found.device->device_nodes) {
         if (assignment.nodes.contains(node)) continue;
         return absl::FailedPreconditionError(absl::StrCat(
-            id, " is now at ", node, ", which the kubelet did not record for container ",
+            id.str(), " is now at ", node, ", which the kubelet did not record for container ",
             assignment.container, "; delete the pod and create it again"));
       }
     }
@@ -47,20 +49,21 @@ absl::Status CheckNodes(const Snapshot& snapshot, std::span<const Assignment> as
 }  // namespace
 
 Gate::Gate(Ledger& ledger, const FrontEnd& front_end, const Allocator& allocator, PodFinder& finder,
-           Clock::duration cdi_settle_time)
+           const LiveConfig& config)
     : ledger_(ledger),
       front_end_(front_end),
       allocator_(allocator),
       finder_(finder),
-      cdi_settle_time_(cdi_settle_time) {}
+      config_(config) {}
 
 absl::Status Gate::Open(const std::string& resource, std::span<const std::string> ids) {
   RETURN_IF_ERROR(CheckIdList(resource, ids));
   ASSIGN_OR_RETURN(const Applicant applicant, Identify(resource, ids));
+  if (applicant.inherited) return absl::OkStatus();
   const absl::StatusOr<bool> wrote_specs =
       applicant.claim.ok() ? ledger_.Admit(*applicant.claim) : applicant.claim.status();
   NoteOutcome(applicant, wrote_specs.status());
-  if (wrote_specs.value_or(false)) std::this_thread::sleep_for(cdi_settle_time_);
+  if (wrote_specs.value_or(false)) std::this_thread::sleep_for(config_.Get()->cdi_settle_time);
   return wrote_specs.status();
 }
 
@@ -112,10 +115,14 @@ absl::StatusOr<Gate::Applicant> Gate::TryIdentify(const std::string& resource,
   ASSIGN_OR_RETURN(const std::shared_ptr<const Checkpoint> checkpoint, finder_.ReadCheckpoint());
   ASSIGN_OR_RETURN(const std::string uid,
                    finder_.Owner(*checkpoint, resource, {ids.begin(), ids.end()}));
-  ledger_.Promise(finder_.Promised(*checkpoint));
 
   std::vector<Assignment> ours = finder_.Ours(checkpoint->at(uid));
   const std::shared_ptr<const Snapshot> snapshot = ledger_.snapshot();
+  ledger_.Promise(PromisesIn(*checkpoint, *snapshot));
+  if (std::ranges::all_of(ours,
+                          [&](const Assignment& each) { return IsInherited(*snapshot, each); })) {
+    return Applicant{.pod = {uid}, .claim = Claim(), .inherited = true};
+  }
   const absl::Status nodes = CheckNodes(*snapshot, ours);
   Applicant applicant;
   if (const Grant* held = snapshot->GrantOf(uid); held != nullptr && Matches(held->claim, ours)) {

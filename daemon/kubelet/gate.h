@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "absl/time/time.h"
+#include "daemon/config/live_config.h"
 #include "daemon/kubelet/front_end.h"
 #include "daemon/kubelet/pod_finder.h"
 #include "daemon/ledger/ledger.h"
@@ -25,13 +26,13 @@ struct WaitingPod {
 class Gate {
  public:
   Gate(Ledger& ledger, const FrontEnd& front_end, const Allocator& allocator, PodFinder& finder,
-       Clock::duration cdi_settle_time);
+       const LiveConfig& config);
 
   // Answers PreStartContainer. Repeating the call changes nothing.
   absl::Status Open(const std::string& resource, std::span<const std::string> ids);
 
-  // Gives a grant to a pod that runs on whole devices without one, as after the state file was
-  // lost.
+  // Gives a grant to a pod that runs on whole devices without one, as after a takeover, or after
+  // the state file was lost.
   absl::Status Adopt(const std::string& pod_uid, std::span<const Assignment> assignments);
 
   std::vector<WaitingPod> Waiting() const;
@@ -43,6 +44,8 @@ class Gate {
   struct Applicant {
     Pod pod;
     absl::StatusOr<Claim> claim;
+    // A plugin before ours admitted it, so it has its devices whatever we say.
+    bool inherited = false;
   };
 
   absl::StatusOr<Applicant> Identify(const std::string& resource, std::span<const std::string> ids);
@@ -54,7 +57,7 @@ class Gate {
   const FrontEnd& front_end_;
   const Allocator& allocator_;
   PodFinder& finder_;
-  const Clock::duration cdi_settle_time_;
+  const LiveConfig& config_;
 
   mutable Mutex mutex_;
   std::map<std::string, WaitingPod> waiting_ ABSL_GUARDED_BY(mutex_);  // By pod UID.

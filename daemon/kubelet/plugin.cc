@@ -2,13 +2,13 @@
 
 namespace accelslice {
 
-Plugin::Plugin(const Options& options, Ledger& ledger, const FrontEnd& front_end,
-               Problems& problems)
+Plugin::Plugin(const Options& options, const LiveConfig& config, Ledger& ledger,
+               const FrontEnd& front_end, Problems& problems)
     : allocator_(ledger),
       finder_(options.device_plugin_directory, options.pod_resources_socket, allocator_,
               [this] { server_.Resend(); }),
-      gate_(ledger, front_end, allocator_, finder_, options.cdi_settle_time),
-      advertiser_(ledger, front_end, allocator_, options.herald,
+      gate_(ledger, front_end, allocator_, finder_, config),
+      advertiser_(ledger, front_end, allocator_, finder_, options.herald,
                   std::bind_front(&Plugin::Publish, this)),
       sweeper_(options.device_plugin_directory, options.cgroup_root, ledger, finder_, gate_,
                problems),
@@ -40,7 +40,8 @@ std::vector<Plugin::Resource> Plugin::Resources() const {
   std::vector<Resource> resources;
   resources.reserve(allocatable_.size());
   for (const auto& [name, allocatable] : allocatable_) {
-    resources.push_back({name, allocatable, server_.Streams(name).live > 0});
+    const StreamCount streams = server_.Streams(name);
+    resources.push_back({name, allocatable, streams.live > 0, streams.ever_opened});
   }
   return resources;
 }

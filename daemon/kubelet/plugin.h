@@ -23,7 +23,6 @@ class Plugin {
     std::string pod_resources_socket;
     std::string cgroup_root;
     HostRoot runtime_root;
-    Clock::duration cdi_settle_time;
     Herald* herald = nullptr;  // Null without API access.
   };
 
@@ -31,16 +30,19 @@ class Plugin {
     std::string name;
     int allocatable = 0;
     bool connected = false;
+    int registrations = 0;
   };
 
   // Offers the ids that the ledger holds at once, whether or not the hardware has been seen.
-  Plugin(const Options& options, Ledger& ledger, const FrontEnd& front_end, Problems& problems);
+  Plugin(const Options& options, const LiveConfig& config, Ledger& ledger,
+         const FrontEnd& front_end, Problems& problems);
   ~Plugin();
 
   // OK once the hardware of `backends` backends is on offer, and every resource has a live stream.
   absl::Status Ready(size_t backends) const;
   std::vector<Resource> Resources() const;
   std::vector<WaitingPod> Waiting() const { return gate_.Waiting(); }
+  const CallStats& calls() const { return server_.calls(); }
   // As in advertiser.h.
   void Readvertise() { advertiser_.Readvertise(); }
   bool Settled() const { return advertiser_.settled(); }

@@ -1,5 +1,6 @@
 #include "daemon/kubelet/plugin_server.h"
 
+#include "absl/functional/function_ref.h"
 #include "daemon/cdi/spec_directory.h"
 #include "daemon/kubelet/list_streams.h"
 #include "daemon/system/log.h"
@@ -12,16 +13,6 @@ namespace accelslice {
 namespace {
 
 using Context = grpc::ServerContext;
-
-grpc::Status ToGrpc(const absl::Status& status) {
-  return {static_cast<grpc::StatusCode>(status.code()), std::string(status.message())};
-}
-
-// The kubelet only counts a refusal during admission, so its cause goes to our log.
-grpc::Status Refuse(absl::string_view call, const absl::Status& status) {
-  Log(LogLevel::kWarning, "refused ", call, ": ", status.message());
-  return ToGrpc(status);
-}
 
 std::vector<std::string> ToVector(const google::protobuf::RepeatedPtrField<std::string>& ids) {
   return {ids.begin(), ids.end()};
@@ -95,6 +86,7 @@ class PluginServer::Service : public ListStreams::Service {
   }
 
   ListStreams& streams() { return streams_; }
+  const CallStats& calls() const { return calls_; }
 
   grpc::Status GetDevicePluginOptions(Context* context, const v1beta1::Nothing* /*request*/,
                                       v1beta1::Options* reply) override {
@@ -105,33 +97,48 @@ class PluginServer::Service : public ListStreams::Service {
 
   grpc::Status GetPreferredAllocation(Context* context, const v1beta1::Choices* request,
                                       v1beta1::IdLists* reply) override {
-    for (const v1beta1::Choices::Choice& choice : request->containers()) {
-      const auto ids = allocator_.Prefer(ResourceOf(*context), ToVector(choice.available()),
-                                         ToVector(choice.must_include()), choice.size());
-      if (!ids.ok()) return Refuse("GetPreferredAllocation", ids.status());
-      reply->add_containers()->mutable_ids()->Assign(ids->begin(), ids->end());
-    }
-    return grpc::Status::OK;
+    return Answer("GetPreferredAllocation", LogLevel::kWarning, [&] {
+      for (const v1beta1::Choices::Choice& choice : request->containers()) {
+        ASSIGN_OR_RETURN(const auto ids,
+                         allocator_.Prefer(ResourceOf(*context), ToVector(choice.available()),
+                                           ToVector(choice.must_include()), choice.size()));
+        reply->add_containers()->mutable_ids()->Assign(ids.begin(), ids.end());
+      }
+      return absl::OkStatus();
+    });
   }
 
   grpc::Status Allocate(Context* context, const v1beta1::IdLists* request,
                         v1beta1::Allocations* reply) override {
-    const std::string resource = ResourceOf(*context);
-    if (request->containers().empty()) return Refuse("Allocate", CheckIdList(resource, {}));
-    for (const v1beta1::IdList& container : request->containers()) {
-      const auto allocation = allocator_.Allocate(resource, ToVector(container.ids()));
-      if (!allocation.ok()) return Refuse("Allocate", allocation.status());
-      *reply->add_containers() = ToWire(*allocation, resource, runtime_root_);
-    }
-    return grpc::Status::OK;
+    return Answer("Allocate", LogLevel::kWarning, [&] {
+      const std::string resource = ResourceOf(*context);
+      if (request->containers().empty()) return CheckIdList(resource, {});
+      for (const v1beta1::IdList& container : request->containers()) {
+        ASSIGN_OR_RETURN(const Allocation allocation,
+                         allocator_.Allocate(resource, ToVector(container.ids())));
+        *reply->add_containers() = ToWire(allocation, resource, runtime_root_);
+      }
+      return absl::OkStatus();
+    });
   }
 
   grpc::Status PreStartContainer(Context* context, const v1beta1::IdList* request,
                                  v1beta1::Nothing* /*reply*/) override {
-    return ToGrpc(gate_.Open(ResourceOf(*context), ToVector(request->ids())));
+    // The kubelet repeats a refused call, and the gate logs each pod's refusal once.
+    return Answer("PreStartContainer", LogLevel::kDebug,
+                  [&] { return gate_.Open(ResourceOf(*context), ToVector(request->ids())); });
   }
 
  private:
+  grpc::Status Answer(absl::string_view method, LogLevel refusal_level,
+                      absl::FunctionRef<absl::Status()> call) {
+    const Clock::time_point started = Clock::now();
+    const absl::Status status = call();
+    calls_.Record(method, started, status.ok());
+    if (!status.ok()) Log(refusal_level, "refused ", method, ": ", status.message());
+    return {static_cast<grpc::StatusCode>(status.code()), std::string(status.message())};
+  }
+
   std::string ResourceOf(const Context& context) const {
     const std::string peer = context.peer();
     const MutexLock lock(mutex_);
@@ -142,6 +149,7 @@ class PluginServer::Service : public ListStreams::Service {
   Allocator& allocator_;
   Gate& gate_;
   const HostRoot runtime_root_;
+  CallStats calls_;
 
   mutable Mutex mutex_;
   std::map<std::string, std::string> resources_ ABSL_GUARDED_BY(mutex_);  // By peer.
@@ -172,6 +180,8 @@ void PluginServer::Resend() { service_->streams().Resend(); }
 StreamCount PluginServer::Streams(const std::string& resource) const {
   return service_->streams().Count(resource);
 }
+
+const CallStats& PluginServer::calls() const { return service_->calls(); }
 
 void PluginServer::Stop() { service_->Stop(); }
 

@@ -10,6 +10,7 @@
 #include "daemon/kubelet/allocator.h"
 #include "daemon/kubelet/gate.h"
 #include "daemon/kubelet/offer.h"
+#include "daemon/system/call_stats.h"
 #include "hal/files.h"
 
 namespace accelslice {
@@ -35,6 +36,7 @@ class PluginServer {
   void Resend();
 
   StreamCount Streams(const std::string& resource) const;
+  const CallStats& calls() const;
 
   // Ends the streams and waits for the calls under way.
   void Stop();

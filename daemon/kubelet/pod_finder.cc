@@ -92,15 +92,4 @@ absl::StatusOr<PodRecord> PodFinder::Describe(const std::string& pod_uid,
   return record;
 }
 
-std::map<DeviceId, std::string> PodFinder::Promised(const Checkpoint& checkpoint) const {
-  std::map<DeviceId, std::string> promised;
-  for (const auto& [uid, assignments] : checkpoint) {
-    for (const Assignment& assignment : assignments) {
-      if (!allocator_.NamesDevices(assignment.resource)) continue;
-      for (const std::string& id : assignment.ids) promised[DeviceId(id)] = uid;
-    }
-  }
-  return promised;
-}
-
 }  // namespace accelslice

@@ -32,9 +32,6 @@ class PodFinder {
   absl::StatusOr<PodRecord> Describe(const std::string& pod_uid, std::vector<Assignment> ours,
                                      Clock::time_point since);
 
-  // The whole devices that the checkpoint shows in a pod's hands, as Snapshot::promised.
-  std::map<DeviceId, std::string> Promised(const Checkpoint& checkpoint) const;
-
  private:
   CheckpointFile checkpoint_;
   PodResources pod_resources_;

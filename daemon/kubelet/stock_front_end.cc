@@ -5,6 +5,7 @@
 #include "absl/strings/strip.h"
 #include "daemon/config/config.h"
 #include "daemon/kubelet/slice_sharing.h"
+#include "daemon/kubelet/takeover.h"
 #include "daemon/ledger/occupancy.h"
 #include "hal/status.h"
 
@@ -17,13 +18,15 @@ void OfferWhole(const Occupied& occupied, Offer& offer) {
   const auto held = std::ranges::find(offer.entries, device.id.str(), &Offer::Entry::id);
   if (held != offer.entries.end()) {
     held->numa_node = device.numa_node;
-  } else if (const bool open = occupied.OpenWhole().ok(); open || !occupied.InService().ok()) {
+  } else if (const bool open = occupied.OpenWhole().ok();
+             open || (!occupied.InService().ok() && !occupied.whole_holder)) {
     offer.entries.push_back({device.id.str(), open, device.numa_node});
   }
 }
 
 // One holder for each container and whole-device resource.
-std::vector<Holder> ReadHolders(std::span<const Assignment> assignments) {
+absl::StatusOr<std::vector<Holder>> ReadHolders(const Snapshot& snapshot,
+                                                std::span<const Assignment> assignments) {
   std::map<std::pair<std::string, std::string>, Holder> holders;
   for (const Assignment& assignment : assignments) {
     absl::string_view resource = assignment.resource;
@@ -41,7 +44,7 @@ std::vector<Holder> ReadHolders(std::span<const Assignment> assignments) {
     } else if (cores) {
       holder.request.core_percent = count;
     } else {
-      holder.whole = std::vector<DeviceId>(assignment.ids.begin(), assignment.ids.end());
+      ASSIGN_OR_RETURN(holder.whole, DevicesOf(snapshot, assignment));
     }
   }
   std::vector<Holder> list;
@@ -95,9 +98,10 @@ void StockFrontEnd::AddOffers(const Snapshot& snapshot, Offers& offers) const {
   }
 }
 
-absl::StatusOr<Claim> StockFrontEnd::ReadClaim(const Snapshot& /*snapshot*/,
+absl::StatusOr<Claim> StockFrontEnd::ReadClaim(const Snapshot& snapshot,
                                                const PodRecord& record) const {
-  Claim claim = {record.pod, ReadHolders(record.assignments)};
+  Claim claim = {record.pod};
+  ASSIGN_OR_RETURN(claim.holders, ReadHolders(snapshot, record.assignments));
   for (const Holder& holder : claim.holders) RETURN_IF_ERROR(CheckForm(holder));
   ShareSlices(claim.holders, record.lasting_containers);
   return claim;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "daemon/kubelet/takeover.h"
 #include "hal/status.h"
 
 namespace accelslice {
@@ -46,7 +47,7 @@ absl::Status Sweeper::FollowPods() {
   if (absl::IsNotFound(read.status()) && snapshot->records->grants.empty()) return absl::OkStatus();
   RETURN_IF_ERROR(read.status());
   const Checkpoint& checkpoint = **read;
-  ledger_.Promise(finder_.Promised(checkpoint));
+  ledger_.Promise(PromisesIn(checkpoint, *snapshot));
   gate_.ForgetAllBut(checkpoint);
 
   std::set<std::string> pods;

@@ -64,6 +64,8 @@ struct Records {
   std::map<std::string, std::shared_ptr<const Grant>> grants;  // By pod UID.
   // Slices of ended grants whose carvings may still exist. They count as used.
   std::vector<Slice> leftovers;
+  // Devices that take no new pods, each with the operator's reason.
+  std::map<DeviceId, std::string> cordons;
 };
 
 }  // namespace accelslice

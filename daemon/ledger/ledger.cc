@@ -80,9 +80,26 @@ void Ledger::Observe(std::shared_ptr<const Fleet> fleet) {
   });
 }
 
-void Ledger::Promise(std::map<DeviceId, std::string> promised) {
-  if (promised == snapshot()->promised) return;
-  Publish([&](Snapshot& next) { next.promised = std::move(promised); });
+void Ledger::Promise(Promises promises) {
+  if (promises == snapshot()->promises) return;
+  Publish([&](Snapshot& next) { next.promises = std::move(promises); });
+}
+
+absl::StatusOr<std::vector<DeviceId>> Ledger::Cordon(const std::string& name,
+                                                     const std::optional<std::string>& reason) {
+  const MutexLock lock(write_mutex_);
+  ASSIGN_OR_RETURN(const std::vector<DeviceId> ids, snapshot()->Named(name));
+  RETURN_IF_ERROR(Commit([&](Records& records) {
+    for (const DeviceId& id : ids) {
+      records.cordons.erase(id);
+      if (reason) records.cordons[id] = *reason;
+    }
+  }));
+  for (const DeviceId& id : ids) {
+    Log(LogLevel::kInfo, id.str(), reason ? " is cordoned: " : " is uncordoned",
+        reason.value_or(""));
+  }
+  return ids;
 }
 
 void Ledger::Reshape(const std::string& backend,

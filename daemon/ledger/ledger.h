@@ -30,8 +30,12 @@ class Ledger {
 
   // Takes a backend's latest scan.
   void Observe(std::shared_ptr<const Fleet> fleet);
-  // Replaces Snapshot::promised.
-  void Promise(std::map<DeviceId, std::string> promised);
+  // Replaces Snapshot::promises.
+  void Promise(Promises promises);
+  // Cordons the devices that `name` names (see Snapshot::Named), or without a reason lifts their
+  // cordon. Returns them.
+  absl::StatusOr<std::vector<DeviceId>> Cordon(const std::string& name,
+                                               const std::optional<std::string>& reason);
 
   // Runs `change`, which may reshape those of the backend's devices that are not held, while no pod
   // is being placed on them. It must have the outcome observed before it returns.

@@ -17,9 +17,7 @@ absl::Status Closed(const Device& device, const Pieces&... reason) {
 absl::Status Occupied::InService() const {
   const Health& health = device().health;
   if (!health.healthy()) return Closed(device(), "is ", Name(health.state), ": ", health.reason);
-  if (former_holder != nullptr) {
-    return Closed(device(), "is held under an earlier id by ", former_holder->Describe());
-  }
+  if (!barred.empty()) return Closed(device(), barred);
   return absl::OkStatus();
 }
 
@@ -27,6 +25,7 @@ absl::Status Occupied::OpenWhole() const {
   RETURN_IF_ERROR(InService());
   if (device().form == Form::kSliced) return Closed(device(), "is configured for slices only");
   if (whole_holder != nullptr) return Closed(device(), "is held by ", whole_holder->Describe());
+  if (inherited) return Closed(device(), "is held through another plugin");
   if (!tenancy->slices.empty() || !device().carvings.empty()) {
     return Closed(device(), "is in use as slices");
   }
@@ -39,7 +38,7 @@ absl::Status Occupied::OpenToSlices() const {
   if (!device().unsliceable.empty()) {
     return Closed(device(), "cannot be sliced: ", device().unsliceable);
   }
-  if (whole_holder != nullptr || (promised && tenancy->slices.empty())) {
+  if (whole_holder != nullptr || inherited || (promised && tenancy->slices.empty())) {
     return Closed(device(), "is taken whole");
   }
   return absl::OkStatus();
@@ -66,8 +65,19 @@ Occupancy::Occupancy(const Snapshot& snapshot, const std::string& ignored_pod_ui
   }
   for (const auto& [uid, grant] : snapshot.records->grants) Add(*grant, uid == ignored_pod_uid);
   for (const Slice& slice : snapshot.records->leftovers) Add(slice);
-  for (const auto& [id, uid] : snapshot.promised) {
+  for (const auto& [id, uid] : snapshot.promises.allocated) {
     if (Occupied* occupied = Find(id)) occupied->promised = uid != ignored_pod_uid;
+  }
+  for (const auto& [id, uid] : snapshot.promises.inherited) {
+    if (Occupied* occupied = Find(id)) occupied->inherited = uid != ignored_pod_uid;
+  }
+  for (Occupied& occupied : devices_) {
+    const auto cause = snapshot.promises.withheld.find(occupied.device().resource);
+    if (cause != snapshot.promises.withheld.end())
+      occupied.barred = "is withheld: " + cause->second;
+  }
+  for (const auto& [id, reason] : snapshot.records->cordons) {
+    if (Occupied* occupied = Find(id)) occupied->barred = "is cordoned: " + reason;
   }
 }
 
@@ -80,7 +90,9 @@ void Occupancy::Add(const Grant& grant, bool ignore_whole) {
   for (const auto& [id, address] : grant.addresses) {
     if (Find(id) != nullptr) continue;
     for (Occupied& occupied : devices_) {
-      if (occupied.device().pci_address == address) occupied.former_holder = &grant.claim.pod;
+      if (occupied.device().pci_address == address) {
+        occupied.barred = "is held under an earlier id by " + grant.claim.pod.Describe();
+      }
     }
   }
   std::vector<int> asked(grant.slices.size());

@@ -28,9 +28,10 @@ struct Occupied {
   Tenancy* tenancy = nullptr;
   std::span<const Tenancy> host;
   const Pod* whole_holder = nullptr;
-  // Holds this card under an id that it no longer has, as after repartitioning.
-  const Pod* former_holder = nullptr;
   bool promised = false;
+  // Why it takes no new pod although it may be healthy, as "is cordoned"; else empty.
+  std::string barred;
+  bool inherited = false;      // Held whole by a pod that may have no grant.
   int asked_core_percent = 0;  // Summed over its slices, for those that stated a share.
 };
 

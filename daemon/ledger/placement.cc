@@ -152,7 +152,7 @@ class Packer {
   int backtracks_left_ = 1000;
 };
 
-absl::Status TakeWholeDevices(Occupancy& occupancy, const Claim& claim) {
+absl::Status TakeWholeDevices(Occupancy& occupancy, const Promises& promises, const Claim& claim) {
   for (const Holder& holder : claim.holders) {
     for (const DeviceId& id : holder.whole) {
       Occupied* occupied = occupancy.Find(id);
@@ -161,7 +161,12 @@ absl::Status TakeWholeDevices(Occupancy& occupancy, const Claim& claim) {
             absl::StrCat("this node has no ", holder.resource, " device ", id.str()));
       }
       if (occupied->whole_holder == &claim.pod) continue;
-      RETURN_IF_ERROR(Annotate(occupied->OpenWhole(), "waiting for a whole device"));
+      // A pod that another plugin started is already on its device, fit for service or not.
+      const auto heir = promises.inherited.find(id);
+      if (heir == promises.inherited.end() || heir->second != claim.pod.uid ||
+          occupied->whole_holder != nullptr) {
+        RETURN_IF_ERROR(Annotate(occupied->OpenWhole(), "waiting for a whole device"));
+      }
       occupied->whole_holder = &claim.pod;
     }
   }
@@ -184,7 +189,7 @@ Grant Renewed(const Grant& held, const Claim& claim) {
 
 absl::StatusOr<Grant> Place(const Snapshot& snapshot, const Claim& claim) {
   Occupancy occupancy(snapshot, claim.pod.uid);
-  RETURN_IF_ERROR(TakeWholeDevices(occupancy, claim));
+  RETURN_IF_ERROR(TakeWholeDevices(occupancy, snapshot.promises, claim));
 
   const Grant* held = snapshot.GrantOf(claim.pod.uid);
   const std::vector<Need> needs = NeedsOf(claim);

@@ -12,6 +12,21 @@ absl::StatusOr<Snapshot::Found> Snapshot::Find(const DeviceId& id) const {
   return absl::NotFoundError(absl::StrCat("no device ", id.str(), " is present on this node"));
 }
 
+absl::StatusOr<std::vector<DeviceId>> Snapshot::Named(const std::string& name) const {
+  if (records->cordons.contains(DeviceId(name))) return std::vector{DeviceId(name)};
+  const absl::StatusOr<PciAddress> address = PciAddress::Parse(name);
+  std::vector<DeviceId> ids;
+  for (const auto& [backend, fleet] : fleets) {
+    for (const Device& device : fleet->devices) {
+      if (address.ok() ? device.pci_address == *address : device.id.str() == name)
+        ids.push_back(device.id);
+    }
+  }
+  if (!ids.empty()) return ids;
+  return absl::NotFoundError(absl::StrCat("no device has the id or PCI address ", Excerpt(name),
+                                          "; `accelslice status` lists them"));
+}
+
 const Grant* Snapshot::GrantOf(const std::string& pod_uid) const {
   const auto found = records->grants.find(pod_uid);
   return found == records->grants.end() ? nullptr : found->second.get();
@@ -22,7 +37,8 @@ std::set<DeviceId> Snapshot::HeldDevices() const {
   for (const auto& [uid, grant] : records->grants) {
     for (const auto& [id, address] : grant->addresses) held.insert(id);
   }
-  for (const auto& [id, uid] : promised) held.insert(id);
+  for (const auto& [id, uid] : promises.allocated) held.insert(id);
+  for (const auto& [id, uid] : promises.inherited) held.insert(id);
   return held;
 }
 

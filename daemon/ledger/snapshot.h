@@ -22,6 +22,18 @@ struct Fleet {
   std::vector<std::string> problems;
 };
 
+// What the kubelet's records show in a pod's hands, whether or not the pod has a grant yet.
+struct Promises {
+  bool operator==(const Promises&) const = default;
+
+  // Each with the pod's UID. While an allocated device is empty, no other pod's slice goes there.
+  std::map<DeviceId, std::string> allocated;
+  // These came from a plugin before ours, and take no other pod at all.
+  std::map<DeviceId, std::string> inherited;
+  // Resources of which a pod has inherited we know not which device, each with the cause.
+  std::map<std::string, std::string> withheld;
+};
+
 struct Snapshot {
   struct Found {
     const Device* device = nullptr;
@@ -29,6 +41,9 @@ struct Snapshot {
   };
 
   absl::StatusOr<Found> Find(const DeviceId& id) const;
+  // The devices that an id or a PCI address names. An id of one that is cordoned need not be
+  // present.
+  absl::StatusOr<std::vector<DeviceId>> Named(const std::string& name) const;
   // Null if the pod has none.
   const Grant* GrantOf(const std::string& pod_uid) const;
   // Those that a grant or a promise names.
@@ -40,9 +55,7 @@ struct Snapshot {
   uint64_t hardware_version = 0;
 
   std::shared_ptr<const Records> records = std::make_shared<Records>();
-  // Whole devices that the kubelet has promised to a pod, by that pod's UID. While such a device
-  // is empty, no other pod's slice goes there.
-  std::map<DeviceId, std::string> promised;
+  Promises promises;
 };
 
 }  // namespace accelslice

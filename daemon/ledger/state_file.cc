@@ -48,7 +48,7 @@ absl::Status StateFile::Save(const Records& records) {
     lines.push_back(entry->second);
   }
   encoded_.swap(encoded);
-  return WriteAtomically(path_, EncodeState(lines, records.leftovers), kMode, Durability::kSynced);
+  return WriteAtomically(path_, EncodeState(lines, records), kMode, Durability::kSynced);
 }
 
 }  // namespace accelslice

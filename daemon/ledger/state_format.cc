@@ -92,14 +92,20 @@ std::string EncodeGrant(const Grant& grant) {
   return ToJson(message);
 }
 
-std::string EncodeState(std::span<const absl::string_view> grants,
-                        std::span<const Slice> leftovers) {
+std::string EncodeState(std::span<const absl::string_view> grants, const Records& records) {
+  const auto append_cordon = [](std::string* json, const auto& entry) {
+    wire::Cordon cordon;
+    cordon.set_device(entry.first.str());
+    cordon.set_reason(entry.second);
+    json->append(ToJson(cordon));
+  };
   const auto append_slice = [](std::string* json, const Slice& slice) {
     json->append(ToJson(ToWire(slice)));
   };
   return absl::StrCat("{\"version\":", kStateVersion, ",\"grants\":[\n",
                       absl::StrJoin(grants, ",\n"), "\n],\"leftovers\":[\n",
-                      absl::StrJoin(leftovers, ",\n", append_slice), "\n]}\n");
+                      absl::StrJoin(records.leftovers, ",\n", append_slice), "\n],\"cordons\":[\n",
+                      absl::StrJoin(records.cordons, ",\n", append_cordon), "\n]}\n");
 }
 
 absl::StatusOr<Records> DecodeState(const std::string& json) {
@@ -124,6 +130,8 @@ absl::StatusOr<Records> DecodeState(const std::string& json) {
     records.grants[message.pod_uid()] = std::make_shared<Grant>(std::move(grant));
   }
   for (const wire::Slice& slice : state.leftovers()) records.leftovers.push_back(FromWire(slice));
+  for (const wire::Cordon& cordon : state.cordons())
+    records.cordons[DeviceId(cordon.device())] = cordon.reason();
   return records;
 }
 

@@ -13,9 +13,8 @@ inline constexpr int kStateVersion = 1;
 
 // One line of JSON.
 std::string EncodeGrant(const Grant& grant);
-// A whole state, of grants that EncodeGrant has encoded.
-std::string EncodeState(std::span<const absl::string_view> grants,
-                        std::span<const Slice> leftovers);
+// A whole state: `records`, whose grants EncodeGrant has encoded as `grants`.
+std::string EncodeState(std::span<const absl::string_view> grants, const Records& records);
 
 // kDataLoss for damage, and kUnimplemented for a version that a later release wrote.
 absl::StatusOr<Records> DecodeState(const std::string& json);

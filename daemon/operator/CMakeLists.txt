@@ -1,4 +1,5 @@
 add_library(operator_api STATIC
+  activity.cc
   client.cc
   endpoint.cc
   http_server.cc
@@ -6,5 +7,5 @@ add_library(operator_api STATIC
   render_text.cc
   report.cc)
 target_link_libraries(operator_api
-  PUBLIC ledger status_proto
+  PUBLIC kubelet status_proto
   PRIVATE PkgConfig::httplib nlohmann_json::nlohmann_json)

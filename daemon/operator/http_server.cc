@@ -29,11 +29,29 @@ void Reply(httplib::Response& response, int code, absl::string_view text) {
   response.set_content(absl::StrCat(text, "\n"), kPlainText);
 }
 
+// The arguments are in the query, so that no route reads a body.
+void ServeCordon(const HttpServer::Sources& sources, const httplib::Request& request,
+                 httplib::Response& response) {
+  std::optional<std::string> reason;
+  if (request.path == "/v1/cordon") reason = request.get_param_value("reason");
+  const absl::StatusOr<std::string> done =
+      sources.cordon(request.get_param_value("device"), reason);
+  if (done.ok()) return Reply(response, 200, *done);
+  Reply(response,
+        absl::IsNotFound(done.status()) || absl::IsInvalidArgument(done.status()) ? 400 : 500,
+        done.status().message());
+}
+
 void AddRoutes(httplib::Server& server, HttpServer::Sources sources) {
   using httplib::Request;
   using httplib::Response;
   // Runs before a request's body is read.
-  server.set_pre_routing_handler([](const Request& request, Response& response) {
+  server.set_pre_routing_handler([sources](const Request& request, Response& response) {
+    if (sources.cordon && request.method == "POST" &&
+        (request.path == "/v1/cordon" || request.path == "/v1/uncordon")) {
+      ServeCordon(sources, request, response);
+      return httplib::Server::HandlerResponse::Handled;
+    }
     if (request.method == "GET" || request.method == "HEAD") {
       return httplib::Server::HandlerResponse::Unhandled;
     }

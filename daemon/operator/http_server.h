@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "absl/status/statusor.h"
@@ -17,6 +18,11 @@ class HttpServer {
   struct Sources {
     std::function<api::Status()> status;
     std::function<absl::Status()> ready;
+    // Serves POST /v1/cordon and /v1/uncordon, and returns a line for each device. Only for the
+    // admin socket.
+    std::function<absl::StatusOr<std::string>(const std::string& device,
+                                              const std::optional<std::string>& reason)>
+        cordon;
   };
 
   // Takes "127.0.0.1:9410", "[::1]:9410", or ":9410" for every address. Port 0 picks a free one.

@@ -7,6 +7,8 @@
 
 namespace accelslice {
 
+bool IsUtf8(const std::string& text);
+
 // Prints every field but the unknown readings. Bytes that are not UTF-8 become U+FFFD.
 std::string RenderJson(const api::Status& status);
 // The same, with only the devices and the problems.

@@ -50,6 +50,8 @@ Json ToJson(api::Status status) {
 
 }  // namespace
 
+bool IsUtf8(const std::string& text) { return ValidUtf8(text) == text; }
+
 std::string RenderJson(const api::Status& status) { return ToJson(status).dump(2) + "\n"; }
 
 std::string RenderDevicesJson(const api::Status& status) {

@@ -81,6 +81,7 @@ void AddGrants(const Grant& grant, api::Status& status) {
       api::Device& device = DeviceFor(id, holder, status);
       api::Grant& out = AddGrant(grant.claim, holder, id, device);
       out.set_whole(true);
+      if (device.has_memory_used_mib()) out.set_memory_used_mib(device.memory_used_mib());
       SetShare(
           {id, Mebibytes(device.memory_mib()), 100, Enforcement::kHardware, Enforcement::kHardware},
           out);
@@ -104,6 +105,14 @@ api::Status Report(const Snapshot& snapshot) {
   for (const auto& [uid, grant] : snapshot.records->grants) AddGrants(*grant, status);
   for (const auto& [backend, fleet] : snapshot.fleets) {
     for (const std::string& problem : fleet->problems) status.add_problems(problem);
+  }
+  for (api::Device& device : *status.mutable_devices()) {
+    const auto cordon = snapshot.records->cordons.find(DeviceId(device.id()));
+    device.set_cordoned(cordon != snapshot.records->cordons.end());
+    if (device.cordoned()) device.set_cordon_reason(cordon->second);
+  }
+  for (const auto& [resource, cause] : snapshot.promises.withheld) {
+    status.add_problems(absl::StrCat(resource, " is withheld until a pod ends: ", cause));
   }
   return status;
 }

@@ -5,7 +5,9 @@
 
 #include "absl/time/time.h"
 #include "daemon/system/printable.h"
+#include "daemon/system/recent_log.h"
 #include "nlohmann/json.hpp"
+#include "spdlog/sinks/ringbuffer_sink.h"
 #include "spdlog/sinks/stdout_sinks.h"
 #include "spdlog/spdlog.h"
 
@@ -59,6 +61,7 @@ class LineFormatter : public spdlog::formatter {
 void ConfigureLog(LogFormat format, LogLevel level) {
   auto logger = std::make_shared<spdlog::logger>("accelslice",
                                                  std::make_shared<spdlog::sinks::stderr_sink_mt>());
+  logger->sinks().push_back(std::make_shared<spdlog::sinks::ringbuffer_sink_mt>(50));
   logger->set_formatter(std::make_unique<LineFormatter>(format));
   logger->set_level(ToSpdlog(level));
   spdlog::set_default_logger(std::move(logger));
@@ -67,6 +70,20 @@ void ConfigureLog(LogFormat format, LogLevel level) {
 void LogLine(LogLevel level, absl::string_view message) {
   spdlog::default_logger_raw()->log(ToSpdlog(level),
                                     spdlog::string_view_t(message.data(), message.size()));
+}
+
+std::vector<LogEntry> RecentLog() {
+  std::vector<LogEntry> entries;
+  const auto recent = std::dynamic_pointer_cast<spdlog::sinks::ringbuffer_sink_mt>(
+      spdlog::default_logger_raw()->sinks().back());
+  if (recent == nullptr) return entries;
+  for (const auto& entry : recent->last_raw()) {
+    const spdlog::string_view_t level = spdlog::level::to_string_view(entry.level);
+    entries.push_back({absl::FromChrono(entry.time),
+                       {level.data(), level.size()},
+                       {entry.payload.data(), entry.payload.size()}});
+  }
+  return entries;
 }
 
 }  // namespace accelslice

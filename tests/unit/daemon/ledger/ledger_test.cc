@@ -76,7 +76,7 @@ TEST(Ledger, ACardIsEitherWholeOrSliced) {
 TEST(Ledger, ASliceAvoidsACardThatTheKubeletHasPromisedWhole) {
   Rig rig({SimulatedFleet("mi210", 2)});
   const DeviceId first = rig.fleets[0].devices[0].id;
-  rig.ledger().Promise({{first, "whole"}});
+  rig.ledger().Promise({.allocated = {{first, "whole"}}});
   ASSERT_OK(rig.ledger().Admit(PodOf("sliced", {Sliced(1)})));
   EXPECT_OK(rig.ledger().Admit(PodOf("whole", {Whole(first)})));
 }

@@ -121,8 +121,7 @@ absl::Status Rig::Save(const Records& records) {
   std::vector<std::string> grants;
   grants.reserve(records.grants.size());
   for (const auto& [uid, grant] : records.grants) grants.push_back(EncodeGrant(*grant));
-  saved_ =
-      EncodeState(std::vector<absl::string_view>(grants.begin(), grants.end()), records.leftovers);
+  saved_ = EncodeState(std::vector<absl::string_view>(grants.begin(), grants.end()), records);
   return absl::OkStatus();
 }
 

@@ -1,0 +1,35 @@
+// Follows the configuration file, on a thread of its own. It goes by the file's content, so an
+// edit, a rename and a ConfigMap's symlink swap are all alike. A bad file leaves the last good one
+// in force.
+#pragma once
+
+#include <functional>
+#include <span>
+#include <string>
+#include <thread>
+
+#include "daemon/config/live_config.h"
+#include "daemon/system/alarm.h"
+#include "daemon/system/problems.h"
+
+namespace accelslice {
+
+class Reloader {
+ public:
+  // `on_change` is called after each change to `config`.
+  Reloader(std::string path, std::span<const Backend> backends, LiveConfig& config,
+           Problems& problems, std::function<void()> on_change);
+  ~Reloader();
+
+ private:
+  absl::Status Reload();
+
+  const std::string path_;
+  const std::span<const Backend> backends_;
+  LiveConfig& config_;
+  const std::function<void()> on_change_;
+  Alarm alarm_;
+  std::thread thread_;
+};
+
+}  // namespace accelslice

@@ -1,0 +1,106 @@
+#include "daemon/kubelet/takeover.h"
+
+#include <algorithm>
+
+#include "hal/alias.h"
+#include "hal/host_root.h"
+
+namespace accelslice {
+namespace {
+
+std::vector<const Device*> DevicesOffering(const Snapshot& snapshot, const std::string& resource) {
+  std::vector<const Device*> devices;
+  for (const auto& [backend, fleet] : snapshot.fleets) {
+    for (const Device& device : fleet->devices) {
+      if (device.resource == resource) devices.push_back(&device);
+    }
+  }
+  return devices;
+}
+
+bool IsCalled(const Device& device, const std::string& id) {
+  return device.id.str() == id || device.id == DeviceId::FromSerial(device.backend, id) ||
+         PciAddress::Parse(id) == absl::StatusOr<PciAddress>(device.pci_address) ||
+         device.attributes.Text(kAlias) == id;
+}
+
+// The one device that `matches`; null if there is none, or several.
+template <typename Predicate>
+const Device* TheOne(const std::vector<const Device*>& devices, Predicate matches) {
+  return std::ranges::count_if(devices, matches) == 1 ? *std::ranges::find_if(devices, matches)
+                                                      : nullptr;
+}
+
+// Once an inherited id has been adopted, the kubelet can pass it on to another pod.
+const std::vector<DeviceId>* AdoptedAs(const Snapshot& snapshot, const Assignment& assignment) {
+  for (const auto& [uid, grant] : snapshot.records->grants) {
+    for (const Holder& holder : grant->claim.holders) {
+      const auto ids = holder.ids.find(assignment.resource);
+      if (ids != holder.ids.end() && ids->second == assignment.ids && !holder.whole.empty())
+        return &holder.whole;
+    }
+  }
+  return nullptr;
+}
+
+bool AllOurs(const Snapshot& snapshot, const Assignment& assignment) {
+  return std::ranges::all_of(
+      assignment.ids, [&](const std::string& id) { return snapshot.Find(DeviceId(id)).ok(); });
+}
+
+}  // namespace
+
+bool IsInherited(const Snapshot& snapshot, const Assignment& assignment) {
+  return assignment.receipt.empty() && !AllOurs(snapshot, assignment) &&
+         !DevicesOffering(snapshot, assignment.resource).empty();
+}
+
+absl::StatusOr<std::vector<DeviceId>> DevicesOf(const Snapshot& snapshot,
+                                                const Assignment& assignment) {
+  if (AllOurs(snapshot, assignment))
+    return std::vector<DeviceId>(assignment.ids.begin(), assignment.ids.end());
+  if (const auto* adopted = AdoptedAs(snapshot, assignment)) return *adopted;
+
+  const std::vector<const Device*> devices = DevicesOffering(snapshot, assignment.resource);
+  std::set<DeviceId> found;
+  // Our own reply's nodes prove nothing: those of a device that has gone may now be another's.
+  for (const std::string& node : assignment.nodes) {
+    const Device* owner = TheOne(devices, [&](const Device* device) {
+      return std::ranges::count(device->device_nodes, node) > 0;
+    });
+    if (owner != nullptr && assignment.receipt.empty()) found.insert(owner->id);
+  }
+  const bool nodes_suffice = found.size() >= assignment.ids.size();
+  for (const std::string& id : assignment.ids) {
+    if (nodes_suffice) break;
+    const Device* named =
+        TheOne(devices, [&](const Device* device) { return IsCalled(*device, id); });
+    if (named == nullptr) {
+      return absl::NotFoundError(absl::StrCat("id ", Excerpt(id), " of ", assignment.resource,
+                                              " leads to no device on this node"));
+    }
+    found.insert(named->id);
+  }
+  return std::vector<DeviceId>(found.begin(), found.end());
+}
+
+Promises PromisesIn(const Checkpoint& checkpoint, const Snapshot& snapshot) {
+  Promises promises;
+  for (const auto& [uid, assignments] : checkpoint) {
+    for (const Assignment& assignment : assignments) {
+      if (IsInherited(snapshot, assignment)) {
+        const absl::StatusOr<std::vector<DeviceId>> devices = DevicesOf(snapshot, assignment);
+        for (const DeviceId& id : devices.value_or(std::vector<DeviceId>()))
+          promises.inherited[id] = uid;
+        if (devices.ok()) continue;
+        promises.withheld[assignment.resource] = absl::StrCat(
+            "pod ", uid, " has a device from another plugin, and ", devices.status().message());
+      } else if (AllOurs(snapshot, assignment)) {
+        for (const std::string& id : assignment.ids) promises.allocated[DeviceId(id)] = uid;
+      }
+    }
+  }
+  return promises;
+}
+
+}  // namespace accelslice

@@ -1,0 +1,10 @@
+// For taking over from a vendor's own plugin while its pods run.
+#pragma once
+
+namespace accelslice {
+
+// A Device's attribute: the id that the vendor's plugin gave it. Needed only where that plugin
+// handed out no device node, and its id is neither a PCI address nor the serial.
+inline constexpr char kAlias[] = "alias";
+
+}  // namespace accelslice
