@@ -4,6 +4,7 @@
 #   make test     build, then run the unit and integration tests; takes PRESET too
 #   make demo     run the daemon on a simulated node; KEEP=1 leaves it running
 #   make e2e      run the tests on a real Kubernetes node, as root; PYTEST_ARGS selects some
+#   make deb      build the Debian package, into build/
 #   make fuzz     run each fuzz target under libFuzzer for FUZZ_SECONDS
 #   make lint     check format and static analysis; FILES selects some
 #   make format   format the C++ sources
@@ -24,7 +25,7 @@ cmake --preset $(1) --log-level=WARNING
 cmake --build --preset $(1) --parallel $(JOBS) --target $(2)
 endef
 
-.PHONY: build test demo e2e fuzz lint format clean
+.PHONY: build test demo e2e deb fuzz lint format clean
 .NOTPARALLEL:
 
 build:
@@ -38,10 +39,15 @@ demo:
 	build/bin/accelslice-demo $(if $(filter 1,$(KEEP)),--keep)
 
 e2e:
-	@$(install) e2e
+	@$(install) e2e deb
 	tests/e2e/kube-node install
 	$(call compile,release,accelslice accelslice-sim)
 	$(as_root) /usr/bin/python3 -B -m pytest tests/e2e $(PYTEST_ARGS)
+
+deb:
+	@$(install) deb
+	$(call compile,release,accelslice accelslice-sim)
+	cpack --config build/CPackConfig.cmake -B build
 
 fuzz:
 	@$(install) fuzz

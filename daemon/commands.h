@@ -21,6 +21,7 @@ struct Flags {
   std::string device_plugin_dir = "/var/lib/kubelet/device-plugins";
   std::string pod_resources_socket = "/var/lib/kubelet/pod-resources/kubelet.sock";
   std::string cdi_dir = "/var/run/cdi";
+  std::string features_dir;  // Empty for the usual one, under the host root.
   std::string state_dir = "/var/lib/accelslice";
   std::string listen = "127.0.0.1:9410";
   std::string config;
@@ -49,6 +50,8 @@ absl::Status Serve(const Flags& flags);
 absl::Status Work(const Flags& flags);
 // Takes one look at the hardware, and changes nothing.
 absl::Status PrintDevices(const Flags& flags);
+// Checks what the daemon needs of the node, and changes nothing. Fails if a check does.
+absl::Status Doctor(const Flags& flags);
 // Prints what Volcano and HAMi must be told of the hardware found.
 absl::Status PrintSchedulerConfig(const Flags& flags);
 // Each tells the running daemon, through its admin socket.

@@ -21,6 +21,11 @@ HostRoot RuntimeRoot(const Flags& flags) {
   return HostRoot(Absolute(flags.runtime_root.empty() ? flags.host_root : flags.runtime_root));
 }
 
+std::string FeaturesDirectory(const Flags& flags) {
+  if (!flags.features_dir.empty()) return flags.features_dir;
+  return HostRoot(flags.host_root).Path("/etc/kubernetes/node-feature-discovery/features.d");
+}
+
 // Null where the flags and the environment ask for none.
 absl::StatusOr<std::unique_ptr<Api>> Connect(const Flags& flags) {
   absl::StatusOr<std::unique_ptr<Api>> api = ConnectApi(flags.kubeconfig, flags.node_name);
@@ -82,6 +87,12 @@ Daemon::Daemon(const Flags& flags, const Config& config, std::span<const Backend
   // The kubelet admits running pods again about a second after it starts, and kills some whose ids
   // are not listed by then. So the plugin is up before any driver can hang.
   inventory_.Start(ledger_);
+  const auto labels = [this]() -> std::optional<Labels> {
+    const std::shared_ptr<const Snapshot> snapshot = ledger_.snapshot();
+    if (snapshot->fleets.size() < inventory_.size()) return std::nullopt;
+    return LabelsOf(*snapshot, *config_.Get());
+  };
+  labeller_ = std::make_unique<NodeLabeller>(FeaturesDirectory(flags), labels, problems_);
   if (!flags.config.empty()) {
     reloader_ = std::make_unique<Reloader>(flags.config, backends, config_, problems_,
                                            [this] { inventory_.Refresh(); });

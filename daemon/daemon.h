@@ -16,6 +16,7 @@
 #include "daemon/kubelet/stock_front_end.h"
 #include "daemon/ledger/ledger.h"
 #include "daemon/ledger/state_file.h"
+#include "daemon/operator/node_labels.h"
 #include "proto/status.pb.h"
 
 namespace accelslice {
@@ -58,6 +59,7 @@ class Daemon {
   Plugin plugin_;
   const std::unique_ptr<Evictor> evictor_;
   std::unique_ptr<Reloader> reloader_;
+  std::unique_ptr<NodeLabeller> labeller_;
 };
 
 }  // namespace accelslice

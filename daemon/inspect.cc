@@ -1,9 +1,11 @@
 // The commands that end by themselves: they look at the hardware, or ask the daemon.
 
+#include <algorithm>
 #include <iostream>
 
 #include "backends/backends.h"
 #include "daemon/commands.h"
+#include "daemon/doctor/checks.h"
 #include "daemon/inventory/inventory.h"
 #include "daemon/operator/client.h"
 #include "daemon/operator/render.h"
@@ -22,9 +24,7 @@ absl::StatusOr<api::Status> FetchStatus(const Flags& flags) {
 }
 
 // The snapshot points into `backends`.
-absl::StatusOr<Snapshot> LookOnce(const Flags& flags, std::span<const Backend> backends) {
-  ASSIGN_OR_RETURN(const Config config, LoadConfig(flags, backends));
-
+Snapshot Scan(const Flags& flags, const Config& config, std::span<const Backend> backends) {
   Mutex mutex;
   Snapshot snapshot;
   const LiveConfig live(config);
@@ -37,6 +37,19 @@ absl::StatusOr<Snapshot> LookOnce(const Flags& flags, std::span<const Backend> b
   return snapshot;
 }
 
+absl::StatusOr<Snapshot> LookOnce(const Flags& flags, std::span<const Backend> backends) {
+  ASSIGN_OR_RETURN(const Config config, LoadConfig(flags, backends));
+  return Scan(flags, config, backends);
+}
+
+Finding CheckConfig(const std::string& path, const absl::Status& loaded) {
+  if (loaded.ok()) {
+    return {"config", Verdict::kOk, path.empty() ? "no --config was given" : path + " is valid"};
+  }
+  return {"config", Verdict::kFailure, std::string(loaded.message()),
+          "Correct the file. The other checks ran with the defaults."};
+}
+
 }  // namespace
 
 absl::Status PrintDevices(const Flags& flags) {
@@ -45,6 +58,27 @@ absl::Status PrintDevices(const Flags& flags) {
   const api::Status status = Report(snapshot);
   std::cout << (flags.output == Output::kJson ? RenderDevicesJson(status) : RenderDevices(status));
   return absl::OkStatus();
+}
+
+absl::Status Doctor(const Flags& flags) {
+  const std::vector<Backend> backends = AllBackends();
+  const absl::StatusOr<Config> config = LoadConfig(flags, backends);
+  const Snapshot snapshot = Scan(flags, config.value_or(Config()), backends);
+  const HostRoot root(flags.host_root);
+
+  Findings findings = {CheckConfig(flags.config, config.status())};
+  for (const Findings& more :
+       {CheckDrivers(snapshot),
+        CheckKubelet(root, flags.device_plugin_dir, flags.pod_resources_socket),
+        CheckCgroups(flags.cgroup_root), CheckRuntimes(root, flags.cdi_dir),
+        CheckRivals(flags.device_plugin_dir, snapshot), CheckStateDirectory(flags.state_dir)}) {
+    findings.insert(findings.end(), more.begin(), more.end());
+  }
+  std::cout << (flags.output == Output::kJson ? RenderFindingsJson(findings)
+                                              : RenderFindings(findings));
+  const auto failures = std::ranges::count(findings, Verdict::kFailure, &Finding::verdict);
+  if (failures == 0) return absl::OkStatus();
+  return absl::FailedPreconditionError(absl::StrCat("failed checks: ", failures));
 }
 
 absl::Status Cordon(const Flags& flags) {

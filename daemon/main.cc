@@ -38,6 +38,7 @@ void AddFlags(CLI::App& command, Flags& flags) {
   add("--device-plugin-dir", flags.device_plugin_dir, "The kubelet's directory for plugins");
   add("--pod-resources-socket", flags.pod_resources_socket, "The kubelet's pod-resources API");
   add("--cdi-dir", flags.cdi_dir, "Where the container runtime reads CDI files");
+  add("--features-dir", flags.features_dir, "Where Node Feature Discovery reads feature files");
   add("--state-dir", flags.state_dir, "Holds the ledger, the lock and the admin socket")
       ->each([&](const std::string&) { flags.state_dir_given = true; });
   add("--listen", flags.listen, "The address for read-only HTTP")
@@ -79,6 +80,7 @@ int Run(int argc, char** argv) {
   };
   add("serve", Serve, "Run the device plugin");
   add("devices", PrintDevices, "Take one look at the hardware; needs no daemon");
+  add("doctor", Doctor, "Check what the daemon needs of this node; needs no daemon");
   add("status", PrintStatus, "Show who holds what, as the running daemon sees it");
   const auto takes_device = [&](CLI::App* command) {
     command->add_option("DEVICE", flags.operand, "An id or a PCI address")->required();

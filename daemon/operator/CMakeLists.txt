@@ -3,6 +3,7 @@ add_library(operator_api STATIC
   client.cc
   endpoint.cc
   http_server.cc
+  node_labels.cc
   render_json.cc
   render_text.cc
   report.cc)

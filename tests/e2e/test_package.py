@@ -1,0 +1,66 @@
+"""The Debian package works away from the checkout, started as its unit starts it."""
+
+import json
+import shlex
+
+import pytest
+
+import plugin
+from amd import GPU, size
+from commands import run
+from holdings import Holdings
+from pods import pod
+from waiting import eventually
+
+CPACK_CONFIG = plugin.BIN_DIR.resolve().parent / "CPackConfig.cmake"
+
+
+@pytest.fixture(scope="module")
+def unpacked(tmp_path_factory):
+    if not CPACK_CONFIG.exists():
+        pytest.skip("the binaries under test are not in a build directory")
+    directory = tmp_path_factory.mktemp("package")
+    run("cpack", "--config", CPACK_CONFIG, "-B", directory)
+    [package] = directory.glob("accelslice_*.deb")
+    run("dpkg", "-x", package, directory / "root")
+    return directory / "root"
+
+
+@pytest.fixture
+def unit_flags(unpacked, monkeypatch):
+    """Prepares the start as systemd would, with /etc and the programs under `unpacked`."""
+    unit = (unpacked / "usr/lib/systemd/system/accelslice.service").read_text()
+    settings = dict(line.replace("/etc/", f"{unpacked}/etc/").split("=", 1)
+                    for line in unit.splitlines() if "=" in line)
+    (unpacked / "etc" / settings["ConfigurationDirectory"]).mkdir(parents=True)
+    run(*shlex.split(settings["ExecStartPre"].removeprefix("-")))
+    program, command, *flags, from_environment = shlex.split(settings["ExecStart"])
+    assert (command, from_environment) == ("serve", "$ACCELSLICE_FLAGS")
+    monkeypatch.setattr(plugin, "ACCELSLICE", unpacked / "usr/bin" / program)
+    monkeypatch.setattr(plugin, "SIMULATOR", unpacked / "usr/bin/accelslice-sim")
+    return flags
+
+
+def test_the_package_runs_a_sliced_pod_labels_the_node_and_passes_its_doctor(
+        cluster, unit_flags, start_daemon, tmp_path):
+    daemon = start_daemon("mi210", flags=unit_flags)
+    features = daemon.host_root / "etc/kubernetes/node-feature-discovery/features.d"
+    features.mkdir(parents=True)
+
+    cluster.run_pods(pod("quarter", GPU.amounts(memory_gib=16, core_percent=25)))
+    assert size(Holdings(cluster, daemon).slice("quarter")) == (16380, 26)
+
+    def labelled():
+        assert (features / "accelslice").exists()
+    eventually(labelled)
+    labels = (features / "accelslice").read_text().split()
+    assert "amd.com.feature.node.kubernetes.io/gpu.memory-gib=64" in labels
+    # The API server judges whether they are valid.
+    cluster.kubectl("label", "nodes", "--all", "--dry-run=server", *labels)
+
+    report = run(*cluster.on_node(plugin.ACCELSLICE, "doctor", f"--host-root={daemon.host_root}",
+                                  f"--state-dir={tmp_path}", "--output=json", *unit_flags))
+    results = {(each["check"], each["result"]) for each in json.loads(report)["findings"]}
+    # The simulated host has no container runtime's configuration.
+    assert results == {("config", "ok"), ("drivers", "ok"), ("kubelet", "ok"), ("cgroups", "ok"),
+                       ("cdi", "unknown"), ("rivals", "ok"), ("state", "ok")}
