@@ -41,7 +41,7 @@ demo:
 e2e:
 	@$(install) e2e deb
 	tests/e2e/kube-node install
-	$(call compile,release,accelslice accelslice-sim)
+	$(call compile,release,accelslice accelslice-sim canned-plugin)
 	$(as_root) /usr/bin/python3 -B -m pytest tests/e2e $(PYTEST_ARGS)
 
 deb:

@@ -7,4 +7,7 @@ namespace accelslice {
 // handed out no device node, and its id is neither a PCI address nor the serial.
 inline constexpr char kAlias[] = "alias";
 
+// A Device's attribute, set by the daemon: its resource before the configuration renamed it.
+inline constexpr char kVendorResource[] = "vendor_resource";
+
 }  // namespace accelslice

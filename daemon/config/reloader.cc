@@ -29,6 +29,10 @@ absl::Status Reloader::Reload() {
   if (!alarm_.Pause(std::chrono::milliseconds(200)) || ReadConfigFile(path_).value_or("") != text) {
     return absl::OkStatus();
   }
+  // More likely a failed write than a wish to undo every setting.
+  if (text.empty()) {
+    return absl::InvalidArgumentError(path_ + " is empty; for the defaults, write `version: 1`");
+  }
   ASSIGN_OR_RETURN(Config config, Annotate(ParseConfig(text, backends_), path_));
   config.text = text;
   config_.Set(std::move(config));

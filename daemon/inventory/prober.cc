@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "daemon/system/log.h"
+#include "hal/alias.h"
 #include "hal/status.h"
 
 namespace accelslice {
@@ -110,6 +111,7 @@ void Prober::Scan() {
       device.unsliceable = "its memory size is unknown";
     }
     device.form = config_.FormOf(device);
+    device.attributes.Set(kVendorResource, device.resource);
     device.resource = config_.ResourceName(device.resource);
   }
   LogChanges(*fleet_, *fleet);

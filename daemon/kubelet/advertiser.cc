@@ -74,15 +74,14 @@ void Advertiser::Stop() {
 }
 
 // A device that has just been found may be in use already, and must not be offered even briefly.
+// The ledger's promises will not do, since another thread may have read them before the find.
 std::shared_ptr<const Snapshot> Advertiser::SnapshotWithPromises() {
-  while (true) {
-    std::shared_ptr<const Snapshot> snapshot = ledger_.snapshot();
-    if (std::exchange(hardware_version_, snapshot->hardware_version) == snapshot->hardware_version)
-      return snapshot;
-    if (const auto checkpoint = finder_.ReadCheckpoint(); checkpoint.ok()) {
-      ledger_.Promise(PromisesIn(**checkpoint, *snapshot));
-    }
+  auto snapshot = std::make_shared<Snapshot>(*ledger_.snapshot());
+  if (const auto checkpoint = finder_.ReadCheckpoint(); checkpoint.ok()) {
+    snapshot->promises = PromisesIn(**checkpoint, *snapshot);
+    ledger_.Promise(snapshot->promises);
   }
+  return snapshot;
 }
 
 Clock::time_point Advertiser::Advertise() {

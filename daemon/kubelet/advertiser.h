@@ -59,7 +59,6 @@ class Advertiser {
   std::atomic<uint64_t> published_round_ = 0;
 
   // Only the thread uses these.
-  uint64_t hardware_version_ = 0;
   Offers published_;
   std::set<DeviceId> in_service_;
   FallPacer pacer_;

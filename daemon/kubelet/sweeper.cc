@@ -53,7 +53,11 @@ absl::Status Sweeper::FollowPods() {
   std::set<std::string> pods;
   for (const auto& [uid, grant] : snapshot->records->grants) pods.insert(uid);
   for (const auto& [uid, assignments] : checkpoint) {
-    if (!pods.contains(uid) && !finder_.Ours(assignments).empty()) pods.insert(uid);
+    if (pods.contains(uid)) continue;
+    const auto inherited = [&](const Assignment& each) { return IsInherited(*snapshot, each); };
+    if (!finder_.Ours(assignments).empty() || std::ranges::any_of(assignments, inherited)) {
+      pods.insert(uid);
+    }
   }
   if (pods.empty()) return absl::OkStatus();
   ASSIGN_OR_RETURN(const std::set<std::string> idle, cgroups_.Idle(pods));

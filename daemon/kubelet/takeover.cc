@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "absl/strings/match.h"
 #include "hal/alias.h"
 #include "hal/host_root.h"
 
@@ -12,7 +13,9 @@ std::vector<const Device*> DevicesOffering(const Snapshot& snapshot, const std::
   std::vector<const Device*> devices;
   for (const auto& [backend, fleet] : snapshot.fleets) {
     for (const Device& device : fleet->devices) {
-      if (device.resource == resource) devices.push_back(&device);
+      if (device.resource == resource || device.attributes.Text(kVendorResource) == resource) {
+        devices.push_back(&device);
+      }
     }
   }
   return devices;
@@ -63,12 +66,16 @@ absl::StatusOr<std::vector<DeviceId>> DevicesOf(const Snapshot& snapshot,
 
   const std::vector<const Device*> devices = DevicesOffering(snapshot, assignment.resource);
   std::set<DeviceId> found;
-  // Our own reply's nodes prove nothing: those of a device that has gone may now be another's.
   for (const std::string& node : assignment.nodes) {
     const Device* owner = TheOne(devices, [&](const Device* device) {
       return std::ranges::count(device->device_nodes, node) > 0;
     });
-    if (owner != nullptr && assignment.receipt.empty()) found.insert(owner->id);
+    if (owner == nullptr) continue;
+    // Under an id of ours, nodes prove nothing: those of a device that has gone may be another's.
+    if (assignment.receipt.empty() ||
+        !absl::StartsWith(assignment.ids.front(), owner->backend + "-")) {
+      found.insert(owner->id);
+    }
   }
   const bool nodes_suffice = found.size() >= assignment.ids.size();
   for (const std::string& id : assignment.ids) {
@@ -93,8 +100,10 @@ Promises PromisesIn(const Checkpoint& checkpoint, const Snapshot& snapshot) {
         for (const DeviceId& id : devices.value_or(std::vector<DeviceId>()))
           promises.inherited[id] = uid;
         if (devices.ok()) continue;
-        promises.withheld[assignment.resource] = absl::StrCat(
-            "pod ", uid, " has a device from another plugin, and ", devices.status().message());
+        for (const Device* device : DevicesOffering(snapshot, assignment.resource)) {
+          promises.withheld[device->resource] = absl::StrCat(
+              "pod ", uid, " has a device from another plugin, and ", devices.status().message());
+        }
       } else if (AllOurs(snapshot, assignment)) {
         for (const std::string& id : assignment.ids) promises.allocated[DeviceId(id)] = uid;
       }

@@ -58,10 +58,13 @@ class Daemon:
     def inject(self, fault, device):
         run(SIMULATOR, fault, self.host_root, device["pciAddress"])
 
+    def command(self, *arguments):
+        return run(ACCELSLICE, *arguments, self._state_flag)
+
     def status(self):
         if self._process.poll() is not None:
             raise RuntimeError(f"the daemon ended with status {self._process.returncode}")
-        return json.loads(run(ACCELSLICE, "status", self._state_flag, "--output=json"))
+        return json.loads(self.command("status", "--output=json"))
 
     def devices(self):
         return {device["id"]: device for device in self.status()["devices"]}

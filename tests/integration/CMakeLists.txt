@@ -10,6 +10,10 @@ add_gtest(integration_test
 
 add_gtest(mixed_node_test SOURCES mixed_node_test.cc node_test.cc LIBRARIES simulated_node)
 
+add_gtest(operations_test
+  SOURCES node_test.cc operations_test.cc takeover_test.cc
+  LIBRARIES simulated_node)
+
 add_gtest(conformance_test
   SOURCES conformance_rig.cc conformance_test.cc
   LIBRARIES backends cdi inventory sim_hardware)

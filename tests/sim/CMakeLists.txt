@@ -1,3 +1,4 @@
 add_subdirectory(hardware)
 add_subdirectory(kubelet)
 add_subdirectory(demo)
+add_subdirectory(plugin)

@@ -128,6 +128,15 @@ absl::Status Kubelet::Admit(const Pod& pod) {
   return cgroups_.SetPopulated(uid, pod.qos, true);
 }
 
+absl::Status Kubelet::Seed(const Pod& pod, Holding holding) {
+  MutexLock lock(mutex_);
+  const std::string uid = NewUid();
+  pods_[pod.name] = {pod, uid};
+  holdings_[uid].push_back(std::move(holding));
+  RETURN_IF_ERROR(cgroups_.SetPopulated(uid, pod.qos, true));
+  return WriteCheckpoint();
+}
+
 absl::StatusOr<Holding> Kubelet::Allocate(const std::string& resource, int count,
                                           const std::set<std::string>& reusable) {
   IdListing listing = plugins_.Listing(resource);

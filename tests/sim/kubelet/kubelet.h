@@ -48,6 +48,8 @@ class Kubelet {
 
   // Allocates for all the pod's containers, one pod at a time, and makes its cgroup.
   absl::Status Admit(const Pod& pod);
+  // Records a running pod as if an earlier plugin had answered for `holding`.
+  absl::Status Seed(const Pod& pod, Holding holding);
   // Calls PreStartContainer for each container in turn, and creates it. May be repeated.
   absl::StatusOr<PodView> StartPod(const std::string& name);
   absl::StatusOr<PodView> Run(const Pod& pod);

@@ -65,6 +65,7 @@ class Node {
   // `fault` is a command of accelslice-sim, such as "fail" or "heal".
   absl::Status Inject(const std::string& fault, const std::string& pci_address) const;
 
+  std::string config_file() const { return directory_ + "/config.yaml"; }
   std::string host_root() const { return directory_ + "/host"; }
   std::string device_plugin_dir() const { return directory_ + "/plugins"; }
   std::string cdi_dir() const { return directory_ + "/cdi"; }
@@ -75,7 +76,6 @@ class Node {
   Node(NodeSpec spec, std::string directory);
 
   std::string pod_resources_socket() const { return directory_ + "/pod-resources/kubelet.sock"; }
-  std::string config_file() const { return directory_ + "/config.yaml"; }
   std::vector<std::string> CommandLine(std::vector<std::string> arguments) const;
 
   const NodeSpec spec_;

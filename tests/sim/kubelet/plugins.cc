@@ -42,6 +42,9 @@ void Plugins::Watch(const std::stop_token& stop, const std::string& resource,
     {
       MutexLock lock(mutex_);
       listings_[resource] = std::move(listing);
+      for (const auto& [id, listed] : listings_[resource]) {
+        if (listed.healthy) ever_offered_.insert(id);
+      }
     }
     on_listing_();
   });
@@ -74,6 +77,11 @@ int Plugins::registrations() const {
 IdListing Plugins::Listing(const std::string& resource) const {
   MutexLock lock(mutex_);
   return listings_.contains(resource) ? listings_.at(resource) : IdListing();
+}
+
+bool Plugins::EverOffered(const std::string& id) const {
+  MutexLock lock(mutex_);
+  return ever_offered_.contains(id);
 }
 
 std::map<std::string, int> Plugins::Allocatable() const {

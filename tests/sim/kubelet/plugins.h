@@ -5,6 +5,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <set>
 #include <string>
 #include <thread>
 #include <utility>
@@ -44,6 +45,8 @@ class Plugins {
   int registrations() const;
   // The last message of the resource's stream; empty once that has ended.
   IdListing Listing(const std::string& resource) const;
+  // Whether any message so far has listed the id as healthy.
+  bool EverOffered(const std::string& id) const;
   // The number of healthy ids of each resource with a live stream.
   std::map<std::string, int> Allocatable() const;
 
@@ -76,6 +79,7 @@ class Plugins {
   mutable Mutex mutex_;
   std::map<std::string, Endpoint> endpoints_ ABSL_GUARDED_BY(mutex_);
   std::map<std::string, IdListing> listings_ ABSL_GUARDED_BY(mutex_);
+  std::set<std::string> ever_offered_ ABSL_GUARDED_BY(mutex_);
   int registrations_ ABSL_GUARDED_BY(mutex_) = 0;
 };
 

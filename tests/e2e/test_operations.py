@@ -1,0 +1,82 @@
+"""Cordoning a card, and replacing a vendor's plugin, while pods run."""
+
+import contextlib
+import subprocess
+
+from amd import GPU, IDLE_MI210_NODE
+from commands import run
+from plugin import BIN_DIR
+from pods import REPORT_DIR, pod
+from waiting import TIMEOUT_SECONDS, eventually
+
+CARD = GPU.amounts(whole=1)
+QUARTER = GPU.amounts(memory_gib=16, core_percent=25)
+
+
+@contextlib.contextmanager
+def vendor_plugin(cluster, pid_file, device_id):
+    command = cluster.on_node("sh", "-c", 'echo $$ >"$0" && exec "$@"', pid_file,
+                              BIN_DIR.resolve() / "canned-plugin",
+                              "/var/lib/kubelet/device-plugins", GPU.name, device_id)
+    process = subprocess.Popen(command, stdin=subprocess.DEVNULL)
+    try:
+        cluster.await_allocatable(CARD)
+        yield
+    finally:
+        run(*cluster.on_node("kill", pid_file.read_text().strip()))
+        process.wait(TIMEOUT_SECONDS)
+
+
+def restartable_pod(name, limits):
+    manifest = pod(name, limits)
+    manifest["spec"]["containers"][0]["command"] = [
+        "sh", "-c", f"until rm /reports/{name}.stop 2>/dev/null; do sleep 1; done"]
+    return manifest
+
+
+def restart_container(cluster, name):
+    run(*cluster.on_node("touch", f"{REPORT_DIR}/{name}.stop"))
+
+    def restarted():
+        (status,) = cluster.pod_statuses()[name]["containerStatuses"]
+        assert status["restartCount"] == 1 and "running" in status["state"], status
+    eventually(restarted)
+
+
+def device_of(daemon, name):
+    (device_id,) = (device for pod_name, _, device in daemon.grants() if pod_name == name)
+    return daemon.devices()[device_id]
+
+
+def test_a_cordoned_card_keeps_its_pod_and_takes_no_other(cluster, start_daemon):
+    daemon = start_daemon("mi210", cards=2)
+    cluster.run_pods(restartable_pod("before", QUARTER))
+    card = device_of(daemon, "before")
+    daemon.command("cordon", card["pciAddress"], "--reason=fan is loud")
+    cluster.await_allocatable(GPU.amounts(whole=1, memory_gib=80, core_percent=125))
+
+    cluster.run_pods(pod("after", QUARTER))
+    assert device_of(daemon, "after")["id"] != card["id"]
+    restart_container(cluster, "before")
+    assert device_of(daemon, "before")["cordonReason"] == "fan is loud"
+
+    daemon.command("uncordon", card["id"])
+    cluster.await_allocatable(GPU.amounts(whole=0, memory_gib=128, core_percent=200))
+
+
+def test_a_vendor_plugins_pod_keeps_its_card(cluster, start_daemon, tmp_path):
+    address = "0000:63:00.0"
+    with vendor_plugin(cluster, tmp_path / "pid", address):
+        cluster.run_pods(restartable_pod("old", CARD))
+    daemon = start_daemon("mi210")
+    daemon.await_holders("old")
+    assert device_of(daemon, "old")["pciAddress"] == address
+    cluster.await_allocatable(GPU.amounts(whole=8, memory_gib=448, core_percent=700))
+
+    cluster.run_pods(pod("rest", GPU.amounts(whole=7)))
+    assert device_of(daemon, "old")["id"] not in cluster.view("rest").device_ids
+    restart_container(cluster, "old")
+
+    cluster.delete("old", "rest")
+    daemon.await_holders()
+    cluster.await_allocatable(IDLE_MI210_NODE)

@@ -1,0 +1,96 @@
+// A device plugin with canned replies: it lists the ids as healthy, and gives every container the
+// nodes. It stands in for a vendor's plugin, and shows what doing nothing costs.
+#include <grpcpp/create_channel.h>
+#include <grpcpp/security/credentials.h>
+#include <grpcpp/security/server_credentials.h>
+#include <grpcpp/server.h>
+#include <grpcpp/server_builder.h>
+#include <unistd.h>
+
+#include <iostream>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "proto/device_plugin.grpc.pb.h"
+
+namespace {
+
+constexpr char kSocket[] = "canned.sock";
+
+class CannedPlugin final : public v1beta1::DevicePlugin::Service {
+ public:
+  explicit CannedPlugin(std::span<const std::string> ids_and_nodes) {
+    v1beta1::Allocation& allocation = *allocations_.add_containers();
+    for (const std::string& word : ids_and_nodes) {
+      if (const size_t equals = word.find('='); equals != std::string::npos) {
+        v1beta1::Allocation::Node& node = *allocation.add_nodes();
+        node.set_container_path(word.substr(0, equals));
+        node.set_host_path(word.substr(equals + 1));
+        node.set_permissions("rw");
+      } else {
+        v1beta1::Listing::Entry& entry = *listing_.add_entries();
+        entry.set_id(word);
+        entry.set_health("Healthy");
+      }
+    }
+  }
+
+  grpc::Status GetDevicePluginOptions(grpc::ServerContext*, const v1beta1::Nothing*,
+                                      v1beta1::Options*) override {
+    return grpc::Status::OK;
+  }
+
+  grpc::Status ListAndWatch(grpc::ServerContext*, const v1beta1::Nothing*,
+                            grpc::ServerWriter<v1beta1::Listing>* stream) override {
+    stream->Write(listing_);
+    while (true) pause();
+  }
+
+  // The kubelet asks for one container at a time.
+  grpc::Status Allocate(grpc::ServerContext*, const v1beta1::IdLists*,
+                        v1beta1::Allocations* reply) override {
+    *reply = allocations_;
+    return grpc::Status::OK;
+  }
+
+ private:
+  v1beta1::Listing listing_;
+  v1beta1::Allocations allocations_;
+};
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  const std::vector<std::string> arguments(argv + 1, argv + argc);
+  if (arguments.size() < 3) {
+    std::cerr << "usage: canned-plugin PLUGIN_DIR RESOURCE ID... [CONTAINER_NODE=HOST_NODE...]\n";
+    return 2;
+  }
+  const std::string directory = "unix:" + arguments[0] + "/";
+  CannedPlugin plugin({arguments.begin() + 2, arguments.end()});
+  const auto server = grpc::ServerBuilder()
+                          .AddListeningPort(directory + kSocket, grpc::InsecureServerCredentials())
+                          .RegisterService(&plugin)
+                          .BuildAndStart();
+  if (server == nullptr) {
+    std::cerr << "cannot listen on " << directory << kSocket << "\n";
+    return 1;
+  }
+
+  v1beta1::Enrollment enrollment;
+  enrollment.set_version("v1beta1");
+  enrollment.set_endpoint(kSocket);
+  enrollment.set_resource_name(arguments[1]);
+  grpc::ClientContext context;
+  v1beta1::Nothing nothing;
+  const grpc::Status status =
+      v1beta1::Registration::NewStub(
+          grpc::CreateChannel(directory + "kubelet.sock", grpc::InsecureChannelCredentials()))
+          ->Register(&context, enrollment, &nothing);
+  if (!status.ok()) {
+    std::cerr << "cannot register: " << status.error_message() << "\n";
+    return 1;
+  }
+  server->Wait();
+}
