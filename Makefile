@@ -4,6 +4,8 @@
 #   make test     build, then run the unit and integration tests; takes PRESET too
 #   make demo     run the daemon on a simulated node; KEEP=1 leaves it running
 #   make e2e      run the tests on a real Kubernetes node, as root; PYTEST_ARGS selects some
+#   make image    build the container image into build/image.tar, as root
+#   make manifest render deploy/accelslice.yaml from the chart
 #   make deb      build the Debian package, into build/
 #   make fuzz     run each fuzz target under libFuzzer for FUZZ_SECONDS
 #   make lint     check format and static analysis; FILES selects some
@@ -25,7 +27,7 @@ cmake --preset $(1) --log-level=WARNING
 cmake --build --preset $(1) --parallel $(JOBS) --target $(2)
 endef
 
-.PHONY: build test demo e2e deb fuzz lint format clean
+.PHONY: build test demo image manifest e2e deb fuzz lint format clean
 .NOTPARALLEL:
 
 build:
@@ -38,7 +40,17 @@ demo:
 	$(call compile,release,accelslice accelslice-sim accelslice-demo)
 	build/bin/accelslice-demo $(if $(filter 1,$(KEEP)),--keep)
 
-e2e:
+image:
+	@$(install) image
+	$(call compile,release,accelslice accelslice-sim)
+	$(as_root) deploy/image/build.sh build/bin build/image.tar
+
+manifest:
+	tests/e2e/kube-node install
+	$(KUBE_NODE_TOOLS)/k8s/bin/helm template accelslice deploy/helm/accelslice \
+	  --namespace=kube-system >deploy/accelslice.yaml
+
+e2e: image
 	@$(install) e2e deb
 	tests/e2e/kube-node install
 	$(call compile,release,accelslice accelslice-sim canned-plugin)

@@ -11,8 +11,9 @@ declare -A groups=(
   [deb]="dpkg-dev file"
   [fuzz]="clang-19 libclang-rt-19-dev"
   [lint]="git clang-format-19 clang-tidy-19 shellcheck flake8"
-  [e2e]="python3-pytest runc busybox-static containernetworking-plugins iproute2
-    iptables openssl jq procps"
+  [image]="buildah mmdebstrap"
+  [e2e]="python3-pytest python3-yaml runc busybox-static containernetworking-plugins iproute2
+    iptables openssl jq procps curl"
 )
 
 fail() {

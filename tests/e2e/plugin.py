@@ -15,7 +15,32 @@ ACCELSLICE = BIN_DIR.resolve() / "accelslice"
 SIMULATOR = BIN_DIR.resolve() / "accelslice-sim"
 
 
-class Daemon:
+class StatusReader:
+    """Reads the `status()` of a subclass."""
+
+    def devices(self):
+        return {device["id"]: device for device in self.status()["devices"]}
+
+    def grants(self):
+        """(pod, container, device id) to grant."""
+        return {(grant["pod"], grant["container"], device["id"]): grant
+                for device in self.status()["devices"] for grant in device["grants"]}
+
+    def await_ready(self, ready=True):
+        def reached():
+            status = self.status()
+            assert status["ready"] == ready, status["resources"]
+            return status
+        return eventually(reached)
+
+    def await_holders(self, *pod_names):
+        """Waits until exactly these pods hold grants."""
+        def reached():
+            assert {pod for pod, _, _ in self.grants()} == set(pod_names)
+        eventually(reached)
+
+
+class Daemon(StatusReader):
     def __init__(self, cluster, directory, profile, flags=(), config=None, cards=None):
         """`profile` is the simulator's; `config` has the configuration's keys but `version`;
         `cards` is how many of the profile's cards to keep."""
@@ -65,24 +90,3 @@ class Daemon:
         if self._process.poll() is not None:
             raise RuntimeError(f"the daemon ended with status {self._process.returncode}")
         return json.loads(self.command("status", "--output=json"))
-
-    def devices(self):
-        return {device["id"]: device for device in self.status()["devices"]}
-
-    def grants(self):
-        """(pod, container, device id) to grant."""
-        return {(grant["pod"], grant["container"], device["id"]): grant
-                for device in self.status()["devices"] for grant in device["grants"]}
-
-    def await_ready(self, ready=True):
-        def reached():
-            status = self.status()
-            assert status["ready"] == ready, status["resources"]
-            return status
-        return eventually(reached)
-
-    def await_holders(self, *pod_names):
-        """Waits until exactly these pods hold grants."""
-        def reached():
-            assert {pod for pod, _, _ in self.grants()} == set(pod_names)
-        eventually(reached)

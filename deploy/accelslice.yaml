@@ -1,0 +1,251 @@
+---
+# Source: accelslice/templates/rbac.yaml
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: accelslice
+  namespace: "kube-system"
+  labels:
+    app.kubernetes.io/name: accelslice
+    app.kubernetes.io/instance: "accelslice"
+---
+# Source: accelslice/templates/configmap.yaml
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: accelslice
+  namespace: "kube-system"
+  labels:
+    app.kubernetes.io/name: accelslice
+    app.kubernetes.io/instance: "accelslice"
+data:
+  config.yaml: |
+    evictStuckPods: true
+    version: 1
+
+---
+# Source: accelslice/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: accelslice.kube-system
+  labels:
+    app.kubernetes.io/name: accelslice
+    app.kubernetes.io/instance: "accelslice"
+rules:
+  # Lowers the node's allocatable ahead of the kubelet's next report.
+  - {apiGroups: [""], resources: [nodes/status], verbs: [patch]}
+  # Evicts a controller's pod that finds no room, and says why.
+  - {apiGroups: [""], resources: [pods], verbs: [get, list]}
+  - {apiGroups: [""], resources: [pods/eviction, events], verbs: [create]}
+---
+# Source: accelslice/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: accelslice.kube-system
+  labels:
+    app.kubernetes.io/name: accelslice
+    app.kubernetes.io/instance: "accelslice"
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: accelslice.kube-system
+subjects:
+  - kind: ServiceAccount
+    name: accelslice
+    namespace: "kube-system"
+
+---
+# Source: accelslice/templates/daemonset.yaml
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  name: accelslice
+  namespace: "kube-system"
+  labels:
+    app.kubernetes.io/name: accelslice
+    app.kubernetes.io/instance: "accelslice"
+spec:
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: accelslice
+      app.kubernetes.io/instance: "accelslice"
+  updateStrategy:
+    # No surge: one daemon at a time holds the state directory.
+    rollingUpdate: {maxSurge: 0, maxUnavailable: 10%}
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: accelslice
+        app.kubernetes.io/instance: "accelslice"
+    spec:
+      serviceAccountName: accelslice
+      affinity: {}
+      nodeSelector:
+        kubernetes.io/os: linux
+      priorityClassName: system-node-critical
+      tolerations:
+      - operator: Exists
+      containers:
+        - name: accelslice
+          image: "accelslice:0.1.0"
+          imagePullPolicy: IfNotPresent
+          args:
+            - serve
+            - --config=/etc/accelslice/config.yaml
+            - --scheduler=default
+            # Every address of the pod, IPv4 and IPv6. Port forwarding needs the loopback one.
+            - --listen=:9410
+            - --host-root=/host
+            - --runtime-root=/
+            - --cgroup-root=/host/cgroups
+            - "--state-dir=/var/lib/accelslice"
+            # Labels are written only if this is mounted. The default lies in the read-only /host/etc.
+            - --features-dir=/host/features.d
+            - --log-level=info
+            - --log-format=text
+          env:
+            - name: NODE_NAME
+              valueFrom: {fieldRef: {fieldPath: spec.nodeName}}
+          ports:
+            - {name: http, containerPort: 9410}
+          startupProbe:
+            httpGet: {path: /healthz, port: http}
+            periodSeconds: 2
+            timeoutSeconds: 5
+            failureThreshold: 60
+          livenessProbe:
+            httpGet: {path: /healthz, port: http}
+            timeoutSeconds: 5
+            failureThreshold: 6
+          readinessProbe:
+            httpGet: {path: /readyz, port: http}
+            periodSeconds: 5
+            timeoutSeconds: 5
+          resources:
+            limits:
+              memory: 512Mi
+            requests:
+              cpu: 20m
+              memory: 64Mi
+          securityContext:
+            # The device cgroup must allow nodes that appear later, and splitting a card writes to sysfs.
+            privileged: true
+            readOnlyRootFilesystem: true
+          volumeMounts:
+            # The whole directory, since a subPath mount never sees a change.
+            - {name: config, mountPath: /etc/accelslice, readOnly: true}
+            # The same path as on the node: the runtime gives containers files from here.
+            - {name: state, mountPath: "/var/lib/accelslice"}
+            # Directories, since a restarted kubelet makes new sockets.
+            - {name: device-plugins, mountPath: /var/lib/kubelet/device-plugins}
+            - {name: pod-resources, mountPath: /var/lib/kubelet/pod-resources, readOnly: true}
+            # The runtime reads each container's devices from here.
+            - {name: cdi, mountPath: /var/run/cdi}
+            # An empty cgroup shows that a pod has ended.
+            - {name: cgroups, mountPath: /host/cgroups, readOnly: true}
+            # Ascend's DCMI makes its locks here.
+            - {name: run, mountPath: /run}
+            # Discovery and health. SR-IOV and partition modes are written here.
+            - {name: sys, mountPath: /host/sys}
+            # The node's own /dev, where a new slice's device appears. Vendor libraries look in /dev.
+            - {name: dev, mountPath: /host/dev}
+            - {name: dev, mountPath: /dev}
+            # Vendor libraries and tools, and files to be mounted into containers. Propagation shows
+            # a driver that is mounted later, and lets go of other pods' volumes under /var.
+            - {name: etc, mountPath: /host/etc, readOnly: true, mountPropagation: HostToContainer}
+            - {name: lib, mountPath: /host/lib, readOnly: true, mountPropagation: HostToContainer}
+            - {name: opt, mountPath: /host/opt, readOnly: true, mountPropagation: HostToContainer}
+            - {name: usr, mountPath: /host/usr, readOnly: true, mountPropagation: HostToContainer}
+            - {name: var, mountPath: /host/var, readOnly: true, mountPropagation: HostToContainer}
+            # Ascend's and Kunlunxin's libraries look for their own files at the usual path.
+            - {name: usr-local, mountPath: /usr/local, readOnly: true, mountPropagation: HostToContainer}
+      volumes:
+        - {name: config, configMap: {name: accelslice}}
+        - {name: state, hostPath: {path: "/var/lib/accelslice", type: DirectoryOrCreate}}
+        - {name: device-plugins, hostPath: {path: "/var/lib/kubelet/device-plugins", type: Directory}}
+        - {name: pod-resources, hostPath: {path: "/var/lib/kubelet/pod-resources", type: Directory}}
+        - {name: cdi, hostPath: {path: "/var/run/cdi", type: DirectoryOrCreate}}
+        - {name: cgroups, hostPath: {path: "/sys/fs/cgroup", type: Directory}}
+        - {name: run, emptyDir: {sizeLimit: 16Mi}}
+        - {name: sys, hostPath: {path: /sys}}
+        - {name: dev, hostPath: {path: /dev}}
+        - {name: etc, hostPath: {path: /etc}}
+        - {name: lib, hostPath: {path: /lib}}
+        - {name: opt, hostPath: {path: /opt}}
+        - {name: usr, hostPath: {path: /usr}}
+        - {name: var, hostPath: {path: /var}}
+        - {name: usr-local, hostPath: {path: /usr/local}}
+
+---
+# Source: accelslice/templates/admission-policy.yaml
+# RBAC cannot say "its own node", but a pod's token names its node.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: accelslice.kube-system
+  labels:
+    app.kubernetes.io/name: accelslice
+    app.kubernetes.io/instance: "accelslice"
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [nodes, nodes/status, pods]}
+      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [events, pods/eviction]}
+  matchConditions:
+    - name: from-the-daemon
+      expression: request.userInfo.username == 'system:serviceaccount:kube-system:accelslice'
+  variables:
+    - name: node
+      expression: request.userInfo.?extra[?'authentication.kubernetes.io/node-name'].orValue([''])[0]
+    - {name: kind, expression: request.kind.kind}
+    - {name: new, expression: dyn(object)}
+    - {name: old, expression: dyn(oldObject)}
+    - {name: newNotes, expression: "variables.new.metadata.?annotations.orValue({})"}
+    - {name: oldNotes, expression: "variables.old.metadata.?annotations.orValue({})"}
+  validations:
+    # This is all that holds for an eviction, which does not show where its pod runs.
+    - message: accelslice needs the token of a pod on a node
+      reason: Forbidden
+      expression: variables.node != ''
+    - message: accelslice may write only to its own node, and to that node's pods and events
+      reason: Forbidden
+      expression: |-
+        variables.kind == 'Node' ? variables.old.metadata.name == variables.node :
+        variables.kind == 'Pod' ? variables.old.spec.?nodeName.orValue('') == variables.node :
+        variables.kind == 'Event' ? variables.new.?source.?host.orValue('') == variables.node &&
+          variables.new.involvedObject.?kind.orValue('') == 'Pod' : true
+    - message: accelslice may change no spec, and no metadata but hami.io annotations
+      reason: Forbidden
+      expression: |-
+        request.operation != 'UPDATE' || variables.new.spec == variables.old.spec &&
+        variables.new.metadata.all(key, key in ['annotations', 'managedFields'] || key in variables.old.metadata) &&
+        variables.old.metadata.all(key, key in ['annotations', 'managedFields'] ||
+          key in variables.new.metadata && variables.new.metadata[key] == variables.old.metadata[key]) &&
+        variables.newNotes.all(key, key.startsWith('hami.io/') || key in variables.oldNotes) &&
+        variables.oldNotes.all(key, key.startsWith('hami.io/') ||
+          key in variables.newNotes && variables.newNotes[key] == variables.oldNotes[key])
+    - message: accelslice may change no status but the allocatable of extended resources
+      reason: Forbidden
+      expression: |-
+        variables.kind != 'Node' ||
+        variables.new.status.all(key, key == 'allocatable' || key in variables.old.status) &&
+        variables.old.status.all(key, key == 'allocatable' ||
+          key in variables.new.status && variables.new.status[key] == variables.old.status[key]) &&
+        variables.new.status.allocatable.all(key, key.contains('/') || key in variables.old.status.allocatable) &&
+        variables.old.status.allocatable.all(key, key.contains('/') ||
+          key in variables.new.status.allocatable && variables.new.status.allocatable[key] == variables.old.status.allocatable[key])
+---
+# Source: accelslice/templates/admission-policy.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: accelslice.kube-system
+  labels:
+    app.kubernetes.io/name: accelslice
+    app.kubernetes.io/instance: "accelslice"
+spec:
+  policyName: accelslice.kube-system
+  validationActions: [Deny]

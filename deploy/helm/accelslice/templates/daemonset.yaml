@@ -1,0 +1,149 @@
+{{- $paths := .Values.paths }}
+{{- $profile := .Values.simulate.profile }}
+{{- $simulated := printf "%s/%s" .Values.simulate.dir $profile -}}
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  {{- include "accelslice.metadata" . | nindent 2 }}
+spec:
+  selector:
+    matchLabels:
+      {{- include "accelslice.labels" . | nindent 6 }}
+  updateStrategy:
+    # No surge: one daemon at a time holds the state directory.
+    rollingUpdate: {maxSurge: 0, maxUnavailable: 10%}
+  template:
+    metadata:
+      labels:
+        {{- include "accelslice.labels" . | nindent 8 }}
+    spec:
+      serviceAccountName: {{ include "accelslice.name" . }}
+      {{- pick .Values "priorityClassName" "nodeSelector" "affinity" "tolerations" | toYaml | nindent 6 }}
+      {{- with .Values.image.pullSecrets }}
+      imagePullSecrets:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+      {{- if $profile }}
+      initContainers:
+        # The hardware is made once, so that it and its slices outlive this pod.
+        - name: create-hardware
+          command:
+            - sh
+            - -ec
+            - |
+              [ ! -e "$1/.created" ] || exit 0
+              rm -rf "$1"
+              accelslice-sim create "$0" "$1"
+              touch "$1/.created"
+            - {{ quote $profile }}
+            - {{ quote $simulated }}
+          {{- include "accelslice.simulator" . | nindent 10 }}
+        # Acts on writes to the simulated sysfs. As process 1 it would ignore SIGTERM, hence the shell.
+        - name: run-hardware
+          restartPolicy: Always
+          command: [sh, -c, 'trap "exit 0" TERM; accelslice-sim run "$0" & wait $!', {{ quote $simulated }}]
+          {{- include "accelslice.simulator" . | nindent 10 }}
+      {{- end }}
+      containers:
+        - name: accelslice
+          {{- include "accelslice.image" . | nindent 10 }}
+          args:
+            - serve
+            - --config=/etc/accelslice/config.yaml
+            - --scheduler={{ .Values.scheduler }}
+            # Every address of the pod, IPv4 and IPv6. Port forwarding needs the loopback one.
+            - --listen=:{{ .Values.port }}
+            {{- if $profile }}
+            - {{ print "--host-root=" $simulated | quote }}
+            {{- else }}
+            - --host-root=/host
+            - --runtime-root=/
+            {{- end }}
+            - --cgroup-root=/host/cgroups
+            - {{ print "--state-dir=" $paths.state | quote }}
+            # Labels are written only if this is mounted. The default lies in the read-only /host/etc.
+            - --features-dir=/host/features.d
+            - --log-level={{ .Values.log.level }}
+            - --log-format={{ .Values.log.format }}
+          env:
+            - name: NODE_NAME
+              valueFrom: {fieldRef: {fieldPath: spec.nodeName}}
+          ports:
+            - {name: http, containerPort: {{ .Values.port }}}
+          startupProbe:
+            httpGet: {path: /healthz, port: http}
+            periodSeconds: 2
+            timeoutSeconds: 5
+            failureThreshold: 60
+          livenessProbe:
+            httpGet: {path: /healthz, port: http}
+            timeoutSeconds: 5
+            failureThreshold: 6
+          readinessProbe:
+            httpGet: {path: /readyz, port: http}
+            periodSeconds: 5
+            timeoutSeconds: 5
+          resources:
+            {{- toYaml .Values.resources | nindent 12 }}
+          securityContext:
+            # The device cgroup must allow nodes that appear later, and splitting a card writes to sysfs.
+            privileged: true
+            readOnlyRootFilesystem: true
+          volumeMounts:
+            # The whole directory, since a subPath mount never sees a change.
+            - {name: config, mountPath: /etc/accelslice, readOnly: true}
+            # The same path as on the node: the runtime gives containers files from here.
+            - {name: state, mountPath: {{ quote $paths.state }}}
+            # Directories, since a restarted kubelet makes new sockets.
+            - {name: device-plugins, mountPath: /var/lib/kubelet/device-plugins}
+            - {name: pod-resources, mountPath: /var/lib/kubelet/pod-resources, readOnly: true}
+            # The runtime reads each container's devices from here.
+            - {name: cdi, mountPath: /var/run/cdi}
+            # An empty cgroup shows that a pod has ended.
+            - {name: cgroups, mountPath: /host/cgroups, readOnly: true}
+            # Ascend's DCMI makes its locks here.
+            - {name: run, mountPath: /run}
+            {{- if .Values.nodeFeatures.enabled }}
+            - {name: features, mountPath: /host/features.d}
+            {{- end }}
+            {{- if $profile }}
+            - {name: simulated, mountPath: {{ quote .Values.simulate.dir }}}
+            {{- else }}
+            # Discovery and health. SR-IOV and partition modes are written here.
+            - {name: sys, mountPath: /host/sys}
+            # The node's own /dev, where a new slice's device appears. Vendor libraries look in /dev.
+            - {name: dev, mountPath: /host/dev}
+            - {name: dev, mountPath: /dev}
+            # Vendor libraries and tools, and files to be mounted into containers. Propagation shows
+            # a driver that is mounted later, and lets go of other pods' volumes under /var.
+            {{- range list "etc" "lib" "opt" "usr" "var" }}
+            - {name: {{ . }}, mountPath: /host/{{ . }}, readOnly: true, mountPropagation: HostToContainer}
+            {{- end }}
+            # Ascend's and Kunlunxin's libraries look for their own files at the usual path.
+            - {name: usr-local, mountPath: /usr/local, readOnly: true, mountPropagation: HostToContainer}
+            {{- end }}
+            {{- with .Values.extraVolumeMounts }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
+      volumes:
+        - {name: config, configMap: {name: {{ include "accelslice.name" . }}}}
+        - {name: state, hostPath: {path: {{ quote $paths.state }}, type: DirectoryOrCreate}}
+        - {name: device-plugins, hostPath: {path: {{ quote $paths.devicePlugins }}, type: Directory}}
+        - {name: pod-resources, hostPath: {path: {{ quote $paths.podResources }}, type: Directory}}
+        - {name: cdi, hostPath: {path: {{ quote $paths.cdi }}, type: DirectoryOrCreate}}
+        - {name: cgroups, hostPath: {path: {{ quote $paths.cgroups }}, type: Directory}}
+        - {name: run, emptyDir: {sizeLimit: 16Mi}}
+        {{- if .Values.nodeFeatures.enabled }}
+        - {name: features, hostPath: {path: {{ quote .Values.nodeFeatures.dir }}, type: DirectoryOrCreate}}
+        {{- end }}
+        {{- if $profile }}
+        - {name: simulated, hostPath: {path: {{ quote .Values.simulate.dir }}, type: DirectoryOrCreate}}
+        {{- else }}
+        {{- range list "sys" "dev" "etc" "lib" "opt" "usr" "var" }}
+        - {name: {{ . }}, hostPath: {path: /{{ . }}}}
+        {{- end }}
+        - {name: usr-local, hostPath: {path: /usr/local}}
+        {{- end }}
+        {{- with .Values.extraVolumes }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}

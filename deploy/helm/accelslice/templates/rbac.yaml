@@ -1,0 +1,38 @@
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  {{- include "accelslice.metadata" . | nindent 2 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ include "accelslice.clusterName" . }}
+  labels:
+    {{- include "accelslice.labels" . | nindent 4 }}
+rules:
+  # Lowers the node's allocatable ahead of the kubelet's next report.
+  - {apiGroups: [""], resources: [nodes/status], verbs: [patch]}
+  {{- if ne .Values.scheduler "default" }}
+  # Registers devices, reads the scheduler's choice and releases the node's lock.
+  - {apiGroups: [""], resources: [nodes], verbs: [get, patch]}
+  - {apiGroups: [""], resources: [pods], verbs: [get, list, patch]}
+  {{- else if .Values.config.evictStuckPods }}
+  # Evicts a controller's pod that finds no room, and says why.
+  - {apiGroups: [""], resources: [pods], verbs: [get, list]}
+  - {apiGroups: [""], resources: [pods/eviction, events], verbs: [create]}
+  {{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: {{ include "accelslice.clusterName" . }}
+  labels:
+    {{- include "accelslice.labels" . | nindent 4 }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: {{ include "accelslice.clusterName" . }}
+subjects:
+  - kind: ServiceAccount
+    name: {{ include "accelslice.name" . }}
+    namespace: {{ quote .Release.Namespace }}

@@ -1,0 +1,79 @@
+image:
+  repository: accelslice
+  tag: ""  # The chart's appVersion if empty.
+  pullPolicy: IfNotPresent
+  pullSecrets: []
+
+# Who places pods on these nodes: default, volcano or hami.
+scheduler: default
+
+# The configuration file, without `version`. A change reaches the running pods.
+config:
+  evictStuckPods: true
+
+simulate:
+  # A profile of accelslice-sim, such as mixed, to offer in place of the node's own hardware.
+  profile: ""
+  # On the node. Its file system must allow device nodes, which /run does not.
+  dir: /var/lib/accelslice-sim
+
+# Directories on the node.
+paths:
+  devicePlugins: /var/lib/kubelet/device-plugins
+  podResources: /var/lib/kubelet/pod-resources
+  cdi: /var/run/cdi
+  cgroups: /sys/fs/cgroup
+  state: /var/lib/accelslice
+
+# Node labels through Node Feature Discovery.
+nodeFeatures:
+  enabled: false
+  dir: /etc/kubernetes/node-feature-discovery/features.d
+
+# Confines each daemon's writes to its own node.
+admissionPolicy:
+  enabled: true
+
+port: 9410
+log:
+  level: info
+  format: text
+
+# These two need the Prometheus Operator.
+serviceMonitor:
+  enabled: false
+  interval: 30s
+  labels: {}
+alerts:
+  enabled: false
+  labels: {}
+
+# A ConfigMap for Grafana's dashboard sidecar.
+dashboard:
+  enabled: false
+  labels:
+    grafana_dashboard: "1"
+
+networkPolicy:
+  enabled: false
+  # The peers that may reach the port. With none, only the pod's own node can.
+  from: []
+
+priorityClassName: system-node-critical
+nodeSelector:
+  kubernetes.io/os: linux
+affinity: {}
+# Accelerator nodes are often tainted, each site in its own way.
+tolerations:
+  - operator: Exists
+# No CPU limit: a throttled daemon delays every pod that starts.
+resources:
+  requests:
+    cpu: 20m
+    memory: 64Mi
+  limits:
+    memory: 512Mi
+
+# For files that a vendor's library expects at a fixed path.
+extraVolumes: []
+extraVolumeMounts: []

@@ -1,0 +1,72 @@
+"""The Helm chart, rendered or installed on the cluster's node."""
+
+import json
+import os
+from pathlib import Path
+
+import yaml
+
+from commands import run
+from plugin import StatusReader
+from waiting import TIMEOUT_SECONDS, eventually
+
+ROOT = Path(__file__).resolve().parents[2]
+CHART = ROOT / "deploy/helm/accelslice"
+IMAGE = ROOT / "build/image.tar"
+HELM = Path(os.environ.get("KUBE_NODE_TOOLS", Path.home() / ".cache/kube-node")) / "k8s/bin/helm"
+NAMESPACE = "--namespace=kube-system"
+
+
+def template(values, *flags):
+    return run(HELM, "template", "accelslice", CHART, NAMESPACE, "--values=-", *flags,
+               stdin=json.dumps(values))
+
+
+def render(values, *flags):
+    """Kind to object."""
+    return {each["kind"]: each for each in yaml.safe_load_all(template(values, *flags)) if each}
+
+
+class Release(StatusReader):
+    def __init__(self, cluster):
+        self._cluster = cluster
+
+    def _helm(self, *arguments, stdin=""):
+        return run(*self._cluster.on_node("helm", NAMESPACE, *arguments), stdin=stdin)
+
+    def kubectl(self, *arguments):
+        return self._cluster.kubectl(NAMESPACE, *arguments)
+
+    def apply(self, values):
+        """Installs or upgrades, and waits until the daemon is ready."""
+        self._helm("upgrade", "--install", "accelslice", CHART, "--values=-",
+                   stdin=json.dumps(values))
+        self.kubectl("rollout", "status", "daemonset/accelslice", f"--timeout={TIMEOUT_SECONDS}s")
+
+    def uninstall(self):
+        def gone():
+            assert not self._pods()
+        self._helm("uninstall", "accelslice", "--ignore-not-found")
+        eventually(gone)
+
+    def _pods(self):
+        return self._cluster.get(NAMESPACE, "pods")["items"]
+
+    def pod(self):
+        (pod,) = self._pods()
+        return pod["metadata"]["name"]
+
+    def try_patch(self, path, body):
+        """The API server's answer to a dry run with a token like the daemon's own. Not through
+        kubectl, which would read the object first."""
+        token = self.kubectl("create", "token", "accelslice", "--bound-object-kind=Pod",
+                             f"--bound-object-name={self.pod()}").strip()
+        return json.loads(run(*self._cluster.on_node(
+            "curl", "--silent", "--show-error", "--noproxy", "*", "--request", "PATCH",
+            "--cacert", self._cluster.directory / "tls.crt", "--oauth2-bearer", token,
+            "--header", "Content-Type: application/merge-patch+json", "--data", json.dumps(body),
+            f"https://127.0.0.1:6443/api/v1/{path}?dryRun=All")))
+
+    def status(self):
+        return json.loads(self.kubectl("exec", "daemonset/accelslice", "--container=accelslice",
+                                       "--", "accelslice", "status", "--output=json"))
