@@ -53,7 +53,7 @@ manifest:
 e2e: image
 	@$(install) e2e deb
 	tests/e2e/kube-node install
-	$(call compile,release,accelslice accelslice-sim canned-plugin)
+	$(call compile,release,accelslice accelslice-sim accelslice-demo canned-plugin)
 	$(as_root) /usr/bin/python3 -B -m pytest tests/e2e $(PYTEST_ARGS)
 
 deb:

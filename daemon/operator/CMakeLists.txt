@@ -1,12 +1,24 @@
+pkg_check_modules(prometheus REQUIRED IMPORTED_TARGET prometheus-cpp-core)
+pkg_check_modules(crypto REQUIRED IMPORTED_TARGET libcrypto)
+
+file(READ page.html page)
+file(CONFIGURE OUTPUT page.html.inc CONTENT "R\"html(@page@)html\"" @ONLY)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS page.html)
+
 add_library(operator_api STATIC
   activity.cc
   client.cc
+  connections.cc
   endpoint.cc
   http_server.cc
   node_labels.cc
   render_json.cc
+  render_metrics.cc
+  render_page.cc
   render_text.cc
-  report.cc)
+  report.cc
+  wording.cc)
+target_include_directories(operator_api PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(operator_api
   PUBLIC kubelet status_proto
-  PRIVATE PkgConfig::httplib nlohmann_json::nlohmann_json)
+  PRIVATE PkgConfig::crypto PkgConfig::httplib PkgConfig::prometheus nlohmann_json::nlohmann_json)

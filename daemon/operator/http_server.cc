@@ -1,6 +1,5 @@
 #include "daemon/operator/http_server.h"
 
-#include <fcntl.h>
 #include <netdb.h>
 #include <netinet/in.h>
 #include <sys/socket.h>
@@ -8,7 +7,6 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include <thread>
 #include <utility>
 
 #include "daemon/operator/endpoint.h"
@@ -19,9 +17,6 @@
 namespace accelslice {
 namespace {
 
-constexpr size_t kThreads = 4;
-// A silent client holds a thread, and delays the destructor, for this long.
-constexpr time_t kTimeoutSeconds = 1;
 constexpr char kPlainText[] = "text/plain; charset=utf-8";
 
 void Reply(httplib::Response& response, int code, absl::string_view text) {
@@ -61,22 +56,55 @@ void AddRoutes(httplib::Server& server, HttpServer::Sources sources) {
   });
   server.set_error_handler([](const Request&, Response& response) {
     if (response.status == 404)
-      Reply(response, 404, "not found; try /healthz, /readyz or /v1/status");
+      Reply(response, 404, "not found; try /, /metrics, /healthz, /readyz or /v1/status");
   });
   server.Get("/healthz", [](const Request&, Response& response) { Reply(response, 200, "ok"); });
   server.Get("/readyz", [ready = std::move(sources.ready)](const Request&, Response& response) {
     const absl::Status readiness = ready();
     Reply(response, readiness.ok() ? 200 : 503, readiness.ok() ? "ok" : readiness.message());
   });
-  server.Get("/v1/status",
-             [status = std::move(sources.status)](const Request&, Response& response) {
-               response.set_content(RenderJson(status()), "application/json");
-             });
+  const auto serve = [&](const char* path, auto render, const char* type) {
+    server.Get(path, [status = sources.status, render, type](const Request&, Response& response) {
+      response.set_content(render(status()), type);
+    });
+  };
+  serve("/", RenderPage, "text/html; charset=utf-8");
+  serve("/metrics", RenderMetrics, "text/plain; version=0.0.4; charset=utf-8");
+  serve("/v1/status", RenderJson, "application/json");
+  server.set_default_headers({{"Cache-Control", "no-store"},
+                              {"Content-Security-Policy", PagePolicy()},
+                              {"X-Content-Type-Options", "nosniff"}});
 }
+
+// httplib without its sockets, where each slow client would hold a thread.
+class Router : private httplib::Server {
+ public:
+  explicit Router(HttpServer::Sources sources) { AddRoutes(*this, std::move(sources)); }
+
+  std::string Respond(const std::string& request) {
+    // No route needs a header, and Range or Accept-Encoding would let a client multiply the work.
+    const std::string bare = request.substr(0, request.find('\n') + 1) + "\r\n";
+    httplib::detail::BufferStream stream;
+    stream.write(bare.data(), bare.size());
+    Process(stream);
+    return stream.get_buffer().substr(bare.size());
+  }
+
+ private:
+  // Later versions of httplib also take the two ends' addresses.
+  void Process(auto& stream) {
+    bool closed = false;
+    if constexpr (requires { this->process_request(stream, true, closed, nullptr); }) {
+      this->process_request(stream, /*close_connection=*/true, closed, nullptr);
+    } else {
+      this->process_request(stream, "", 0, "", 0, /*close_connection=*/true, closed, nullptr);
+    }
+  }
+};
 
 absl::StatusOr<FileDescriptor> Bind(const sockaddr* address, socklen_t size,
                                     const std::string& name) {
-  FileDescriptor bound(socket(address->sa_family, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  FileDescriptor bound(socket(address->sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
   if (!bound.valid()) return ErrnoError("listen on", name);
   // A restart must not wait for the last run's connections to time out.
   const int on = 1;
@@ -126,37 +154,9 @@ bool IsStaleSocket(const sockaddr_un& address) {
 
 }  // namespace
 
-// Runs httplib on a socket of ours. Its own would share a port that is in use, give no cause for a
-// failure, and miss a stop that comes before its thread has started.
-class HttpServer::Engine : private httplib::Server {
- public:
-  // `duplicate` is a second descriptor of `listener`, because httplib closes it if accept fails.
-  Engine(FileDescriptor listener, int duplicate, Sources sources) : listener_(std::move(listener)) {
-    AddRoutes(*this, std::move(sources));
-    new_task_queue = [] { return new httplib::ThreadPool(kThreads); };
-    set_keep_alive_max_count(1);
-    set_keep_alive_timeout(kTimeoutSeconds);
-    set_read_timeout(kTimeoutSeconds);
-    set_write_timeout(kTimeoutSeconds);
-    svr_sock_ = duplicate;
-    thread_ = std::thread([this, duplicate] {
-      if (listen_after_bind()) close(duplicate);
-    });
-  }
-
-  ~Engine() override {
-    svr_sock_ = INVALID_SOCKET;
-    shutdown(listener_.get(), SHUT_RDWR);
-    thread_.join();
-  }
-
- private:
-  FileDescriptor listener_;
-  std::thread thread_;
-};
-
 absl::StatusOr<std::unique_ptr<HttpServer>> HttpServer::ListenTcp(const std::string& host_port,
                                                                   Sources sources) {
+  sources.cordon = nullptr;
   ASSIGN_OR_RETURN(TcpEndpoint endpoint, TcpEndpoint::Parse(host_port));
   ASSIGN_OR_RETURN(FileDescriptor bound, BindTcp(endpoint));
   ASSIGN_OR_RETURN(endpoint.port, BoundPort(bound, host_port));
@@ -190,9 +190,9 @@ HttpServer::~HttpServer() {
 
 absl::Status HttpServer::Start(FileDescriptor bound, Sources sources) {
   if (listen(bound.get(), SOMAXCONN) != 0) return ErrnoError("listen on", address_);
-  const int duplicate = fcntl(bound.get(), F_DUPFD_CLOEXEC, 0);
-  if (duplicate < 0) return ErrnoError("listen on", address_);
-  engine_ = std::make_unique<Engine>(std::move(bound), duplicate, std::move(sources));
+  connections_ = std::make_unique<Connections>(
+      std::move(bound),
+      std::bind_front(&Router::Respond, std::make_shared<Router>(std::move(sources))));
   return absl::OkStatus();
 }
 

@@ -1,4 +1,4 @@
-// Serves /healthz, /readyz and /v1/status on its own threads, from creation to destruction.
+// Serves the page, metrics, probes and status on its own thread, from creation to destruction.
 #pragma once
 
 #include <functional>
@@ -7,6 +7,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "daemon/operator/connections.h"
 #include "hal/files.h"
 #include "proto/status.pb.h"
 
@@ -14,12 +15,12 @@ namespace accelslice {
 
 class HttpServer {
  public:
-  // Called on several threads at once.
+  // Called on the server's thread. Other clients wait meanwhile.
   struct Sources {
     std::function<api::Status()> status;
     std::function<absl::Status()> ready;
-    // Serves POST /v1/cordon and /v1/uncordon, and returns a line for each device. Only for the
-    // admin socket.
+    // Serves POST /v1/cordon and /v1/uncordon, and returns a line for each device. ListenTcp
+    // ignores it.
     std::function<absl::StatusOr<std::string>(const std::string& device,
                                               const std::optional<std::string>& reason)>
         cordon;
@@ -39,14 +40,12 @@ class HttpServer {
   std::string address() const { return address_; }
 
  private:
-  class Engine;
-
   HttpServer(std::string address, bool owns_socket_file);
   absl::Status Start(FileDescriptor bound, Sources sources);
 
   std::string address_;
   bool owns_socket_file_;
-  std::unique_ptr<Engine> engine_;
+  std::unique_ptr<Connections> connections_;
 };
 
 }  // namespace accelslice

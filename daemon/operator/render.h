@@ -1,4 +1,4 @@
-// The status as text: JSON for scripts and tables for people. Pure. Each result ends in a newline.
+// The status as text: JSON and metrics for programs, tables and a page for people. Pure.
 #pragma once
 
 #include <string>
@@ -8,15 +8,25 @@
 namespace accelslice {
 
 bool IsUtf8(const std::string& text);
+// Bytes that are not UTF-8 become U+FFFD.
+api::Status WithValidUtf8(api::Status status);
 
-// Prints every field but the unknown readings. Bytes that are not UTF-8 become U+FFFD.
+// Prints every field but the unknown readings.
 std::string RenderJson(const api::Status& status);
 // The same, with only the devices and the problems.
 std::string RenderDevicesJson(const api::Status& status);
 
 // The hardware, its health and readings, then the problems.
 std::string RenderDevices(const api::Status& status);
-// The devices' use, grants, resources, waiting pods and problems. Empty sections are left out.
+// What is wrong, each device with its pods, the resources and the last changes. Empty sections are
+// left out.
 std::string RenderStatus(const api::Status& status);
+
+// Prometheus's text format.
+std::string RenderMetrics(const api::Status& status);
+
+// A whole HTML document, and the Content-Security-Policy that allows its script and no other.
+std::string RenderPage(const api::Status& status);
+std::string PagePolicy();
 
 }  // namespace accelslice

@@ -37,12 +37,11 @@ void RepairStrings(pb::Message& message) {
   }
 }
 
-Json ToJson(api::Status status) {
-  RepairStrings(status);
+Json ToJson(const api::Status& status) {
   pb::util::JsonPrintOptions options;
   options.always_print_primitive_fields = true;
   std::string text;
-  const auto printed = pb::util::MessageToJsonString(status, &text, options);
+  const auto printed = pb::util::MessageToJsonString(WithValidUtf8(status), &text, options);
   if (printed.ok()) return Json::parse(text);
   return {{"devices", Json::array()},
           {"problems", Json::array({"cannot print the status: " + printed.ToString()})}};
@@ -51,6 +50,11 @@ Json ToJson(api::Status status) {
 }  // namespace
 
 bool IsUtf8(const std::string& text) { return ValidUtf8(text) == text; }
+
+api::Status WithValidUtf8(api::Status status) {
+  RepairStrings(status);
+  return status;
+}
 
 std::string RenderJson(const api::Status& status) { return ToJson(status).dump(2) + "\n"; }
 

@@ -1,10 +1,12 @@
 #include <algorithm>
+#include <cmath>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "daemon/operator/render.h"
+#include "daemon/operator/wording.h"
 #include "daemon/system/printable.h"
 
 namespace accelslice {
@@ -13,6 +15,8 @@ namespace {
 using absl::StrCat;
 using Row = std::vector<std::string>;
 
+constexpr double kBarWidth = 20;
+constexpr int kChanges = 5;
 constexpr char kNoDevices[] = "No accelerators were found on this node.\n";
 
 // Aligned columns, with "-" for an empty cell. Nothing at all without rows.
@@ -64,12 +68,8 @@ std::string Notes(const api::Status& status) {
     if (!device.health_reason().empty()) {
       notes.push_back(StrCat(device.id(), ": ", device.health(), ": ", device.health_reason()));
     }
-    if (!device.unsliceable_reason().empty()) {
-      notes.push_back(StrCat(device.id(), ": whole only: ", device.unsliceable_reason()));
-    }
-    if (!device.foreign_slices().empty()) {
-      notes.push_back(StrCat(device.id(), ": slices made by an administrator: ",
-                             absl::StrJoin(device.foreign_slices(), ", ")));
+    for (const std::string& note : SlicingNotes(device)) {
+      notes.push_back(StrCat(device.id(), ": ", note));
     }
   }
   return List("Notes", notes);
@@ -91,43 +91,44 @@ std::string HardwareTable(const api::Status& status) {
                std::move(rows));
 }
 
-std::string UseCell(const api::Device& device) {
-  if (std::ranges::any_of(device.grants(), &api::Grant::whole)) return "whole";
-  const auto slices =
-      device.foreign_slices_size() +
-      std::ranges::count(device.grants(), std::string(), &api::Grant::borrowed_from);
-  if (slices == 0) return "idle";
-  return StrCat(slices, slices == 1 ? " slice" : " slices");
+std::string TroubleList(const api::Status& status) {
+  std::vector<std::string> lines;
+  for (const Trouble& trouble : Troubles(status)) {
+    lines.push_back(StrCat(trouble.what, trouble.why.empty() ? "" : ": ", trouble.why));
+    if (!trouble.pods.empty()) lines.push_back("  on it: " + trouble.pods);
+  }
+  return List("Needs attention", lines);
 }
 
-std::string UseTable(const api::Status& status) {
-  std::vector<Row> rows;
-  for (const api::Device& d : status.devices()) {
-    const bool sliceable = d.form() != "whole" && d.unsliceable_reason().empty();
-    rows.push_back(
-        {d.id(), d.model(), d.pci_address(), HealthCell(d), d.form(), UseCell(d),
-         sliceable ? StrCat(d.free_memory_gib(), "/", d.nominal_memory_gib(), " GiB") : "",
-         Amount(sliceable, d.free_core_percent(), "%")});
+// Marks a grant in the bars and in the list below them.
+char Letter(size_t grant) { return static_cast<char>('a' + grant % 26); }
+
+std::string Drawn(const Bar& bar) {
+  std::string cells;
+  double filled = 0;
+  for (size_t i = 0; i < bar.shares.size(); ++i) {
+    filled += bar.shares[i];
+    cells.resize(std::lround(std::clamp(filled, 0.0, 1.0) * kBarWidth), Letter(i));
   }
-  return Table(
-      {"DEVICE", "MODEL", "PCI ADDRESS", "HEALTH", "FORM", "USE", "FREE MEMORY", "FREE CORES"},
-      std::move(rows));
+  cells.resize(std::lround(kBarWidth), '.');
+  return StrCat(bar.name, " [", cells, "] ", bar.caption);
 }
 
-std::string GrantTable(const api::Status& status) {
-  std::vector<Row> rows;
-  for (const api::Device& device : status.devices()) {
-    for (const api::Grant& g : device.grants()) {
-      const std::string loan =
-          g.borrowed_from().empty() ? "" : StrCat(" (borrows from ", g.borrowed_from(), ")");
-      rows.push_back(
-          {StrCat(g.namespace_(), "/", g.pod()), g.container() + loan, device.id(),
-           g.whole() ? "whole" : StrCat(g.memory_mib(), " MiB (", g.memory_enforcement(), ")"),
-           g.whole() ? "whole" : StrCat(g.core_percent(), "% (", g.core_enforcement(), ")")});
-    }
+// A block and not a row, because an id alone can take 51 columns.
+std::string DeviceBlock(const api::Device& device) {
+  const std::vector<Bar> bars = Bars(device);
+  std::vector<std::string> lines = SlicingNotes(device);
+  lines.insert(lines.begin(),
+               {absl::StrFormat("%-43s %s", Drawn(bars[0]), Drawn(bars[1])), Figures(device)});
+  std::erase(lines, "");
+  for (int i = 0; i < device.grants_size(); ++i) {
+    const api::Grant& grant = device.grants(i);
+    lines.push_back(absl::StrFormat("%c  %s %s: %s", Letter(i), PodName(grant), grant.container(),
+                                    Figures(grant)));
   }
-  return Table({"POD", "CONTAINER", "DEVICE", "MEMORY (HELD BY)", "CORES (HELD BY)"},
-               std::move(rows));
+  return List(Printable(StrCat(device.id(), "  ", device.model(), "  ", device.pci_address(), "  ",
+                               HealthCell(device))),
+              lines);
 }
 
 std::string ResourceTable(const api::Status& status) {
@@ -139,13 +140,12 @@ std::string ResourceTable(const api::Status& status) {
   return Table({"RESOURCE", "ALLOCATABLE", "KUBELET"}, std::move(rows));
 }
 
-std::string WaitingList(const api::Status& status) {
+std::string ChangeList(const api::Status& status) {
   std::vector<std::string> lines;
-  for (const api::WaitingPod& pod : status.waiting()) {
-    lines.push_back(
-        StrCat(pod.namespace_(), "/", pod.pod(), " since ", pod.since(), ": ", pod.reason()));
+  for (int i = std::max(0, status.changes_size() - kChanges); i < status.changes_size(); ++i) {
+    lines.push_back(StrCat(status.changes(i).time(), " ", status.changes(i).message()));
   }
-  return List("Waiting pods", lines);
+  return List("Recent changes", lines);
 }
 
 }  // namespace
@@ -156,9 +156,12 @@ std::string RenderDevices(const api::Status& status) {
 }
 
 std::string RenderStatus(const api::Status& status) {
-  return Sections({status.devices().empty() ? kNoDevices : UseTable(status), Notes(status),
-                   GrantTable(status), ResourceTable(status), WaitingList(status),
-                   List("Problems", status.problems())});
+  std::vector<std::string> sections = {TroubleList(status),
+                                       status.devices().empty() ? kNoDevices : ""};
+  for (const api::Device& device : status.devices()) sections.push_back(DeviceBlock(device));
+  sections.push_back(ResourceTable(status));
+  sections.push_back(ChangeList(status));
+  return Sections(std::move(sections));
 }
 
 }  // namespace accelslice

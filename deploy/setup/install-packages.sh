@@ -7,7 +7,7 @@ declare -A groups=(
   [build]="g++ cmake ninja-build pkgconf libgrpc++-dev protobuf-compiler-grpc protobuf-compiler
     libprotobuf-dev libabsl-dev libc-ares-dev libre2-dev zlib1g-dev libssl-dev libspdlog-dev
     libyaml-cpp-dev libcpp-httplib-dev libbrotli-dev libcli11-dev nlohmann-json3-dev libgtest-dev
-    libgmock-dev libtomlplusplus-dev"
+    libgmock-dev libtomlplusplus-dev prometheus-cpp-dev"
   [deb]="dpkg-dev file"
   [fuzz]="clang-19 libclang-rt-19-dev"
   [lint]="git clang-format-19 clang-tidy-19 shellcheck flake8"
@@ -15,6 +15,11 @@ declare -A groups=(
   [e2e]="python3-pytest python3-yaml runc busybox-static containernetworking-plugins iproute2
     iptables openssl jq procps curl"
 )
+
+# Debian 12 has promtool only in the server's package.
+promtool=promtool
+if grep -qs '^12' /etc/debian_version; then promtool=prometheus; fi
+command -v promtool >/dev/null || groups[e2e]+=" $promtool"
 
 fail() {
   echo "install-packages: $2" >&2
@@ -35,11 +40,16 @@ for group; do
 done
 ((${#missing[@]} > 0)) || exit 0
 
+as_root=()
 apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300)
 if ((EUID != 0)); then
   command -v sudo >/dev/null || fail 1 "there is no sudo; as root, run: apt-get install ${missing[*]}"
-  apt=(sudo "${apt[@]}")
+  as_root=(sudo)
 fi
 echo "Installing ${missing[*]}"
-"${apt[@]}" update
-"${apt[@]}" install --yes --no-install-recommends "${missing[@]}"
+if [[ " ${missing[*]} " == *" prometheus "* && -d /run/systemd/system ]]; then
+  echo "Masking prometheus.service, so that installing promtool starts no server"
+  "${as_root[@]}" systemctl mask prometheus.service
+fi
+"${as_root[@]}" "${apt[@]}" update
+"${as_root[@]}" "${apt[@]}" install --yes --no-install-recommends "${missing[@]}"

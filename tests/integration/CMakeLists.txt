@@ -2,6 +2,7 @@ add_gtest(integration_test
   SOURCES
     bad_input_test.cc
     health_test.cc
+    http_test.cc
     node_test.cc
     placement_test.cc
     release_test.cc

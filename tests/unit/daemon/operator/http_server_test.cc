@@ -4,14 +4,18 @@
 
 #include <atomic>
 #include <filesystem>
+#include <list>
 
 #include "daemon/operator/client.h"
 #include "httplib.h"
+#include "tests/unit/daemon/operator/raw_client.h"
 #include "tests/unit/file_tree.h"
 #include "tests/unit/status_matchers.h"
 
 namespace accelslice {
 namespace {
+
+using testing::StartsWith;
 
 HttpServer::Sources NotReady() {
   api::Status status;
@@ -34,9 +38,68 @@ TEST(HttpServer, AnswersOnlyReadsOfItsRoutes) {
   EXPECT_EQ(Answer(client.Get("/healthz")), "200 ok\n");
   EXPECT_EQ(Answer(client.Head("/healthz")), "200 ");
   EXPECT_EQ(Answer(client.Get("/readyz")), "503 no kubelet\n");
-  EXPECT_THAT(Answer(client.Get("/other")), testing::StartsWith("404 not found"));
-  EXPECT_THAT(Answer(client.Delete("/v1/status")), testing::StartsWith("405"));
+  EXPECT_THAT(Answer(client.Get("/other")), StartsWith("404 not found"));
+  EXPECT_THAT(Answer(client.Delete("/v1/status")), StartsWith("405"));
   EXPECT_EQ(Version(FetchStatusTcp((*server)->address())), "1.2.3");
+}
+
+class Listening : public testing::Test {
+ protected:
+  void SetUp() override {
+    HttpServer::Sources sources = NotReady();
+    sources.cordon = [](auto&, auto&) { return "cordoned"; };
+    auto server = HttpServer::ListenTcp("127.0.0.1:0", sources);
+    ASSERT_OK(server);
+    server_ = *std::move(server);
+  }
+
+  RawClient Connect() const { return RawClient(server_->address()); }
+
+  std::string Ask(const std::string& request) const {
+    const RawClient client = Connect();
+    client.Send(request);
+    return client.Receive();
+  }
+
+ private:
+  std::unique_ptr<HttpServer> server_;
+};
+
+TEST_F(Listening, TcpCannotCordon) {
+  EXPECT_THAT(Ask("POST /v1/cordon?device=d HTTP/1.1\r\n\r\n"), StartsWith("HTTP/1.1 405"));
+  EXPECT_THAT(Ask("GET /v1/cordon?device=d HTTP/1.1\r\n\r\n"), StartsWith("HTTP/1.1 404"));
+}
+
+TEST_F(Listening, RefusesOversizedAndMalformedRequests) {
+  EXPECT_THAT(Ask(std::string(Connections::kMaxRequestBytes, 'x')), StartsWith("HTTP/1.1 431"));
+  EXPECT_THAT(Ask("nonsense\r\n\r\n"), StartsWith("HTTP/1.1 400"));
+}
+
+TEST_F(Listening, ServesThePageWholeWithItsPolicy) {
+  EXPECT_THAT(Ask("GET / HTTP/1.1\r\nRange: bytes=0-1,0-1\r\nAccept-Encoding: br\r\n\r\n"),
+              testing::AllOf(StartsWith("HTTP/1.1 200"), testing::EndsWith("</html>\n"),
+                             testing::HasSubstr("Content-Security-Policy: default-src 'none'")));
+}
+
+TEST_F(Listening, CutsOffAClientThatTrickles) {
+  const RawClient slow = Connect();
+  // The pause is the client's pace, at which the size limit is out of reach.
+  constexpr std::chrono::milliseconds kPace{100};
+  int sent = 0;
+  for (; sent < 600 && slow.Send("x"); ++sent) std::this_thread::sleep_for(kPace);
+  EXPECT_LT(sent, 600);
+}
+
+TEST_F(Listening, ANewClientDisplacesTheOldestAndIsServed) {
+  std::list<RawClient> stalled;
+  for (size_t i = 0; i < Connections::kMaxClients; ++i) {
+    stalled.emplace_back(Connect()).Send("GET /healthz HTTP/1.1\r\n");
+  }
+  EXPECT_THAT(Ask("GET /healthz HTTP/1.1\r\n\r\n"), StartsWith("HTTP/1.1 200"));
+  stalled.front().Send("\r\n");
+  EXPECT_EQ(stalled.front().Receive(), "");
+  stalled.back().Send("\r\n");
+  EXPECT_THAT(stalled.back().Receive(), StartsWith("HTTP/1.1 200"));
 }
 
 TEST(HttpServer, APortIsTakenUntilItsServerEnds) {
