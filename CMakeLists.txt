@@ -50,6 +50,21 @@ function(import_archives target)
     "-Wl,--start-group,${archives},--end-group" Threads::Threads ${CMAKE_DL_LIBS})
 endfunction()
 
+# Defines the library <name>_image, in which the symbols <name>_image and <name>_image_end enclose
+# the bytes of `file`, which `target` builds.
+function(embed name target file)
+  set(source ${CMAKE_CURRENT_BINARY_DIR}/${name}_image.cc)
+  file(CONFIGURE OUTPUT ${source} CONTENT [[
+asm(".pushsection .rodata; .globl ${name}_image, ${name}_image_end\n"
+    "${name}_image: .incbin \"${file}\"; ${name}_image_end: .popsection");
+]])
+  set_source_files_properties(${source} PROPERTIES OBJECT_DEPENDS ${file})
+  add_library(${name}_image STATIC ${source})
+  # A compiler cache cannot see that the file has changed.
+  set_target_properties(${name}_image PROPERTIES CXX_COMPILER_LAUNCHER "")
+  add_dependencies(${name}_image ${target})
+endfunction()
+
 import_archives(abseil absl_statusor absl_strings absl_str_format absl_time)
 import_archives(protobuf protobuf zlib)
 import_archives(grpc grpc++_unsecure protobuf libcares re2 zlib UNLISTED upb address_sorting)

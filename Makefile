@@ -7,6 +7,7 @@
 #   make image    build the container image into build/image.tar, as root
 #   make manifest render deploy/accelslice.yaml from the chart
 #   make deb      build the Debian package, into build/
+#   make bench    measure speed
 #   make fuzz     run each fuzz target under libFuzzer for FUZZ_SECONDS
 #   make lint     check format and static analysis; FILES selects some
 #   make format   format the C++ sources
@@ -27,7 +28,7 @@ cmake --preset $(1) --log-level=WARNING
 cmake --build --preset $(1) --parallel $(JOBS) --target $(2)
 endef
 
-.PHONY: build test demo image manifest e2e deb fuzz lint format clean
+.PHONY: build test demo image manifest e2e deb bench fuzz lint format clean
 .NOTPARALLEL:
 
 build:
@@ -53,13 +54,17 @@ manifest:
 e2e: image
 	@$(install) e2e deb
 	tests/e2e/kube-node install
-	$(call compile,release,accelslice accelslice-sim accelslice-demo canned-plugin)
+	$(call compile,release,accelslice accelslice-sim accelslice-demo canned-plugin runtimes)
 	$(as_root) /usr/bin/python3 -B -m pytest tests/e2e $(PYTEST_ARGS)
 
 deb:
 	@$(install) deb
 	$(call compile,release,accelslice accelslice-sim)
 	cpack --config build/CPackConfig.cmake -B build
+
+bench:
+	$(call compile,release,limiter_bench)
+	tests/bench/limiter.sh build
 
 fuzz:
 	@$(install) fuzz

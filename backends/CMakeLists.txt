@@ -2,6 +2,8 @@ add_library(backends STATIC backends.cc)
 target_include_directories(backends PRIVATE ${PROJECT_BINARY_DIR})
 target_link_libraries(backends PUBLIC hal)
 
+add_subdirectory(limiter)
+
 # A vendor is a folder with a backend.h and a library named <folder>_backend. The generated
 # vendors.h includes all those headers.
 file(GLOB headers CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */backend.h)

@@ -60,7 +60,7 @@ Daemon::Daemon(const Flags& flags, const Config& config, std::span<const Backend
                StateFile& state, Records records, std::unique_ptr<Api> api)
     : flags_(flags),
       config_(config),
-      specs_(flags.cdi_dir, Absolute(flags.state_dir + "/containers"), RuntimeRoot(flags)),
+      specs_(flags.cdi_dir, Absolute(flags.state_dir), RuntimeRoot(flags)),
       inventory_(backends, HostRoot(flags.host_root), config_,
                  [this](std::shared_ptr<const Fleet> fleet) { ledger_.Observe(std::move(fleet)); }),
       ledger_(WithCarriedGrants(std::move(records), state), state, inventory_, specs_),
@@ -117,7 +117,7 @@ absl::Status Daemon::Ready() const { return plugin_.Ready(inventory_.size()); }
 api::Status Daemon::Status() const {
   // Asked first, so that a status that says "ready" has the hardware in it.
   const bool ready = Ready().ok();
-  api::Status status = Report(*ledger_.snapshot());
+  api::Status status = Report(*ledger_.snapshot(), &specs_);
   status.set_version(ACCELSLICE_VERSION);
   status.set_ready(ready);
   status.set_node(flags_.node_name);

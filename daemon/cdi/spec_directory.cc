@@ -20,15 +20,12 @@ constexpr absl::string_view kPrefix = "accelslice-";
 constexpr absl::string_view kSuffix = ".json";
 constexpr const char* kStateAnnotation = "accelslice.io/state";
 constexpr size_t kMaxBytes = size_t{4} << 20;
+constexpr const char* kLimiterFiles = "/limiter";
 
-json Bind(const std::string& container_path, const std::string& host_path, bool read_only) {
-  return {{"containerPath", container_path},
-          {"hostPath", host_path},
-          {"options", {read_only ? "ro" : "rw", "nosuid", "nodev", "rbind", "rprivate"}}};
-}
+bool NeedsLimiter(const Slice& slice) { return slice.memory_enforcement == Enforcement::kNone; }
 
-json Render(const ContainerEdits& edits, const HostRoot& root) {
-  json rendered;
+// Adds `edits`, whose host paths lie under `root`, to `rendered`.
+json Render(const ContainerEdits& edits, const HostRoot& root, json rendered = {}) {
   for (const auto& [name, value] : edits.env) rendered["env"].push_back(name + "=" + value);
   for (const DeviceNode& node : edits.nodes) {
     rendered["deviceNodes"].push_back({{"path", node.container_path},
@@ -37,7 +34,9 @@ json Render(const ContainerEdits& edits, const HostRoot& root) {
   }
   for (const Mount& mount : edits.mounts) {
     rendered["mounts"].push_back(
-        Bind(mount.container_path, root.Path(mount.host_path), mount.read_only));
+        {{"containerPath", mount.container_path},
+         {"hostPath", root.Path(mount.host_path)},
+         {"options", {mount.read_only ? "ro" : "rw", "nosuid", "nodev", "rbind", "rprivate"}}});
   }
   for (const Hook& hook : edits.hooks) {
     rendered["hooks"].push_back(
@@ -81,21 +80,18 @@ absl::StatusOr<Records> CarriedRecords(const json& spec) {
 
 }  // namespace
 
-SpecDirectory::SpecDirectory(std::string directory, std::string files_directory,
+SpecDirectory::SpecDirectory(std::string directory, std::string state_directory,
                              HostRoot runtime_root)
     : directory_(std::move(directory)),
-      files_directory_(std::move(files_directory)),
+      state_directory_(std::move(state_directory)),
       runtime_root_(std::move(runtime_root)) {}
 
 absl::StatusOr<bool> SpecDirectory::Write(const Grant& grant, const Holder& holder,
                                           const ContainerEdits& edits) {
   const std::string path = PathOf(holder);
   json spec = Spec(holder, edits, runtime_root_);
-  for (const auto& [container_path, content] : edits.files) {
-    const std::string file = FilesOf(holder) + container_path;
-    RETURN_IF_ERROR(Provide(file, content));
-    spec["containerEdits"]["mounts"].push_back(Bind(container_path, file, /*read_only=*/true));
-  }
+  ASSIGN_OR_RETURN(const ContainerEdits files, ProvideFiles(grant, holder, edits));
+  spec["containerEdits"] = Render(files, HostRoot("/"), spec["containerEdits"]);
   if (json present = ReadSpec(path); present.is_object()) {
     present.erase("annotations");
     if (present == spec) return false;
@@ -110,7 +106,8 @@ absl::StatusOr<bool> SpecDirectory::Write(const Grant& grant, const Holder& hold
 
 absl::Status SpecDirectory::Remove(const Holder& holder) {
   RETURN_IF_ERROR(RemovePath(PathOf(holder)));
-  return RemovePath(FilesOf(holder));
+  RETURN_IF_ERROR(RemovePath(FilesOf(holder)));
+  return RemoveUnusedLimiters(limiter_copies_);
 }
 
 absl::Status SpecDirectory::Recover(Records& records) const {
@@ -133,12 +130,31 @@ absl::Status SpecDirectory::Recover(Records& records) const {
   return first_failure;
 }
 
+std::optional<LimiterUse> SpecDirectory::UseOf(const Holder& holder, const Slice& slice) const {
+  if (!NeedsLimiter(slice) || holder.cdi_names.empty()) return std::nullopt;
+  return ReadLimiterUse(FilesOf(holder) + kLimiterFiles, slice.memory);
+}
+
+absl::StatusOr<ContainerEdits> SpecDirectory::ProvideFiles(const Grant& grant, const Holder& holder,
+                                                           const ContainerEdits& edits) const {
+  ContainerEdits files;
+  if (holder.slice && NeedsLimiter(grant.slices[*holder.slice])) {
+    ASSIGN_OR_RETURN(files, ProvideLimiter(limiter_copies_, FilesOf(holder) + kLimiterFiles,
+                                           grant.slices[*holder.slice].memory));
+  }
+  for (const auto& [container_path, content] : edits.files) {
+    files.mounts.push_back({container_path, FilesOf(holder) + container_path});
+    RETURN_IF_ERROR(Provide(files.mounts.back().host_path, content));
+  }
+  return files;
+}
+
 std::string SpecDirectory::PathOf(const Holder& holder) const {
   return absl::StrCat(directory_, "/", kPrefix, holder.cdi_names.front(), kSuffix);
 }
 
 std::string SpecDirectory::FilesOf(const Holder& holder) const {
-  return absl::StrCat(files_directory_, "/", holder.cdi_names.front());
+  return absl::StrCat(state_directory_, "/containers/", holder.cdi_names.front());
 }
 
 }  // namespace accelslice

@@ -1,10 +1,11 @@
 // The CDI files, one for each container, that tell the runtime what its names stand for. Each also
 // carries its pod's grant, so that the grants of running containers outlive a damaged state file.
-// Not thread-safe.
+// A slice whose memory nothing else holds gets the limiter. Not thread-safe, but for UseOf.
 #pragma once
 
 #include <string>
 
+#include "daemon/cdi/limiter_files.h"
 #include "daemon/ledger/ports.h"
 #include "hal/host_root.h"
 
@@ -16,8 +17,8 @@ inline constexpr absl::string_view kCdiKind = "accelslice.io/slice";
 class SpecDirectory : public Specs {
  public:
   // `runtime_root` is the host's root as the container runtime sees it. The files that containers
-  // are given lie under `files_directory`, which the runtime must see at the same path.
-  SpecDirectory(std::string directory, std::string files_directory, HostRoot runtime_root);
+  // are given lie under `state_directory`, which the runtime must see at the same path.
+  SpecDirectory(std::string directory, std::string state_directory, HostRoot runtime_root);
 
   absl::StatusOr<bool> Write(const Grant& grant, const Holder& holder,
                              const ContainerEdits& edits) override;
@@ -27,12 +28,19 @@ class SpecDirectory : public Specs {
   // returns the first failure.
   absl::Status Recover(Records& records) const;
 
+  std::optional<LimiterUse> UseOf(const Holder& holder, const Slice& slice) const;
+
  private:
   std::string PathOf(const Holder& holder) const;
   std::string FilesOf(const Holder& holder) const;
+  // Makes the container's own files. Unlike a backend's, the edits' paths are not under the host
+  // root.
+  absl::StatusOr<ContainerEdits> ProvideFiles(const Grant& grant, const Holder& holder,
+                                              const ContainerEdits& edits) const;
 
   std::string directory_;
-  std::string files_directory_;
+  std::string state_directory_;
+  std::string limiter_copies_ = state_directory_ + "/limiter";
   HostRoot runtime_root_;
 };
 

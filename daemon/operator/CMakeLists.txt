@@ -20,5 +20,5 @@ add_library(operator_api STATIC
   wording.cc)
 target_include_directories(operator_api PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(operator_api
-  PUBLIC kubelet status_proto
+  PUBLIC cdi kubelet status_proto
   PRIVATE PkgConfig::crypto PkgConfig::httplib PkgConfig::prometheus nlohmann_json::nlohmann_json)

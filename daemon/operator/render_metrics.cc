@@ -70,6 +70,10 @@ std::vector<Metric<api::Grant>> GrantMetrics() {
        [](auto& g) { return Known(g.core_percent() / 100.0); }},
       {"grant_memory_used_bytes", "Memory that a container uses.",
        [](auto& g) { return If(g.has_memory_used_mib(), g.memory_used_mib() * kMib); }},
+      {"grant_memory_peak_bytes", "The most memory that the limiter has counted for a container.",
+       [](auto& g) { return If(g.has_memory_peak_mib(), g.memory_peak_mib() * kMib); }},
+      {"grant_refused_allocations_total", "Allocations that the limiter refused.",
+       [](auto& g) { return If(g.has_refused_allocations(), g.refused_allocations()); }},
   };
 }
 

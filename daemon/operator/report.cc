@@ -75,7 +75,14 @@ void SetShare(const Slice& share, api::Grant& out) {
   out.set_core_enforcement(std::string(Name(share.core_enforcement)));
 }
 
-void AddGrants(const Grant& grant, api::Status& status) {
+void SetUse(const LimiterUse& use, api::Grant& out) {
+  out.set_memory_enforcement(std::string(Name(Enforcement::kLibrary)));
+  out.set_memory_used_mib(Mib(use.used));
+  out.set_memory_peak_mib(Mib(use.peak));
+  out.set_refused_allocations(use.refused);
+}
+
+void AddGrants(const Grant& grant, const SpecDirectory* specs, api::Status& status) {
   for (const Holder& holder : grant.claim.holders) {
     for (const DeviceId& id : holder.whole) {
       api::Device& device = DeviceFor(id, holder, status);
@@ -93,16 +100,18 @@ void AddGrants(const Grant& grant, api::Status& status) {
     out.set_requested_memory_gib(holder.request.memory.NearestGib());
     out.set_requested_core_percent(holder.request.core_percent.value_or(0));
     SetShare(slice, out);
+    if (const auto use = specs != nullptr ? specs->UseOf(holder, slice) : std::nullopt)
+      SetUse(*use, out);
   }
 }
 
 }  // namespace
 
-api::Status Report(const Snapshot& snapshot) {
+api::Status Report(const Snapshot& snapshot, const SpecDirectory* specs) {
   api::Status status;
   Occupancy occupancy(snapshot);
   for (const Occupied& occupied : occupancy.devices()) Fill(occupied, *status.add_devices());
-  for (const auto& [uid, grant] : snapshot.records->grants) AddGrants(*grant, status);
+  for (const auto& [uid, grant] : snapshot.records->grants) AddGrants(*grant, specs, status);
   for (const auto& [backend, fleet] : snapshot.fleets) {
     for (const std::string& problem : fleet->problems) status.add_problems(problem);
   }

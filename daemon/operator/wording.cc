@@ -104,6 +104,8 @@ std::string Figures(const api::Grant& g) {
       {!g.whole(), StrCat(Gib(g.memory_mib()), " GiB (limit: ", g.memory_enforcement(), ")")},
       {!g.whole(), StrCat(g.core_percent(), "% (limit: ", g.core_enforcement(), ")")},
       {g.has_memory_used_mib(), StrCat("uses ", g.memory_used_mib(), " MiB")},
+      {g.has_memory_peak_mib(), StrCat("peak ", g.memory_peak_mib(), " MiB")},
+      {g.refused_allocations() > 0, StrCat(g.refused_allocations(), " allocations refused")},
   });
 }
 

@@ -46,7 +46,8 @@ class Daemon(StatusReader):
         `cards` is how many of the profile's cards to keep."""
         self._cluster = cluster
         self.host_root = directory / "host"
-        self._state_flag = f"--state-dir={directory / 'state'}"
+        self.state_dir = directory / "state"
+        self._state_flag = f"--state-dir={self.state_dir}"
         self._pid_file = directory / "pid"
         self._flags = [f"--host-root={self.host_root}", self._state_flag, *flags]
         self._process = None
@@ -59,11 +60,11 @@ class Daemon(StatusReader):
             config_file.write_text(json.dumps({"version": 1} | config))
             self._flags.append(f"--config={config_file}")
 
-    def start(self):
+    def start(self, program=ACCELSLICE):
         """Returns once the scheduler can see all that the daemon offers."""
         # The node has process ids of its own, so the daemon's is taken there.
         command = self._cluster.on_node("sh", "-c", 'echo $$ >"$0" && exec "$@"', self._pid_file,
-                                        ACCELSLICE, "serve", *self._flags)
+                                        program, "serve", *self._flags)
         with self.log.open("a") as log:
             self._process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log,
                                              stderr=log)

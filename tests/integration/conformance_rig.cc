@@ -74,7 +74,7 @@ std::vector<std::string> Host::ChangesSince(const Contents& before) const {
 
 Core::Core(const Host& host)
     : state_(Must(StateFile::Open(host.state_dir()))),
-      specs_(host.cdi_dir(), host.state_dir() + "/files", host.root()),
+      specs_(host.cdi_dir(), host.state_dir(), host.root()),
       ledger_(Recover(), *this, *this, *this),
       prober_(host.backend(), host.backend().make_driver(host.root(), {}),
               ConfigFor(host.backend()),

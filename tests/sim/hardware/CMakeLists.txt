@@ -13,17 +13,7 @@ target_link_libraries(sim_hardware PUBLIC hal PRIVATE nlohmann_json::nlohmann_js
 function(add_stand_in name source)
   add_library(${name}_stand_in MODULE ${source})
   target_link_options(${name}_stand_in PRIVATE -s)
-  set(image ${CMAKE_CURRENT_BINARY_DIR}/${name}_image.cc)
-  set(library ${CMAKE_CURRENT_BINARY_DIR}/lib${name}_stand_in.so)
-  file(CONFIGURE OUTPUT ${image} CONTENT [[
-asm(".pushsection .rodata; .globl ${name}_image, ${name}_image_end\n"
-    "${name}_image: .incbin \"${library}\"; ${name}_image_end: .popsection");
-]])
-  set_source_files_properties(${image} PROPERTIES OBJECT_DEPENDS ${library})
-  # A compiler cache cannot see that the image has changed.
-  add_library(${name}_image STATIC ${image})
-  set_target_properties(${name}_image PROPERTIES CXX_COMPILER_LAUNCHER "")
-  add_dependencies(${name}_image ${name}_stand_in)
+  embed(${name} ${name}_stand_in ${CMAKE_CURRENT_BINARY_DIR}/lib${name}_stand_in.so)
   target_link_libraries(sim_hardware PRIVATE ${name}_image)
 endfunction()
 

@@ -1,0 +1,79 @@
+// The size of each live allocation, by its address or handle. An open-addressing table, since the
+// limiter has no C++ library. Not thread-safe.
+#pragma once
+
+#include <cstdint>
+#include <cstdlib>
+
+namespace accelslice::limiter {
+
+class AllocationTable {
+ public:
+  // `key` is not zero, and not in the table. False if there is no memory to grow.
+  bool Put(uintptr_t key, uint64_t bytes) {
+    if (2 * (count_ + 1) > capacity_ && !Grow()) return false;
+    entries_[Find(key)] = {key, bytes};
+    ++count_;
+    return true;
+  }
+
+  // Removes the key and returns its size, or zero if it is absent.
+  uint64_t Take(uintptr_t key) {
+    if (count_ == 0) return 0;
+    size_t hole = Find(key);
+    if (entries_[hole].key == 0) return 0;
+    const uint64_t bytes = entries_[hole].bytes;
+    // Close the gap, or later entries of the same run could not be found.
+    for (size_t next = After(hole); entries_[next].key != 0; next = After(next)) {
+      if (Distance(Home(entries_[next].key), next) < Distance(hole, next)) continue;
+      entries_[hole] = entries_[next];
+      hole = next;
+    }
+    entries_[hole] = {};
+    --count_;
+    return bytes;
+  }
+
+  void Clear() {
+    free(entries_);
+    *this = {};
+  }
+
+ private:
+  struct Entry {
+    uintptr_t key;
+    uint64_t bytes;
+  };
+
+  size_t Home(uintptr_t key) const {
+    return (key * 0x9e3779b97f4a7c15) >> __builtin_clzll(capacity_ - 1);
+  }
+  size_t After(size_t index) const { return (index + 1) & (capacity_ - 1); }
+  size_t Distance(size_t from, size_t to) const { return (to - from) & (capacity_ - 1); }
+
+  // Where the key is, or else where it would go.
+  size_t Find(uintptr_t key) const {
+    size_t index = Home(key);
+    while (entries_[index].key != 0 && entries_[index].key != key) index = After(index);
+    return index;
+  }
+
+  bool Grow() {
+    AllocationTable larger;
+    larger.capacity_ = capacity_ == 0 ? 1024 : 2 * capacity_;
+    larger.entries_ = static_cast<Entry*>(calloc(larger.capacity_, sizeof(Entry)));
+    if (larger.entries_ == nullptr) return false;
+    for (size_t i = 0; i < capacity_; ++i) {
+      if (entries_[i].key != 0) larger.Put(entries_[i].key, entries_[i].bytes);
+    }
+    Clear();
+    *this = larger;
+    return true;
+  }
+
+  Entry* entries_ = nullptr;
+  size_t capacity_ = 0;  // A power of two.
+  size_t count_ = 0;
+};
+
+}  // namespace accelslice::limiter

@@ -1,0 +1,75 @@
+// The calls of ROCr, the runtime beneath HIP. OpenMP and OpenCL use it directly, and HIP for what
+// it allocates on its own. A region is the same object as a pool, and each is passed as its handle.
+
+#include <cstddef>
+
+#include "backends/limiter/account.h"
+#include "backends/limiter/hooks.h"
+
+namespace accelslice::limiter {
+namespace {
+
+constexpr int kOutOfResources = 0x1008;
+constexpr int kNotInitialized = 0x100b;
+
+constexpr int kPoolSize = 2;
+constexpr int kPoolLocation = 17;
+constexpr int kOnGpu = 1;
+constexpr int kAgentMemoryAvailable = 0xa015;
+
+using GetInfo = int (*)(uint64_t, int, void*);
+
+// Host memory comes from pools too. A runtime too old to say counts as the host's.
+bool IsOnGpu(uint64_t pool) {
+  static constinit std::atomic<void*> get_info;
+  if (get_info.load() == nullptr) get_info = FindReal("hsa_amd_memory_pool_get_info");
+  int location = 0;
+  return get_info.load() != nullptr &&
+         reinterpret_cast<GetInfo>(get_info.load())(pool, kPoolLocation, &location) == 0 &&
+         location == kOnGpu;
+}
+
+template <typename... Middle>
+int Allocate(int (*real)(uint64_t, size_t, Middle..., void**), uint64_t pool, size_t bytes,
+             Middle... middle, void** result) {
+  const auto allocate = [&] { return real(pool, bytes, middle..., result); };
+  if (Outermost::Passed() || !IsOnGpu(pool)) return allocate();
+  return Allocating(bytes, result, kOutOfResources, allocate);
+}
+
+int Free(int (*real)(void*), void* allocation) {
+  return Freeing(allocation, [&] { return real(allocation); });
+}
+
+int PoolGetInfo(GetInfo real, uint64_t pool, int attribute, void* value) {
+  const int status = real(pool, attribute, value);
+  auto* bytes = static_cast<size_t*>(value);
+  if (status == 0 && attribute == kPoolSize && IsOnGpu(pool)) *bytes = CapTotal(*bytes);
+  return status;
+}
+
+int AgentGetInfo(GetInfo real, uint64_t agent, int attribute, void* value) {
+  const int status = real(agent, attribute, value);
+  auto* bytes = static_cast<uint64_t*>(value);
+  if (status == 0 && attribute == kAgentMemoryAvailable) *bytes = CapFree(*bytes);
+  return status;
+}
+
+#define HSA_CALLS(X)                                     \
+  X(hsa_memory_allocate, Allocate<>)                     \
+  X(hsa_amd_memory_pool_allocate, Allocate<uint32_t>)    \
+  X(hsa_amd_vmem_handle_create, Allocate<int, uint64_t>) \
+  X(hsa_memory_free, Free)                               \
+  X(hsa_amd_memory_pool_free, Free)                      \
+  X(hsa_amd_vmem_handle_release, Free)                   \
+  X(hsa_amd_memory_pool_get_info, PoolGetInfo)           \
+  X(hsa_agent_get_info, AgentGetInfo)
+
+HSA_CALLS(LIMITER_DEFINE)
+constexpr Hook kHooks[] = {HSA_CALLS(LIMITER_ROW)};
+
+}  // namespace
+
+std::span<const Hook> HsaHooks() { return kHooks; }
+
+}  // namespace accelslice::limiter

@@ -1,0 +1,151 @@
+// Level Zero's calls. Every loader, also one that is linked into an adapter, fetches its driver's
+// function tables with dlsym, so the tables are hooked as well as the public names.
+
+#include <cstddef>
+
+#include "backends/limiter/account.h"
+#include "backends/limiter/hooks.h"
+
+namespace accelslice::limiter {
+namespace {
+
+constexpr int kOutOfDeviceMemory = 0x70000003;
+constexpr int kNotInitialized = 0x78000001;
+
+using Handle = void*;
+
+// Each struct starts with its type and a pointer to extensions.
+struct Header {
+  int type;
+  void* next;
+};
+struct PhysicalMemory {
+  Header header;
+  uint32_t flags;
+  size_t bytes;
+};
+struct Image {
+  Header header;
+  uint32_t flags, type, layout, format[5];
+  uint64_t width;
+  uint32_t height, depth, layers, mip_levels;
+};
+struct MemoryProperties {
+  Header header;
+  uint32_t flags, clock_rate, bus_width;
+  uint64_t total;
+  char name[256];
+};
+struct MemoryState {
+  Header header;
+  int health;
+  uint64_t free, total;
+};
+static_assert(offsetof(PhysicalMemory, bytes) == 24 && offsetof(Image, width) == 48 &&
+              sizeof(MemoryProperties) == 296 && offsetof(MemoryState, free) == 24);
+
+uint64_t BytesOf(const PhysicalMemory& memory) { return memory.bytes; }
+
+uint64_t BytesOf(const Image& image) {
+  // By layout, from "8" to "32_32_32_32". The later ones are packed or planar, and count as four.
+  constexpr uint64_t kElementBytes[] = {1, 2, 4, 2, 4, 4, 8, 8, 16};
+  const uint64_t element =
+      image.layout < sizeof kElementBytes / sizeof *kElementBytes ? kElementBytes[image.layout] : 4;
+  return ImageBytes(element * (image.layers > 0 ? image.layers : 1), image.width, image.height,
+                    image.depth, image.mip_levels);
+}
+
+template <typename... Descriptors>
+int MemAlloc(int (*real)(Handle, Descriptors..., size_t, size_t, Handle, void**), Handle context,
+             Descriptors... descriptors, size_t bytes, size_t alignment, Handle device,
+             void** result) {
+  return Allocating(bytes, result, kOutOfDeviceMemory, [&] {
+    return real(context, descriptors..., bytes, alignment, device, result);
+  });
+}
+
+template <typename Description>
+int Create(int (*real)(Handle, Handle, Description*, void**), Handle context, Handle device,
+           Description* description, void** result) {
+  return Allocating(description == nullptr ? 0 : BytesOf(*description), result, kOutOfDeviceMemory,
+                    [&] { return real(context, device, description, result); });
+}
+
+template <typename... First>
+int Free(int (*real)(First..., void*), First... first, void* allocation) {
+  return Freeing(allocation, [&] { return real(first..., allocation); });
+}
+
+// Callers add up a device's memory modules, so the cap is shared out among them.
+int DeviceGetMemoryProperties(int (*real)(Handle, uint32_t*, MemoryProperties*), Handle device,
+                              uint32_t* count, MemoryProperties* modules) {
+  const int status = real(device, count, modules);
+  if (status != 0 || modules == nullptr) return status;
+  uint64_t left = CapTotal(UINT64_MAX);
+  for (MemoryProperties& module : std::span(modules, *count)) {
+    if (module.total > left) module.total = left;
+    left -= module.total;
+  }
+  return status;
+}
+
+int MemoryGetState(int (*real)(Handle, MemoryState*), Handle module, MemoryState* state) {
+  const int status = real(module, state);
+  if (status != 0 || state == nullptr) return status;
+  state->free = CapFree(state->free);
+  state->total = CapTotal(state->total);
+  return status;
+}
+
+struct TableEntry {
+  int position;
+  const char* name;
+  int since_version = 0;  // An older caller's table is too short to have it.
+};
+
+constexpr TableEntry kMemTable[] = {{0, "zeMemAllocShared"},
+                                    {1, "zeMemAllocDevice"},
+                                    {3, "zeMemFree"},
+                                    {9, "zeMemFreeExt", 0x10003}};
+constexpr TableEntry kPhysicalMemTable[] = {{0, "zePhysicalMemCreate"},
+                                            {1, "zePhysicalMemDestroy"}};
+constexpr TableEntry kImageTable[] = {{1, "zeImageCreate"}, {2, "zeImageDestroy"}};
+constexpr TableEntry kDeviceTable[] = {{6, "zeDeviceGetMemoryProperties"}};
+constexpr TableEntry kSysmanMemoryTable[] = {{1, "zesMemoryGetState"}};
+
+template <const auto& kEntries>
+int GetTable(int (*real)(int, void**), int version, void** table) {
+  const int status = real(version, table);
+  if (status != 0 || table == nullptr) return status;
+  for (const TableEntry& entry : kEntries) {
+    if (version >= entry.since_version)
+      table[entry.position] = Wrap(entry.name, table[entry.position]);
+  }
+  return status;
+}
+
+#define LEVEL_ZERO_CALLS(X)                                     \
+  X(zeMemAllocDevice, MemAlloc<void*>)                          \
+  X(zeMemAllocShared, MemAlloc<void*, void*>)                   \
+  X(zePhysicalMemCreate, Create<PhysicalMemory>)                \
+  X(zeImageCreate, Create<Image>)                               \
+  X(zeMemFree, Free<Handle>)                                    \
+  X(zeMemFreeExt, Free<Handle, void*>)                          \
+  X(zePhysicalMemDestroy, Free<Handle>)                         \
+  X(zeImageDestroy, Free<>)                                     \
+  X(zeDeviceGetMemoryProperties, DeviceGetMemoryProperties)     \
+  X(zesMemoryGetState, MemoryGetState)                          \
+  X(zeGetMemProcAddrTable, GetTable<kMemTable>)                 \
+  X(zeGetPhysicalMemProcAddrTable, GetTable<kPhysicalMemTable>) \
+  X(zeGetImageProcAddrTable, GetTable<kImageTable>)             \
+  X(zeGetDeviceProcAddrTable, GetTable<kDeviceTable>)           \
+  X(zesGetMemoryProcAddrTable, GetTable<kSysmanMemoryTable>)
+
+LEVEL_ZERO_CALLS(LIMITER_DEFINE)
+constexpr Hook kHooks[] = {LEVEL_ZERO_CALLS(LIMITER_ROW)};
+
+}  // namespace
+
+std::span<const Hook> LevelZeroHooks() { return kHooks; }
+
+}  // namespace accelslice::limiter

@@ -1,0 +1,117 @@
+#include "daemon/cdi/limiter_files.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "backends/limiter/counters.h"
+#include "backends/limiter/images.h"
+#include "daemon/system/atomic_file.h"
+#include "daemon/system/log.h"
+#include "hal/files.h"
+#include "hal/status.h"
+
+namespace accelslice {
+namespace {
+
+using limiter::Counters;
+
+constexpr char kInContainer[] = "/.accelslice";
+constexpr char kLibrary[] = "limiter.so";
+constexpr char kHook[] = "keep-preloads";
+constexpr char kPreloads[] = "ld.so.preload";
+
+std::string Join(const std::string& directory, absl::string_view name) {
+  return absl::StrCat(directory, "/", name);
+}
+
+bool Exists(const std::string& path) { return access(path.c_str(), F_OK) == 0; }
+
+absl::Status Create(const std::string& path, absl::string_view content, int mode) {
+  if (Exists(path)) return absl::OkStatus();
+  RETURN_IF_ERROR(WriteAtomically(path, content, mode, Durability::kUntilReboot));
+  return chmod(path.c_str(), mode) == 0 ? absl::OkStatus() : ErrnoError("set the mode of", path);
+}
+
+absl::Status Link(const std::string& copies, std::string_view image, const std::string& directory,
+                  const std::string& name) {
+  const std::string path = Join(directory, name);
+  if (Exists(path)) return absl::OkStatus();
+  const std::string copy = Join(
+      copies,
+      absl::StrCat(absl::Hex(std::hash<std::string_view>()(image), absl::kZeroPad16), "-", name));
+  if (!Exists(copy)) {
+    // Synced, since a program that a power cut has left empty would stop containers from starting.
+    RETURN_IF_ERROR(WriteAtomically(copy, {image.data(), image.size()}, 0755, Durability::kSynced));
+  }
+  return link(copy.c_str(), path.c_str()) == 0 ? absl::OkStatus() : ErrnoError("link", path);
+}
+
+bool HasOwner(const FileDescriptor& counters, uint32_t slot) {
+  struct flock range = {.l_type = F_WRLCK, .l_start = slot, .l_len = 1};
+  return fcntl(counters.get(), F_OFD_GETLK, &range) == 0 && range.l_type != F_UNLCK;
+}
+
+}  // namespace
+
+absl::StatusOr<ContainerEdits> ProvideLimiter(const std::string& copies,
+                                              const std::string& directory, Mebibytes cap) {
+  RETURN_IF_ERROR(MakeDirectories(copies));
+  if (struct statvfs system;
+      statvfs(copies.c_str(), &system) == 0 && (system.f_flag & ST_NOEXEC) != 0) {
+    Log(LogLevel::kWarning, "a slice's memory is not capped, because ", copies,
+        " is mounted noexec");
+    return ContainerEdits();
+  }
+  RETURN_IF_ERROR(MakeDirectories(directory));
+  RETURN_IF_ERROR(Link(copies, limiter::LibraryImage(), directory, kLibrary));
+  RETURN_IF_ERROR(Link(copies, limiter::HookImage(), directory, kHook));
+  const std::string library = Join(kInContainer, kLibrary);
+  const std::string counters = Join(directory, limiter::kCountersFile);
+  const std::string preloads = Join(directory, kPreloads);
+  RETURN_IF_ERROR(
+      Create(Join(directory, limiter::kLimitFile), absl::StrCat(cap.bytes(), "\n"), 0644));
+  RETURN_IF_ERROR(Create(counters, std::string(sizeof(Counters), '\0'), 0666));
+  // Unlike LD_PRELOAD, this file holds with an empty environment, and musl does not read it.
+  RETURN_IF_ERROR(Create(preloads, library + "\n", 0644));
+  return ContainerEdits{
+      .mounts = {{kInContainer, directory},
+                 {Join(kInContainer, limiter::kCountersFile), counters, /*read_only=*/false},
+                 {"/etc/ld.so.preload", preloads}},
+      .hooks = {{"createRuntime", Join(directory, kHook), {kHook, preloads, library}}}};
+}
+
+absl::Status RemoveUnusedLimiters(const std::string& copies) {
+  for (const std::string& name : ListDirectory(copies).value_or(std::vector<std::string>())) {
+    const std::string path = Join(copies, name);
+    if (struct stat copy; lstat(path.c_str(), &copy) == 0 && copy.st_nlink == 1)
+      RETURN_IF_ERROR(RemovePath(path));
+  }
+  return absl::OkStatus();
+}
+
+std::optional<LimiterUse> ReadLimiterUse(const std::string& directory, Mebibytes cap) {
+  // Read and not mapped, because the container can truncate it.
+  const auto file = FileDescriptor::Open(Join(directory, limiter::kCountersFile),
+                                         O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
+  Counters counters;
+  if (!file.ok() || pread(file->get(), &counters, sizeof counters, 0) != sizeof counters ||
+      counters.attached == 0) {
+    return std::nullopt;
+  }
+  uint64_t used = 0;
+  for (uint32_t slot = 0; slot < limiter::kMaxProcesses; ++slot) {
+    if (counters.held[slot] != 0 && HasOwner(*file, slot))
+      used += std::min(counters.held[slot], cap.bytes());
+  }
+  return LimiterUse{
+      .used = Mebibytes::FromBytes(std::min(used, cap.bytes())),
+      .peak = Mebibytes::FromBytes(std::min(counters.peak, cap.bytes())),
+      .refused = static_cast<uint32_t>(std::min<uint64_t>(counters.refused, UINT32_MAX))};
+}
+
+}  // namespace accelslice

@@ -1,0 +1,34 @@
+// Puts the memory limiter into a container, and reads what it has counted.
+//
+// A container's directory has hard links to copies that are named by their content. So an upgrade
+// never rewrites a library that is mapped, and a copy with no other link has no user left.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "hal/container_edits.h"
+#include "hal/mebibytes.h"
+
+namespace accelslice {
+
+struct LimiterUse {
+  Mebibytes used;
+  Mebibytes peak;
+  uint32_t refused = 0;
+};
+
+// Makes what is missing in `directory`, and returns what the container needs, with paths as they
+// are. Returns nothing where the file system forbids running programs.
+absl::StatusOr<ContainerEdits> ProvideLimiter(const std::string& copies,
+                                              const std::string& directory, Mebibytes cap);
+
+absl::Status RemoveUnusedLimiters(const std::string& copies);
+
+// Empty until the limiter has met a runtime in the container. The container writes these figures,
+// so they are only bounded by `cap`, and nothing is decided by them. Thread-safe.
+std::optional<LimiterUse> ReadLimiterUse(const std::string& directory, Mebibytes cap);
+
+}  // namespace accelslice

@@ -1,0 +1,98 @@
+"""The memory limiter in real containers, over the stand-in HIP runtime."""
+
+import re
+from pathlib import Path
+
+from amd import GPU
+from commands import run
+from plugin import ACCELSLICE, BIN_DIR
+from pods import pod
+from waiting import eventually
+
+BUILD_DIR = BIN_DIR.resolve().parent
+# The test image is a static busybox, so a pod borrows the node's glibc.
+BORROWED = {"/usr": "/usr", "/lib": "/lib", "/runtimes": BUILD_DIR / "tests/runtimes"}
+if Path("/lib64").exists():
+    BORROWED["/lib64"] = "/lib64"
+STEPS = "ask:hip-total fill:hipMalloc wait drain:hipFree fill:hipMalloc wait"
+
+
+def slice_pod(name, gib):
+    manifest = pod(name, GPU.amounts(memory_gib=gib))
+    container = manifest["spec"]["containers"][0]
+    for index, (inside, outside) in enumerate(BORROWED.items()):
+        volume = {"name": f"v{index}"}
+        manifest["spec"]["volumes"].append(volume | {"hostPath": {"path": str(outside)}})
+        container["volumeMounts"].append(volume | {"mountPath": inside, "readOnly": True})
+    container["securityContext"] = {"readOnlyRootFilesystem": True}
+    return manifest
+
+
+def inside(cluster, pod_name, script):
+    return cluster.kubectl("exec", pod_name, "--", "/bin/sh", "-c", script)
+
+
+def await_output(cluster, pod_name, lines):
+    def printed():
+        assert inside(cluster, pod_name, "cat /dev/shm/output").splitlines() == lines
+    eventually(printed)
+
+
+def limits(daemon):
+    keys = ("memoryEnforcement", "memoryUsedMib", "memoryPeakMib", "refusedAllocations")
+    return {name: tuple(grant.get(key) for key in keys)
+            for (name, _, _), grant in daemon.grants().items()}
+
+
+def later_release(directory):
+    """The daemon, with one unused byte of its limiter changed."""
+    library = (BUILD_DIR / "backends/limiter/liblimiter.so").read_bytes()
+    program = ACCELSLICE.read_bytes()
+    assert library in program
+    path = directory / "accelslice"
+    path.write_bytes(program.replace(library, library[:15] + b"\1" + library[16:]))
+    path.chmod(0o755)
+    return path
+
+
+def test_one_pod_meets_its_cap_the_other_is_unaffected_and_both_survive_an_upgrade(
+        cluster, start_daemon, tmp_path):
+    daemon = start_daemon("mi210")
+    cluster.run_pods(slice_pod("greedy", 1), slice_pod("modest", 4))
+    assert len({device for _, _, device in daemon.grants()}) == 1
+    # A static program runs, and no cap is claimed for it.
+    assert set(limits(daemon).values()) == {("none", None, None, None)}
+
+    for name in ("greedy", "modest"):
+        inside(cluster, name, f"env -i /runtimes/workload_wheel linked {STEPS} "
+                              ">/dev/shm/output 2>&1 & echo $! >/dev/shm/pid")
+    await_output(cluster, "greedy", ["1023", "1023 0x2"])
+    await_output(cluster, "modest", ["4095", "2048 0x0"])
+    assert limits(daemon) == {"greedy": ("library", 1023, 1023, 1),
+                              "modest": ("library", 2048, 2048, 0)}
+    served = {route: run(*cluster.on_node("curl", "-sS", f"http://127.0.0.1:9410{route}"))
+              for route in ("/", "/metrics")}
+    assert "peak 1023 MiB" in served["/"] and "1 allocations refused" in served["/"]
+    assert re.search(r'grant_refused_allocations_total{.*pod="greedy".*} 1\n', served["/metrics"])
+    # The image's own /etc/ld.so.preload names libz.
+    mapped = inside(cluster, "greedy", "/usr/bin/cat /proc/self/maps")
+    assert "/.accelslice/limiter.so" in mapped and "/libz.so" in mapped
+
+    copies = daemon.state_dir / "limiter"
+    (old_copy,) = copies.glob("*.so")
+    old_content = old_copy.read_bytes()
+    assert daemon.stop() == 0
+    daemon.start(later_release(tmp_path))
+    cluster.run_pods(slice_pod("later", 1))
+    assert len(list(copies.glob("*.so"))) == 2
+    assert old_copy.read_bytes() == old_content
+
+    for name in ("greedy", "modest"):
+        inside(cluster, name, "kill -USR1 $(cat /dev/shm/pid)")
+    await_output(cluster, "greedy", ["1023", "1023 0x2", "1023 0x2"])
+    await_output(cluster, "modest", ["4095", "2048 0x0", "2048 0x0"])
+    assert limits(daemon)["greedy"] == ("library", 1023, 1023, 2)
+
+    cluster.delete("greedy", "modest")
+    daemon.await_holders("later")
+    assert not old_copy.exists()

@@ -1,0 +1,108 @@
+// A stand-in for libamdhip64.so.6. Like the real one, it takes its memory from ROCr, and answers
+// hipGetProcAddress with its own addresses.
+
+#include <dlfcn.h>
+
+#include <cstring>
+#include <initializer_list>
+
+#include "tests/sim/runtimes/rocm.h"
+
+namespace rocm {
+namespace {
+
+constexpr int kInvalidValue = 1;
+constexpr int kOutOfMemory = 2;
+
+// Of the last graph that was given an allocation node.
+size_t graph_bytes = 0;
+
+int Take(void** result, size_t bytes) {
+  if (result == nullptr || bytes == 0) return kInvalidValue;
+  return hsa_amd_memory_pool_allocate(kGpuPool, bytes, 0, result) == 0 ? 0 : kOutOfMemory;
+}
+
+int Give(void* address) { return hsa_amd_memory_pool_free(address) == 0 ? 0 : kInvalidValue; }
+
+size_t Volume(Extent extent) { return extent.width * extent.height * extent.depth; }
+
+int Total(size_t* total) {
+  *total = kCardBytes;
+  return 0;
+}
+
+}  // namespace
+
+int hipMalloc(void** result, size_t bytes) { return Take(result, bytes); }
+int hipMallocManaged(void** result, size_t bytes, unsigned) { return Take(result, bytes); }
+int hipExtMallocWithFlags(void** result, size_t bytes, unsigned) { return Take(result, bytes); }
+int hipMallocAsync(void** result, size_t bytes, void*) { return Take(result, bytes); }
+int hipMallocFromPoolAsync(void** result, size_t bytes, void*, void*) {
+  return Take(result, bytes);
+}
+int hipMemCreate(void** result, size_t bytes, void*, uint64_t) { return Take(result, bytes); }
+
+// Images take less here than they should, so that a test cannot pass on the ROCr layer's count.
+int hipMallocPitch(void** result, size_t*, size_t width, size_t) { return Take(result, width); }
+int hipMemAllocPitch(void** result, size_t*, size_t width, size_t, unsigned) {
+  return Take(result, width);
+}
+int hipMalloc3D(Pitched* result, Extent extent) {
+  return Take(&result->address, Volume(extent) / 2);
+}
+int hipMallocArray(void** result, const Channels*, size_t width, size_t, unsigned) {
+  return Take(result, width);
+}
+int hipMalloc3DArray(void** result, const Channels*, Extent extent, unsigned) {
+  return Take(result, Volume(extent));
+}
+int hipMallocMipmappedArray(void** result, const Channels*, Extent extent, unsigned levels,
+                            unsigned) {
+  return Take(result, Volume(extent) * levels);
+}
+int hipArrayCreate(void** result, const Array* array) { return Take(result, array->width); }
+int hipArray3DCreate(void** result, const Array3d* array) { return Take(result, array->width); }
+int hipMipmappedArrayCreate(void** result, const Array3d* array, unsigned levels) {
+  return Take(result, array->width * levels);
+}
+
+int hipGraphAddMemAllocNode(void**, void*, void*, size_t, AllocNode* node) {
+  graph_bytes = node->bytes;
+  return 0;
+}
+
+int hipGraphLaunch(void*, void*) {
+  void* address = nullptr;
+  return Take(&address, graph_bytes);
+}
+
+int hipFree(void* address) { return address == nullptr ? 0 : Give(address); }
+int hipFreeAsync(void* address, void*) { return Give(address); }
+int hipFreeArray(void* array) { return Give(array); }
+int hipArrayDestroy(void* array) { return Give(array); }
+int hipFreeMipmappedArray(void* array) { return Give(array); }
+int hipMipmappedArrayDestroy(void* array) { return Give(array); }
+int hipMemRelease(void* handle) { return Give(handle); }
+int hipDeviceReset() { return 0; }
+int hipLaunchKernel() { return 0; }
+
+int hipMemGetInfo(size_t* free, size_t* total) { return Total(free) | Total(total); }
+int hipDeviceTotalMem(size_t* total, int) { return Total(total); }
+int hipGetDeviceProperties(OldProperties* properties, int) { return Total(&properties->total); }
+int hipGetDevicePropertiesR0000(OldProperties* properties, int) {
+  return Total(&properties->total);
+}
+int hipGetDevicePropertiesR0600(Properties* properties, int) { return Total(&properties->total); }
+
+// With dlvsym, which the limiter leaves alone, so that only its hook on this call can catch these.
+int hipGetProcAddress(const char* name, void** result, int version, uint64_t, void*) {
+  if (version >= 600 && strcmp(name, "hipGetDeviceProperties") == 0)
+    name = "hipGetDevicePropertiesR0600";
+  void* self = dlopen("libamdhip64.so.6", RTLD_LAZY | RTLD_NOLOAD);
+  for (const char* tag : {"hip_4.2", "hip_4.3", "hip_5.1", "hip_5.5", "hip_6.0", "hip_6.1"}) {
+    if ((*result = dlvsym(self, name, tag)) != nullptr) return 0;
+  }
+  return kInvalidValue;
+}
+
+}  // namespace rocm

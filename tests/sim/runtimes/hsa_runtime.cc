@@ -1,0 +1,48 @@
+// A stand-in for libhsa-runtime64.so.1, with one host pool and one GPU pool.
+
+#include "tests/sim/runtimes/addresses.h"
+#include "tests/sim/runtimes/rocm.h"
+
+namespace rocm {
+namespace {
+
+constexpr int kInvalidArgument = 0x1001;
+
+int Allocate(size_t bytes, void** result) {
+  return bytes > kCardBytes ? 0x1008 : NewAddress(uintptr_t{1} << 44, result);
+}
+
+int Free(const void* address) { return address == nullptr ? kInvalidArgument : 0; }
+
+}  // namespace
+
+int hsa_memory_allocate(uint64_t, size_t bytes, void** result) { return Allocate(bytes, result); }
+int hsa_amd_memory_pool_allocate(uint64_t, size_t bytes, uint32_t, void** result) {
+  return Allocate(bytes, result);
+}
+int hsa_amd_vmem_handle_create(uint64_t, size_t bytes, int, uint64_t, void** result) {
+  return Allocate(bytes, result);
+}
+
+int hsa_memory_free(void* address) { return Free(address); }
+int hsa_amd_memory_pool_free(void* address) { return Free(address); }
+int hsa_amd_vmem_handle_release(void* handle) { return Free(handle); }
+
+int hsa_amd_memory_pool_get_info(uint64_t pool, int attribute, void* value) {
+  if (attribute == 2) {
+    *static_cast<size_t*>(value) = kCardBytes;
+  } else if (attribute == 17) {
+    *static_cast<int*>(value) = pool == kGpuPool ? 1 : 0;
+  } else {
+    return kInvalidArgument;
+  }
+  return 0;
+}
+
+int hsa_agent_get_info(uint64_t, int attribute, void* value) {
+  if (attribute != 0xa015) return kInvalidArgument;
+  *static_cast<uint64_t*>(value) = kCardBytes;
+  return 0;
+}
+
+}  // namespace rocm

@@ -1,0 +1,96 @@
+// A stand-in for libze_intel_gpu.so.1, with one device of two memory modules. It runs under the
+// real loader. The build adds an empty getter for each of the other function tables.
+
+#include <level_zero/ze_ddi.h>
+#include <level_zero/zes_ddi.h>
+
+#include "tests/sim/runtimes/addresses.h"
+
+namespace {
+
+constexpr uint64_t kModuleBytes = uint64_t{32} << 30;
+
+template <typename... Arguments>
+ze_result_t Succeed(Arguments... /*arguments*/) {
+  return ZE_RESULT_SUCCESS;
+}
+
+template <typename Handle>
+ze_result_t Make(Handle* result) {
+  return static_cast<ze_result_t>(NewAddress(uintptr_t{2} << 44, reinterpret_cast<void**>(result)));
+}
+
+template <typename Handle>
+ze_result_t ListOne(uint32_t* count, Handle* handles) {
+  // Newer loaders read a handle's first word.
+  static void* object[8];
+  *count = 1;
+  if (handles != nullptr) *handles = reinterpret_cast<Handle>(object);
+  return ZE_RESULT_SUCCESS;
+}
+
+}  // namespace
+
+ze_result_t zeGetGlobalProcAddrTable(ze_api_version_t, ze_global_dditable_t* table) {
+  table->pfnInit = Succeed;
+  return ZE_RESULT_SUCCESS;
+}
+
+ze_result_t zeGetDriverProcAddrTable(ze_api_version_t, ze_driver_dditable_t* table) {
+  table->pfnGet = ListOne;
+  table->pfnGetProperties = Succeed;
+  return ZE_RESULT_SUCCESS;
+}
+
+ze_result_t zeGetDeviceProcAddrTable(ze_api_version_t, ze_device_dditable_t* table) {
+  table->pfnGet = [](auto, uint32_t* count, auto* devices) { return ListOne(count, devices); };
+  table->pfnGetProperties = Succeed;
+  table->pfnGetMemoryProperties = [](auto, uint32_t* count, auto* modules) {
+    *count = 2;
+    if (modules != nullptr) modules[0].totalSize = modules[1].totalSize = kModuleBytes;
+    return ZE_RESULT_SUCCESS;
+  };
+  return ZE_RESULT_SUCCESS;
+}
+
+ze_result_t zeGetContextProcAddrTable(ze_api_version_t, ze_context_dditable_t* table) {
+  table->pfnCreate = [](auto, auto, auto* context) { return Make(context); };
+  return ZE_RESULT_SUCCESS;
+}
+
+ze_result_t zeGetMemProcAddrTable(ze_api_version_t, ze_mem_dditable_t* table) {
+  table->pfnAllocDevice = [](auto, auto, auto, auto, auto, auto* result) { return Make(result); };
+  table->pfnAllocShared = [](auto, auto, auto, auto, auto, auto, auto* result) {
+    return Make(result);
+  };
+  table->pfnFree = Succeed;
+  table->pfnFreeExt = Succeed;
+  return ZE_RESULT_SUCCESS;
+}
+
+ze_result_t zeGetPhysicalMemProcAddrTable(ze_api_version_t, ze_physical_mem_dditable_t* table) {
+  table->pfnCreate = [](auto, auto, auto, auto* result) { return Make(result); };
+  table->pfnDestroy = Succeed;
+  return ZE_RESULT_SUCCESS;
+}
+
+ze_result_t zeGetImageProcAddrTable(ze_api_version_t, ze_image_dditable_t* table) {
+  table->pfnCreate = [](auto, auto, auto, auto* result) { return Make(result); };
+  table->pfnDestroy = Succeed;
+  return ZE_RESULT_SUCCESS;
+}
+
+ze_result_t zesGetDeviceProcAddrTable(ze_api_version_t, zes_device_dditable_t* table) {
+  table->pfnEnumMemoryModules = [](auto, uint32_t* count, auto* modules) {
+    return ListOne(count, modules);
+  };
+  return ZE_RESULT_SUCCESS;
+}
+
+ze_result_t zesGetMemoryProcAddrTable(ze_api_version_t, zes_memory_dditable_t* table) {
+  table->pfnGetState = [](auto, auto* state) {
+    state->free = state->size = 2 * kModuleBytes;
+    return ZE_RESULT_SUCCESS;
+  };
+  return ZE_RESULT_SUCCESS;
+}

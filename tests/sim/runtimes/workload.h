@@ -1,0 +1,31 @@
+// A program that uses a runtime as its arguments say, and prints what happened:
+//   workload ROUTE STEP...
+//
+// ROUTE is how it reaches each function: linked, dlsym, proc-address, table or driver-table.
+//   fill:NAME     allocates MiB after MiB with that call, up to 2048; prints the count and last
+//   status race:NAME     the same on eight threads; prints the sum drain:NAME    frees them all
+//   with that call ask:NAME      prints what that query reports, in MiB fork          runs the
+//   remaining steps in a child wait          waits for SIGUSR1
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <map>
+#include <string>
+
+namespace workload {
+
+inline constexpr size_t kMib = size_t{1} << 20;
+
+struct Calls {
+  std::map<std::string, std::function<int(void** result)>> allocate;
+  std::map<std::string, std::function<int(void* allocation)>> free;
+  std::map<std::string, std::function<size_t()>> ask;
+};
+
+void AddRocm(const std::string& route, Calls& calls);
+void AddLevelZero(const std::string& route, Calls& calls);
+
+}  // namespace workload
+
+extern "C" int RunWorkload(int argc, char** argv);

@@ -1,0 +1,110 @@
+#include <dlfcn.h>
+#include <level_zero/ze_ddi.h>
+#include <level_zero/zes_ddi.h>
+
+#include <cstdlib>
+
+#include "tests/sim/runtimes/workload.h"
+
+namespace workload {
+namespace {
+
+struct Session {
+  ze_context_handle_t context = nullptr;
+  ze_device_handle_t device = nullptr;
+  zes_mem_handle_t memory = nullptr;
+};
+
+// Opened at first use, so that a run of HIP calls needs no driver.
+const Session& Opened() {
+  static const Session session = [] {
+    Session opened;
+    uint32_t one = 1;
+    ze_driver_handle_t driver = nullptr;
+    const ze_context_desc_t description = {ZE_STRUCTURE_TYPE_CONTEXT_DESC};
+    if (zeInit(0) != 0 || zeDriverGet(&one, &driver) != 0 ||
+        zeDeviceGet(driver, &one, &opened.device) != 0 ||
+        zeContextCreate(driver, &description, &opened.context) != 0 ||
+        zesDeviceEnumMemoryModules(opened.device, &one, &opened.memory) != 0) {
+      std::abort();
+    }
+    return opened;
+  }();
+  return session;
+}
+
+// "driver-table" is what a loader does that has been linked into an adapter.
+template <typename Function, typename Table>
+Function* Reach(const std::string& route, const char* name, Function* linked, const char* getter,
+                Function* Table::* entry) {
+  Opened();
+  void* library =
+      dlopen(route == "driver-table" ? "libze_intel_gpu.so.1" : "libze_loader.so.1", RTLD_LAZY);
+  if (route == "dlsym") return reinterpret_cast<Function*>(dlsym(library, name));
+  if (!route.ends_with("table")) return linked;
+  Table table = {};
+  reinterpret_cast<int (*)(ze_api_version_t, Table*)>(dlsym(library, getter))(
+      ZE_API_VERSION_CURRENT, &table);
+  return table.*entry;
+}
+
+#define CALL(api, group, table, verb, ...)                                             \
+  Reach(route, #api #group #verb, api##group##verb, #api "Get" #group "ProcAddrTable", \
+        &api##_##table##_dditable_t::pfn##verb)(__VA_ARGS__)
+
+}  // namespace
+
+void AddLevelZero(const std::string& route, Calls& calls) {
+  static constexpr ze_device_mem_alloc_desc_t kOnDevice = {ZE_STRUCTURE_TYPE_DEVICE_MEM_ALLOC_DESC};
+  static constexpr ze_host_mem_alloc_desc_t kOnHost = {ZE_STRUCTURE_TYPE_HOST_MEM_ALLOC_DESC};
+  calls.allocate["zeMemAllocDevice"] = [=](void** out) {
+    return CALL(ze, Mem, mem, AllocDevice, Opened().context, &kOnDevice, kMib, 64, Opened().device,
+                out);
+  };
+  calls.allocate["zeMemAllocShared"] = [=](void** out) {
+    return CALL(ze, Mem, mem, AllocShared, Opened().context, &kOnDevice, &kOnHost, kMib, 64,
+                Opened().device, out);
+  };
+  calls.allocate["zePhysicalMemCreate"] = [=](void** out) {
+    ze_physical_mem_desc_t description = {.size = kMib};
+    return CALL(ze, PhysicalMem, physical_mem, Create, Opened().context, Opened().device,
+                &description, reinterpret_cast<ze_physical_mem_handle_t*>(out));
+  };
+  calls.allocate["zeImageCreate"] = [=](void** out) {
+    const ze_image_desc_t description = {.format = {ZE_IMAGE_FORMAT_LAYOUT_32_32_32_32},
+                                         .width = 256,
+                                         .height = 128,
+                                         .arraylevels = 2};
+    return CALL(ze, Image, image, Create, Opened().context, Opened().device, &description,
+                reinterpret_cast<ze_image_handle_t*>(out));
+  };
+
+  calls.free["zeMemFree"] = [=](void* held) {
+    return CALL(ze, Mem, mem, Free, Opened().context, held);
+  };
+  calls.free["zeMemFreeExt"] = [=](void* held) {
+    const ze_memory_free_ext_desc_t policy = {};
+    return CALL(ze, Mem, mem, FreeExt, Opened().context, &policy, held);
+  };
+  calls.free["zePhysicalMemDestroy"] = [=](void* held) {
+    return CALL(ze, PhysicalMem, physical_mem, Destroy, Opened().context,
+                static_cast<ze_physical_mem_handle_t>(held));
+  };
+  calls.free["zeImageDestroy"] = [=](void* held) {
+    return CALL(ze, Image, image, Destroy, static_cast<ze_image_handle_t>(held));
+  };
+
+  calls.ask["ze-total"] = [=] {
+    uint32_t count = 2;
+    ze_device_memory_properties_t modules[2] = {};
+    CALL(ze, Device, device, GetMemoryProperties, Opened().device, &count, modules);
+    return modules[0].totalSize + modules[1].totalSize;
+  };
+  calls.ask["ze-free"] = [=] {
+    zes_mem_state_t state = {};
+    CALL(zes, Memory, memory, GetState, Opened().memory, &state);
+    return state.free;
+  };
+}
+
+}  // namespace workload

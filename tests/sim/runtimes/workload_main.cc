@@ -1,0 +1,16 @@
+// Built twice: linked to the workload and its runtimes, and loading them as Python loads a wheel's.
+
+#include <dlfcn.h>
+
+#include "tests/sim/runtimes/workload.h"
+
+int main(int argc, char** argv) {
+#ifdef WHEEL
+  // Until the wheel is loaded, no runtime may seem to be there.
+  if (dlsym(RTLD_DEFAULT, "hipMalloc") != nullptr || dlerror() == nullptr) return 3;
+  void* wheel = dlopen("libworkload.so", RTLD_NOW | RTLD_LOCAL);
+  return reinterpret_cast<decltype(&RunWorkload)>(dlsym(wheel, "RunWorkload"))(argc, argv);
+#else
+  return RunWorkload(argc, argv);
+#endif
+}

@@ -1,0 +1,229 @@
+// The limiter, as the daemon lays it out, preloaded into programs that have no other environment.
+
+#include <csignal>
+#include <filesystem>
+#include <random>
+
+#include "absl/strings/str_split.h"
+#include "backends/limiter/allocation_table.h"
+#include "backends/limiter/counters.h"
+#include "daemon/cdi/limiter_files.h"
+#include "tests/sim/kubelet/await.h"
+#include "tests/sim/kubelet/process.h"
+#include "tests/unit/file_tree.h"
+#include "tests/unit/status_matchers.h"
+
+namespace accelslice {
+namespace {
+
+constexpr Mebibytes kCap(8);
+
+class Limiter : public testing::Test {
+ protected:
+  void SetUp() override { ASSERT_OK(ProvideLimiter(tree_.Path("/copies"), directory_, kCap)); }
+
+  // `command` starts with a program's path, or its name among the test programs.
+  std::unique_ptr<sim::Process> Start(const std::string& command, bool limited = true) {
+    std::vector<std::string> words = absl::StrSplit(command, ' ');
+    if (!command.starts_with('/')) words[0].insert(0, RUNTIMES_DIR "/");
+    words.insert(words.begin(), {"/usr/bin/env", "-i",
+                                 "ZE_ENABLE_ALT_DRIVERS=" RUNTIMES_DIR "/libze_intel_gpu.so.1"});
+    if (limited) words.insert(words.begin() + 2, "LD_PRELOAD=" + directory_ + "/limiter.so");
+    return sim::Process::Start(words).value();
+  }
+
+  std::string Run(const std::string& command, bool limited = true) {
+    const auto process = Start(command, limited);
+    EXPECT_EQ(process->Wait().value(), 0) << command << ": " << process->Log();
+    return process->Output();
+  }
+
+  std::unique_ptr<sim::Process> Hold(const std::string& command) {
+    auto process = Start(command + " wait");
+    EXPECT_OK(sim::Await("the holder's output", [&] { return !process->Output().empty(); }));
+    return process;
+  }
+
+  // Each way for a program to reach the named function.
+  static std::vector<std::string> Routes(const std::string& name) {
+    std::vector<std::string> routes = {"workload_linked linked", "workload_linked dlsym",
+                                       "workload_wheel linked", "workload_wheel dlsym"};
+    if (name.starts_with("hip")) routes.push_back("workload_wheel proc-address");
+    if (name.starts_with("ze"))
+      routes.insert(routes.end(), {"workload_wheel table", "workload_wheel driver-table"});
+    return routes;
+  }
+
+  FileTree tree_;
+  std::string directory_ = tree_.Path("/container");
+};
+
+TEST_F(Limiter, EveryFamilyStopsAtTheCapByEveryRoute) {
+  const std::vector<std::pair<std::string, std::string>> families = {
+      {"hipMalloc", "hipFree"},
+      {"hipMallocManaged", "hipFree"},
+      {"hipExtMallocWithFlags", "hipFree"},
+      {"hipMallocAsync", "hipFreeAsync"},
+      {"hipMallocFromPoolAsync", "hipFreeAsync"},
+      {"hipMemCreate", "hipMemRelease"},
+      {"hipMallocPitch", "hipFree"},
+      {"hipMemAllocPitch", "hipFree"},
+      {"hipMalloc3D", "hipDeviceReset"},
+      {"hipMallocArray", "hipFreeArray"},
+      {"hipMalloc3DArray", "hipFreeArray"},
+      {"hipMallocMipmappedArray", "hipFreeMipmappedArray"},
+      {"hipArrayCreate", "hipArrayDestroy"},
+      {"hipArray3DCreate", "hipArrayDestroy"},
+      {"hipMipmappedArrayCreate", "hipMipmappedArrayDestroy"},
+      {"hsa_memory_allocate", "hsa_memory_free"},
+      {"hsa_amd_memory_pool_allocate", "hsa_amd_memory_pool_free"},
+      {"hsa_amd_vmem_handle_create", "hsa_amd_vmem_handle_release"},
+      {"zeMemAllocDevice", "zeMemFree"},
+      {"zeMemAllocShared", "zeMemFreeExt"},
+      {"zePhysicalMemCreate", "zePhysicalMemDestroy"},
+      {"zeImageCreate", "zeImageDestroy"}};
+  for (const auto& [allocate, free] : families) {
+    const std::string refusal = allocate.starts_with("hip")   ? "8 0x2\n"
+                                : allocate.starts_with("hsa") ? "8 0x1008\n"
+                                                              : "8 0x70000003\n";
+    for (const std::string& route : Routes(allocate)) {
+      const std::string command =
+          absl::StrCat(route, " fill:", allocate, " drain:", free, " fill:", allocate);
+      EXPECT_EQ(Run(command), refusal + refusal) << command;
+      EXPECT_EQ(Run(command, /*limited=*/false), "2048 0x0\n2048 0x0\n") << command;
+    }
+  }
+}
+
+TEST_F(Limiter, EveryQueryReportsTheSliceByEveryRoute) {
+  for (const std::string query :
+       {"hip-free", "hip-total", "hip-device", "hip-properties", "hip-properties-5",
+        "hip-properties-6", "hip-properties-by-version", "hsa-free", "hsa-total", "ze-free",
+        "ze-total"}) {
+    for (const std::string& route : Routes(query)) {
+      const std::string command =
+          absl::StrCat(route, " ask:", query, " fill:hipMalloc ask:", query);
+      EXPECT_EQ(Run(command), query.ends_with("free") ? "8\n8 0x2\n0\n" : "8\n8 0x2\n8\n")
+          << command;
+      EXPECT_EQ(Run(command, /*limited=*/false), "65536\n2048 0x0\n65536\n") << command;
+    }
+  }
+}
+
+TEST_F(Limiter, AGraphsMemoryCountsFromItsLaunch) {
+  EXPECT_EQ(Run("workload_linked linked fill:graph"), "8 0x2\n");
+  EXPECT_EQ(Run("workload_linked linked fill:graph", /*limited=*/false), "2048 0x0\n");
+}
+
+TEST_F(Limiter, HostMemoryAndFailedCallsDoNotCount) {
+  EXPECT_EQ(Run("workload_linked linked fill:host fill:invalid ask:hip-free"),
+            "2048 0x0\n0 0x1\n8\n");
+}
+
+TEST_F(Limiter, ProcessesShareTheCapAndAKilledOnesShareComesBack) {
+  const auto holder = Hold("workload_linked linked fill:hipMalloc");
+  EXPECT_EQ(Run("workload_linked linked fill:zeMemAllocDevice"), "0 0x70000003\n");
+  EXPECT_EQ(ReadLimiterUse(directory_, kCap)->used, kCap);
+
+  ASSERT_OK(holder->Stop(SIGKILL));
+  const LimiterUse use = ReadLimiterUse(directory_, kCap).value();
+  EXPECT_EQ(use.used, Mebibytes());
+  EXPECT_EQ(use.peak, kCap);
+  EXPECT_EQ(use.refused, 2);
+  EXPECT_EQ(Run("workload_linked linked fill:hipMalloc"), "8 0x2\n");
+}
+
+TEST_F(Limiter, AKilledProcessesShareComesBackToOneThatIsAlreadyRunning) {
+  const auto holder = Hold("workload_linked linked fill:hipMalloc");
+  const auto other = Start("workload_linked linked fill:hipMalloc wait fill:hipMalloc");
+  ASSERT_OK(sim::Await("a refusal", [&] { return other->Output() == "0 0x2\n"; }));
+  ASSERT_OK(holder->Stop(SIGKILL));
+  ASSERT_OK(other->Stop(SIGUSR1));
+  EXPECT_EQ(other->Output(), "0 0x2\n8 0x2\n");
+}
+
+TEST_F(Limiter, AForkedChildNeitherGetsASecondCapNorFreesItsParentsShare) {
+  EXPECT_EQ(Run("workload_linked linked fill:hipMalloc fork drain:hipFree fill:hipMalloc"),
+            "8 0x2\n0 0x2\n");
+  EXPECT_EQ(Run("workload_linked linked fill:hipMalloc drain:hipFree fork fill:hipMalloc"),
+            "8 0x2\n8 0x2\n");
+}
+
+TEST_F(Limiter, RacingThreadsAndProcessesGetExactlyTheCap) {
+  tree_.Write("/container/limit", absl::StrCat(Mebibytes(5000).bytes()));
+  std::vector<std::unique_ptr<sim::Process>> racers(4);
+  for (auto& racer : racers) racer = Start("workload_linked linked race:hipMalloc wait");
+  int sum = 0;
+  for (const auto& racer : racers) {
+    ASSERT_OK(sim::Await("a count", [&] { return racer->Output().ends_with('\n'); }));
+    sum += std::stoi(racer->Output());
+  }
+  EXPECT_EQ(sum, 5000);
+}
+
+TEST_F(Limiter, AProcessWithoutARuntimeIsLeftAloneAndNothingIsClaimed) {
+  EXPECT_THAT(Run("/bin/ls -l /proc/self/fd/"), testing::Not(testing::HasSubstr("counters")));
+  EXPECT_FALSE(ReadLimiterUse(directory_, kCap).has_value());
+}
+
+TEST_F(Limiter, WithoutItsFilesItLimitsNothing) {
+  tree_.Write("/container/counters", "");
+  EXPECT_EQ(Run("workload_linked linked fill:hipMalloc ask:hip-total"), "2048 0x0\n65536\n");
+  EXPECT_FALSE(ReadLimiterUse(directory_, kCap).has_value());
+}
+
+TEST_F(Limiter, DebiansRealHipRuntimeBehavesTheSame) {
+  const std::string plain = Run("real_hip", /*limited=*/false);
+  EXPECT_THAT(plain, testing::HasSubstr("has hipGetProcAddress 0"));
+  EXPECT_EQ(Run("real_hip"), plain);
+  EXPECT_TRUE(ReadLimiterUse(directory_, kCap).has_value()) << "the limiter saw none of the calls";
+}
+
+TEST_F(Limiter, NeedsNothingButGlibc217) {
+  const std::string library =
+      Run("/usr/bin/readelf -W --dynamic --version-info " + directory_ + "/limiter.so");
+  EXPECT_THAT(library, testing::HasSubstr("[libdl.so.2]"));
+  EXPECT_THAT(library, testing::Not(testing::ContainsRegex(
+                           "GLIBC_2\\.(1[89]|[2-9][0-9])|GLIBC_ABI|libstdc|libgcc|libm\\.")));
+}
+
+TEST_F(Limiter, WhateverAContainerWritesStaysWithinItsCap) {
+  tree_.Write("/container/counters", std::string(3 * sizeof(limiter::Counters), '\xff'));
+  const LimiterUse use = ReadLimiterUse(directory_, kCap).value();
+  EXPECT_EQ(use.used, Mebibytes());
+  EXPECT_EQ(use.peak, kCap);
+}
+
+TEST_F(Limiter, ACopyStaysUntilItsLastUserHasGone) {
+  const std::string copies = tree_.Path("/copies");
+  tree_.Write("/copies/0-limiter.so", "an earlier release's");
+  tree_.Write("/old/limit", "1");
+  std::filesystem::create_hard_link(copies + "/0-limiter.so", tree_.Path("/old/limiter.so"));
+  ASSERT_OK(ProvideLimiter(copies, tree_.Path("/old"), kCap));
+  ASSERT_OK(RemoveUnusedLimiters(copies));
+  EXPECT_EQ(*tree_.root().Read("/old/limiter.so"), "an earlier release's");
+  EXPECT_EQ(ListDirectory(copies)->size(), 3);
+
+  tree_.Remove("/old");
+  ASSERT_OK(RemoveUnusedLimiters(copies));
+  EXPECT_EQ(ListDirectory(copies)->size(), 2);
+  tree_.Remove("/container");
+  ASSERT_OK(RemoveUnusedLimiters(copies));
+  EXPECT_EQ(ListDirectory(copies)->size(), 0);
+}
+
+TEST(AllocationTable, AgreesWithAMapOverRandomUse) {
+  std::mt19937 random(1);
+  limiter::AllocationTable table;
+  std::map<uintptr_t, uint64_t> expected;
+  for (uint64_t step = 1; step < 200000; ++step) {
+    const uintptr_t key = (1 + random() % 5000) << 21;
+    const auto held = expected.extract(key);
+    ASSERT_EQ(table.Take(key), held ? held.mapped() : 0) << step;
+    if (random() % 3 != 0 && table.Put(key, step)) expected[key] = step;
+  }
+  table.Clear();
+}
+
+}  // namespace
+}  // namespace accelslice
