@@ -7,7 +7,7 @@
 #   make image    build the container image into build/image.tar, as root
 #   make manifest render deploy/accelslice.yaml from the chart
 #   make deb      build the Debian package, into build/
-#   make bench    measure speed
+#   make bench    measure speed and footprint; BENCH_ARGS selects some
 #   make fuzz     run each fuzz target under libFuzzer for FUZZ_SECONDS
 #   make lint     check format and static analysis; FILES selects some
 #   make format   format the C++ sources
@@ -63,7 +63,8 @@ deb:
 	cpack --config build/CPackConfig.cmake -B build
 
 bench:
-	$(call compile,release,limiter_bench)
+	$(call compile,release,daemon_bench limiter_bench)
+	build/tests/bin/daemon_bench $(BENCH_ARGS)
 	tests/bench/limiter.sh build
 
 fuzz:

@@ -1,0 +1,304 @@
+#include "tests/bench/scenarios.h"
+
+#include <algorithm>
+#include <csignal>
+#include <thread>
+
+#include "hal/status.h"
+#include "tests/bench/instruments.h"
+#include "tests/sim/hardware/profiles.h"
+#include "tests/sim/hardware/simulator.h"
+#include "tests/sim/kubelet/await.h"
+#include "tests/sim/kubelet/scratch_files.h"
+
+namespace accelslice::sim {
+namespace {
+
+using std::chrono::milliseconds;
+using std::this_thread::sleep_for;
+using Ids = std::vector<std::string>;
+using NodePointer = std::unique_ptr<Node>;
+
+constexpr char kGpu[] = "amd.com/gpu";
+constexpr char kMemory[] = "amd.com/gpu-memory-gib";
+constexpr char kCanned[] = "example.com/canned";
+constexpr char kFastProbes[] = "version: 1\nprobeInterval: 100ms\n";
+constexpr int kRounds = 11;
+constexpr int kCalls = 3000;
+constexpr int kTimedSlices = 100;
+
+Plugins& PluginsOf(Node& node) { return node.kubelet().plugins(); }
+
+Ids Listed(Node& node, const std::string& resource) {
+  Ids ids;
+  for (const auto& [id, listed] : PluginsOf(node).Listing(resource)) {
+    if (listed.healthy) ids.push_back(id);
+  }
+  return ids;
+}
+
+// The simulator's profiles stop at 16 cards, so this places them itself.
+absl::StatusOr<NodePointer> StartCards(int count) {
+  ASSIGN_OR_RETURN(NodePointer node, Node::Create({.config = "version: 1\ncdiSettleTime: 0s\n"}));
+  ASSIGN_OR_RETURN(const std::unique_ptr<Model> model, FindModel("mi210"));
+  Tree tree(node->host_root());
+  for (int index = 0; index < count; ++index) {
+    model->Install(tree, {{.bus = static_cast<uint32_t>(index + 1)}, index % kNumaNodes, index});
+  }
+  RETURN_IF_ERROR(tree.status());
+  RETURN_IF_ERROR(node->StartDaemon());
+  RETURN_IF_ERROR(Await("the cards", [&] { return std::ssize(Listed(*node, kGpu)) == count; }));
+  return node;
+}
+
+absl::StatusOr<NodePointer> StartPartitions() {
+  const std::string config = absl::StrCat(kFastProbes, "backends: {hip: {computePartition: CPX}}");
+  ASSIGN_OR_RETURN(NodePointer node, Node::Start({.profile = "mi300x", .config = config}));
+  RETURN_IF_ERROR(Await("64 partitions", [&] { return Listed(*node, kGpu).size() == 64; }));
+  RETURN_IF_ERROR(PutFile(node->config_file(), "version: 1\n"));
+  RETURN_IF_ERROR(node->StartDaemon());
+  return node;
+}
+
+absl::StatusOr<std::unique_ptr<Process>> StartCanned(Node& node, const Ids& ids, Samples& start) {
+  Ids command = {CANNED_PLUGIN,
+                 node.device_plugin_dir(),
+                 kCanned,
+                 "/dev/kfd=/dev/kfd",
+                 "/dev/dri/card0=/dev/dri/card0",
+                 "/dev/dri/renderD128=/dev/dri/renderD128"};
+  command.insert(command.end(), ids.begin(), ids.end());
+  absl::StatusOr<std::unique_ptr<Process>> canned;
+  RETURN_IF_ERROR(start.TimeUntilListed(
+      node, [&] { return (canned = Process::Start(command)).status(); },
+      [](const Limits& listed) { return listed.contains(kCanned); }));
+  return canned;
+}
+
+absl::StatusOr<std::unique_ptr<Process>> StartCanned(Node& node) {
+  Samples unused;
+  return StartCanned(node, Listed(node, kGpu), unused);
+}
+
+// Takes turns with the baseline. It leaves the node without a daemon.
+absl::StatusOr<Row> TimeStart(Node& node) {
+  const Ids ids = Listed(node, kGpu);
+  RETURN_IF_ERROR(node.daemon()->Stop(SIGTERM).status());
+  Samples ours;
+  Samples baseline;
+  for (int round = 0; round < kRounds; ++round) {
+    RETURN_IF_ERROR(node.kubelet().Restart());
+    RETURN_IF_ERROR(StartCanned(node, ids, baseline).status());
+    RETURN_IF_ERROR(node.kubelet().Restart());
+    absl::StatusOr<std::unique_ptr<Process>> daemon;
+    RETURN_IF_ERROR(ours.TimeUntilListed(
+        node, [&] { return (daemon = node.Launch()).status(); },
+        [&](Limits listed) { return listed[kGpu] == std::ssize(ids); }));
+  }
+  return Row{absl::StrCat("Start to first list, ", ids.size(), " devices"), "ms", ours.Median(),
+             baseline.Median()};
+}
+
+absl::StatusOr<double> TimeRestart(Node& node) {
+  const Limits all = PluginsOf(node).Allocatable();
+  Samples samples;
+  for (int round = 0; round < kRounds; ++round) {
+    node.kubelet().Stop();
+    sleep_for(milliseconds(100));
+    RETURN_IF_ERROR(samples.TimeUntilListed(
+        node, [&] { return node.kubelet().Start(); },
+        [&](const Limits& listed) { return listed == all; }));
+  }
+  return samples.Median();
+}
+
+// Takes turns with the baseline, which must be running.
+absl::StatusOr<Row> TimeAllocate(Node& node, const char* name, const char* resource, int count) {
+  Ids ids = Listed(node, resource);
+  ids.resize(count);
+  Samples ours;
+  Samples baseline;
+  for (int call = 0; call < kCalls; ++call) {
+    RETURN_IF_ERROR(ours.Time([&] { return PluginsOf(node).Allocate(resource, ids).status(); }));
+    RETURN_IF_ERROR(baseline.Time([&] { return PluginsOf(node).Allocate(kCanned, ids).status(); }));
+  }
+  return Row{name, "ms", ours.Percentile(99), baseline.Percentile(99),
+             1.3 * baseline.Percentile(99)};
+}
+
+// Starts a pod with a slice of 1 GiB, which is one token.
+absl::Status AddSlice(Node& node, const std::string& token, Samples& pre_start) {
+  const Clock::time_point start = Clock::now();
+  Holding holding = {.container = "main", .resource = kMemory, .numa_node_by_id = {{token, -1}}};
+  ASSIGN_OR_RETURN(holding.reply, PluginsOf(node).Allocate(kMemory, {token}));
+  RETURN_IF_ERROR(node.kubelet().Seed({"pod-" + token, {App("main")}}, std::move(holding)));
+  RETURN_IF_ERROR(pre_start.Time([&] { return PluginsOf(node).PreStart(kMemory, {token}); }));
+  // The kubelet answers 100 pod-resources calls a second, and the daemon waits if it is refused.
+  std::this_thread::sleep_until(start + milliseconds(12));
+  return absl::OkStatus();
+}
+
+struct Filling {
+  int slices = 0;  // How many were live halfway through the samples.
+  Samples pre_start;
+};
+
+absl::StatusOr<Filling> Fill(Node& node, int slices, Clock::time_point deadline) {
+  const Ids tokens = Listed(node, kMemory);
+  int live = 0;
+  for (Samples unused; live < slices - kTimedSlices / 2 && Clock::now() < deadline;) {
+    RETURN_IF_ERROR(AddSlice(node, tokens.at(live++), unused));
+  }
+  Filling filling = {.slices = live + kTimedSlices / 2};
+  for (int timed = 0; timed < kTimedSlices; ++timed) {
+    RETURN_IF_ERROR(AddSlice(node, tokens.at(live++), filling.pre_start));
+  }
+  return filling;
+}
+
+// A figure, and the number of things that it may grow with.
+struct Sized {
+  std::string name;
+  const char* unit;
+  double figure;
+  int work;
+};
+
+absl::StatusOr<std::vector<Sized>> MeasureSize(int cards, Clock::duration fill_time) {
+  ASSIGN_OR_RETURN(const NodePointer node, StartCards(cards));
+  ASSIGN_OR_RETURN(const Row start, TimeStart(*node));
+  RETURN_IF_ERROR(node->StartDaemon());
+  ASSIGN_OR_RETURN(const double idle, PssMebibytes(*node->daemon()));
+  ASSIGN_OR_RETURN(const double restart, TimeRestart(*node));
+  RETURN_IF_ERROR(node->kubelet().Readmit());
+  const Limits listed = PluginsOf(*node).Allocatable();
+  const int tokens = listed.at(kMemory) + listed.at("amd.com/gpu-core-percent");
+  ASSIGN_OR_RETURN(const Filling filling, Fill(*node, 25 * cards, Clock::now() + fill_time));
+  ASSIGN_OR_RETURN(const double full, PssMebibytes(*node->daemon()));
+  const std::string slices = absl::StrCat(filling.slices, " slices");
+  return std::vector<Sized>{
+      {start.name, "ms", start.figure, cards},
+      {absl::StrCat("Kubelet restart, ", tokens, " tokens"), "ms", restart, tokens},
+      {"PreStartContainer median, " + slices, "ms", filling.pre_start.Median(), filling.slices},
+      {absl::StrCat("PSS, ", cards, " devices"), "MiB", idle, cards},
+      {"PSS, " + slices, "MiB", full, filling.slices}};
+}
+
+}  // namespace
+
+Rows MeasureStart() {
+  ASSIGN_OR_RETURN(NodePointer node, Node::Start({.profile = "mi210"}));
+  ASSIGN_OR_RETURN(Row cards, TimeStart(*node));
+  cards.target = 2 * *cards.baseline;
+  ASSIGN_OR_RETURN(node, StartPartitions());
+  ASSIGN_OR_RETURN(Row partitions, TimeStart(*node));
+  partitions.target = 50;
+  return std::vector{cards, partitions};
+}
+
+Rows MeasureRestart() {
+  std::vector<Row> rows;
+  for (const std::string profile : {"mi210", "mixed"}) {
+    ASSIGN_OR_RETURN(const NodePointer node, Node::Start({.profile = profile}));
+    ASSIGN_OR_RETURN(const double figure, TimeRestart(*node));
+    rows.push_back({"Kubelet restart to all listed, " + profile, "ms", figure, {}, 25});
+  }
+  return rows;
+}
+
+Rows MeasureAllocate() {
+  ASSIGN_OR_RETURN(NodePointer node, Node::Start({.profile = "mi210"}));
+  ASSIGN_OR_RETURN(auto canned, StartCanned(*node));
+  ASSIGN_OR_RETURN(const Row card, TimeAllocate(*node, "Allocate p99, a card", kGpu, 1));
+  ASSIGN_OR_RETURN(const Row slice, TimeAllocate(*node, "Allocate p99, 16 tokens", kMemory, 16));
+
+  ASSIGN_OR_RETURN(node, Node::Start({.profile = "mi210", .config = kFastProbes}));
+  ASSIGN_OR_RETURN(canned, StartCanned(*node));
+  ASSIGN_OR_RETURN(const api::Status status, node->Status());
+  RETURN_IF_ERROR(node->Inject("hang", status.devices(0).pci_address()));
+  sleep_for(milliseconds(200));  // Until the next probe is stuck.
+  ASSIGN_OR_RETURN(const Row hung, TimeAllocate(*node, "Allocate p99, driver hangs", kGpu, 1));
+  RETURN_IF_ERROR(Await("proof of the hang", [&] { return Listed(*node, kGpu).size() < 8; }));
+  return std::vector{card, slice, hung};
+}
+
+Rows MeasureGroups() {
+  ASSIGN_OR_RETURN(const NodePointer node, StartPartitions());
+  ASSIGN_OR_RETURN(const auto canned, StartCanned(*node));
+  Plugins& plugins = PluginsOf(*node);
+  Ids free = Listed(*node, kGpu);
+  free.pop_back();
+  std::vector<Row> sizes;
+  for (int size = 1; size <= std::ssize(free); ++size) {
+    Samples ours;
+    Samples floor;
+    for (int round = 0; round < kRounds; ++round) {
+      RETURN_IF_ERROR(ours.Time([&] { return plugins.Prefer(kGpu, free, {}, size).status(); }));
+      RETURN_IF_ERROR(floor.Time([&] { return plugins.Allocate(kCanned, free).status(); }));
+    }
+    sizes.push_back({absl::StrCat("Best group, ", size, " of 63, less baseline"), "ms",
+                     ours.Median() - floor.Median(), floor.Median(), 1});
+  }
+  return std::vector{std::ranges::max(sizes, {}, &Row::figure)};
+}
+
+Rows MeasurePreStart() {
+  ASSIGN_OR_RETURN(const NodePointer node, StartCards(8));
+  ASSIGN_OR_RETURN(const Filling filling, Fill(*node, 200, Clock::time_point::max()));
+  return std::vector<Row>{
+      {"PreStartContainer p99, 200 slices", "ms", filling.pre_start.Percentile(99), {}, 5}};
+}
+
+Rows MeasureVanishing() {
+  ASSIGN_OR_RETURN(const NodePointer node, Node::Start({.profile = "mi210"}));
+  ASSIGN_OR_RETURN(const std::vector<PlacedCard> cards, ListCards(HostRoot(node->host_root())));
+  Samples samples;
+  for (int left = 7; left > 0; --left) {
+    sleep_for(milliseconds(100));
+    RETURN_IF_ERROR(samples.TimeUntilListed(
+        *node, [&] { return Inject(node->host_root(), Fault::kRemove, cards[left].slot.address); },
+        [&](Limits listed) { return listed[kGpu] <= left; }));
+  }
+  return std::vector<Row>{{"Device vanishes to kubelet told", "ms", samples.Median(), {}, 100}};
+}
+
+Rows MeasureMemory() {
+  std::vector<Row> rows;
+  for (const auto& [profile, target] : {std::pair{"mi210", 11.}, {"910b3", 11.}, {"mixed", 20.}}) {
+    ASSIGN_OR_RETURN(const NodePointer node, Node::Start({.profile = profile}));
+    ASSIGN_OR_RETURN(const double figure, PssMebibytes(*node->daemon()));
+    RETURN_IF_ERROR(node->daemon()->Stop(SIGTERM).status());
+    ASSIGN_OR_RETURN(const auto canned, StartCanned(*node));
+    ASSIGN_OR_RETURN(const double baseline, PssMebibytes(*canned));
+    rows.push_back({absl::StrCat("PSS with workers, ", profile), "MiB", figure, baseline, target});
+  }
+  return rows;
+}
+
+Rows MeasureIdleCpu() {
+  constexpr int kSeconds = 10;  // Two probes of each backend.
+  ASSIGN_OR_RETURN(const NodePointer node, Node::Start({.profile = "mixed"}));
+  ASSIGN_OR_RETURN(const auto canned, StartCanned(*node));
+  sleep_for(std::chrono::seconds(1));
+  ASSIGN_OR_RETURN(const double ours_before, CpuSeconds(*node->daemon()));
+  ASSIGN_OR_RETURN(const double baseline_before, CpuSeconds(*canned));
+  sleep_for(std::chrono::seconds(kSeconds));
+  ASSIGN_OR_RETURN(const double ours, CpuSeconds(*node->daemon()));
+  ASSIGN_OR_RETURN(const double baseline, CpuSeconds(*canned));
+  return std::vector<Row>{{"Idle CPU with workers, mixed", "%",
+                           100 * (ours - ours_before) / kSeconds,
+                           100 * (baseline - baseline_before) / kSeconds, 0.2}};
+}
+
+Rows MeasureGrowth(std::chrono::seconds fill_time) {
+  ASSIGN_OR_RETURN(const std::vector<Sized> usual, MeasureSize(8, fill_time));
+  ASSIGN_OR_RETURN(const std::vector<Sized> large, MeasureSize(80, fill_time));
+  std::vector<Row> rows;
+  for (size_t i = 0; i < large.size(); ++i) {
+    rows.push_back({"Growth: " + large[i].name, large[i].unit, large[i].figure, usual[i].figure,
+                    usual[i].figure * large[i].work / usual[i].work});
+  }
+  return rows;
+}
+
+}  // namespace accelslice::sim

@@ -1,0 +1,35 @@
+// What daemon_bench does to the daemon. Each function sets up simulated nodes of its own, and
+// docs/performance.md gives its method.
+#pragma once
+
+#include <chrono>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+
+namespace accelslice::sim {
+
+struct Row {
+  std::string name;
+  const char* unit;
+  double figure;
+  std::optional<double> baseline;
+  double target = 0;  // The most that the figure should be.
+};
+
+using Rows = absl::StatusOr<std::vector<Row>>;
+
+Rows MeasureStart();
+Rows MeasureRestart();
+Rows MeasureAllocate();
+Rows MeasureGroups();
+Rows MeasurePreStart();
+Rows MeasureVanishing();
+Rows MeasureMemory();
+Rows MeasureIdleCpu();
+// Stops adding slices to the large node after `fill_time`.
+Rows MeasureGrowth(std::chrono::seconds fill_time);
+
+}  // namespace accelslice::sim
