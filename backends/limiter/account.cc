@@ -29,27 +29,61 @@ void Raise(uint64_t& word, uint64_t value) {
   }
 }
 
-int OpenBesideLibrary(const char* name, int flags) {
-  Dl_info self;
-  if (dladdr(reinterpret_cast<void*>(&OpenBesideLibrary), &self) == 0) return -1;
-  const char* slash = strrchr(self.dli_fname, '/');
-  char path[PATH_MAX];
-  snprintf(path, sizeof path, "%.*s%s",
-           slash != nullptr ? static_cast<int>(slash + 1 - self.dli_fname) : 0, self.dli_fname,
-           name);
-  return open(path, flags | O_CLOEXEC);
+// The first call takes the loader's lock, so it must not come while ours is held.
+const char* LibraryPath() {
+  static constinit std::atomic<const char*> path;
+  if (Dl_info self; path.load() == nullptr) {
+    path = dladdr(reinterpret_cast<void*>(&LibraryPath), &self) != 0 ? self.dli_fname : "";
+  }
+  return path.load();
 }
+
+// A file beside the library. None stays open, since a program may close or reuse any descriptor.
+class File {
+ public:
+  File(const char* name, int flags) {
+    const char* library = LibraryPath();
+    const char* slash = strrchr(library, '/');
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%.*s%s",
+             slash != nullptr ? static_cast<int>(slash + 1 - library) : 0, library, name);
+    descriptor_ = open(path, flags | O_CLOEXEC);
+  }
+  File(const File&) = delete;
+  File& operator=(const File&) = delete;
+  ~File() {
+    if (is_open()) close(descriptor_);
+  }
+
+  bool is_open() const { return descriptor_ >= 0; }
+  int get() const { return descriptor_; }
+
+  // Held until this object and its mappings are gone.
+  bool Lock(off_t byte, int command = F_OFD_SETLK) const {
+    const struct flock range = {.l_type = F_WRLCK, .l_start = byte, .l_len = 1};
+    return TEMP_FAILURE_RETRY(fcntl(descriptor_, command, &range)) == 0;
+  }
+
+  // Null on failure.
+  Counters* Map() const {
+    if (lseek(descriptor_, 0, SEEK_END) < static_cast<off_t>(sizeof(Counters))) return nullptr;
+    void* mapped =
+        mmap(nullptr, sizeof(Counters), PROT_READ | PROT_WRITE, MAP_SHARED, descriptor_, 0);
+    return mapped == MAP_FAILED ? nullptr : static_cast<Counters*>(mapped);
+  }
+
+ private:
+  int descriptor_;
+};
 
 // Zero if there is none.
 uint64_t ReadLimit() {
-  const int file = OpenBesideLibrary(kLimitFile, O_RDONLY);
-  if (file < 0) return 0;
   char text[19] = {};
-  const ssize_t length = read(file, text, sizeof text - 1);
-  close(file);
+  const ssize_t length = read(File(kLimitFile, O_RDONLY).get(), text, sizeof text - 1);
   uint64_t limit = 0;
-  for (ssize_t i = 0; i < length && text[i] >= '0' && text[i] <= '9'; ++i)
+  for (ssize_t i = 0; i < length && text[i] >= '0' && text[i] <= '9'; ++i) {
     limit = 10 * limit + (text[i] - '0');
+  }
   return limit;
 }
 
@@ -73,8 +107,7 @@ class Account {
 
  private:
   void Open();
-  bool Lock(int command, int type, off_t byte) const;
-  bool TakeSlot();
+  void TakeSlot(const File& file);
   bool TryReserve(uint64_t bytes);
   uint64_t SlotsInUse() const;
   uint64_t Total() const;
@@ -82,7 +115,6 @@ class Account {
 
   bool opened_ = false;
   uint64_t limit_ = 0;
-  int file_ = -1;
   Counters* counters_ = nullptr;
   uint64_t* share_ = nullptr;
 };
@@ -92,7 +124,10 @@ constinit pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 constinit Account account;
 
 struct Locked {
-  Locked() { pthread_mutex_lock(&mutex); }
+  Locked() {
+    LibraryPath();
+    pthread_mutex_lock(&mutex);
+  }
   ~Locked() { pthread_mutex_unlock(&mutex); }
 };
 
@@ -109,42 +144,36 @@ void Account::Open() {
                    pthread_mutex_unlock(&mutex);
                  });
   limit_ = ReadLimit();
-  if (limit_ == 0) return;
-  file_ = OpenBesideLibrary(kCountersFile, O_RDWR);
-  if (file_ < 0 || lseek(file_, 0, SEEK_END) < static_cast<off_t>(sizeof(Counters))) return;
-  void* mapped = mmap(nullptr, sizeof(Counters), PROT_READ | PROT_WRITE, MAP_SHARED, file_, 0);
-  if (mapped == MAP_FAILED) return;
-  counters_ = static_cast<Counters*>(mapped);
-  Shared(counters_->attached).store(1);
+  if (limit_ != 0) counters_ = File(kCountersFile, O_RDWR).Map();
+  if (counters_ != nullptr) Shared(counters_->attached).store(1);
 }
 
-bool Account::Lock(int command, int type, off_t byte) const {
-  struct flock range = {};
-  range.l_type = static_cast<int16_t>(type);
-  range.l_start = byte;
-  range.l_len = 1;
-  return TEMP_FAILURE_RETRY(fcntl(file_, command, &range)) == 0;
-}
-
-bool Account::TakeSlot() {
-  for (uint32_t slot = 0; share_ == nullptr && slot < kMaxProcesses; ++slot) {
-    if (!Lock(F_SETLK, F_WRLCK, slot)) continue;
+// The lock lives as long as a mapping that no child inherits, so it ends with this process alone.
+void Account::TakeSlot(const File& file) {
+  for (uint32_t slot = 0; slot < kMaxProcesses; ++slot) {
+    if (!file.Lock(slot)) continue;
+    Counters* own = file.Map();
+    if (own == nullptr) return;
+    madvise(own, sizeof(Counters), MADV_DONTFORK);
     share_ = &counters_->held[slot];
     Shared(*share_).store(0);
-    Raise(counters_->slots_in_use, slot + 1);
+    return Raise(counters_->slots_in_use, slot + 1);
   }
-  return share_ != nullptr;
 }
 
 bool Account::Reserve(uint64_t bytes) {
-  if (bytes <= limit_ && TakeSlot()) {
+  if (share_ == nullptr) {
+    const File file(kCountersFile, O_RDWR);
+    if (!file.is_open()) return true;  // As after a chroot.
+    TakeSlot(file);
+  }
+  if (bytes <= limit_ && share_ != nullptr) {
     if (TryReserve(bytes)) return true;
     // The total may have included the dead, or another process's attempt that also failed.
-    Lock(F_SETLKW, F_WRLCK, kLastAttemptByte);
+    const File turn(kCountersFile, O_RDWR);
+    turn.Lock(kLastAttemptByte, F_OFD_SETLKW);
     ReclaimFromTheDead();
-    const bool reserved = TryReserve(bytes);
-    Lock(F_SETLK, F_UNLCK, kLastAttemptByte);
-    if (reserved) return true;
+    if (TryReserve(bytes)) return true;
   }
   Shared(counters_->refused).fetch_add(1);
   return false;
@@ -193,11 +222,10 @@ uint64_t Account::Total() const {
 }
 
 void Account::ReclaimFromTheDead() {
+  const File file(kCountersFile, O_RDWR);
   for (auto slot = static_cast<off_t>(SlotsInUse()); slot-- > 0;) {
     uint64_t& held = counters_->held[slot];
-    if (&held == share_ || Shared(held).load() == 0 || !Lock(F_SETLK, F_WRLCK, slot)) continue;
-    Shared(held).store(0);
-    Lock(F_SETLK, F_UNLCK, slot);
+    if (Shared(held).load() != 0 && file.Lock(slot)) Shared(held).store(0);
   }
 }
 

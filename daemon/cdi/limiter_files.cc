@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "backends/limiter/counters.h"
@@ -32,8 +33,11 @@ std::string Join(const std::string& directory, absl::string_view name) {
 bool Exists(const std::string& path) { return access(path.c_str(), F_OK) == 0; }
 
 absl::Status Create(const std::string& path, absl::string_view content, int mode) {
-  if (Exists(path)) return absl::OkStatus();
-  RETURN_IF_ERROR(WriteAtomically(path, content, mode, Durability::kUntilReboot));
+  // One that is there may be mounted, and is replaced only if a power cut has left it short.
+  if (struct stat file;
+      stat(path.c_str(), &file) != 0 || std::cmp_less(file.st_size, content.size())) {
+    RETURN_IF_ERROR(WriteAtomically(path, content, mode, Durability::kUntilReboot));
+  }
   return chmod(path.c_str(), mode) == 0 ? absl::OkStatus() : ErrnoError("set the mode of", path);
 }
 
@@ -68,6 +72,10 @@ absl::StatusOr<ContainerEdits> ProvideLimiter(const std::string& copies,
     return ContainerEdits();
   }
   RETURN_IF_ERROR(MakeDirectories(directory));
+  // The container can write to one of these files, so nobody else on the host may reach them.
+  if (chmod(directory.c_str(), 0755) != 0 || chmod(Join(directory, "..").c_str(), 0700) != 0) {
+    return ErrnoError("set the mode of", directory);
+  }
   RETURN_IF_ERROR(Link(copies, limiter::LibraryImage(), directory, kLibrary));
   RETURN_IF_ERROR(Link(copies, limiter::HookImage(), directory, kHook));
   const std::string library = Join(kInContainer, kLibrary);

@@ -20,8 +20,9 @@ struct LimiterUse {
   uint32_t refused = 0;
 };
 
-// Makes what is missing in `directory`, and returns what the container needs, with paths as they
-// are. Returns nothing where the file system forbids running programs.
+// Makes what is missing in `directory`, whose parent becomes private, and returns what the
+// container needs, with paths as they are. Returns nothing where the file system forbids running
+// programs.
 absl::StatusOr<ContainerEdits> ProvideLimiter(const std::string& copies,
                                               const std::string& directory, Mebibytes cap);
 

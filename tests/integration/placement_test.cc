@@ -150,8 +150,11 @@ TEST_F(Placement, InitContainersBorrowTheAppContainersSliceAndAreChargedOnce) {
   const PodView pod = Must(kubelet().Run(
       {"pod", {Init("a", Share(32, 25)), Init("b", Share(8, 25)), App("main", Share(16, 25))}}));
   EXPECT_EQ(MemoryMibOf(pod.at("main")), "32760");
-  EXPECT_EQ(pod.at("a"), pod.at("main"));
-  EXPECT_EQ(pod.at("b"), pod.at("main"));
+  // Their mounts differ, since each container has limiter files of its own.
+  for (const char* init : {"a", "b"}) {
+    EXPECT_EQ(pod.at(init).env, pod.at("main").env);
+    EXPECT_EQ(pod.at(init).nodes, pod.at("main").nodes);
+  }
   const api::Device device = Device(DeviceOf(pod.at("main")));
   EXPECT_EQ(device.free_memory_gib(), 32);
   std::map<std::string, std::string> lenders;

@@ -53,6 +53,8 @@ int Run(const Calls& calls, std::span<char*> steps) {
       if (status != 0) return 1;
     } else if (step.starts_with("ask:")) {
       std::cout << calls.ask.at(name)() / kMib << std::endl;
+    } else if (step == "close") {
+      closefrom(STDERR_FILENO + 1);
     } else if (step == "wait") {
       sigwait(&go, &status);
     } else if (step != "fork") {

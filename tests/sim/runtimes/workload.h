@@ -2,10 +2,14 @@
 //   workload ROUTE STEP...
 //
 // ROUTE is how it reaches each function: linked, dlsym, proc-address, table or driver-table.
-//   fill:NAME     allocates MiB after MiB with that call, up to 2048; prints the count and last
-//   status race:NAME     the same on eight threads; prints the sum drain:NAME    frees them all
-//   with that call ask:NAME      prints what that query reports, in MiB fork          runs the
-//   remaining steps in a child wait          waits for SIGUSR1
+//
+//   fill:NAME   allocates up to 2048 MiB, one at a time; prints the count and the last status
+//   race:NAME   the same on eight threads; prints the sum
+//   drain:NAME  frees them all with that call
+//   ask:NAME    prints what that query reports, in MiB
+//   fork        runs the remaining steps in a child
+//   close       closes every descriptor but the standard three
+//   wait        waits for SIGUSR1
 #pragma once
 
 #include <cstddef>

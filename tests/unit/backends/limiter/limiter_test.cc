@@ -149,6 +149,19 @@ TEST_F(Limiter, AForkedChildNeitherGetsASecondCapNorFreesItsParentsShare) {
             "8 0x2\n8 0x2\n");
 }
 
+TEST_F(Limiter, ClosingDescriptorsNeitherLiftsTheCapNorRefusesAll) {
+  EXPECT_EQ(Run("workload_linked linked fill:hipMalloc close fork fill:hipMalloc"),
+            "8 0x2\n0 0x2\n");
+  EXPECT_EQ(Run("workload_linked linked ask:hip-free fork close fill:hipMalloc"), "8\n8 0x2\n");
+}
+
+TEST_F(Limiter, FilesThatAPowerCutLeftEmptyAreMadeAgain) {
+  tree_.Write("/container/limit", "");
+  tree_.Write("/container/counters", "");
+  ASSERT_OK(ProvideLimiter(tree_.Path("/copies"), directory_, kCap));
+  EXPECT_EQ(Run("workload_linked linked fill:hipMalloc"), "8 0x2\n");
+}
+
 TEST_F(Limiter, RacingThreadsAndProcessesGetExactlyTheCap) {
   tree_.Write("/container/limit", absl::StrCat(Mebibytes(5000).bytes()));
   std::vector<std::unique_ptr<sim::Process>> racers(4);
