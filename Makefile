@@ -8,12 +8,14 @@
 #   make manifest render deploy/accelslice.yaml from the chart
 #   make deb      build the Debian package, into build/
 #   make bench    measure speed and footprint; BENCH_ARGS selects some
+#   make simulate run the ledger through a million random operations, from SEED
 #   make fuzz     run each fuzz target under libFuzzer for FUZZ_SECONDS
 #   make lint     check format and static analysis; FILES selects some
 #   make format   format the C++ sources
 #   make clean    remove what was built
 
 PRESET ?= release
+SEED ?= 1
 FUZZ_SECONDS ?= 60
 JOBS ?= $(shell nproc)
 export KUBE_NODE_TOOLS ?= $(HOME)/.cache/kube-node
@@ -28,7 +30,7 @@ cmake --preset $(1) --log-level=WARNING
 cmake --build --preset $(1) --parallel $(JOBS) --target $(2)
 endef
 
-.PHONY: build test demo image manifest e2e deb bench fuzz lint format clean
+.PHONY: build test demo image manifest e2e deb bench simulate fuzz lint format clean
 .NOTPARALLEL:
 
 build:
@@ -66,6 +68,10 @@ bench:
 	$(call compile,release,daemon_bench limiter_bench)
 	build/tests/bin/daemon_bench $(BENCH_ARGS)
 	tests/bench/limiter.sh build
+
+simulate:
+	$(call compile,release,simulation)
+	build/tests/bin/simulation $(SEED) 1000
 
 fuzz:
 	@$(install) fuzz

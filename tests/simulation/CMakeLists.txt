@@ -1,0 +1,6 @@
+add_executable(simulation history.cc machine.cc main.cc vendor.cc)
+target_compile_options(simulation PRIVATE $<$<NOT:$<BOOL:${ACCELSLICE_SANITIZE}>>:-O2>)
+target_link_libraries(simulation PRIVATE backends ledger sim_hardware test_support)
+set_target_properties(simulation PROPERTIES
+  RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
+add_test(NAME Simulation.KeepsTheInvariants COMMAND simulation 1 30)

@@ -1,0 +1,19 @@
+// One seed's life of a node: pods, operators and faults act on a Machine at random. The invariants
+// are judged from what containers were given and what the hardware holds, never from the ledger's
+// own sums.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+
+#include "tests/simulation/machine.h"
+
+namespace accelslice::sim {
+
+inline constexpr int kOperationsPerSeed = 1000;
+
+// Throws at the first breach of an invariant.
+void RunHistory(uint32_t seed, std::span<const std::unique_ptr<Vendor>> vendors, Tally& tally);
+
+}  // namespace accelslice::sim

@@ -1,0 +1,96 @@
+// The real ledger on a disk, hardware and specs in memory. Each change that the ledger makes to
+// them may fail or kill it, before or after the change takes effect.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <random>
+#include <stdexcept>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "daemon/ledger/ledger.h"
+#include "tests/simulation/vendor.h"
+
+namespace accelslice::sim {
+
+template <typename... Pieces>
+void Require(bool holds, const Pieces&... breach) {
+  if (!holds) throw std::runtime_error(absl::StrCat(breach...));
+}
+
+// Gives the same numbers with every standard library.
+class Dice {
+ public:
+  explicit Dice(uint32_t seed) : random_(seed) {}
+  int Below(size_t limit) { return static_cast<int>(random_() % limit); }
+  bool OneIn(size_t odds) { return Below(odds) == 0; }
+  auto& Among(auto& range) { return *std::next(range.begin(), Below(range.size())); }
+  Request AnyRequest(const Device& device);
+
+ private:
+  std::mt19937 random_;
+};
+
+// How often each thing happened.
+using Tally = std::map<std::string, int64_t>;
+
+class Machine : private Store, private Hardware, private Specs {
+ public:
+  struct Spec {
+    std::shared_ptr<const Grant> grant;
+    ContainerEdits edits;
+  };
+
+  Machine(const std::vector<Vendor*>& vendors, Dice& dice, Tally& tally);
+
+  Ledger& ledger() { return *ledger_; }
+  bool dead() const { return dead_; }
+  const std::map<std::string, Spec>& specs() const { return specs_; }  // By CDI name.
+  // The carvings that an administrator has made.
+  const std::vector<Slice>& foreign() const { return foreign_; }
+  const std::map<std::string, Fleet>& fleets() const { return fleets_; }
+  Device& DeviceOf(const DeviceId& id);
+  Device& AnyDevice() { return dice_.Among(dice_.Among(fleets_).second.devices); }
+
+  // One change in `odds` goes wrong; none if that is 0.
+  void SetFaultOdds(int odds) { fault_odds_ = odds; }
+  // Starts a ledger from the disk and the specs. It has seen no hardware yet.
+  void Restart();
+  // Wipes the specs and the carvings, and restarts.
+  void Reboot();
+  void Scan(const std::string& backend);
+
+  // An administrator carves in room that is free, or destroys such a carving.
+  void CarveByHand(const Device& device);
+  void ReleaseByHand();
+
+ private:
+  absl::Status Save(const Records& records) override;
+  absl::Status Carve(const std::string& backend, const Slice& slice) override;
+  absl::Status Release(const std::string& backend, const Slice& slice) override;
+  absl::StatusOr<bool> Write(const Grant& grant, const Holder& holder,
+                             const ContainerEdits& edits) override;
+  absl::Status Remove(const Holder& holder) override;
+
+  absl::Status Attempt(const char* call, const std::function<void()>& effect);
+  Records Load();
+  void PlanByHand(const Tenancy& tenancy, const std::string& other_than);
+  void RequireStored(const Slice& slice) const;
+
+  Dice& dice_;
+  Tally& tally_;
+  int fault_odds_ = 0;
+  bool dead_ = false;
+  std::map<std::string, Vendor*> vendors_;
+  std::map<std::string, Fleet> fleets_;
+  std::vector<Slice> foreign_;
+  std::map<std::string, Spec> specs_;
+  Records stored_;
+  Records loaded_;
+  std::unique_ptr<Ledger> ledger_;
+};
+
+}  // namespace accelslice::sim
