@@ -8,12 +8,14 @@ else()
   target_link_libraries(fuzz_main INTERFACE fuzz_replay)
 endif()
 
-# add_fuzzer(NAME source...) builds NAME_fuzzer.cc, whose inputs are in seeds/NAME. It names the
-# parser's sources rather than their library, which would have the fuzz preset build the daemon.
+# add_fuzzer(NAME source... [LIBRARIES target...]) builds NAME_fuzzer.cc, whose inputs are in
+# seeds/NAME. Name a parser's source where its library would have the fuzz preset build the daemon.
 function(add_fuzzer name)
-  list(TRANSFORM ARGN PREPEND ${PROJECT_SOURCE_DIR}/)
-  add_executable(${name}_fuzzer ${name}_fuzzer.cc ${ARGN})
-  target_link_libraries(${name}_fuzzer PRIVATE fuzz_main hal nlohmann_json::nlohmann_json)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" LIBRARIES)
+  list(TRANSFORM arg_UNPARSED_ARGUMENTS PREPEND ${PROJECT_SOURCE_DIR}/)
+  add_executable(${name}_fuzzer ${name}_fuzzer.cc ${arg_UNPARSED_ARGUMENTS})
+  target_link_libraries(${name}_fuzzer
+    PRIVATE fuzz_main hal nlohmann_json::nlohmann_json ${arg_LIBRARIES})
   set_target_properties(${name}_fuzzer PROPERTIES
     RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
   add_dependencies(fuzzers ${name}_fuzzer)
@@ -23,3 +25,8 @@ function(add_fuzzer name)
 endfunction()
 
 add_fuzzer(annotations daemon/cluster/annotations.cc)
+add_fuzzer(checkpoint daemon/kubelet/checkpoint.cc LIBRARIES device_plugin_proto)
+add_fuzzer(config LIBRARIES backends config)
+add_fuzzer(kfd LIBRARIES hip_backend test_support)
+add_fuzzer(state LIBRARIES ledger)
+add_fuzzer(worker daemon/inventory/worker_link.cc LIBRARIES hal_codec system worker_proto)
