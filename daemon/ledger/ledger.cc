@@ -27,6 +27,13 @@ bool AnyGrantNeeds(const Records& records, const Slice& leftover) {
   });
 }
 
+bool LacksCarving(const Snapshot& snapshot, const Grant& grant) {
+  return std::ranges::any_of(grant.slices, [&](const Slice& slice) {
+    const absl::StatusOr<Snapshot::Found> found = snapshot.Find(slice.device);
+    return found.ok() && !slice.carving.empty() && !found->device->carvings.contains(slice.carving);
+  });
+}
+
 std::vector<std::string> BackendsOf(const Snapshot& snapshot, const Claim& claim) {
   std::vector<std::string> backends;
   for (const auto& [backend, fleet] : snapshot.fleets) {
@@ -198,6 +205,11 @@ absl::Status Ledger::Carve(const Slice& slice) {
 absl::StatusOr<bool> Ledger::Remake(const std::string& pod_uid) {
   const std::shared_ptr<const Snapshot> now = snapshot();
   if (const Grant* grant = now->GrantOf(pod_uid)) {
+    if (LacksCarving(*now, *grant)) {
+      // A save that failed may still have taken the grant off the disk.
+      const MutexLock lock(write_mutex_);
+      RETURN_IF_ERROR(store_.Save(*snapshot()->records));
+    }
     for (const Slice& slice : grant->slices) RETURN_IF_ERROR(Carve(slice));
   }
   return WriteSpecs(pod_uid);

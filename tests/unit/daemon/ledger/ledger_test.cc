@@ -138,6 +138,24 @@ TEST(Ledger, ACarveThatTimesOutStaysCountedUntilItIsDestroyed) {
   EXPECT_THAT(rig.fleets[0].devices[0].carvings, IsEmpty());
 }
 
+// A save whose last sync fails has replaced the file all the same.
+TEST(Ledger, NothingIsCarvedForAGrantThatAFailedSaveTookOffTheDisk) {
+  struct UnsyncedRig : Rig {
+    using Rig::Rig;
+    absl::Status Save(const Records& records) override {
+      Rig::Save(records).IgnoreError();
+      return records.grants.empty() ? absl::DataLossError("cannot sync") : absl::OkStatus();
+    }
+  } rig({ToyFleet(1)});
+  const Claim claim = PodOf("a", {Sliced(16, {}, kToy), Sliced(16, {}, kToy)});
+  rig.driver_error = absl::DeadlineExceededError("no answer");
+  EXPECT_THAT(rig.ledger().Admit(claim), FailsWith("cannot sync"));
+  rig.driver_error = absl::OkStatus();
+  ASSERT_OK(rig.ledger().Admit(claim));
+  rig.Restart();
+  EXPECT_THAT(rig.SlicesOf("a"), SizeIs(2));
+}
+
 TEST(Ledger, ACarvingThatSomebodyElseMadeFirstIsLeftAlone) {
   Rig rig({ToyFleet(1)});
   rig.driver_error = absl::AlreadyExistsError("taken");
