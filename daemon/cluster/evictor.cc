@@ -76,10 +76,9 @@ absl::Status Evictor::Evict(const WaitingPod& waiting, const absl::Status& cause
   ASSIGN_OR_RETURN(const PodObject object, FindPod(api_, waiting.pod));
   RETURN_IF_ERROR(api_.Evict(object.pod));
   verdicts_[waiting.pod.uid] = Verdict::kEvicted;
-  const std::string message =
-      absl::StrCat("evicted after finding no room on this node for ",
-                   absl::FormatDuration(absl::Floor(absl::Now() - waiting.since, absl::Seconds(1))),
-                   ": ", cause.message());
+  const std::string message = absl::StrCat(
+      "evicted after finding no room on this node for ",
+      absl::FormatDuration(absl::FromChrono(config_.Get()->evict_after)), ": ", cause.message());
   Log(LogLevel::kWarning, "pod ", object.pod.Describe(), " ", message);
   return api_.RecordWarning(object.pod, "NoRoomOnDevices", message);
 }
