@@ -1,3 +1,4 @@
+#include "absl/strings/str_cat.h"
 #include "backends/hip/kfd_topology.h"
 #include "tests/fuzz/fuzzer.h"
 #include "tests/unit/file_tree.h"

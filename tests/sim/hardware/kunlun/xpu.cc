@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "tests/sim/hardware/embedded_library.h"
 #include "tests/sim/hardware/kunlun/state.h"
