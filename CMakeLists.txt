@@ -21,6 +21,8 @@ endif()
 add_link_options(LINKER:--gc-sections,--as-needed,-z,relro,-z,now)
 if(ACCELSLICE_SANITIZE)
   add_compile_options(-fsanitize=${ACCELSLICE_SANITIZE} -fno-sanitize-recover=all -O1 -g1)
+  # With these checks, GCC takes no address for a constant (GCC bug 71962).
+  add_compile_options(-fno-sanitize=null,nonnull-attribute,returns-nonnull-attribute)
   add_link_options(-fsanitize=${ACCELSLICE_SANITIZE})
 endif()
 include_directories(${PROJECT_SOURCE_DIR})
