@@ -10,4 +10,5 @@ add_subdirectory(doctor)
 
 add_executable(accelslice daemon.cc inspect.cc main.cc serve.cc)
 target_compile_definitions(accelslice PRIVATE ACCELSLICE_VERSION="${PROJECT_VERSION}")
-target_link_libraries(accelslice PRIVATE backends cdi cluster doctor inventory kubelet operator_api)
+target_link_libraries(accelslice PRIVATE
+  backends cdi cluster doctor inventory kubelet limiter_images operator_api)

@@ -12,8 +12,8 @@
 #include <cstring>
 
 #include "backends/limiter/allocation_table.h"
-#include "backends/limiter/counters.h"
 #include "backends/limiter/old_glibc.h"
+#include "hal/limiter.h"
 
 namespace accelslice::limiter {
 namespace {

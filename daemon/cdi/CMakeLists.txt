@@ -1,2 +1,2 @@
 add_library(cdi STATIC limiter_files.cc spec_directory.cc)
-target_link_libraries(cdi PUBLIC ledger PRIVATE keep_preloads_image limiter_image nlohmann_json::nlohmann_json)
+target_link_libraries(cdi PUBLIC ledger PRIVATE nlohmann_json::nlohmann_json)

@@ -9,8 +9,6 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "backends/limiter/counters.h"
-#include "backends/limiter/images.h"
 #include "daemon/system/atomic_file.h"
 #include "daemon/system/log.h"
 #include "hal/files.h"
@@ -62,7 +60,8 @@ bool HasOwner(const FileDescriptor& counters, uint32_t slot) {
 
 }  // namespace
 
-absl::StatusOr<ContainerEdits> ProvideLimiter(const std::string& copies,
+absl::StatusOr<ContainerEdits> ProvideLimiter(const limiter::Images& images,
+                                              const std::string& copies,
                                               const std::string& directory, Mebibytes cap) {
   RETURN_IF_ERROR(MakeDirectories(copies));
   if (struct statvfs system;
@@ -76,8 +75,8 @@ absl::StatusOr<ContainerEdits> ProvideLimiter(const std::string& copies,
   if (chmod(directory.c_str(), 0755) != 0 || chmod(Join(directory, "..").c_str(), 0700) != 0) {
     return ErrnoError("set the mode of", directory);
   }
-  RETURN_IF_ERROR(Link(copies, limiter::LibraryImage(), directory, kLibrary));
-  RETURN_IF_ERROR(Link(copies, limiter::HookImage(), directory, kHook));
+  RETURN_IF_ERROR(Link(copies, images.library, directory, kLibrary));
+  RETURN_IF_ERROR(Link(copies, images.hook, directory, kHook));
   const std::string library = Join(kInContainer, kLibrary);
   const std::string counters = Join(directory, limiter::kCountersFile);
   const std::string preloads = Join(directory, kPreloads);

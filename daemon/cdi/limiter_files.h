@@ -10,6 +10,7 @@
 
 #include "absl/status/statusor.h"
 #include "hal/container_edits.h"
+#include "hal/limiter.h"
 #include "hal/mebibytes.h"
 
 namespace accelslice {
@@ -23,7 +24,8 @@ struct LimiterUse {
 // Makes what is missing in `directory`, whose parent becomes private, and returns what the
 // container needs, with paths as they are. Returns nothing where the file system forbids running
 // programs.
-absl::StatusOr<ContainerEdits> ProvideLimiter(const std::string& copies,
+absl::StatusOr<ContainerEdits> ProvideLimiter(const limiter::Images& images,
+                                              const std::string& copies,
                                               const std::string& directory, Mebibytes cap);
 
 absl::Status RemoveUnusedLimiters(const std::string& copies);

@@ -81,10 +81,11 @@ absl::StatusOr<Records> CarriedRecords(const json& spec) {
 }  // namespace
 
 SpecDirectory::SpecDirectory(std::string directory, std::string state_directory,
-                             HostRoot runtime_root)
+                             HostRoot runtime_root, limiter::Images limiter)
     : directory_(std::move(directory)),
       state_directory_(std::move(state_directory)),
-      runtime_root_(std::move(runtime_root)) {}
+      runtime_root_(std::move(runtime_root)),
+      limiter_(limiter) {}
 
 absl::StatusOr<bool> SpecDirectory::Write(const Grant& grant, const Holder& holder,
                                           const ContainerEdits& edits) {
@@ -139,8 +140,9 @@ absl::StatusOr<ContainerEdits> SpecDirectory::ProvideFiles(const Grant& grant, c
                                                            const ContainerEdits& edits) const {
   ContainerEdits files;
   if (holder.slice && NeedsLimiter(grant.slices[*holder.slice])) {
-    ASSIGN_OR_RETURN(files, ProvideLimiter(limiter_copies_, FilesOf(holder) + kLimiterFiles,
-                                           grant.slices[*holder.slice].memory));
+    ASSIGN_OR_RETURN(files,
+                     ProvideLimiter(limiter_, limiter_copies_, FilesOf(holder) + kLimiterFiles,
+                                    grant.slices[*holder.slice].memory));
   }
   for (const auto& [container_path, content] : edits.files) {
     files.mounts.push_back({container_path, FilesOf(holder) + container_path});

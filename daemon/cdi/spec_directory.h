@@ -18,7 +18,8 @@ class SpecDirectory : public Specs {
  public:
   // `runtime_root` is the host's root as the container runtime sees it. The files that containers
   // are given lie under `state_directory`, which the runtime must see at the same path.
-  SpecDirectory(std::string directory, std::string state_directory, HostRoot runtime_root);
+  SpecDirectory(std::string directory, std::string state_directory, HostRoot runtime_root,
+                limiter::Images limiter);
 
   absl::StatusOr<bool> Write(const Grant& grant, const Holder& holder,
                              const ContainerEdits& edits) override;
@@ -42,6 +43,7 @@ class SpecDirectory : public Specs {
   std::string state_directory_;
   std::string limiter_copies_ = state_directory_ + "/limiter";
   HostRoot runtime_root_;
+  limiter::Images limiter_;
 };
 
 }  // namespace accelslice

@@ -6,7 +6,7 @@
 
 #include "absl/strings/str_split.h"
 #include "backends/limiter/allocation_table.h"
-#include "backends/limiter/counters.h"
+#include "backends/limiter/images.h"
 #include "daemon/cdi/limiter_files.h"
 #include "tests/sim/kubelet/await.h"
 #include "tests/sim/kubelet/process.h"
@@ -20,7 +20,9 @@ constexpr Mebibytes kCap(8);
 
 class Limiter : public testing::Test {
  protected:
-  void SetUp() override { ASSERT_OK(ProvideLimiter(tree_.Path("/copies"), directory_, kCap)); }
+  void SetUp() override {
+    ASSERT_OK(ProvideLimiter(limiter::EmbeddedImages(), tree_.Path("/copies"), directory_, kCap));
+  }
 
   // `command` starts with a program's path, or its name among the test programs.
   std::unique_ptr<sim::Process> Start(const std::string& command, bool limited = true) {
@@ -158,7 +160,7 @@ TEST_F(Limiter, ClosingDescriptorsNeitherLiftsTheCapNorRefusesAll) {
 TEST_F(Limiter, FilesThatAPowerCutLeftEmptyAreMadeAgain) {
   tree_.Write("/container/limit", "");
   tree_.Write("/container/counters", "");
-  ASSERT_OK(ProvideLimiter(tree_.Path("/copies"), directory_, kCap));
+  ASSERT_OK(ProvideLimiter(limiter::EmbeddedImages(), tree_.Path("/copies"), directory_, kCap));
   EXPECT_EQ(Run("workload_linked linked fill:hipMalloc"), "8 0x2\n");
 }
 
@@ -212,7 +214,7 @@ TEST_F(Limiter, ACopyStaysUntilItsLastUserHasGone) {
   tree_.Write("/copies/0-limiter.so", "an earlier release's");
   tree_.Write("/old/limit", "1");
   std::filesystem::create_hard_link(copies + "/0-limiter.so", tree_.Path("/old/limiter.so"));
-  ASSERT_OK(ProvideLimiter(copies, tree_.Path("/old"), kCap));
+  ASSERT_OK(ProvideLimiter(limiter::EmbeddedImages(), copies, tree_.Path("/old"), kCap));
   ASSERT_OK(RemoveUnusedLimiters(copies));
   EXPECT_EQ(*tree_.root().Read("/old/limiter.so"), "an earlier release's");
   EXPECT_EQ(ListDirectory(copies)->size(), 3);

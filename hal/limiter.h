@@ -3,8 +3,15 @@
 #pragma once
 
 #include <cstdint>
+#include <string_view>
 
 namespace accelslice::limiter {
+
+// The bytes of the library, and of the hook that keeps an image's own preloads.
+struct Images {
+  std::string_view library;
+  std::string_view hook;
+};
 
 // Read-only: the container's cap in bytes, in decimal.
 inline constexpr char kLimitFile[] = "limit";
