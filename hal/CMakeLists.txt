@@ -1,5 +1,6 @@
 add_library(hal STATIC
   attributes.cc
+  card_checks.cc
   container_edits.cc
   device.cc
   files.cc
@@ -7,5 +8,6 @@ add_library(hal STATIC
   pci.cc
   planner.cc
   shared_library.cc
-  slice.cc)
+  slice.cc
+  vendor_call.cc)
 target_link_libraries(hal PUBLIC abseil)

@@ -105,7 +105,7 @@ absl::StatusOr<Chip> DescribeChip(const HostRoot& root, const Dcmi& dcmi, ChipAd
   if (!dcmi.board_info(at, &board).ok()) board = {};
   ASSIGN_OR_RETURN(const std::string vdie, ReadVdie(dcmi, at));
 
-  const std::string name = Text(info.name);
+  const std::string name = TextOf(info.name);
   const std::optional<Family> family = FindFamily(name, board.board_id);
   if (!family) return absl::UnimplementedError(absl::StrCat(Excerpt(name), " is not supported"));
   chip.family = *family;
@@ -114,7 +114,7 @@ absl::StatusOr<Chip> DescribeChip(const HostRoot& root, const Dcmi& dcmi, ChipAd
   device.backend = kBackendName;
   device.model = absl::StrCat("Ascend ", family == Family::k910C ? "910C" : name);
   if (char version[64] = {}; dcmi.driver_version(version, sizeof version).ok()) {
-    device.driver_version = Text(version);
+    device.driver_version = TextOf(version);
   }
   device.resource = family == Family::k310P ? k310PResource : k910Resource;
   device.pci_address = {pcie.domain, pcie.bus, pcie.device, pcie.function};

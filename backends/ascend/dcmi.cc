@@ -10,12 +10,6 @@ namespace {
 
 using enum absl::StatusCode;
 
-struct ReturnCode {
-  int code;
-  absl::StatusCode status;
-  const char* meaning;
-};
-
 constexpr ReturnCode kReturnCodes[] = {
     {-8001, kInvalidArgument, "bad argument or template"},
     {-8002, kPermissionDenied, "not permitted"},
@@ -45,11 +39,7 @@ absl::StatusOr<Answer> Ask(const Dcmi& dcmi, ChipAddress at, uint32_t question, 
 }  // namespace
 
 absl::Status DcmiStatus(const char* function, int code) {
-  if (code == 0) return absl::OkStatus();
-  const std::string message = absl::StrCat(function, " returned ", code);
-  const ReturnCode* known = std::ranges::find(kReturnCodes, code, &ReturnCode::code);
-  if (known == std::end(kReturnCodes)) return absl::InternalError(message);
-  return {known->status, absl::StrCat(message, " (", known->meaning, ")")};
+  return StatusOf(function, code, kReturnCodes);
 }
 
 bool Refused(const absl::Status& status) {

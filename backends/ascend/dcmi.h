@@ -1,7 +1,6 @@
 // libdcmi.so, with return codes as statuses. The library is not thread-safe.
 #pragma once
 
-#include <cstring>
 #include <memory>
 #include <string>
 #include <utility>
@@ -9,6 +8,7 @@
 
 #include "backends/ascend/dcmi_structs.h"
 #include "hal/shared_library.h"
+#include "hal/vendor_call.h"
 
 namespace accelslice::ascend {
 
@@ -16,12 +16,6 @@ namespace accelslice::ascend {
 absl::Status DcmiStatus(const char* function, int code);
 // Whether the driver will never answer this call here, as opposed to failing this once.
 bool Refused(const absl::Status& status);
-
-// The library need not end a full buffer with a zero.
-template <size_t kSize>
-std::string Text(const char (&buffer)[kSize]) {
-  return {buffer, strnlen(buffer, kSize)};
-}
 
 // Where the library finds a chip.
 struct ChipAddress {

@@ -5,6 +5,7 @@
 #include <atomic>
 
 #include "absl/strings/str_format.h"
+#include "hal/card_checks.h"
 
 namespace accelslice::ascend {
 namespace {
@@ -35,7 +36,7 @@ std::string DescribeFault(const Dcmi& dcmi, const Chip& chip, uint32_t code) {
   if (!dcmi.fault_text(chip.address, code, text, sizeof text).ok()) {
     return absl::StrFormat("0x%08X", code);
   }
-  return absl::StrFormat("0x%08X (%s)", code, Text(text));
+  return absl::StrFormat("0x%08X (%s)", code, TextOf(text));
 }
 
 std::string DescribeAlarm(const Dcmi& dcmi, const Chip& chip, uint32_t level) {
@@ -75,9 +76,7 @@ Health CheckHealth(const HostRoot& root, const Dcmi& dcmi, const Chip& chip,
     problems.push_back(
         absl::StrCat(chip.device.id.str(), " has a ", DescribeAlarm(dcmi, chip, level)));
   }
-  const auto& nodes = chip.device.device_nodes;
-  const auto missing = std::ranges::find_if(nodes, [&](auto& node) { return !root.Exists(node); });
-  return missing == nodes.end() ? Health() : Health::Unhealthy(*missing + " is missing");
+  return CheckNodes(root, chip.device);
 }
 
 Readings ReadSensors(const Dcmi& dcmi, const Chip& chip) {

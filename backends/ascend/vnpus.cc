@@ -2,8 +2,8 @@
 
 #include <cmath>
 
-#include "absl/time/clock.h"
 #include "backends/ascend/names.h"
+#include "hal/await_change.h"
 #include "hal/status.h"
 
 namespace accelslice::ascend {
@@ -11,7 +11,7 @@ namespace {
 
 constexpr uint32_t kAnyVgroup = 0xffffffff;
 constexpr uint16_t kSharedAiCpus = 0xffff;
-constexpr absl::Duration kNodeDeadline = absl::Seconds(5);
+constexpr std::chrono::seconds kNodeTime{5};
 
 constexpr int64_t kIdsPerChip = 16;
 
@@ -36,12 +36,8 @@ absl::StatusOr<uint32_t> IdOf(const Chip& chip, const Slice& slice) {
 // The node may appear after the call that makes the vNPU has returned.
 absl::Status AwaitNode(const HostRoot& root, uint32_t id) {
   const std::string node = absl::StrCat(kVnpuNode, id);
-  constexpr absl::Duration kStep = absl::Milliseconds(10);
-  for (absl::Duration waited; !root.Exists(node); waited += kStep) {
-    if (waited >= kNodeDeadline) return absl::DeadlineExceededError(node + " did not appear");
-    absl::SleepFor(kStep);
-  }
-  return absl::OkStatus();
+  if (AwaitChange(kNodeTime, [&] { return root.Exists(node); })) return absl::OkStatus();
+  return absl::DeadlineExceededError(node + " did not appear");
 }
 
 }  // namespace
@@ -55,8 +51,8 @@ absl::StatusOr<Vnpus> ListVnpus(const Dcmi& dcmi, const Chip& chip) {
   for (const uint32_t id : std::span(resources.vnpu_ids, resources.vnpu_count)) {
     ASSIGN_OR_RETURN(const VnpuInfo info, dcmi.Vnpu(chip.address, id));
     const int64_t place = id - FirstId(chip);
-    vnpus[CarvingName(place, Text(info.template_name))]
-        .Set(kTemplate, Text(info.template_name))
+    vnpus[CarvingName(place, TextOf(info.template_name))]
+        .Set(kTemplate, TextOf(info.template_name))
         .Set(kPlace, place)
         .Set(kVnpuId, id)
         .Set(kVgroup, info.vgroup)

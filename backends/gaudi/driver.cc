@@ -5,6 +5,7 @@
 
 #include "backends/gaudi/host.h"
 #include "backends/gaudi/names.h"
+#include "hal/card_checks.h"
 #include "hal/status.h"
 
 namespace accelslice::gaudi {
@@ -13,10 +14,6 @@ namespace {
 template <typename T>
 std::optional<T> Optional(const absl::StatusOr<T>& result) {
   return result.ok() ? std::optional(*result) : std::nullopt;
-}
-
-absl::Status NeverCarved(const Device& device) {
-  return absl::InvalidArgumentError(absl::StrCat(device.id.str(), " cannot be carved"));
 }
 
 }  // namespace
@@ -47,12 +44,12 @@ absl::StatusOr<Survey> GaudiDriver::Scan() {
   return survey;
 }
 
-absl::Status GaudiDriver::Carve(const Device& device, const Slice& /*slice*/) {
-  return NeverCarved(device);
+absl::Status GaudiDriver::Carve(const Device& device, const Slice& slice) {
+  return UnknownCarving(device, slice);
 }
 
-absl::Status GaudiDriver::Release(const Device& device, const Slice& /*slice*/) {
-  return NeverCarved(device);
+absl::Status GaudiDriver::Release(const Device& device, const Slice& slice) {
+  return UnknownCarving(device, slice);
 }
 
 void GaudiDriver::FindCards(std::vector<std::string>& problems) {
@@ -104,14 +101,12 @@ Device GaudiDriver::Probe(Card& card, std::vector<std::string>& problems) {
   device.nominal_gib = card.memory.NearestGib();
   if (device.nominal_gib == 0) device.unsliceable = "libhlml does not give its memory size";
 
-  const auto missing = std::ranges::find_if_not(
-      device.device_nodes, [&](const std::string& node) { return root_.Exists(node); });
   if (!status.health.healthy()) {
     device.health = status.health;
   } else if (card.event) {
     device.health = Health::Unhealthy("it has reported a critical error");
-  } else if (missing != device.device_nodes.end()) {
-    device.health = Health::Unhealthy(*missing + " is missing");
+  } else if (const Health nodes = CheckNodes(root_, device); !nodes.healthy()) {
+    device.health = nodes;
   } else if (!card.introduced) {
     // Otherwise it could be granted under an id that is about to change.
     device.health = Health::Unknown("its serial cannot be read until its reset ends");

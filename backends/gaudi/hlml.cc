@@ -4,10 +4,10 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
-#include <cstring>
 
 #include "backends/gaudi/names.h"
 #include "hal/status.h"
+#include "hal/vendor_call.h"
 
 namespace accelslice::gaudi {
 namespace {
@@ -47,38 +47,21 @@ static_assert(offsetof(Event, type) == 8 && offsetof(Event, room) == 16);
 
 constexpr uint64_t kCriticalEvent = 0x02;
 
-struct Failure {
-  int number;
-  const char* text;
-  absl::StatusCode code = absl::StatusCode::kUnknown;
+using enum absl::StatusCode;
+
+constexpr ReturnCode kReturnCodes[] = {
+    {1, kUnavailable, "not initialised"},
+    {2, kInvalidArgument, "invalid argument"},
+    {3, kUnimplemented, "not supported"},
+    {5, kAlreadyExists, "already initialised"},
+    {6, kNotFound, "not found"},
+    {7, kOutOfRange, "buffer too small"},
+    {9, kUnavailable, "the driver is not loaded"},
+    {10, kDeadlineExceeded, "timed out"},
+    {15, kUnavailable, "the card is lost"},
+    {20, kResourceExhausted, "out of memory"},
+    {21, kNotFound, "no data"},
 };
-
-constexpr Failure kFailures[] = {
-    {1, "not initialised", absl::StatusCode::kUnavailable},
-    {2, "invalid argument"},
-    {3, "not supported", absl::StatusCode::kUnimplemented},
-    {5, "already initialised", absl::StatusCode::kAlreadyExists},
-    {6, "not found"},
-    {7, "buffer too small"},
-    {9, "the driver is not loaded", absl::StatusCode::kUnavailable},
-    {10, "timed out", absl::StatusCode::kDeadlineExceeded},
-    {15, "the card is lost", absl::StatusCode::kUnavailable},
-    {20, "out of memory"},
-    {21, "no data"},
-};
-
-absl::Status ToStatus(const char* symbol, int result) {
-  if (result == 0) return absl::OkStatus();
-  const std::string message = absl::StrCat(symbol, " failed with error ", result);
-  const Failure* failure = std::ranges::find(kFailures, result, &Failure::number);
-  if (failure == std::end(kFailures)) return absl::UnknownError(message);
-  return {failure->code, absl::StrCat(message, " (", failure->text, ")")};
-}
-
-template <size_t kSize>
-std::string Text(const char (&field)[kSize]) {
-  return {field, strnlen(field, kSize)};
-}
 
 }  // namespace
 
@@ -86,7 +69,7 @@ std::string Text(const char (&field)[kSize]) {
 template <typename... Arguments>
 absl::Status Hlml::Call(const char* symbol, Arguments... arguments) const {
   ASSIGN_OR_RETURN(auto* const function, library_.Function<int(Arguments...)>(symbol));
-  return ToStatus(symbol, function(arguments...));
+  return StatusOf(symbol, function(arguments...), kReturnCodes);
 }
 
 template <typename... Arguments>
@@ -99,9 +82,8 @@ absl::StatusOr<std::unique_ptr<Hlml>> Hlml::Open(const HostRoot& root) {
   const std::array paths = {absl::StrCat(kLibraryDirectory, "/libhlml.so")};
   ASSIGN_OR_RETURN(SharedLibrary library, SharedLibrary::Open(root, paths));
   ASSIGN_OR_RETURN(auto* const init, library.Function<int()>("hlml_init"));
-  if (absl::Status began = ToStatus("hlml_init", init()); !absl::IsAlreadyExists(began)) {
-    RETURN_IF_ERROR(began);
-  }
+  const absl::Status began = StatusOf("hlml_init", init(), kReturnCodes);
+  if (!absl::IsAlreadyExists(began)) RETURN_IF_ERROR(began);
   std::unique_ptr<Hlml> hlml(new Hlml(std::move(library)));
   uint32_t count = 0;
   RETURN_IF_ERROR(hlml->Call("hlml_device_get_count", &count));
@@ -124,13 +106,13 @@ Hlml::~Hlml() {
 absl::StatusOr<PciAddress> Hlml::AddressOf(void* handle) const {
   PciInfo info = {};
   RETURN_IF_ERROR(Call("hlml_device_get_pci_info", handle, &info));
-  return PciAddress::Parse(Text(info.bus_id));
+  return PciAddress::Parse(TextOf(info.bus_id));
 }
 
 absl::StatusOr<std::string> Hlml::Serial(const PciAddress& card) const {
   char serial[256] = {};
   RETURN_IF_ERROR(Ask(card, "hlml_device_get_serial", serial, uint32_t{sizeof(serial)}));
-  return Text(serial);
+  return TextOf(serial);
 }
 
 absl::StatusOr<Hlml::Memory> Hlml::MemoryOf(const PciAddress& card) const {

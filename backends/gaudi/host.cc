@@ -7,10 +7,13 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"
 #include "backends/gaudi/names.h"
+#include "hal/card_checks.h"
+#include "hal/status.h"
 
 namespace accelslice::gaudi {
 namespace {
 
+constexpr const char* kKernelDrivers[] = {"habanalabs"};
 constexpr int kVendorId = 0x1da3;
 constexpr int kOtherProducts[] = {0x0001, 0x0020, 0x0030};  // Goya and Greco.
 
@@ -71,13 +74,7 @@ std::vector<PciFunction> GaudiFunctions(PciBus& bus) {
 }
 
 absl::StatusOr<int> FindNumber(const HostRoot& root, const PciAddress& address) {
-  const auto unserved = [&](const auto&... cause) {
-    return absl::NotFoundError(absl::StrCat("the Gaudi card at ", address.ToString(), cause...));
-  };
-  const absl::StatusOr<std::string> driver = root.LinkName(address.SysfsPath("driver"));
-  if (!driver.ok()) return unserved(" has no driver; load habanalabs");
-  if (*driver != "habanalabs") return unserved(" is bound to ", *driver, ", not to habanalabs");
-
+  RETURN_IF_ERROR(BoundDriver(root, address, "Gaudi card", kKernelDrivers).status());
   if (const auto own = Numbers(root, address.SysfsPath("accel")); !own.empty()) return own.front();
   // On older kernels the class device is virtual, and names its card.
   for (const int number : Numbers(root, "/sys/class/accel")) {
@@ -85,7 +82,9 @@ absl::StatusOr<int> FindNumber(const HostRoot& root, const PciAddress& address) 
       return number;
     }
   }
-  return unserved(" is bound to habanalabs but is not in ", root.Path("/sys/class/accel"));
+  return absl::NotFoundError(absl::StrCat("the Gaudi card at ", address.ToString(),
+                                          " is bound to habanalabs but is not in ",
+                                          root.Path("/sys/class/accel")));
 }
 
 std::string AttributePath(int number, absl::string_view name) {

@@ -1,11 +1,10 @@
 #include "backends/hip/compute_partition.h"
 
-#include <thread>
-
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "backends/hip/kfd_topology.h"
 #include "backends/hip/names.h"
+#include "hal/await_change.h"
 #include "hal/status.h"
 
 namespace accelslice::hip {
@@ -39,16 +38,13 @@ absl::Status Partition(const HostRoot& root, const PciAddress& card, const std::
   if (const absl::Status written = root.Write(control, mode); !written.ok()) {
     return Refusal(root, written.message());
   }
-  while (true) {
-    const bool rebuilt = ReadKfdGeneration(root) != generation;
-    ASSIGN_OR_RETURN(const std::string current, root.Read(control));
-    if (current != mode) return Refusal(root, absl::StrCat("the driver kept ", Excerpt(current)));
-    if (rebuilt) return absl::OkStatus();
-    if (std::chrono::steady_clock::now() > deadline) {
-      return absl::DeadlineExceededError("the driver took the mode, but KFD has not followed yet");
-    }
-    std::this_thread::sleep_for(std::chrono::milliseconds(5));
-  }
+  const bool settled = AwaitChange(deadline - std::chrono::steady_clock::now(), [&] {
+    return ReadKfdGeneration(root) != generation || NeedsPartitioning(root, card, mode);
+  });
+  ASSIGN_OR_RETURN(const std::string current, root.Read(control));
+  if (current != mode) return Refusal(root, absl::StrCat("the driver kept ", Excerpt(current)));
+  if (settled) return absl::OkStatus();
+  return absl::DeadlineExceededError("the driver took the mode, but KFD has not followed yet");
 }
 
 }  // namespace accelslice::hip

@@ -8,6 +8,7 @@
 #include "backends/hip/dcu_host.h"
 #include "backends/hip/makers.h"
 #include "backends/hip/names.h"
+#include "hal/card_checks.h"
 #include "hal/status.h"
 
 namespace accelslice::hip {
@@ -24,25 +25,10 @@ bool IsGpu(const PciFunction& function) {
 }
 
 std::string WhyUnserved(const HostRoot& root, const PciAddress& address, const Maker& maker) {
-  const absl::StatusOr<std::string> driver = root.LinkName(address.SysfsPath("driver"));
-  if (!driver.ok()) return absl::StrCat("has no driver; load ", maker.modules.front());
-  if (std::ranges::count(maker.modules, *driver) == 0) {
-    return absl::StrCat("is bound to ", *driver, ", not to ", maker.modules.front());
-  }
-  return absl::StrCat("is bound to ", *driver, " but has no readable node in ",
-                      root.Path(kKfdTopology));
-}
-
-Health CheckNodes(const HostRoot& root, const Device& device) {
-  for (const std::string& node : device.device_nodes) {
-    if (!root.Exists(node)) return Health::Unhealthy(absl::StrCat(node, " is missing"));
-  }
-  return {};
-}
-
-absl::Status NoCarving(const Device& device, const Slice& slice) {
-  return absl::InvalidArgumentError(
-      absl::StrCat(device.id.str(), " takes no carving such as ", Excerpt(slice.carving)));
+  const absl::StatusOr<std::string> driver = BoundDriver(root, address, maker.noun, maker.modules);
+  if (!driver.ok()) return std::string(driver.status().message());
+  return absl::StrCat("the ", maker.noun, " at ", address.ToString(), " is bound to ", *driver,
+                      " but has no readable node in ", root.Path(kKfdTopology));
 }
 
 }  // namespace
@@ -101,11 +87,11 @@ absl::StatusOr<Survey> HipDriver::Scan() {
 }
 
 absl::Status HipDriver::Carve(const Device& device, const Slice& slice) {
-  return NoCarving(device, slice);
+  return UnknownCarving(device, slice);
 }
 
 absl::Status HipDriver::Release(const Device& device, const Slice& slice) {
-  return NoCarving(device, slice);
+  return UnknownCarving(device, slice);
 }
 
 absl::Status HipDriver::FindCards(std::vector<std::string>& problems) {
@@ -151,8 +137,7 @@ void HipDriver::ReportUnservedCards(std::vector<std::string>& problems) {
       if (!IsGpu(function) || std::ranges::count(cards_, function.address, &Card::address) > 0) {
         continue;
       }
-      problems.push_back(absl::StrCat("the ", maker.noun, " at ", function.address.ToString(), " ",
-                                      WhyUnserved(root_, function.address, maker)));
+      problems.push_back(WhyUnserved(root_, function.address, maker));
     }
   }
 }

@@ -15,7 +15,7 @@ struct Maker {
   int vendor_id;
   const char* noun;  // What messages call one of its cards.
   const char* resource;
-  std::span<const char* const> modules;       // Its kernel driver's names, the usual one first.
+  std::span<const char* const> modules;       // Its kernel driver's names.
   std::span<const char* const> shared_nodes;  // What every container needs.
   std::span<const Product> products;
 };

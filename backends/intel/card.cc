@@ -1,6 +1,7 @@
 #include "backends/intel/card.h"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "absl/strings/numbers.h"
@@ -10,6 +11,7 @@
 #include "backends/intel/models.h"
 #include "backends/intel/names.h"
 #include "backends/intel/sriov.h"
+#include "hal/card_checks.h"
 #include "hal/status.h"
 
 namespace accelslice::intel {
@@ -49,16 +51,14 @@ Layout XeLayout(const HostRoot& root, const PciAddress& card) {
 }
 
 struct KernelDriver {
-  absl::string_view name;
-  absl::string_view resource;
+  const char* name;
+  const char* resource;
   absl::StatusOr<DrmAnswer> (*query)(const Ioctl&);
   Layout (*layout)(const HostRoot&, const PciAddress&);
 };
 
-constexpr KernelDriver kKernelDrivers[] = {
-    {"i915", kI915Resource, QueryI915, I915Layout},
-    {"xe", kXeResource, QueryXe, XeLayout},
-};
+constexpr KernelDriver kI915 = {"i915", kI915Resource, QueryI915, I915Layout};
+constexpr KernelDriver kXe = {"xe", kXeResource, QueryXe, XeLayout};
 
 // Lives no longer than its arguments.
 class Examination {
@@ -68,7 +68,7 @@ class Examination {
         findings_(findings),
         device_(findings.device),
         card_(device_.pci_address),
-        driver_(*std::ranges::find(kKernelDrivers, device_.resource, &KernelDriver::resource)),
+        driver_(device_.resource == kXe.resource ? kXe : kI915),
         sriov_(root, card_) {}
 
   void Run(const NodeOpener& open) {
@@ -159,12 +159,8 @@ class Examination {
     if (wedged) return Health::Unhealthy("it is wedged; rebind its driver or reset it");
     if (device_.device_nodes.empty()) return Health::Unhealthy("its driver made no render node");
     // A host root may lack /dev altogether, which says nothing against a card.
-    for (const std::string& node : device_.device_nodes) {
-      if (!root_.Exists(node) && root_.Exists("/dev/dri")) {
-        return Health::Unhealthy(absl::StrCat(node, " is missing"));
-      }
-    }
-    return CheckLink();
+    const Health nodes = root_.Exists("/dev/dri") ? CheckNodes(root_, device_) : Health();
+    return nodes.healthy() ? CheckLink() : nodes;
   }
 
   Health CheckLink() const {
@@ -193,20 +189,14 @@ class Examination {
 }  // namespace
 
 absl::StatusOr<Device> IdentifyCard(const HostRoot& root, const PciAddress& address) {
-  const std::string bound = root.LinkName(address.SysfsPath("driver")).value_or("");
-  const auto* driver = std::ranges::find(kKernelDrivers, bound, &KernelDriver::name);
-  if (driver == std::end(kKernelDrivers)) {
-    return absl::FailedPreconditionError(
-        absl::StrCat("the Intel GPU at ", address.ToString(),
-                     bound.empty() ? " has no driver; load" : " is bound to " + bound + ", not to",
-                     " i915 or xe"));
-  }
+  ASSIGN_OR_RETURN(const std::string bound,
+                   BoundDriver(root, address, "Intel GPU", std::array{kI915.name, kXe.name}));
   return Device{
       .id = DeviceId::FromAddress(kBackendName, address),
       .backend = kBackendName,
       .model = ReadProduct(root, address).name,
       .driver_version = root.Read("/sys/module/" + bound + "/version").value_or(""),
-      .resource = std::string(driver->resource),
+      .resource = (bound == kXe.name ? kXe : kI915).resource,
       .pci_address = address,
       .numa_node = ReadNumaNode(root, address),
   };

@@ -5,6 +5,7 @@
 
 #include "backends/intel/names.h"
 #include "backends/intel/sriov.h"
+#include "hal/card_checks.h"
 #include "hal/status.h"
 
 namespace accelslice::intel {
@@ -16,8 +17,7 @@ constexpr int kDisplayClass = 0x03;
 absl::Status CheckSplit(const Device& device, const Slice& slice) {
   const int64_t count = slice.attributes.Number(kFunctions);
   if (count > 0 && slice.carving == SplitName(count)) return absl::OkStatus();
-  return absl::InvalidArgumentError(
-      absl::StrCat(device.id.str(), " takes no carving such as ", Excerpt(slice.carving)));
+  return UnknownCarving(device, slice);
 }
 
 }  // namespace

@@ -2,12 +2,11 @@
 
 #include <algorithm>
 #include <chrono>
-#include <functional>
-#include <thread>
 #include <utility>
 
 #include "absl/strings/str_join.h"
 #include "backends/intel/names.h"
+#include "hal/await_change.h"
 #include "hal/status.h"
 
 namespace accelslice::intel {
@@ -34,15 +33,6 @@ constexpr int64_t kGgttMib = 3840;
 // Together within the daemon's deadline for a carving.
 constexpr std::chrono::seconds kProbeTime{8};
 constexpr std::chrono::seconds kRemovalTime{4};
-
-bool Await(std::chrono::seconds limit, const std::function<bool()>& done) {
-  const auto deadline = std::chrono::steady_clock::now() + limit;
-  while (!done()) {
-    if (std::chrono::steady_clock::now() > deadline) return false;
-    std::this_thread::sleep_for(std::chrono::milliseconds(5));
-  }
-  return true;
-}
 
 std::string FunctionLink(const PciAddress& card, int64_t function) {
   return card.SysfsPath(absl::StrCat("virtfn", function));
@@ -191,7 +181,7 @@ absl::Status Sriov::Enable(const Slice& slice) const {
 
   const auto refused = [&] { return Count().value_or(count) != count; };
   int64_t ready = 0;
-  Await(kProbeTime, [&] {
+  AwaitChange(kProbeTime, [&] {
     while (ready < count && !DrmNodes(root_, FunctionLink(card_, ready)).empty()) ++ready;
     return ready == count || refused();
   });
@@ -205,7 +195,7 @@ absl::Status Sriov::Enable(const Slice& slice) const {
 
 absl::Status Sriov::Undo(const Slice& slice) const {
   if (Count().value_or(1) != 0) RETURN_IF_ERROR(Set(card_.SysfsPath("sriov_numvfs"), 0));
-  if (!Await(kRemovalTime, [&] { return !root_.LinkName(FunctionLink(card_, 0)).ok(); })) {
+  if (!AwaitChange(kRemovalTime, [&] { return !root_.LinkName(FunctionLink(card_, 0)).ok(); })) {
     return absl::FailedPreconditionError("the driver did not remove the card's functions");
   }
   if (files_ == nullptr) return absl::OkStatus();

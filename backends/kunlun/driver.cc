@@ -4,15 +4,16 @@
 #include <cstdlib>
 
 #include "absl/strings/str_join.h"
-#include "absl/time/clock.h"
 #include "backends/kunlun/names.h"
 #include "backends/kunlun/probe.h"
+#include "hal/await_change.h"
+#include "hal/card_checks.h"
 #include "hal/status.h"
 
 namespace accelslice::kunlun {
 namespace {
 
-constexpr char kKernelDriver[] = "kunlun";
+constexpr const char* kKernelDrivers[] = {"kunlun"};
 // What the vendor's own runtime would mount, where the host has it.
 constexpr const char* kOptionalMounts[] = {"/usr/local/xpu", "/usr/local/bin/xpu-smi",
                                            "/lib/x86_64-linux-gnu/libxpunvidia-ml.so.1"};
@@ -23,8 +24,7 @@ constexpr int kSameWingCost = 10;
 constexpr int kCrossLinkCost = 20;
 
 // Well within the daemon's deadline for a carving.
-constexpr absl::Duration kSplitDeadline = absl::Seconds(10);
-constexpr absl::Duration kSplitPollInterval = absl::Milliseconds(20);
+constexpr std::chrono::seconds kSplitTime{10};
 
 Device NewDevice(const HostRoot& root, const PciAddress& address, const Model& model) {
   Device device{
@@ -72,8 +72,7 @@ absl::StatusOr<int> FunctionsOf(const Device& device, const Slice& slice) {
   for (const Split& split : ChipOf(device).splits) {
     if (slice.carving == CarvingName(split.functions)) return split.functions;
   }
-  return absl::InvalidArgumentError(
-      absl::StrCat(device.id.str(), " takes no carving such as ", Excerpt(slice.carving)));
+  return UnknownCarving(device, slice);
 }
 
 }  // namespace
@@ -84,15 +83,11 @@ absl::StatusOr<Survey> KunlunDriver::Scan() {
   std::map<PciAddress, Card> cards;
   for (const PciFunction& function : XpuFunctions(bus_)) {
     const PciAddress& address = function.address;
-    const absl::StatusOr<std::string> driver = root_.LinkName(address.SysfsPath("driver"));
-    const bool ours = driver.ok() && *driver == kKernelDriver;
-    if (ours) bound.push_back(address);
+    const absl::Status served = BoundDriver(root_, address, "XPU", kKernelDrivers).status();
+    if (served.ok()) bound.push_back(address);
     if (root_.Exists(address.SysfsPath("physfn"))) continue;
-    if (!ours) {
-      survey.problems.push_back(absl::StrCat(
-          "the XPU at ", address.ToString(),
-          driver.ok() ? " is bound to " + *driver + ", not to " : " has no driver; load ",
-          kKernelDriver));
+    if (!served.ok()) {
+      survey.problems.emplace_back(served.message());
     } else if (auto known = cards_.extract(address)) {
       cards.insert(std::move(known));
     } else {
@@ -199,14 +194,15 @@ absl::Status KunlunDriver::SetFunctionCount(const Device& device, int count) {
   if (absl::IsUnimplemented(status)) {
     status = root_.Write(card.SysfsPath("sriov_numvfs"), absl::StrCat(count));
   }
+  // The library has no code of its own for the driver's usual refusal.
+  if (absl::IsUnknown(status)) return Annotate(status, "the card may be in use");
   RETURN_IF_ERROR(status);
 
-  const absl::Time deadline = absl::Now() + kSplitDeadline;
-  while (true) {
+  AwaitChange(kSplitTime, [&] {
     status = CheckFunctions(card, ChipOf(device), count);
-    if (!absl::IsUnavailable(status) || absl::Now() > deadline) return status;
-    absl::SleepFor(kSplitPollInterval);
-  }
+    return !absl::IsUnavailable(status);
+  });
+  return status;
 }
 
 absl::Status KunlunDriver::CheckFunctions(const PciAddress& card, const Chip& chip, int count) {

@@ -1,9 +1,9 @@
 #include "backends/kunlun/xpuml.h"
 
-#include <array>
 #include <cstddef>
 
 #include "hal/status.h"
+#include "hal/vendor_call.h"
 
 namespace accelslice::kunlun {
 namespace {
@@ -44,46 +44,31 @@ constexpr const char* kOptionalSymbols[] = {
     kGetDriverVersion, kGetSerial,      kGetId,          kGetMinorNumber, kGetState, kGetEccErrors,
     kGetMemoryInfo,    kGetUtilization, kGetTemperature, kGetPowerUsage,  kSetVfNum};
 
-struct Failure {
-  int code;
-  absl::StatusCode status;
-  const char* meaning;
+using enum absl::StatusCode;
+
+constexpr ReturnCode kReturnCodes[] = {
+    {2, kInvalidArgument, "invalid argument"},
+    {3, kUnimplemented, "not supported"},
+    {4, kPermissionDenied, "no permission"},
+    {9, kUnavailable, "the kunlun driver is not loaded"},
+    {10, kUnavailable, "timed out"},
+    {13, kUnimplemented, "not implemented"},
+    {15, kUnavailable, "the card is lost"},
+    {16, kUnavailable, "the card needs a reset"},
+    {17, kPermissionDenied, "access to /dev/xpuctrl is blocked"},
+    {18, kFailedPrecondition, "the library does not match the driver"},
+    {19, kFailedPrecondition, "the card is in use"},
+    {23, kResourceExhausted, "insufficient resources"},
 };
 
-constexpr Failure kFailures[] = {
-    {2, absl::StatusCode::kInvalidArgument, "invalid argument"},
-    {3, absl::StatusCode::kUnimplemented, "not supported"},
-    {4, absl::StatusCode::kPermissionDenied, "no permission"},
-    {9, absl::StatusCode::kUnavailable, "the kunlun driver is not loaded"},
-    {10, absl::StatusCode::kUnavailable, "timed out"},
-    {13, absl::StatusCode::kUnimplemented, "not implemented"},
-    {15, absl::StatusCode::kUnavailable, "the card is lost"},
-    {16, absl::StatusCode::kUnavailable, "the card needs a reset"},
-    {17, absl::StatusCode::kPermissionDenied, "access to /dev/xpuctrl is blocked"},
-    {18, absl::StatusCode::kFailedPrecondition, "the library does not match the driver"},
-    {19, absl::StatusCode::kFailedPrecondition, "the card is in use"},
-    {23, absl::StatusCode::kResourceExhausted, "insufficient resources"},
-};
-
-absl::Status ToStatus(const char* symbol, int code) {
-  if (code == 0) return absl::OkStatus();
-  const std::string text = absl::StrCat(symbol, " gave error ", code);
-  for (const Failure& failure : kFailures) {
-    if (failure.code == code) return {failure.status, absl::StrCat(text, ": ", failure.meaning)};
-  }
-  return absl::UnknownError(text);
-}
-
-// The library is told of one byte less, so that the text always ends.
-using Text = std::array<char, 97>;
-constexpr uint32_t kTextLength = sizeof(Text) - 1;
+constexpr uint32_t kTextLength = 96;
 
 }  // namespace
 
 template <typename... Args>
 absl::Status Xpuml::Call(const char* symbol, Args... args) const {
   ASSIGN_OR_RETURN(const auto entry, library_.Function<int(Args...)>(symbol));
-  return ToStatus(symbol, entry(args...));
+  return StatusOf(symbol, entry(args...), kReturnCodes);
 }
 
 template <typename... Args>
@@ -143,15 +128,15 @@ absl::Status Xpuml::ListDevices() {
 }
 
 absl::StatusOr<std::string> Xpuml::DriverVersion() const {
-  Text text = {};
-  RETURN_IF_ERROR(Call(kGetDriverVersion, text.data(), kTextLength));
-  return text.data();
+  char text[kTextLength] = {};
+  RETURN_IF_ERROR(Call(kGetDriverVersion, text, kTextLength));
+  return TextOf(text);
 }
 
 absl::StatusOr<std::string> Xpuml::Serial(const PciAddress& function) const {
-  Text text = {};
-  RETURN_IF_ERROR(CallOn(function, kGetSerial, text.data(), kTextLength));
-  return text.data();
+  char text[kTextLength] = {};
+  RETURN_IF_ERROR(CallOn(function, kGetSerial, text, kTextLength));
+  return TextOf(text);
 }
 
 absl::StatusOr<uint32_t> Xpuml::NodeNumber(const PciAddress& function) const {

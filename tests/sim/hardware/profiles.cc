@@ -23,22 +23,13 @@ std::map<std::string, std::unique_ptr<Model> (*)()> Models() {
   };
 }
 
+// Eight cards of one model, or a mix.
 std::map<std::string, std::vector<CardGroup>> Profiles() {
-  return {
-      {"310p", {{"310p", 8}}},
-      {"910b3", {{"910b3", 8}}},
-      {"gaudi3", {{"gaudi3", 8}}},
-      {"mi210", {{"mi210", 8}}},
-      {"mi300x", {{"mi300x", 8}}},
-      {"flex170", {{"flex170", 8}}},
-      {"max1550", {{"max1550", 8}}},
-      {"b60", {{"b60", 8}}},
-      {"p800", {{"p800", 8}}},
-      {"r300", {{"r300", 8}}},
-      {"k100", {{"k100", 8}}},
+  std::map<std::string, std::vector<CardGroup>> profiles = {
       {"mixed",
-       {{"mi210", 2}, {"k100", 2}, {"910b3", 2}, {"p800", 2}, {"gaudi3", 2}, {"flex170", 2}}},
-  };
+       {{"mi210", 2}, {"k100", 2}, {"910b3", 2}, {"p800", 2}, {"gaudi3", 2}, {"flex170", 2}}}};
+  for (const auto& [model, make] : Models()) profiles[model] = {{model, 8}};
+  return profiles;
 }
 
 }  // namespace

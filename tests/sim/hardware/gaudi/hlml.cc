@@ -6,33 +6,19 @@
 #include <cstdlib>
 #include <cstring>
 #include <map>
-#include <set>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "tests/sim/hardware/gaudi/state.h"
-#include "tests/sim/hardware/stand_in.h"
+#include "tests/sim/hardware/nvml_like.h"
 
 namespace {
 
-using accelslice::sim::gaudi::CardFile;
-using accelslice::sim::gaudi::kLayoutFile;
-using accelslice::sim::gaudi::RefusalFile;
-using accelslice::sim::stand_in::HostPath;
-using accelslice::sim::stand_in::Read;
+using namespace accelslice::sim::gaudi;
+using namespace accelslice::sim::stand_in;
 
-enum Result {
-  kSuccess = 0,
-  kUninitialized = 1,
-  kInvalidArgument = 2,
-  kAlreadyInitialized = 5,
-  kInsufficientSize = 7,
-  kDriverNotLoaded = 9,
-  kTimeout = 10,
-  kLost = 15,
-  kUnknown = 49,
-};
+constexpr int kUnknown = 49;
 
 struct OldPciInfo {
   unsigned bus;
@@ -75,13 +61,11 @@ static_assert(sizeof(Event) == 16 && offsetof(Event, type) == 8);
 
 constexpr uint64_t kCritical = 0x02;
 
-// A handle points to a card's PCI address. An event set holds each card's count of events so far.
-using Card = const std::string;
-using EventSet = std::map<Card*, int>;
+// Each card's count of events so far.
+using EventSet = std::map<Handle, int>;
 
 bool initialized = false;
-std::set<std::string> addresses;  // Never shrinks, so that a stale handle stays safe to use.
-std::vector<Card*> listed;
+std::vector<Handle> listed;
 
 int Number(const std::string& path) { return std::atoi(Read(path).c_str()); }
 bool OldLayout() { return Read(kLayoutFile) == "old"; }
@@ -90,12 +74,12 @@ int Refusal(const char* symbol) {
   return initialized ? Number(RefusalFile(symbol)) : kUninitialized;
 }
 
-int Refusal(const char* symbol, Card* card) {
+int Refusal(const char* symbol, Handle card) {
   if (const int refusal = Refusal(symbol)) return refusal;
   Read(CardFile(*card, "firmware"));
   const std::string status = Read("/sys/bus/pci/devices/" + *card + "/status");
   if (status.empty()) return kLost;
-  return status == "Operational" ? kSuccess : kUnknown;
+  return status == "Operational" ? 0 : kUnknown;
 }
 
 template <typename Struct>
@@ -105,7 +89,7 @@ int Deliver(void* out, const Struct& value) {
 }
 
 template <typename Info>
-Info PciInfo(Card& card) {
+Info PciInfo(const std::string& card) {
   Info info = {.ids = 0x1da31060, .link = {"0x5", "0x10"}};
   std::sscanf(card.c_str(), "%x:%x:%x", &info.domain, &info.bus, &info.device);
   card.copy(info.bus_id, sizeof(info.bus_id) - 1);
@@ -119,18 +103,11 @@ extern "C" {
 int hlml_init() {
   if (const int refusal = Number(RefusalFile(__func__))) return refusal;
   if (initialized) return kAlreadyInitialized;
-  std::error_code error;
-  std::set<std::string> present;
-  for (const auto& entry :
-       std::filesystem::directory_iterator(HostPath("/sys/bus/pci/drivers/habanalabs"), error)) {
-    if (entry.path().filename() != "module") present.insert(entry.path().filename());
-  }
-  if (error) return kDriverNotLoaded;
+  constexpr char kDriver[] = "/sys/bus/pci/drivers/habanalabs";
+  if (!std::filesystem::exists(HostPath(kDriver))) return kDriverNotLoaded;
+  listed = ListHandles(kDriver);
   // The library's order is neither the bus's nor that of the device nodes.
-  listed.clear();
-  for (const std::string& address : present) {
-    listed.insert(listed.begin(), &*addresses.insert(address).first);
-  }
+  std::ranges::reverse(listed);
   initialized = true;
   return kSuccess;
 }
@@ -154,35 +131,32 @@ int hlml_device_get_handle_by_index(unsigned index, const void** handle) {
   return kSuccess;
 }
 
-int hlml_device_get_pci_info(Card* card, void* out) {
+int hlml_device_get_pci_info(Handle card, void* out) {
   if (const int refusal = Refusal(__func__)) return refusal;
   return OldLayout() ? Deliver(out, PciInfo<OldPciInfo>(*card))
                      : Deliver(out, PciInfo<NewPciInfo>(*card));
 }
 
-int hlml_device_get_serial(Card* card, char* out, unsigned size) {
+int hlml_device_get_serial(Handle card, char* out, unsigned size) {
   if (const int refusal = Refusal(__func__, card)) return refusal;
-  const std::string serial = Read(CardFile(*card, "serial"));
-  if (serial.size() >= size) return kInsufficientSize;
-  std::memcpy(out, serial.c_str(), serial.size() + 1);
-  return kSuccess;
+  return CopyText(Read(CardFile(*card, "serial")), out, size);
 }
 
-int hlml_device_get_memory_info(Card* card, void* out) {
+int hlml_device_get_memory_info(Handle card, void* out) {
   if (const int refusal = Refusal(__func__, card)) return refusal;
   constexpr uint64_t kTotal = uint64_t{128} << 30;
   constexpr uint64_t kUsed = uint64_t{672} << 20;
   return Deliver(out, Memory{kTotal - kUsed, kTotal, kUsed});
 }
 
-int hlml_device_get_utilization_rates(Card* card, void* out) {
+int hlml_device_get_utilization_rates(Handle card, void* out) {
   if (const int refusal = Refusal(__func__, card)) return refusal;
   const unsigned percent = Number(CardFile(*card, "utilization"));
   return OldLayout() ? Deliver(out, OldUtilization{percent})
                      : Deliver(out, NewUtilization{percent, 1});
 }
 
-int hlml_device_get_power_usage(Card* card, unsigned* milliwatts) {
+int hlml_device_get_power_usage(Handle card, unsigned* milliwatts) {
   if (const int refusal = Refusal(__func__, card)) return refusal;
   *milliwatts = 215'000;
   return kSuccess;
@@ -199,7 +173,7 @@ int hlml_event_set_free(void* set) {
   return kSuccess;
 }
 
-int hlml_device_register_events(Card* card, uint64_t types, void* set) {
+int hlml_device_register_events(Handle card, uint64_t types, void* set) {
   if (const int refusal = Refusal(__func__, card)) return refusal;
   if ((types & kCritical) != 0) {
     (*static_cast<EventSet*>(set))[card] = Number(CardFile(*card, "events"));

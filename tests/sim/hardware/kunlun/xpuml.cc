@@ -3,34 +3,21 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstdio>
-#include <set>
 #include <vector>
 
 #include "tests/sim/hardware/kunlun/state.h"
-#include "tests/sim/hardware/stand_in.h"
+#include "tests/sim/hardware/nvml_like.h"
 
 namespace {
 
 namespace fs = std::filesystem;
 namespace xpu = accelslice::sim::xpu;
-using accelslice::sim::stand_in::HostPath;
-using accelslice::sim::stand_in::Read;
+using namespace accelslice::sim::stand_in;
 
-enum Result {
-  kSuccess = 0,
-  kUninitialized = 1,
-  kInvalidArgument = 2,
-  kInsufficientSize = 7,
-  kDriverNotLoaded = 9,
-  kLost = 15,
-  kInUse = 19,
-  kInsufficientResources = 23,
-};
+constexpr int kUnknown = 999;
 
-// The library's state in this process. A handle points into `addresses`, which only grows.
 int sessions = 0;
-std::set<std::string> addresses;
-std::vector<const std::string*> listed;
+std::vector<Handle> listed;
 
 struct Function {
   std::string card;
@@ -44,7 +31,7 @@ struct Function {
 
 // Blocks while the function's card hangs.
 template <typename Action>
-Result With(const std::string* handle, Action action) {
+int With(Handle handle, Action action) {
   if (sessions == 0) return kUninitialized;
   if (std::ranges::count(listed, handle) == 0) return kInvalidArgument;
   Function function{.card = handle->substr(0, handle->size() - 1) + "0"};
@@ -52,21 +39,16 @@ Result With(const std::string* handle, Action action) {
   std::istringstream record(Read(xpu::kFunctions + ("/" + *handle)));
   record >> function.node >> function.minor >> function.mebibytes >> function.power >>
       function.serial;
-  return record ? action(function) : kLost;
+  if (!record) return kLost;
+  return action(function);
 }
 
 template <typename Value, typename Compute>
-Result Report(const std::string* handle, Value* out, Compute compute) {
+int Report(Handle handle, Value* out, Compute compute) {
   return With(handle, [&](const Function& function) {
     *out = compute(function);
     return kSuccess;
   });
-}
-
-Result CopyText(const std::string& text, char* buffer, unsigned length) {
-  if (text.size() >= length) return kInsufficientSize;
-  std::copy_n(text.c_str(), text.size() + 1, buffer);
-  return kSuccess;
 }
 
 }  // namespace
@@ -96,43 +78,38 @@ static_assert(sizeof(XpuRates) == 128 && offsetof(XpuRates, memory) == 4);
 
 extern "C" {
 
-Result xpumlInit() {
+int xpumlInit() {
   if (!fs::exists(HostPath("/dev/xpuctrl"))) return kDriverNotLoaded;
-  std::set<std::string> present;
-  std::error_code missing;
-  for (const auto& entry : fs::directory_iterator(HostPath(xpu::kFunctions), missing)) {
-    present.insert(entry.path().filename());
-  }
-  listed.clear();
-  for (const std::string& address : present) listed.push_back(&*addresses.insert(address).first);
+  listed = ListHandles(xpu::kFunctions);
   ++sessions;
   return kSuccess;
 }
 
-Result xpumlShutdown() {
+int xpumlShutdown() {
   if (sessions == 0) return kUninitialized;
   --sessions;
   return kSuccess;
 }
 
-Result xpumlSystemGetDriverVersion(char* version, unsigned length) {
-  return sessions == 0 ? kUninitialized : CopyText(Read(xpu::kVersionFile), version, length);
+int xpumlSystemGetDriverVersion(char* version, unsigned length) {
+  if (sessions == 0) return kUninitialized;
+  return CopyText(Read(xpu::kVersionFile), version, length);
 }
 
-Result xpumlDeviceGetCount(unsigned* count) {
+int xpumlDeviceGetCount(unsigned* count) {
   if (sessions == 0) return kUninitialized;
   *count = listed.size();
   return kSuccess;
 }
 
-Result xpumlDeviceGetHandleByIndex(unsigned index, const std::string** handle) {
+int xpumlDeviceGetHandleByIndex(unsigned index, Handle* handle) {
   if (sessions == 0) return kUninitialized;
   if (index >= listed.size()) return kInvalidArgument;
   *handle = listed[index];
   return kSuccess;
 }
 
-Result xpumlDeviceGetPciInfo(const std::string* handle, XpuPci* out) {
+int xpumlDeviceGetPciInfo(Handle handle, XpuPci* out) {
   return Report(handle, out, [&](const Function&) {
     XpuPci pci = {};
     std::sscanf(handle->c_str(), "%x:%x:%x.%x", &pci.domain, &pci.bus, &pci.device, &pci.function);
@@ -142,57 +119,60 @@ Result xpumlDeviceGetPciInfo(const std::string* handle, XpuPci* out) {
   });
 }
 
-Result xpumlDeviceGetSerial(const std::string* handle, char* serial, unsigned length) {
+int xpumlDeviceGetSerial(Handle handle, char* serial, unsigned length) {
   return With(handle, [&](const Function& it) { return CopyText(it.serial, serial, length); });
 }
 
-Result xpumlDeviceGetId(const std::string* handle, int* id) {
+int xpumlDeviceGetId(Handle handle, int* id) {
   return Report(handle, id, [](const Function& it) { return static_cast<int>(it.node); });
 }
 
-Result xpumlDeviceGetMinorNumber(const std::string* handle, unsigned* minor) {
+int xpumlDeviceGetMinorNumber(Handle handle, unsigned* minor) {
   return Report(handle, minor, [](const Function& it) { return it.minor; });
 }
 
-Result xpumlDeviceGetState(const std::string* handle, unsigned* state) {
+int xpumlDeviceGetState(Handle handle, unsigned* state) {
   return Report(handle, state, [](const Function& it) { return it.state; });
 }
 
-Result xpumlDeviceGetTotalEccErrors(const std::string* handle, int uncorrected, int /*aggregate*/,
-                                    uint64_t* count) {
+int xpumlDeviceGetTotalEccErrors(Handle handle, int uncorrected, int /*aggregate*/,
+                                 uint64_t* count) {
   return Report(handle, count, [&](const Function& it) {
     return uncorrected == 1 ? std::stoull(Read(xpu::CardFile(it.card, "ecc"))) : 0;
   });
 }
 
-Result xpumlDeviceGetMemoryInfo(const std::string* handle, XpuMemory* memory) {
+int xpumlDeviceGetMemoryInfo(Handle handle, XpuMemory* memory) {
   return Report(handle, memory, [](const Function& it) {
     return XpuMemory{.global = {32768, it.mebibytes << 20, it.mebibytes << 20, 0}};
   });
 }
 
-Result xpumlDeviceGetUtilizationRates(const std::string* handle, XpuRates* rates) {
+int xpumlDeviceGetUtilizationRates(Handle handle, XpuRates* rates) {
   return Report(handle, rates, [](const Function&) { return XpuRates(); });
 }
 
-Result xpumlDeviceGetTemperature(const std::string* handle, int sensor, unsigned* celsius) {
+int xpumlDeviceGetTemperature(Handle handle, int sensor, unsigned* celsius) {
   if (sensor != 0) return kInvalidArgument;
   return Report(handle, celsius, [](const Function&) { return 37U; });
 }
 
-Result xpumlDeviceGetPowerUsage(const std::string* handle, unsigned* power) {
+int xpumlDeviceGetPowerUsage(Handle handle, unsigned* power) {
   return Report(handle, power, [](const Function& it) { return it.power; });
 }
 
 // The simulated kernel makes the functions a moment later.
-Result xpumlDeviceSetSriovVfNum(const std::string* handle, int count) {
-  return With(handle, [&](const Function& it) {
+int xpumlDeviceSetSriovVfNum(Handle handle, int count) {
+  return With(handle, [&](const Function& it) -> int {
     const std::string sysfs = "/sys/bus/pci/devices/" + it.card;
     if (*handle != it.card || count < 0 || count > std::stoi(Read(sysfs + "/sriov_totalvfs"))) {
       return kInvalidArgument;
     }
-    if (fs::exists(HostPath(xpu::CardFile(it.card, "busy")))) return kInUse;
-    if (std::ssize(listed) + count > xpu::kMostDevices) return kInsufficientResources;
+    // The call's header has no code of its own for either refusal.
+    if (fs::exists(HostPath(xpu::CardFile(it.card, "busy"))) ||
+        std::ssize(listed) + count > xpu::kMostDevices) {
+      return kUnknown;
+    }
     std::ofstream(HostPath(sysfs + "/sriov_numvfs")) << count << '\n';
     return kSuccess;
   });

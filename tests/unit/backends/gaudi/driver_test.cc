@@ -238,7 +238,7 @@ TEST_F(Gaudi, AMissingLibraryIsAnError) {
 
 TEST_F(Gaudi, AFailedInitIsAnErrorUntilItSucceeds) {
   host_.Write(RefusalFile("hlml_init"), "9");
-  EXPECT_THAT(driver_.Scan(), FailsWith("hlml_init failed with error 9 (the driver is not"));
+  EXPECT_THAT(driver_.Scan(), FailsWith("hlml_init returned 9 (the driver is not"));
   host_.Remove(RefusalFile("hlml_init"));
   EXPECT_THAT(Scan().devices, SizeIs(8));
 }
@@ -262,7 +262,7 @@ TEST_F(Gaudi, MissingOptionalSymbolsAreNamedOnceAndHideNoCard) {
 
 TEST_F(Gaudi, ARefusedSubscriptionIsNamedAndTriedAgain) {
   host_.Write(RefusalFile("hlml_device_register_events"), "49");
-  EXPECT_THAT(Scan().problems, Contains(HasSubstr("hlml_device_register_events failed")));
+  EXPECT_THAT(Scan().problems, Contains(HasSubstr("hlml_device_register_events returned")));
   host_.Remove(RefusalFile("hlml_device_register_events"));
   EXPECT_THAT(Scan().problems, IsEmpty());
   SetState("events", "1");

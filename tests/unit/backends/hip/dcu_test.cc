@@ -162,7 +162,7 @@ TEST_F(Dcu, WithoutDriverIsNamedButAHygonCpusBridgeIsNot) {
     Write(folder + "/class", class_code);
   }
   EXPECT_THAT(Scan().problems,
-              ElementsAre("the Hygon DCU at 0000:09:00.0 has no driver; load hycu"));
+              ElementsAre("the Hygon DCU at 0000:09:00.0 has no driver; load hycu or hydcu"));
 }
 
 TEST(SimulatedDcus, FailAndHealOneByOne) {
