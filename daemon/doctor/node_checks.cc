@@ -22,7 +22,7 @@ namespace fs = std::filesystem;
 
 constexpr const char* kKubeletRoots[] = {"/var/lib/kubelet", "/var/lib/k0s/kubelet",
                                          "/var/snap/microk8s/common/var/lib/kubelet",
-                                         "/var/lib/rancher/k3s/agent/kubelet", "/var/data/kubelet"};
+                                         "/var/data/kubelet"};
 
 std::string Cause(const absl::Status& status) { return std::string(status.message()); }
 

@@ -15,7 +15,9 @@ using enum Verdict;
 namespace fs = std::filesystem;
 
 constexpr absl::string_view kPlainRuntimes[] = {"runc", "crun", "youki", "io.containerd.runc.v1",
-                                                "io.containerd.runc.v2"};
+                                                "io.containerd.runc.v2",
+                                                // As some of CRI-O's packages name them.
+                                                "crio-runc", "crio-crun"};
 
 // /var/run is a link to /run on the host, which cannot be followed from a container.
 fs::path Normal(const std::string& directory) {
@@ -34,7 +36,7 @@ bool ReadsSpecsIn(const RuntimeConfig& config, const HostRoot& root, const std::
 Finding CheckCdi(const RuntimeConfig& config, const HostRoot& root, const std::string& cdi_dir) {
   const std::string turn_on =
       StrCat("set enable_cdi = true under ", config.cdi_section,
-             " (for k3s and RKE2, in the file's template) and restart containerd.");
+             " (for k3s, RKE2 and MicroK8s, in the file's template) and restart containerd.");
   if (config.cdi == false) {
     return {"cdi", kFailure, "CDI is off, so no slice can start", "To turn it on, " + turn_on};
   }
@@ -47,7 +49,7 @@ Finding CheckCdi(const RuntimeConfig& config, const HostRoot& root, const std::s
   if (!config.cdi.has_value()) {
     return {"cdi", kUnknown,
             "cannot tell: by default CDI is on in containerd 2, off in 1.7 and absent from 1.6",
-            "Run `containerd --version`. Upgrade 1.6; for 1.7, " + turn_on};
+            "Run `containerd --version`. Upgrade one before 1.7.12; for a later 1.7, " + turn_on};
   }
   return {"cdi", kOk, "CDI is set to be on, and to read " + cdi_dir};
 }
@@ -79,7 +81,7 @@ Findings CheckRuntimes(const HostRoot& root, const std::string& cdi_dir) {
   for (const auto& [path, config] : configs) {
     if (!config.ok()) {
       findings.push_back({"cdi", kUnknown, StrCat("cannot tell: ", config.status().message()),
-                          "Run as root, or repair the file."});
+                          "Run as root on the host, or repair the file."});
       continue;
     }
     for (Finding finding : {CheckCdi(*config, root, cdi_dir), CheckDefaultRuntime(*config)}) {

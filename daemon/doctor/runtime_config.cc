@@ -7,6 +7,7 @@
 #include <filesystem>
 #include <set>
 
+#include "absl/strings/match.h"
 #include "hal/status.h"
 #include "toml++/toml.h"
 
@@ -66,10 +67,11 @@ const char* CriPlugin(int version) {
   return version == 2 ? "io.containerd.grpc.v1.cri" : "cri";
 }
 
-// Only containerd 2 reads version 3, and it has CDI on by default. Either release reads the others.
-void ApplyContainerd(Node cri, int main_version, RuntimeConfig& config) {
-  // Under containerd 1, an import's section replaces all that came before.
-  if (cri && main_version < 3) config.cdi.reset();
+std::string CdiSection(int version, const std::string& path) {
+  return absl::StrCat("[plugins.\"", CriPlugin(version), "\"] in ", path);
+}
+
+void ApplyContainerd(Node cri, RuntimeConfig& config) {
   if (const auto enabled = cri["enable_cdi"].value<bool>()) config.cdi = enabled;
   if (cri["cdi_spec_dirs"]) config.spec_dirs = Strings(cri["cdi_spec_dirs"]);
   const Node handlers = cri["containerd"];
@@ -78,33 +80,73 @@ void ApplyContainerd(Node cri, int main_version, RuntimeConfig& config) {
   Collect(handlers["runtimes"], "runtime_type", config.shims);
 }
 
+bool DisablesCri(const toml::table& file) {
+  return std::ranges::any_of(Strings(file["disabled_plugins"]), [](const std::string& plugin) {
+    return plugin == CriPlugin(1) || plugin == CriPlugin(2) || plugin == CriPlugin(3);
+  });
+}
+
+// A pattern may match nothing, but a plain name must exist.
+absl::StatusOr<std::vector<std::string>> Imports(const HostRoot& root, const fs::path& path,
+                                                 const toml::table& file) {
+  std::vector<std::string> paths;
+  for (const std::string& name : Strings(file["imports"])) {
+    const fs::path pattern = (path.parent_path() / name).lexically_normal();
+    const std::vector<std::string> matches = Matching(root, pattern);
+    if (matches.empty() && !absl::StrContains(name, '*')) {
+      return absl::FailedPreconditionError(absl::StrCat(
+          path.native(), " imports ", root.Path(pattern.native()), ", which was not found"));
+    }
+    paths.insert(paths.end(), matches.begin(), matches.end());
+  }
+  return paths;
+}
+
 // kNotFound if there is no such file, or if it turns the Kubernetes interface off.
 absl::StatusOr<RuntimeConfig> ReadContainerd(const HostRoot& root, const std::string& main_path) {
   ASSIGN_OR_RETURN(const toml::table main, ReadToml(root, main_path));
-  for (const std::string& plugin : Strings(main["disabled_plugins"])) {
-    if (plugin == CriPlugin(1) || plugin == CriPlugin(2)) return absl::NotFoundError("CRI is off");
-  }
-  const int version = main["version"].value_or(1);
-  RuntimeConfig config = {.cdi_section = absl::StrCat("[plugins.\"", CriPlugin(version), "\"]")};
-  if (version >= 3) config.cdi = true;
+  const int main_version = main["version"].value_or(1);
+  // Only containerd 2 reads version 3 and later. Either release reads the others.
+  const bool release_2 = main_version >= 3;
+  RuntimeConfig config = {.cdi_section = CdiSection(main_version, main_path)};
+  if (release_2) config.cdi = true;
 
   std::set<std::string> seen = {main_path};
-  for (std::deque<fs::path> pending = {main_path}; !pending.empty(); pending.pop_front()) {
-    ASSIGN_OR_RETURN(const toml::table file, ReadToml(root, pending.front()));
-    ApplyContainerd(file["plugins"][CriPlugin(file["version"].value_or(version))], version, config);
-    for (const std::string& pattern : Strings(file["imports"])) {
-      const fs::path absolute = (pending.front().parent_path() / pattern).lexically_normal();
-      for (const std::string& path : Matching(root, absolute)) {
-        if (seen.insert(path).second) pending.emplace_back(path);
-      }
+  for (std::deque<std::string> pending = {main_path}; !pending.empty(); pending.pop_front()) {
+    const std::string& path = pending.front();
+    ASSIGN_OR_RETURN(const toml::table file, ReadToml(root, path));
+    if (DisablesCri(file)) return absl::NotFoundError("CRI is off");
+    const int version = file["version"].value_or(main_version);
+    if (const Node cri = file["plugins"][CriPlugin(version)]) {
+      // Release 1 replaces the whole section, and so turns CDI off again. Release 2 merges it.
+      if (!release_2 && config.cdi == true) config.cdi.reset();
+      config.cdi_section = CdiSection(version, path);
+      ApplyContainerd(cri, config);
+    }
+    ASSIGN_OR_RETURN(const std::vector<std::string> imports, Imports(root, path, file));
+    for (const std::string& name : imports) {
+      if (seen.insert(name).second) pending.push_back(name);
     }
   }
   return config;
 }
 
+// Adds every file under `directory`, however deep, in the order that CRI-O reads them.
+void AddDropIns(const HostRoot& root, const fs::path& directory, std::vector<std::string>& paths) {
+  for (const std::string& path : Matching(root, directory / "*")) {
+    std::error_code missing;
+    if (fs::is_directory(fs::symlink_status(root.Path(path), missing))) {
+      AddDropIns(root, path, paths);
+    } else {
+      paths.push_back(path);
+    }
+  }
+}
+
 absl::StatusOr<RuntimeConfig> ReadCrio(const HostRoot& root) {
-  std::vector<std::string> paths = Matching(root, absl::StrCat(kCrioFile, ".d/*"));
-  if (root.Exists(kCrioFile)) paths.insert(paths.begin(), kCrioFile);
+  std::vector<std::string> paths;
+  if (root.Exists(kCrioFile)) paths.emplace_back(kCrioFile);
+  AddDropIns(root, absl::StrCat(kCrioFile, ".d"), paths);
   if (paths.empty()) return absl::NotFoundError("no file");
   RuntimeConfig config = {.cdi = true, .default_handler = "crun"};
   for (const std::string& path : paths) {

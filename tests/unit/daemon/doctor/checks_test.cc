@@ -49,6 +49,7 @@ TEST(Doctor, CdiIsJudgedOnlyWhereTheFilesDecide) {
       {Version2("# enable_cdi = true"), kUnknown},
       {Version2("enable_cdi = true\ncdi_spec_dirs = ['/etc/cdi']"), kFailure},
       {"version = 3", kOk},
+      {"version = 4", kOk},
       {"version = 3\n[plugins.'io.containerd.cri.v1.runtime']\nenable_cdi = false", kFailure},
       {"version = [", kUnknown}};
   for (const auto& [text, verdict] : cases) {
@@ -65,6 +66,27 @@ TEST(Doctor, AnImportCanHideCdiAndBringAVendorRuntime) {
        Version2("containerd.runtimes.runc.options.BinaryName = '/bin/acme-runtime'")}};
   EXPECT_THAT(Runtimes(tree),
               ElementsAre(Is(kUnknown, "cannot tell"), Is(kWarning, "/bin/acme-runtime")));
+  EXPECT_THAT(Runtimes(tree).at(0).advice, HasSubstr("in /etc/containerd/conf.d/acme.toml"));
+}
+
+TEST(Doctor, AnImportThatIsSilentOnCdiLeavesItOff) {
+  const FileTree tree = {{kContainerd, "imports = ['a.toml']\n" + Version2("enable_cdi = false")},
+                         {"/etc/containerd/a.toml", Version2("")}};
+  EXPECT_THAT(Runtimes(tree).at(0), Is(kFailure, "CDI is off"));
+}
+
+TEST(Doctor, AnImportCanTurnTheKubernetesInterfaceOff) {
+  const FileTree tree = {
+      {kContainerd, "version = 3\nimports = ['a.toml']"},
+      {"/etc/containerd/a.toml", "disabled_plugins = ['io.containerd.cri.v1.runtime']"}};
+  EXPECT_THAT(Runtimes(tree), ElementsAre(Is(kUnknown, "found no configuration")));
+}
+
+TEST(Doctor, ANamedImportMustExistButAPatternNeedNotMatch) {
+  EXPECT_THAT(Runtimes({{kContainerd, "version = 3\nimports = ['/run/cri.toml']"}}),
+              ElementsAre(Is(kUnknown, "/run/cri.toml, which was not found")));
+  EXPECT_THAT(Runtimes({{kContainerd, "version = 3\nimports = ['/run/*.toml']"}}),
+              ElementsAre(Is(kOk, "CDI"), Is(kOk, "runc")));
 }
 
 TEST(Doctor, DockersContainerdBesideK3sIsIgnored) {
@@ -79,6 +101,12 @@ TEST(Doctor, CrioDropInsOverrideItsMainFile) {
       {"/etc/crio/crio.conf.d/99-acme", "[crio.runtime]\ndefault_runtime = 'acme'"}};
   EXPECT_THAT(Runtimes(tree, "/x"), ElementsAre(Is(kOk, "/x"), Is(kWarning, "acme")));
   EXPECT_THAT(Runtimes(tree).at(0), Is(kFailure, "[/x]"));
+}
+
+TEST(Doctor, CrioDropInsMayBeNestedAndNameItsOwnCrun) {
+  const FileTree tree = {{"/etc/crio/crio.conf.d/site/10-crun",
+                          "[crio.runtime.runtimes.crun]\nruntime_path = '/usr/bin/crio-crun'"}};
+  EXPECT_THAT(Runtimes(tree), ElementsAre(Is(kOk, "CDI"), Is(kOk, "crio-crun")));
 }
 
 TEST(Doctor, AWrongKubeletPathIsReportedWithThePathsTried) {
