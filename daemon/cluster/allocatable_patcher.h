@@ -2,10 +2,11 @@
 // to ten seconds to do so, and the scheduler would meanwhile send pods that fail admission.
 #pragma once
 
-#include <functional>
+#include <future>
 #include <map>
 #include <string>
 #include <thread>
+#include <vector>
 
 #include "daemon/cluster/api.h"
 #include "daemon/kubelet/herald.h"

@@ -1,8 +1,8 @@
 // The few calls that the daemon makes to the Kubernetes API, all about its own node and that node's
 // pods. Thread-safe.
 //
-// HTTP 404 is kNotFound, 409 kAborted, 429 kResourceExhausted, 401 and 403 kPermissionDenied, and
-// an API server that is away kUnavailable.
+// HTTP 404 is kNotFound, 409 kAborted, 429 kResourceExhausted, 401 and 403 kPermissionDenied, 500
+// kInternal, and an API server that is away kUnavailable.
 #pragma once
 
 #include <cstdint>

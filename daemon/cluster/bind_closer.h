@@ -3,6 +3,7 @@
 // API server shows, so it picks up after a crash. Not thread-safe.
 #pragma once
 
+#include <functional>
 #include <set>
 #include <string>
 

@@ -3,7 +3,6 @@
 
 #include <array>
 #include <map>
-#include <span>
 #include <string>
 #include <vector>
 

@@ -49,9 +49,12 @@ class Kubeconfig {
     if (credentials_.certificate_file.empty() != credentials_.key_file.empty()) {
       return absl::InvalidArgumentError("give both client-certificate and client-key, or neither");
     }
-    const std::string token = Text(user, "token");
-    ASSIGN_OR_RETURN(credentials_.token_file,
-                     token.empty() ? FileOf(user, "tokenFile") : MemoryFile(token));
+    // As in Kubernetes' own client, the file wins, since it can be rotated.
+    ASSIGN_OR_RETURN(credentials_.token_file, FileOf(user, "tokenFile"));
+    if (const std::string token = Text(user, "token");
+        credentials_.token_file.empty() && !token.empty()) {
+      ASSIGN_OR_RETURN(credentials_.token_file, MemoryFile(token));
+    }
     return std::move(credentials_);
   }
 

@@ -72,11 +72,11 @@ absl::Status SchedulerLiaison::CloseBindings(const Books& books) {
   absl::StatusOr<std::shared_ptr<const Checkpoint>> checkpoint = checkpoint_.Read();
   if (absl::IsNotFound(checkpoint.status())) checkpoint = std::make_shared<Checkpoint>();
   RETURN_IF_ERROR(checkpoint.status());
-  RETURN_IF_ERROR(closer_.CloseNew(books, **checkpoint));
-  if (Clock::now() < next_lock_check_) return absl::OkStatus();
+  absl::Status closed = closer_.CloseNew(books, **checkpoint);
+  if (Clock::now() < next_lock_check_) return closed;
   RETURN_IF_ERROR(closer_.ClearStaleLock(books, **checkpoint));
   next_lock_check_ = Clock::now() + kLockCheckPeriod;
-  return absl::OkStatus();
+  return closed;
 }
 
 }  // namespace accelslice

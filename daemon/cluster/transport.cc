@@ -35,6 +35,8 @@ absl::StatusCode CodeOf(int http_status) {
       return absl::StatusCode::kAborted;
     case kTooManyRequests:
       return absl::StatusCode::kResourceExhausted;
+    case 500:  // One object's fault, as when its webhook fails. Other calls must not back off.
+      return absl::StatusCode::kInternal;
     default:
       return http_status >= 500 ? absl::StatusCode::kUnavailable
                                 : absl::StatusCode::kInvalidArgument;

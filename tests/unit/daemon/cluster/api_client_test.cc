@@ -179,6 +179,11 @@ TEST_F(ApiClientTest, PicksUpARotatedToken) {
   EXPECT_EQ(Authorization(), "Bearer second");
 }
 
+TEST_F(ApiClientTest, ATokenFileWinsOverAnInlineToken) {
+  ASSERT_OK(Connect(cluster_, "token: stale, tokenFile: token").value()->GetNode());
+  EXPECT_EQ(Authorization(), "Bearer first");
+}
+
 TEST_F(ApiClientTest, AMissingTokenIsNotAMissingPod) {
   files_.Remove("/token");
   EXPECT_EQ(api_->GetPod("ml", "job").status().code(), absl::StatusCode::kUnavailable);
@@ -222,8 +227,8 @@ TEST_F(ApiClientTest, RefusesAnUnsafeOrBrokenKubeconfig) {
 TEST_F(ApiClientTest, ErrorsKeepTheirMeaningAndMessage) {
   using enum absl::StatusCode;
   const std::map<int, absl::StatusCode> codes = {
-      {401, kPermissionDenied}, {403, kPermissionDenied},  {404, kNotFound},   {409, kAborted},
-      {422, kInvalidArgument},  {429, kResourceExhausted}, {503, kUnavailable}};
+      {401, kPermissionDenied}, {403, kPermissionDenied},  {404, kNotFound}, {409, kAborted},
+      {422, kInvalidArgument},  {429, kResourceExhausted}, {500, kInternal}, {503, kUnavailable}};
   for (const auto& [http, code] : codes) {
     server_.Answer({{http, R"({"message":"because"})"}});
     EXPECT_EQ(api_->Evict(pod_),
@@ -248,6 +253,12 @@ TEST_F(ApiClientTest, BacksOffDuringAnOutageAndRecovers) {
   }));
   server_.Answer({{200}});
   EXPECT_OK(sim::Await("recovery", [&] { return api_->GetNode().ok(); }));
+}
+
+TEST_F(ApiClientTest, OnePodsFailingWebhookHoldsUpNoOtherCall) {
+  server_.Answer({{500}, {200}});
+  EXPECT_THAT(api_->PatchPod(pod_, {{"a", "b"}}), FailsWith("500"));
+  EXPECT_OK(api_->PatchNode({{"lock", std::nullopt}}, "7"));
 }
 
 TEST_F(ApiClientTest, ReadsContainersAndCanonicalQuantities) {
