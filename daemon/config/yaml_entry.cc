@@ -5,6 +5,7 @@
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 #include "absl/time/time.h"
 #include "hal/host_root.h"
 #include "hal/status.h"
@@ -38,6 +39,15 @@ absl::Status ErrorAt(int line, absl::string_view problem) {
   return absl::InvalidArgumentError(absl::StrCat("line ", line, ": ", problem));
 }
 
+// The parser seldom names the cause, which is often an unseen character here or a line earlier.
+absl::Status SyntaxError(const std::string& yaml, const YAML::Exception& error) {
+  const std::vector<absl::string_view> lines = absl::StrSplit(yaml, '\n');
+  const int index = std::clamp(error.mark.line, 0, static_cast<int>(lines.size()) - 1);
+  const std::string earlier = index > 0 ? ", after " + Excerpt(lines[index - 1]) : "";
+  return ErrorAt(index + 1, absl::StrCat("not valid YAML: ", error.msg, ", at ",
+                                         Excerpt(lines[index]), earlier));
+}
+
 std::string Describe(const YAML::Node& node) {
   if (node.IsScalar()) return Excerpt(node.Scalar());
   if (node.IsMap()) return "a mapping";
@@ -56,7 +66,7 @@ absl::StatusOr<YamlEntry> YamlEntry::Parse(const std::string& yaml) {
     }
     return YamlEntry("", "", std::max(start.line, 1), YAML::Load(yaml));
   } catch (const YAML::Exception& error) {
-    return ErrorAt(error.mark.line + 1, absl::StrCat("not valid YAML: ", error.msg));
+    return SyntaxError(yaml, error);
   }
 }
 

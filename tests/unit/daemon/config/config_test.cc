@@ -111,6 +111,12 @@ TEST(Config, RefusesResourceNamesThatAreInvalidOrTaken) {
   }
 }
 
+TEST(Config, ASyntaxErrorShowsUnseenCharacters) {
+  EXPECT_THAT(Parse("backends:\n  a:\n\tform: whole\n"), FailsWith(R"(at "\tform: whole")"));
+  EXPECT_THAT(Parse("version:\u00a01\ndevices: {}\n"), FailsWith(R"(after "version:\xc2\xa0)"));
+  EXPECT_THAT(Parse("version: 1\rdevices: {}\r"), FailsWith(R"(at "version: 1\r)"));
+}
+
 TEST(Config, AStrayCommaIsAnError) { EXPECT_THAT(Parse(","), FailsWith("line 1")); }
 
 TEST(Config, LoadingNamesTheFile) {
