@@ -11,7 +11,7 @@ namespace {
 using enum absl::StatusCode;
 
 constexpr ReturnCode kReturnCodes[] = {
-    {-8001, kInvalidArgument, "bad argument or template"},
+    {-8001, kInvalidArgument, "bad argument or template, no room, or a vNPU in use"},
     {-8002, kPermissionDenied, "not permitted"},
     {-8005, kInternal, "internal error"},
     {-8006, kDeadlineExceeded, "timed out"},
@@ -19,7 +19,9 @@ constexpr ReturnCode kReturnCodes[] = {
     {-8008, kUnavailable, "no such device"},
     {-8009, kInternal, "ioctl failed"},
     {-8012, kUnavailable, "not ready"},
-    {-8013, kPermissionDenied, "not supported in a container"},
+    // The kernel's EBUSY arrives as this. Its other meaning is for unprivileged containers only.
+    {-8013, kAborted, "busy, or not supported in a container"},
+    {-8014, kInternal, "cannot use a file, such as /etc/vnpu.cfg"},
     {-8017, kUnavailable, "an upgrade is running"},
     {-8020, kFailedPrecondition, "in use"},
     {-8255, kUnimplemented, "not supported"},

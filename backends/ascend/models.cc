@@ -34,8 +34,8 @@ constexpr Template k910B4[] = {
     {"vir10_3c_16g_nm", 10, 3, Media::kNone},
 };
 
-// A 30-core 910A counts as the memory that its templates can reach. The id range of a 910B or 910C
-// is unconfirmed, so they have the smaller of the two known ones.
+// A 30-core 910A counts as the memory that its templates can reach. A 910B or 910C has 16 ids, but
+// each stands for a PCI function, and only the first eight of those are sure to exist.
 constexpr Variant kVariants[] = {
     // Name, family, GiB, AI cores, AI CPUs, templates, places, AI cores in a vGroup.
     {"310P-24g", Family::k310P, 24, 8, 7, k310P, 8, 2},

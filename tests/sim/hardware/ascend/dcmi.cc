@@ -202,7 +202,8 @@ int Create(const Chip& chip, const CreateIn& in, CreateOut& out) {
     cpus += vnpu.shape->cpus;
   }
   const std::optional<int> vgroup = chip.inference() ? FindVgroup(vnpus, shape->cores) : 0;
-  if (cores > chip.cores || cpus > chip.cpus || !vgroup || !MakeNode(id)) return kInternal;
+  if (cores > chip.cores || cpus > chip.cpus || !vgroup) return kBadArgument;
+  if (!MakeNode(id)) return kInternal;
   vnpus.push_back({id, shape, *vgroup});
   chip.Store(vnpus);
   CrashIf("crash-after-create");
@@ -222,7 +223,7 @@ int Destroy(const Chip& chip, uint32_t id) {
     }
   }
   chip.Store(kept);
-  return id == kAll || kept.size() < vnpus.size() ? 0 : kBadArgument;
+  return id == kAll || kept.size() < vnpus.size() ? 0 : kNoDevice;
 }
 
 int Query(const Chip& chip, uint32_t question, void* answer, uint32_t size) {

@@ -157,9 +157,21 @@ TEST_F(Ascend, A910CIsServedWholeOnceItsDriverRefusesAVnpu) {
 }
 
 TEST_F(Ascend, APassingFailureLeavesTheChipSliceable) {
-  Set("refuse-dcmi_create_vdevice", "-8006");
-  EXPECT_THAT(driver_->Carve(First(), Plan(16)), FailsWith("timed out"));
-  EXPECT_EQ(First().unsliceable, "");
+  for (const auto& [code, cause] :
+       {std::pair{"-8006", "timed out"}, {"-8013", "busy"}, {"-8014", "/etc/vnpu.cfg"}}) {
+    Set("refuse-dcmi_create_vdevice", code);
+    EXPECT_THAT(driver_->Carve(First(), Plan(16)), FailsWith(cause));
+    EXPECT_EQ(First().unsliceable, "");
+  }
+}
+
+TEST_F(Ascend, ABusyChipIsNeverListedUnderAnotherId) {
+  const DeviceId id = First().id;
+  Restart();
+  Set("refuse-dcmi_get_device_die_v2", "-8013");
+  EXPECT_THAT(Scan().devices, IsEmpty());
+  Set("refuse-dcmi_get_device_die_v2", "0");
+  EXPECT_EQ(First().id, id);
 }
 
 TEST_F(Ascend, VmModeRulesOutSlices) {
