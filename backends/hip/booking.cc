@@ -45,7 +45,7 @@ std::optional<Booking> HipPlanner::Book(const Device& device,
   Booking booking = IsDcu(device) ? BookDcu(device) : BookGpu(device);
   booking.id = device.id.str();
   booking.memory = device.memory;
-  // A model's name can come from sysfs, and these would end a field of an annotation.
+  // A model's name can come from sysfs, and these would end a field of the scheduler's record.
   std::erase_if(booking.type, [](char c) { return c == ',' || c == ':' || c == ';'; });
   for (const Device& earlier : std::span(devices.data(), &device)) {
     if (IsDcu(earlier) == IsDcu(device)) ++booking.index;

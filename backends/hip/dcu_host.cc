@@ -46,7 +46,7 @@ void AddVdcu(const HostRoot& root, absl::string_view name, std::vector<Device*> 
   if (!vdcu.ok()) return Doubt(dcus, Annotate(vdcu.status(), root.Path(path)), problems);
   for (Device* dcu : dcus) {
     dcu->carvings[std::string(name)]
-        .Set(kCus, FormatRanges(vdcu->cus))
+        .Set(kCus, vdcu->cus.empty() ? absl::StrCat("0-", dcu->cores - 1) : FormatRanges(vdcu->cus))
         .Set(kMemoryMib, vdcu->memory.count())
         .Set(kPipe, vdcu->pipe);
   }

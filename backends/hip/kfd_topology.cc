@@ -65,7 +65,7 @@ absl::StatusOr<KfdNode> ReadNode(const HostRoot& root, int number) {
                                   {"vendor_id", &node.vendor_id},
                                   {"device_id", &node.device_id},
                                   {"domain", &node.domain, UINT32_MAX},
-                                  {"location_id", &node.location_id},
+                                  {"location_id", &node.location_id, UINT32_MAX},
                                   {"drm_render_minor", &node.drm_render_minor, UINT32_MAX},
                                   {"hive_id", &node.hive_id, UINT64_MAX},
                                   {"unique_id", &node.unique_id, UINT64_MAX}}));
@@ -82,7 +82,9 @@ absl::StatusOr<KfdNode> ReadNode(const HostRoot& root, int number) {
 
 PciAddress KfdNode::location() const {
   const auto bits = static_cast<uint32_t>(location_id);
-  return {static_cast<uint32_t>(domain), bits >> 8, (bits >> 3) & 0x1f, bits & 7};
+  // Some drivers put the index in the top four bits instead.
+  return {static_cast<uint32_t>(domain), (bits >> 8) & 0xff, (bits >> 3) & 0x1f,
+          (bits & 7) | bits >> 28};
 }
 
 std::string ReadKfdGeneration(const HostRoot& root) {

@@ -45,8 +45,9 @@ absl::StatusOr<int> Number(absl::string_view text, absl::string_view key, absl::
 }
 
 absl::StatusOr<std::vector<int>> Cus(absl::string_view text) {
-  const std::vector<absl::string_view> masks = Values(text, "cu_mask");
   std::vector<int> cus;
+  if (Number(text, "cu_count", "").value_or(-1) == 0) return cus;
+  const std::vector<absl::string_view> masks = Values(text, "cu_mask");
   for (int first = 0; const absl::string_view mask : masks) {
     uint64_t bits = 0;
     if (!absl::SimpleHexAtoi(mask, &bits)) return Bad(text, "cu_mask");

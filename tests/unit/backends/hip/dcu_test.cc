@@ -124,6 +124,15 @@ TEST_F(Dcu, AnAdministratorsVdcuCountsAsUsed) {
   ASSERT_OK(Grant(1));
 }
 
+TEST_F(Dcu, AnAdministratorsVdcuWithoutCusOfItsOwnTakesThemAll) {
+  Write("/etc/vdev/vdev0.conf",
+        "PciBusId: 0000:02:00.0\ncu_mask: 0x0\ncu_mask: 0x0\ncu_count: 0\nmem: 4096 MiB\n"
+        "pipe_id: 0\n");
+  EXPECT_THAT(Scan().problems, IsEmpty());
+  EXPECT_EQ(Scan().devices.at(0).health, Health());
+  EXPECT_THAT(Grant(1), FailsWith("59 GiB and 0% of the cores are free"));
+}
+
 TEST_F(Dcu, AGarbledVdcuFileCastsDoubtOnItsCardAlone) {
   for (const auto& [text, cause] : {std::pair{"", "no cu_mask"},
                                     {"cu_mask: 0x0", "bad cu_mask"},

@@ -87,6 +87,12 @@ TEST_F(Hip, PartitionsKeepTheirIndexAndShareAcrossGaps) {
   EXPECT_EQ(last.device_nodes.back(), "/dev/dri/card7");
 }
 
+TEST_F(Hip, APartitionsIndexMayBeInTheTopBitsOfItsLocation) {
+  AddGpu(2, kMi300xCpx);
+  AddGpu(3, With(kMi300xCpx, {{"location_id", 0x50000200}}));
+  EXPECT_THAT(Ids(), ElementsAre("hip-0000-02-00.0-p0", "hip-0000-02-00.0-p5"));
+}
+
 TEST_F(Hip, VirtualFunctionsAreNotPartitions) {
   AddGpu(2, With(kMi210, {{"location_id", 0x210}}));
   AddGpu(3, With(kMi210, {{"location_id", 0x211}}));
