@@ -28,6 +28,9 @@ struct Array3dDescriptor {
   int format;
   unsigned channels;
 };
+struct AllocationProperties {
+  int type, handle_type, location;
+};
 struct AllocationNode {
   char pool_properties[88];
   void* access;
@@ -68,6 +71,13 @@ int Limit(uint64_t bytes, int (*real)(void**, Rest...), void** result, Rest... r
 template <typename... Rest>
 int Malloc(int (*real)(void**, size_t, Rest...), void** result, size_t bytes, Rest... rest) {
   return Limit(bytes, real, result, bytes, rest...);
+}
+
+int MemCreate(int (*real)(void**, size_t, const AllocationProperties*, uint64_t), void** result,
+              size_t bytes, const AllocationProperties* properties, uint64_t flags) {
+  constexpr int kOnHost = 2;
+  const bool on_host = properties != nullptr && properties->location == kOnHost;
+  return Limit(on_host ? 0 : bytes, real, result, bytes, properties, flags);
 }
 
 template <typename... Rest>
@@ -172,7 +182,7 @@ int GetProcAddress(int (*real)(const char*, void**, int, uint64_t, void*), const
   X(hipExtMallocWithFlags, Malloc<unsigned>)          \
   X(hipMallocAsync, Malloc<void*>)                    \
   X(hipMallocFromPoolAsync, Malloc<void*, void*>)     \
-  X(hipMemCreate, Malloc<void*, uint64_t>)            \
+  X(hipMemCreate, MemCreate)                          \
   X(hipMallocPitch, MallocPitch<>)                    \
   X(hipMemAllocPitch, MallocPitch<unsigned>)          \
   X(hipMalloc3D, Malloc3d)                            \

@@ -44,7 +44,10 @@ struct MemoryState {
 static_assert(offsetof(PhysicalMemory, bytes) == 24 && offsetof(Image, width) == 48 &&
               sizeof(MemoryProperties) == 296 && offsetof(MemoryState, free) == 24);
 
-uint64_t BytesOf(const PhysicalMemory& memory) { return memory.bytes; }
+uint64_t BytesOf(const PhysicalMemory& memory) {
+  constexpr uint32_t kOnHost = 2;
+  return (memory.flags & kOnHost) != 0 ? 0 : memory.bytes;
+}
 
 uint64_t BytesOf(const Image& image) {
   // By layout, from "8" to "32_32_32_32". The later ones are packed or planar, and count as four.

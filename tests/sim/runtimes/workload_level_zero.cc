@@ -65,11 +65,14 @@ void AddLevelZero(const std::string& route, Calls& calls) {
     return CALL(ze, Mem, mem, AllocShared, Opened().context, &kOnDevice, &kOnHost, kMib, 64,
                 Opened().device, out);
   };
-  calls.allocate["zePhysicalMemCreate"] = [=](void** out) {
-    ze_physical_mem_desc_t description = {.size = kMib};
+  const auto physical = [=](ze_physical_mem_flags_t flags, void** out) {
+    ze_physical_mem_desc_t description = {.flags = flags, .size = kMib};
     return CALL(ze, PhysicalMem, physical_mem, Create, Opened().context, Opened().device,
                 &description, reinterpret_cast<ze_physical_mem_handle_t*>(out));
   };
+  calls.allocate["zePhysicalMemCreate"] = std::bind_front(physical, 0);
+  // Debian 12's header has no name for this flag yet.
+  calls.allocate["ze-host"] = std::bind_front(physical, ZE_BIT(1));
   calls.allocate["zeImageCreate"] = [=](void** out) {
     const ze_image_desc_t description = {.format = {ZE_IMAGE_FORMAT_LAYOUT_32_32_32_32},
                                          .width = 256,

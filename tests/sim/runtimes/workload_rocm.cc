@@ -58,6 +58,10 @@ void AddRocm(const std::string& route, Calls& calls) {
   ALLOCATE(hsa_memory_allocate, rocm::kGpuPool, kMib, out);
   ALLOCATE(hsa_amd_memory_pool_allocate, rocm::kGpuPool, kMib, 0, out);
   ALLOCATE(hsa_amd_vmem_handle_create, rocm::kGpuPool, kMib, 0, 0, out);
+  calls.allocate["hip-host"] = [=](void** out) {
+    int pinned_on_host[8] = {1, 0, 2};
+    return CALL(hipMemCreate, out, kMib, pinned_on_host, 0);
+  };
   calls.allocate["host"] = [=](void** out) {
     return CALL(hsa_memory_allocate, rocm::kHostPool, kMib, out);
   };

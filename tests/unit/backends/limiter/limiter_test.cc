@@ -120,6 +120,8 @@ TEST_F(Limiter, AGraphsMemoryCountsFromItsLaunch) {
 TEST_F(Limiter, HostMemoryAndFailedCallsDoNotCount) {
   EXPECT_EQ(Run("workload_linked linked fill:host fill:invalid ask:hip-free"),
             "2048 0x0\n0 0x1\n8\n");
+  EXPECT_EQ(Run("workload_linked linked fill:hip-host fill:ze-host ask:hip-free"),
+            "2048 0x0\n2048 0x0\n8\n");
 }
 
 TEST_F(Limiter, ProcessesShareTheCapAndAKilledOnesShareComesBack) {
