@@ -1,4 +1,5 @@
 add_subdirectory(system)
+add_subdirectory(http)
 add_subdirectory(config)
 add_subdirectory(inventory)
 add_subdirectory(ledger)

@@ -6,23 +6,16 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"
+#include "daemon/http/send.h"
 #include "hal/status.h"
-#include "httplib.h"
 #include "nlohmann/json.hpp"
 
 namespace accelslice {
 namespace {
 
-constexpr auto kConnectTimeout = std::chrono::seconds(2);
-constexpr auto kDeadline = std::chrono::seconds(5);
-constexpr size_t kMaxReplyBytes = size_t{32} << 20;
+constexpr auto kShortestBackoff = std::chrono::milliseconds(100);
+constexpr auto kLongestBackoff = std::chrono::seconds(5);
 constexpr int kTooManyRequests = 429;
-
-struct Reply {
-  int code = 0;
-  int retry_after_seconds = 0;
-  std::string body;
-};
 
 absl::StatusCode CodeOf(int http_status) {
   switch (http_status) {
@@ -43,7 +36,7 @@ absl::StatusCode CodeOf(int http_status) {
   }
 }
 
-absl::Status StatusOf(const Reply& reply) {
+absl::Status StatusOf(const HttpReply& reply) {
   if (reply.code / 100 == 2) return absl::OkStatus();
   nlohmann::json status = nlohmann::json::parse(reply.body, nullptr, /*allow_exceptions=*/false);
   const bool explained = status.is_object() && status["message"].is_string();
@@ -52,60 +45,41 @@ absl::Status StatusOf(const Reply& reply) {
                        explained ? status["message"].get<std::string>().substr(0, 500) : "")};
 }
 
-// The address is taken apart here, because Debian 12's httplib cannot read an IPv6 one in a URL.
-absl::StatusOr<std::unique_ptr<httplib::ClientImpl>> MakeClient(const Credentials& credentials) {
+absl::StatusOr<HttpCall> CallTo(const Credentials& credentials) {
+  HttpCall call = {.port = 443,
+                   .ca_file = credentials.ca_file,
+                   .certificate_file = credentials.certificate_file,
+                   .key_file = credentials.key_file,
+                   .headers = {{"Accept", "application/json"}, {"User-Agent", "accelslice"}}};
   absl::string_view address = credentials.origin;
-  const bool plain = absl::ConsumePrefix(&address, "http://");
+  if (!absl::ConsumePrefix(&address, "http://")) call.channel = HttpCall::Channel::kTls;
   absl::ConsumePrefix(&address, "https://");
-  int port = 443;
   if (const size_t colon = address.find_last_of(":]");
       colon != address.npos && address[colon] == ':') {
-    if (!absl::SimpleAtoi(address.substr(colon + 1), &port)) {
+    if (!absl::SimpleAtoi(address.substr(colon + 1), &call.port)) {
       return absl::InvalidArgumentError(credentials.origin + " has no valid port");
     }
     address = address.substr(0, colon);
   }
-  const std::string host(absl::StripSuffix(absl::StripPrefix(address, "["), "]"));
-  if (plain) return std::make_unique<httplib::ClientImpl>(host, port);
-
-  auto client = std::make_unique<httplib::SSLClient>(host, port, credentials.certificate_file,
-                                                     credentials.key_file);
-  if (!client->is_valid())
-    return absl::InvalidArgumentError("the client certificate or its key is unusable");
-  if (!credentials.ca_file.empty()) client->set_ca_cert_path(credentials.ca_file);
-  client->enable_server_certificate_verification(true);
-  return client;
-}
-
-absl::StatusOr<Reply> Exchange(const Credentials& credentials, httplib::Request request) {
+  call.host = std::string(absl::StripSuffix(absl::StripPrefix(address, "["), "]"));
   if (!credentials.token_file.empty()) {
     ASSIGN_OR_RETURN(const std::string token, ReadFile(credentials.token_file, size_t{64} << 10));
-    request.set_header("Authorization", absl::StrCat("Bearer ", absl::StripAsciiWhitespace(token)));
+    call.headers["Authorization"] = absl::StrCat("Bearer ", absl::StripAsciiWhitespace(token));
   }
-  ASSIGN_OR_RETURN(const std::unique_ptr<httplib::ClientImpl> owner, MakeClient(credentials));
-  httplib::ClientImpl& client = *owner;
-  client.set_tcp_nodelay(true);
-  client.set_connection_timeout(kConnectTimeout);
-  client.set_read_timeout(kDeadline);
-  client.set_write_timeout(kDeadline);
+  return call;
+}
 
-  Reply reply;
-  const Clock::time_point deadline = Clock::now() + kDeadline;
-  request.content_receiver = [&](const char* data, size_t size, auto /*offset*/, auto /*total*/) {
-    reply.body.append(data, size);
-    return reply.body.size() <= kMaxReplyBytes && Clock::now() < deadline;
-  };
-  const httplib::Result result = client.send(request);
-  if (!result) {
-    return absl::UnavailableError(absl::StrCat("no answer from the API server at ",
-                                               credentials.origin, ": ",
-                                               httplib::to_string(result.error())));
+absl::StatusOr<HttpReply> Exchange(const Credentials& credentials, const std::string& method,
+                                   const std::string& path, const std::string& body) {
+  ASSIGN_OR_RETURN(HttpCall call, CallTo(credentials));
+  call.method = method;
+  call.path = credentials.path_prefix + path;
+  call.body = body;
+  if (!body.empty()) {
+    call.headers["Content-Type"] =
+        method == "PATCH" ? "application/merge-patch+json" : "application/json";
   }
-  reply.code = result->status;
-  if (!absl::SimpleAtoi(result->get_header_value("Retry-After"), &reply.retry_after_seconds)) {
-    reply.retry_after_seconds = 1;
-  }
-  return reply;
+  return Annotate(SendHttp(call), "no answer from the API server at " + credentials.origin);
 }
 
 }  // namespace
@@ -113,20 +87,14 @@ absl::StatusOr<Reply> Exchange(const Credentials& credentials, httplib::Request 
 absl::StatusOr<std::string> Transport::Send(const std::string& method, const std::string& path,
                                             const std::string& body) {
   RETURN_IF_ERROR(CheckBackoff());
-  httplib::Request request;
-  request.method = method;
-  request.path = credentials_.path_prefix + path;
-  request.body = body;
-  request.headers = {{"Accept", "application/json"}, {"User-Agent", "accelslice"}};
-  if (!body.empty()) {
-    request.set_header("Content-Type",
-                       method == "PATCH" ? "application/merge-patch+json" : "application/json");
-  }
-
-  absl::StatusOr<Reply> reply = Exchange(credentials_, request);
-  if (reply.ok() && reply->code == kTooManyRequests && reply->retry_after_seconds <= 2) {
-    std::this_thread::sleep_for(std::chrono::seconds(reply->retry_after_seconds));
-    reply = Exchange(credentials_, request);
+  absl::StatusOr<HttpReply> reply = Exchange(credentials_, method, path, body);
+  if (reply.ok() && reply->code == kTooManyRequests) {
+    int seconds = 0;
+    if (!absl::SimpleAtoi(reply->retry_after, &seconds)) seconds = 1;
+    if (seconds <= 2) {
+      std::this_thread::sleep_for(std::chrono::seconds(seconds));
+      reply = Exchange(credentials_, method, path, body);
+    }
   }
   // A missing token file must not read as a missing pod.
   const absl::Status status =
@@ -144,10 +112,9 @@ absl::Status Transport::CheckBackoff() {
 void Transport::NoteOutcome(const absl::Status& status) {
   const MutexLock lock(mutex_);
   outage_ = status;
-  backoff_ =
-      absl::IsUnavailable(status)
-          ? std::clamp<Clock::duration>(2 * backoff_, std::chrono::milliseconds(100), kDeadline)
-          : Clock::duration();
+  backoff_ = absl::IsUnavailable(status)
+                 ? std::clamp<Clock::duration>(2 * backoff_, kShortestBackoff, kLongestBackoff)
+                 : Clock::duration();
   next_attempt_ = Clock::now() + backoff_;
 }
 

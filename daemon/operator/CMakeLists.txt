@@ -1,9 +1,11 @@
 pkg_check_modules(prometheus REQUIRED IMPORTED_TARGET prometheus-cpp-core)
-pkg_check_modules(crypto REQUIRED IMPORTED_TARGET libcrypto)
 
 file(READ page.html page)
 file(CONFIGURE OUTPUT page.html.inc CONTENT "R\"html(@page@)html\"" @ONLY)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS page.html)
+string(REGEX REPLACE ".*<script>(.*)</script>.*" "\\1" script "${page}")
+string(SHA256 digest "${script}")
+set_property(SOURCE render_page.cc PROPERTY COMPILE_DEFINITIONS PAGE_SCRIPT_SHA256="${digest}")
 
 add_library(operator_api STATIC
   activity.cc
@@ -17,8 +19,9 @@ add_library(operator_api STATIC
   render_page.cc
   render_text.cc
   report.cc
+  routes.cc
   wording.cc)
 target_include_directories(operator_api PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(operator_api
   PUBLIC cdi kubelet status_proto
-  PRIVATE PkgConfig::crypto PkgConfig::httplib PkgConfig::prometheus nlohmann_json::nlohmann_json)
+  PRIVATE http PkgConfig::prometheus nlohmann_json::nlohmann_json)

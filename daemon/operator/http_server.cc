@@ -10,97 +10,10 @@
 #include <utility>
 
 #include "daemon/operator/endpoint.h"
-#include "daemon/operator/render.h"
 #include "hal/status.h"
-#include "httplib.h"
 
 namespace accelslice {
 namespace {
-
-constexpr char kPlainText[] = "text/plain; charset=utf-8";
-
-void Reply(httplib::Response& response, int code, absl::string_view text) {
-  response.status = code;
-  response.set_content(absl::StrCat(text, "\n"), kPlainText);
-}
-
-// The arguments are in the query, so that no route reads a body.
-void ServeCordon(const HttpServer::Sources& sources, const httplib::Request& request,
-                 httplib::Response& response) {
-  std::optional<std::string> reason;
-  if (request.path == "/v1/cordon") reason = request.get_param_value("reason");
-  const absl::StatusOr<std::string> done =
-      sources.cordon(request.get_param_value("device"), reason);
-  if (done.ok()) return Reply(response, 200, *done);
-  Reply(response,
-        absl::IsNotFound(done.status()) || absl::IsInvalidArgument(done.status()) ? 400 : 500,
-        done.status().message());
-}
-
-void AddRoutes(httplib::Server& server, HttpServer::Sources sources) {
-  using httplib::Request;
-  using httplib::Response;
-  // Runs before a request's body is read.
-  server.set_pre_routing_handler([sources](const Request& request, Response& response) {
-    if (sources.cordon && request.method == "POST" &&
-        (request.path == "/v1/cordon" || request.path == "/v1/uncordon")) {
-      ServeCordon(sources, request, response);
-      return httplib::Server::HandlerResponse::Handled;
-    }
-    if (request.method == "GET" || request.method == "HEAD") {
-      return httplib::Server::HandlerResponse::Unhandled;
-    }
-    response.set_header("Allow", "GET, HEAD");
-    Reply(response, 405, "only GET and HEAD are served");
-    return httplib::Server::HandlerResponse::Handled;
-  });
-  server.set_error_handler([](const Request&, Response& response) {
-    if (response.status == 404)
-      Reply(response, 404, "not found; try /, /metrics, /healthz, /readyz or /v1/status");
-  });
-  server.Get("/healthz", [](const Request&, Response& response) { Reply(response, 200, "ok"); });
-  server.Get("/readyz", [ready = std::move(sources.ready)](const Request&, Response& response) {
-    const absl::Status readiness = ready();
-    Reply(response, readiness.ok() ? 200 : 503, readiness.ok() ? "ok" : readiness.message());
-  });
-  const auto serve = [&](const char* path, auto render, const char* type) {
-    server.Get(path, [status = sources.status, render, type](const Request&, Response& response) {
-      response.set_content(render(status()), type);
-    });
-  };
-  serve("/", RenderPage, "text/html; charset=utf-8");
-  serve("/metrics", RenderMetrics, "text/plain; version=0.0.4; charset=utf-8");
-  serve("/v1/status", RenderJson, "application/json");
-  server.set_default_headers({{"Cache-Control", "no-store"},
-                              {"Content-Security-Policy", PagePolicy()},
-                              {"X-Content-Type-Options", "nosniff"}});
-}
-
-// httplib without its sockets, where each slow client would hold a thread.
-class Router : private httplib::Server {
- public:
-  explicit Router(HttpServer::Sources sources) { AddRoutes(*this, std::move(sources)); }
-
-  std::string Respond(const std::string& request) {
-    // No route needs a header, and Range or Accept-Encoding would let a client multiply the work.
-    const std::string bare = request.substr(0, request.find('\n') + 1) + "\r\n";
-    httplib::detail::BufferStream stream;
-    stream.write(bare.data(), bare.size());
-    Process(stream);
-    return stream.get_buffer().substr(bare.size());
-  }
-
- private:
-  // Later versions of httplib also take the two ends' addresses.
-  void Process(auto& stream) {
-    bool closed = false;
-    if constexpr (requires { this->process_request(stream, true, closed, nullptr); }) {
-      this->process_request(stream, /*close_connection=*/true, closed, nullptr);
-    } else {
-      this->process_request(stream, "", 0, "", 0, /*close_connection=*/true, closed, nullptr);
-    }
-  }
-};
 
 absl::StatusOr<FileDescriptor> Bind(const sockaddr* address, socklen_t size,
                                     const std::string& name) {
@@ -190,9 +103,8 @@ HttpServer::~HttpServer() {
 
 absl::Status HttpServer::Start(FileDescriptor bound, Sources sources) {
   if (listen(bound.get(), SOMAXCONN) != 0) return ErrnoError("listen on", address_);
-  connections_ = std::make_unique<Connections>(
-      std::move(bound),
-      std::bind_front(&Router::Respond, std::make_shared<Router>(std::move(sources))));
+  connections_ =
+      std::make_unique<Connections>(std::move(bound), std::bind_front(Respond, std::move(sources)));
   return absl::OkStatus();
 }
 

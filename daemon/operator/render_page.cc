@@ -8,7 +8,6 @@
 #include "daemon/operator/render.h"
 #include "daemon/operator/wording.h"
 #include "daemon/system/printable.h"
-#include "openssl/sha.h"
 
 namespace accelslice {
 namespace {
@@ -106,12 +105,8 @@ std::string RenderPage(const api::Status& raw) {
 }
 
 std::string PagePolicy() {
-  constexpr absl::string_view kOpening = "<script>";
-  const size_t start = kPage.find(kOpening) + kOpening.size();
-  std::string digest(SHA256_DIGEST_LENGTH, '\0');
-  SHA256(reinterpret_cast<const unsigned char*>(kPage.data() + start),
-         kPage.find("</script>") - start, reinterpret_cast<unsigned char*>(digest.data()));
-  return absl::StrCat("default-src 'none'; script-src 'sha256-", absl::Base64Escape(digest),
+  return absl::StrCat("default-src 'none'; script-src 'sha256-",
+                      absl::Base64Escape(absl::HexStringToBytes(PAGE_SCRIPT_SHA256)),
                       "'; style-src 'unsafe-inline'; connect-src 'self'; img-src data:; "
                       "base-uri 'none'; form-action 'none'; frame-ancestors 'none'");
 }

@@ -1,0 +1,13 @@
+// The HTTP client. Thread-safe.
+#pragma once
+
+#include "absl/status/statusor.h"
+#include "daemon/http/call.h"
+
+namespace accelslice {
+
+// Makes the call on a connection of its own, and waits five seconds for up to 32 MiB. Any code is
+// a reply; kUnavailable says why there was none.
+absl::StatusOr<HttpReply> SendHttp(const HttpCall& call);
+
+}  // namespace accelslice
