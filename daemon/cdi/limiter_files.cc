@@ -39,20 +39,6 @@ absl::Status Create(const std::string& path, absl::string_view content, int mode
   return chmod(path.c_str(), mode) == 0 ? absl::OkStatus() : ErrnoError("set the mode of", path);
 }
 
-absl::Status Link(const std::string& copies, std::string_view image, const std::string& directory,
-                  const std::string& name) {
-  const std::string path = Join(directory, name);
-  if (Exists(path)) return absl::OkStatus();
-  const std::string copy = Join(
-      copies,
-      absl::StrCat(absl::Hex(std::hash<std::string_view>()(image), absl::kZeroPad16), "-", name));
-  if (!Exists(copy)) {
-    // Synced, since a program that a power cut has left empty would stop containers from starting.
-    RETURN_IF_ERROR(WriteAtomically(copy, {image.data(), image.size()}, 0755, Durability::kSynced));
-  }
-  return link(copy.c_str(), path.c_str()) == 0 ? absl::OkStatus() : ErrnoError("link", path);
-}
-
 bool HasOwner(const FileDescriptor& counters, uint32_t slot) {
   struct flock range = {.l_type = F_WRLCK, .l_start = slot, .l_len = 1};
   return fcntl(counters.get(), F_OFD_GETLK, &range) == 0 && range.l_type != F_UNLCK;
@@ -60,13 +46,11 @@ bool HasOwner(const FileDescriptor& counters, uint32_t slot) {
 
 }  // namespace
 
-absl::StatusOr<ContainerEdits> ProvideLimiter(const limiter::Images& images,
-                                              const std::string& copies,
-                                              const std::string& directory, Mebibytes cap) {
-  RETURN_IF_ERROR(MakeDirectories(copies));
+absl::StatusOr<ContainerEdits> LimiterCopies::Provide(const std::string& directory, Mebibytes cap) {
+  RETURN_IF_ERROR(MakeDirectories(directory_));
   if (struct statvfs system;
-      statvfs(copies.c_str(), &system) == 0 && (system.f_flag & ST_NOEXEC) != 0) {
-    Log(LogLevel::kWarning, "a slice's memory is not capped, because ", copies,
+      statvfs(directory_.c_str(), &system) == 0 && (system.f_flag & ST_NOEXEC) != 0) {
+    Log(LogLevel::kWarning, "a slice's memory is not capped, because ", directory_,
         " is mounted noexec");
     return ContainerEdits();
   }
@@ -75,8 +59,8 @@ absl::StatusOr<ContainerEdits> ProvideLimiter(const limiter::Images& images,
   if (chmod(directory.c_str(), 0755) != 0 || chmod(Join(directory, "..").c_str(), 0700) != 0) {
     return ErrnoError("set the mode of", directory);
   }
-  RETURN_IF_ERROR(Link(copies, images.library, directory, kLibrary));
-  RETURN_IF_ERROR(Link(copies, images.hook, directory, kHook));
+  RETURN_IF_ERROR(Link(images_.library, directory, kLibrary));
+  RETURN_IF_ERROR(Link(images_.hook, directory, kHook));
   const std::string library = Join(kInContainer, kLibrary);
   const std::string counters = Join(directory, limiter::kCountersFile);
   const std::string preloads = Join(directory, kPreloads);
@@ -92,13 +76,29 @@ absl::StatusOr<ContainerEdits> ProvideLimiter(const limiter::Images& images,
       .hooks = {{"createRuntime", Join(directory, kHook), {kHook, preloads, library}}}};
 }
 
-absl::Status RemoveUnusedLimiters(const std::string& copies) {
-  for (const std::string& name : ListDirectory(copies).value_or(std::vector<std::string>())) {
-    const std::string path = Join(copies, name);
+absl::Status LimiterCopies::RemoveUnused() const {
+  for (const std::string& name : ListDirectory(directory_).value_or(std::vector<std::string>())) {
+    const std::string path = Join(directory_, name);
     if (struct stat copy; lstat(path.c_str(), &copy) == 0 && copy.st_nlink == 1)
       RETURN_IF_ERROR(RemovePath(path));
   }
   return absl::OkStatus();
+}
+
+absl::Status LimiterCopies::Link(std::string_view image, const std::string& directory,
+                                 const std::string& name) {
+  const std::string path = Join(directory, name);
+  if (Exists(path)) return absl::OkStatus();
+  std::string& copy = paths_[name];
+  if (copy.empty()) {
+    const absl::Hex digest(std::hash<std::string_view>()(image), absl::kZeroPad16);
+    copy = Join(directory_, absl::StrCat(digest, "-", name));
+  }
+  if (!Exists(copy)) {
+    // Synced, since a program that a power cut has left empty would stop containers from starting.
+    RETURN_IF_ERROR(WriteAtomically(copy, {image.data(), image.size()}, 0755, Durability::kSynced));
+  }
+  return link(copy.c_str(), path.c_str()) == 0 ? absl::OkStatus() : ErrnoError("link", path);
 }
 
 std::optional<LimiterUse> ReadLimiterUse(const std::string& directory, Mebibytes cap) {

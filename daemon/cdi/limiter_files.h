@@ -5,6 +5,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 
@@ -21,14 +22,26 @@ struct LimiterUse {
   uint32_t refused = 0;
 };
 
-// Makes what is missing in `directory`, whose parent becomes private, and returns what the
-// container needs, with paths as they are. Returns nothing where the file system forbids running
-// programs.
-absl::StatusOr<ContainerEdits> ProvideLimiter(const limiter::Images& images,
-                                              const std::string& copies,
-                                              const std::string& directory, Mebibytes cap);
+// Not thread-safe.
+class LimiterCopies {
+ public:
+  LimiterCopies(limiter::Images images, std::string directory)
+      : images_(images), directory_(std::move(directory)) {}
 
-absl::Status RemoveUnusedLimiters(const std::string& copies);
+  // Makes what is missing in a container's `directory`, whose parent becomes private, and returns
+  // what the container needs, with paths as they are. Returns nothing where the file system forbids
+  // running programs.
+  absl::StatusOr<ContainerEdits> Provide(const std::string& directory, Mebibytes cap);
+
+  absl::Status RemoveUnused() const;
+
+ private:
+  absl::Status Link(std::string_view image, const std::string& directory, const std::string& name);
+
+  const limiter::Images images_;
+  const std::string directory_;
+  std::map<std::string, std::string> paths_;  // By name, so that each image is hashed once.
+};
 
 // Empty until the limiter has met a runtime in the container. The container writes these figures,
 // so they are only bounded by `cap`, and nothing is decided by them. Thread-safe.

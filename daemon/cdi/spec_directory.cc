@@ -85,7 +85,7 @@ SpecDirectory::SpecDirectory(std::string directory, std::string state_directory,
     : directory_(std::move(directory)),
       state_directory_(std::move(state_directory)),
       runtime_root_(std::move(runtime_root)),
-      limiter_(limiter) {}
+      limiter_(limiter, state_directory_ + "/limiter") {}
 
 absl::StatusOr<bool> SpecDirectory::Write(const Grant& grant, const Holder& holder,
                                           const ContainerEdits& edits) {
@@ -108,7 +108,7 @@ absl::StatusOr<bool> SpecDirectory::Write(const Grant& grant, const Holder& hold
 absl::Status SpecDirectory::Remove(const Holder& holder) {
   RETURN_IF_ERROR(RemovePath(PathOf(holder)));
   RETURN_IF_ERROR(RemovePath(FilesOf(holder)));
-  return RemoveUnusedLimiters(limiter_copies_);
+  return limiter_.RemoveUnused();
 }
 
 absl::Status SpecDirectory::Recover(Records& records) const {
@@ -137,12 +137,11 @@ std::optional<LimiterUse> SpecDirectory::UseOf(const Holder& holder, const Slice
 }
 
 absl::StatusOr<ContainerEdits> SpecDirectory::ProvideFiles(const Grant& grant, const Holder& holder,
-                                                           const ContainerEdits& edits) const {
+                                                           const ContainerEdits& edits) {
   ContainerEdits files;
   if (holder.slice && NeedsLimiter(grant.slices[*holder.slice])) {
-    ASSIGN_OR_RETURN(files,
-                     ProvideLimiter(limiter_, limiter_copies_, FilesOf(holder) + kLimiterFiles,
-                                    grant.slices[*holder.slice].memory));
+    ASSIGN_OR_RETURN(files, limiter_.Provide(FilesOf(holder) + kLimiterFiles,
+                                             grant.slices[*holder.slice].memory));
   }
   for (const auto& [container_path, content] : edits.files) {
     files.mounts.push_back({container_path, FilesOf(holder) + container_path});

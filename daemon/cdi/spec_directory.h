@@ -37,13 +37,12 @@ class SpecDirectory : public Specs {
   // Makes the container's own files. Unlike a backend's, the edits' paths are not under the host
   // root.
   absl::StatusOr<ContainerEdits> ProvideFiles(const Grant& grant, const Holder& holder,
-                                              const ContainerEdits& edits) const;
+                                              const ContainerEdits& edits);
 
   std::string directory_;
   std::string state_directory_;
-  std::string limiter_copies_ = state_directory_ + "/limiter";
   HostRoot runtime_root_;
-  limiter::Images limiter_;
+  LimiterCopies limiter_;
 };
 
 }  // namespace accelslice
