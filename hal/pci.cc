@@ -16,12 +16,14 @@ bool ParseField(absl::string_view text, uint32_t max, uint32_t& field) {
          field <= max;
 }
 
-absl::StatusOr<PciFunction> ReadFunction(const HostRoot& root, const PciAddress& address) {
-  ASSIGN_OR_RETURN(const int64_t vendor_id, root.ReadNumber(address.SysfsPath("vendor")));
-  ASSIGN_OR_RETURN(const int64_t device_id, root.ReadNumber(address.SysfsPath("device")));
-  ASSIGN_OR_RETURN(const int64_t class_code, root.ReadNumber(address.SysfsPath("class")));
-  return PciFunction{address, static_cast<int>(vendor_id), static_cast<int>(device_id),
-                     static_cast<int>(class_code)};
+constexpr int kUnread = -1;
+
+// A server has hundreds of functions, so only the wanted vendor's are read in full.
+absl::Status Complete(const HostRoot& root, PciFunction& function) {
+  if (function.class_code != kUnread) return absl::OkStatus();
+  ASSIGN_OR_RETURN(function.device_id, root.ReadNumber(function.address.SysfsPath("device")));
+  ASSIGN_OR_RETURN(function.class_code, root.ReadNumber(function.address.SysfsPath("class")));
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -63,15 +65,16 @@ std::vector<PciFunction> PciBus::Functions(int vendor_id) {
     if (!address.ok()) continue;
     if (auto known = known_.extract(*address)) {
       present.insert(std::move(known));
-    } else if (const auto function = ReadFunction(root_, *address); function.ok()) {
-      present.emplace(*address, *function);
+    } else if (const auto vendor = root_.ReadNumber(address->SysfsPath("vendor")); vendor.ok()) {
+      present[*address] = {*address, static_cast<int>(*vendor), kUnread, kUnread};
     }
   }
   known_ = std::move(present);
 
   std::vector<PciFunction> functions;
-  for (const auto& [address, function] : known_) {
-    if (function.vendor_id == vendor_id) functions.push_back(function);
+  for (auto& [address, function] : known_) {
+    if (function.vendor_id == vendor_id && Complete(root_, function).ok())
+      functions.push_back(function);
   }
   return functions;
 }
