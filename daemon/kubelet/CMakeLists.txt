@@ -17,7 +17,10 @@ add_library(kubelet STATIC
   slice_sharing.cc
   stock_front_end.cc
   sweeper.cc
-  takeover.cc)
+  takeover.cc
+  withdrawals.cc)
 target_link_libraries(kubelet
   PUBLIC config ledger
-  PRIVATE device_plugin_grpc pod_resources_grpc nlohmann_json::nlohmann_json)
+  PRIVATE device_plugin_grpc pod_resources_grpc)
+# These walk all the node's pods or ids for each new pod.
+set_property(SOURCE advertiser.cc checkpoint.cc offer.cc PROPERTY COMPILE_OPTIONS ${for_speed})

@@ -2,18 +2,10 @@
 
 #include <algorithm>
 
-#include "daemon/kubelet/takeover.h"
 #include "daemon/ledger/occupancy.h"
 
 namespace accelslice {
 namespace {
-
-void Normalize(Offer& offer) {
-  std::ranges::sort(offer.entries, {}, &Offer::Entry::id);
-  // Containers of one pod share ids, and so do a new pod and one that has not quite ended.
-  const auto repeats = std::ranges::unique(offer.entries, {}, &Offer::Entry::id);
-  offer.entries.erase(repeats.begin(), repeats.end());
-}
 
 std::set<DeviceId> InService(const Snapshot& snapshot) {
   std::set<DeviceId> ids;
@@ -40,9 +32,9 @@ Offers MakeOffers(const Snapshot& snapshot, const FrontEnd& front_end) {
       }
     }
   }
-  for (auto& [resource, offer] : offers) Normalize(offer);
+  for (auto& [resource, offer] : offers) offer.Normalize();
   front_end.AddOffers(snapshot, offers);
-  for (auto& [resource, offer] : offers) Normalize(offer);
+  for (auto& [resource, offer] : offers) offer.Normalize();
   return offers;
 }
 
@@ -73,20 +65,12 @@ void Advertiser::Stop() {
   if (thread_.joinable()) thread_.join();
 }
 
-// A device that has just been found may be in use already, and must not be offered even briefly.
-// The ledger's promises will not do, since another thread may have read them before the find.
-std::shared_ptr<const Snapshot> Advertiser::SnapshotWithPromises() {
-  auto snapshot = std::make_shared<Snapshot>(*ledger_.snapshot());
-  if (const auto checkpoint = finder_.ReadCheckpoint(); checkpoint.ok()) {
-    snapshot->promises = PromisesIn(**checkpoint, *snapshot);
-    ledger_.Promise(snapshot->promises);
-  }
-  return snapshot;
-}
-
 Clock::time_point Advertiser::Advertise() {
   const uint64_t round = round_;
-  const std::shared_ptr<const Snapshot> snapshot = SnapshotWithPromises();
+  // A device that has just been found may be in use already, and must not be offered even briefly.
+  const absl::StatusOr<PodFinder::View> view = finder_.Look();
+  const std::shared_ptr<const Snapshot> snapshot = view.ok() ? view->snapshot : ledger_.snapshot();
+  if (view.ok()) checkpoint_ = view->checkpoint;
   Offers offers = MakeOffers(*snapshot, front_end_);
 
   FallPacer::Amounts falls;
@@ -103,8 +87,9 @@ Clock::time_point Advertiser::Advertise() {
     const auto [published, is_new] = published_.try_emplace(resource);
     if (holding && falls.contains(resource)) {
       offer.KeepSizeOf(published->second);
-      Normalize(offer);
+      offer.Normalize();
     }
+    withdrawals_.Soften(resource, published->second, *checkpoint_, Clock::now(), offer);
     amounts[resource] = offer.Allocatable();
     if (!is_new && published->second == offer) continue;
     publish_(resource, offer);
@@ -114,7 +99,7 @@ Clock::time_point Advertiser::Advertise() {
   backends_offered_ = snapshot->fleets.size();
   const Clock::time_point next_look = pacer_.next_look();
   if (next_look == Alarm::kNever) published_round_ = round;
-  return next_look;
+  return std::min(next_look, withdrawals_.next_look());
 }
 
 }  // namespace accelslice

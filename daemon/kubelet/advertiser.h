@@ -1,7 +1,7 @@
 // Decides, on a thread of its own, what the kubelet is offered and when: the ids of placed pods,
 // which stay listed and healthy, and what can still be placed.
 // A fall that our own placements cause is paced (see fall_pacer.h). A rise, or the loss of a
-// device, goes out at once.
+// device, goes out at once. An id leaves by way of withdrawals.h.
 #pragma once
 
 #include <atomic>
@@ -14,6 +14,7 @@
 #include "daemon/kubelet/fall_pacer.h"
 #include "daemon/kubelet/front_end.h"
 #include "daemon/kubelet/pod_finder.h"
+#include "daemon/kubelet/withdrawals.h"
 #include "daemon/system/alarm.h"
 
 namespace accelslice {
@@ -47,7 +48,6 @@ class Advertiser {
  private:
   // Returns when to look again even if nothing changes.
   Clock::time_point Advertise();
-  std::shared_ptr<const Snapshot> SnapshotWithPromises();
 
   Ledger& ledger_;
   const FrontEnd& front_end_;
@@ -61,7 +61,9 @@ class Advertiser {
   // Only the thread uses these.
   Offers published_;
   std::set<DeviceId> in_service_;
+  std::shared_ptr<const Checkpoint> checkpoint_ = std::make_shared<Checkpoint>();
   FallPacer pacer_;
+  Withdrawals withdrawals_;
 
   Alarm alarm_;
   std::thread thread_;

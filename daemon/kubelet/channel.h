@@ -11,8 +11,8 @@
 
 namespace accelslice {
 
-// Use a channel for one attempt and drop it: an old one backs off for most of a second after a
-// kubelet restart, and keeps a poller waking while it lives.
+// Drop a channel once a call has failed: it would back off for most of a second after a kubelet
+// restart.
 inline std::shared_ptr<grpc::Channel> Dial(const std::string& socket) {
   grpc::ChannelArguments arguments;
   arguments.SetString(GRPC_ARG_DEFAULT_AUTHORITY, "localhost");

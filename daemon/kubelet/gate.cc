@@ -112,13 +112,12 @@ absl::StatusOr<Gate::Applicant> Gate::Identify(const std::string& resource,
 absl::StatusOr<Gate::Applicant> Gate::TryIdentify(const std::string& resource,
                                                   std::span<const std::string> ids) {
   const Clock::time_point started = Clock::now();
-  ASSIGN_OR_RETURN(const std::shared_ptr<const Checkpoint> checkpoint, finder_.ReadCheckpoint());
+  ASSIGN_OR_RETURN(const PodFinder::View view, finder_.Look());
+  const std::shared_ptr<const Snapshot>& snapshot = view.snapshot;
   ASSIGN_OR_RETURN(const std::string uid,
-                   finder_.Owner(*checkpoint, resource, {ids.begin(), ids.end()}));
+                   finder_.Owner(*view.checkpoint, resource, {ids.begin(), ids.end()}));
 
-  std::vector<Assignment> ours = finder_.Ours(checkpoint->at(uid));
-  const std::shared_ptr<const Snapshot> snapshot = ledger_.snapshot();
-  ledger_.Promise(PromisesIn(*checkpoint, *snapshot));
+  std::vector<Assignment> ours = finder_.Ours(view.checkpoint->at(uid));
   if (std::ranges::all_of(ours,
                           [&](const Assignment& each) { return IsInherited(*snapshot, each); })) {
     return Applicant{.pod = {uid}, .claim = Claim(), .inherited = true};

@@ -18,6 +18,17 @@ int Offer::Allocatable() const {
   return static_cast<int>(std::ranges::count(entries, true, &Entry::healthy));
 }
 
+void Offer::Normalize() {
+  const auto by_id = [](const Entry& a, const Entry& b) { return a.id < b.id; };
+  // Mostly, a few entries have been added to many that are sorted.
+  const auto added = std::ranges::is_sorted_until(entries, by_id);
+  std::ranges::stable_sort(added, entries.end(), by_id);
+  std::ranges::inplace_merge(entries, added, by_id);
+  // Containers of one pod share ids, and so do a new pod and one that has not quite ended.
+  const auto repeats = std::ranges::unique(entries, {}, &Entry::id);
+  entries.erase(repeats.begin(), repeats.end());
+}
+
 void Offer::KeepSizeOf(const Offer& before) {
   int missing = before.Allocatable() - Allocatable();
   if (missing <= 0) return;

@@ -17,6 +17,8 @@ struct Offer {
   };
 
   int Allocatable() const;
+  // Sorts the entries, and keeps the first of each id.
+  void Normalize();
   // Adds healthy entries of `before` until this offer is as large as that was.
   void KeepSizeOf(const Offer& before);
   // Adds `count` tokens: the lowest-numbered "<prefix><number>" that are not listed yet.

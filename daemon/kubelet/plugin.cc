@@ -5,7 +5,7 @@ namespace accelslice {
 Plugin::Plugin(const Options& options, const LiveConfig& config, Ledger& ledger,
                const FrontEnd& front_end, Problems& problems)
     : allocator_(ledger),
-      finder_(options.device_plugin_directory, options.pod_resources_socket, allocator_,
+      finder_(options.device_plugin_directory, options.pod_resources_socket, ledger, allocator_,
               [this] { server_.Resend(); }),
       gate_(ledger, front_end, allocator_, finder_, config),
       advertiser_(ledger, front_end, allocator_, finder_, options.herald,

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "daemon/kubelet/takeover.h"
 #include "hal/host_root.h"
 #include "hal/status.h"
 
@@ -17,11 +18,21 @@ bool Has(const ListedPod::Container& container, const Assignment& assignment) {
 }  // namespace
 
 PodFinder::PodFinder(const std::string& device_plugin_directory, std::string pod_resources_socket,
-                     const Allocator& allocator, std::function<void()> resend)
+                     Ledger& ledger, const Allocator& allocator, std::function<void()> resend)
     : checkpoint_(device_plugin_directory),
       pod_resources_(std::move(pod_resources_socket)),
+      ledger_(ledger),
       allocator_(allocator),
       resend_(std::move(resend)) {}
+
+absl::StatusOr<PodFinder::View> PodFinder::Look() {
+  const MutexLock lock(look_mutex_);
+  auto snapshot = std::make_shared<Snapshot>(*ledger_.snapshot());
+  ASSIGN_OR_RETURN(std::shared_ptr<const Checkpoint> checkpoint, checkpoint_.Read());
+  snapshot->promises = PromisesIn(*checkpoint, *snapshot);
+  ledger_.Promise(snapshot->promises);
+  return View{std::move(snapshot), std::move(checkpoint)};
+}
 
 absl::Status PodFinder::RefreshCheckpoint() {
   // List makes the kubelet forget ended pods, and any list from a plugin makes it write the file.

@@ -15,11 +15,19 @@ namespace accelslice {
 
 class PodFinder {
  public:
+  struct View {
+    // Older than the checkpoint, so the kubelet had recorded every pod that has a grant in it. Its
+    // promises are those of the checkpoint.
+    std::shared_ptr<const Snapshot> snapshot;
+    std::shared_ptr<const Checkpoint> checkpoint;
+  };
+
   // `resend` must repeat one of our lists to the kubelet.
   PodFinder(const std::string& device_plugin_directory, std::string pod_resources_socket,
-            const Allocator& allocator, std::function<void()> resend);
+            Ledger& ledger, const Allocator& allocator, std::function<void()> resend);
 
-  absl::StatusOr<std::shared_ptr<const Checkpoint>> ReadCheckpoint() { return checkpoint_.Read(); }
+  // Reads the checkpoint, and tells the ledger what it promises.
+  absl::StatusOr<View> Look();
   // Makes the kubelet drop ended pods from its checkpoint and write it again, soon.
   absl::Status RefreshCheckpoint();
 
@@ -33,8 +41,10 @@ class PodFinder {
                                      Clock::time_point since);
 
  private:
+  Mutex look_mutex_;  // So that the ledger never gets older promises after newer ones.
   CheckpointFile checkpoint_;
   PodResources pod_resources_;
+  Ledger& ledger_;
   const Allocator& allocator_;
   const std::function<void()> resend_;
 };

@@ -31,17 +31,28 @@ absl::StatusOr<std::shared_ptr<const std::vector<ListedPod>>> PodResources::List
   if (answer_ != nullptr && asked_ >= since) return answer_;
 
   const Clock::time_point asked = Clock::now();
-  grpc::ClientContext context;
-  context.set_deadline(CallDeadline());
   v1::PodList reply;
+  const bool reused = channel_ != nullptr;
+  absl::Status status = Ask(reply);
+  // The kubelet may have restarted since the last call.
+  if (reused && absl::IsUnavailable(status)) status = Ask(reply);
   RETURN_IF_ERROR(
-      Annotate(FromGrpc(v1::PodResourcesLister::Stub(Dial(socket_)).List(&context, {}, &reply)),
-               absl::StrCat("cannot list pods at ", socket_, " (--pod-resources-socket)")));
+      Annotate(status, absl::StrCat("cannot list pods at ", socket_, " (--pod-resources-socket)")));
 
   auto pods = std::make_shared<std::vector<ListedPod>>();
+  pods->reserve(reply.pods_size());
   for (const auto& pod : reply.pods()) pods->push_back(FromWire(pod));
   asked_ = asked;
   return answer_ = std::move(pods);
+}
+
+absl::Status PodResources::Ask(v1::PodList& reply) {
+  if (channel_ == nullptr) channel_ = Dial(socket_);
+  grpc::ClientContext context;
+  context.set_deadline(CallDeadline());
+  absl::Status status = FromGrpc(v1::PodResourcesLister::Stub(channel_).List(&context, {}, &reply));
+  if (!status.ok() && !absl::IsResourceExhausted(status)) channel_.reset();
+  return status;
 }
 
 }  // namespace accelslice

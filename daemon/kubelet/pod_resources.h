@@ -10,6 +10,13 @@
 #include "absl/status/statusor.h"
 #include "daemon/system/mutex.h"
 
+namespace grpc {
+class Channel;
+}
+namespace v1 {
+class PodList;
+}
+
 namespace accelslice {
 
 struct ListedPod {
@@ -34,8 +41,11 @@ class PodResources {
   absl::StatusOr<std::shared_ptr<const std::vector<ListedPod>>> List(Clock::time_point since);
 
  private:
+  absl::Status Ask(v1::PodList& reply) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+
   const std::string socket_;
   Mutex mutex_;
+  std::shared_ptr<grpc::Channel> channel_ ABSL_GUARDED_BY(mutex_);
   Clock::time_point asked_ ABSL_GUARDED_BY(mutex_);
   std::shared_ptr<const std::vector<ListedPod>> answer_ ABSL_GUARDED_BY(mutex_);
 };

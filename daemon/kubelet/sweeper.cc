@@ -41,13 +41,13 @@ void Sweeper::Run() {
 }
 
 absl::Status Sweeper::FollowPods() {
-  // In this order, every grant that we see is older than the checkpoint that judges it.
-  const std::shared_ptr<const Snapshot> snapshot = ledger_.snapshot();
-  const auto read = finder_.ReadCheckpoint();
-  if (absl::IsNotFound(read.status()) && snapshot->records->grants.empty()) return absl::OkStatus();
-  RETURN_IF_ERROR(read.status());
-  const Checkpoint& checkpoint = **read;
-  ledger_.Promise(PromisesIn(checkpoint, *snapshot));
+  const absl::StatusOr<PodFinder::View> view = finder_.Look();
+  if (absl::IsNotFound(view.status()) && ledger_.snapshot()->records->grants.empty()) {
+    return absl::OkStatus();
+  }
+  RETURN_IF_ERROR(view.status());
+  const std::shared_ptr<const Snapshot>& snapshot = view->snapshot;
+  const Checkpoint& checkpoint = *view->checkpoint;
   gate_.ForgetAllBut(checkpoint);
 
   std::set<std::string> pods;

@@ -1,6 +1,7 @@
 #include "daemon/kubelet/takeover.h"
 
 #include <algorithm>
+#include <unordered_set>
 
 #include "absl/strings/match.h"
 #include "hal/alias.h"
@@ -93,6 +94,11 @@ absl::StatusOr<std::vector<DeviceId>> DevicesOf(const Snapshot& snapshot,
 
 Promises PromisesIn(const Checkpoint& checkpoint, const Snapshot& snapshot) {
   Promises promises;
+  std::unordered_set<std::string_view> our_ids;
+  for (const auto& [backend, fleet] : snapshot.fleets) {
+    for (const Device& device : fleet->devices) our_ids.insert(device.id.str());
+  }
+  const auto is_ours = [&](const std::string& id) { return our_ids.contains(id); };
   for (const auto& [uid, assignments] : checkpoint) {
     for (const Assignment& assignment : assignments) {
       if (IsInherited(snapshot, assignment)) {
@@ -104,7 +110,7 @@ Promises PromisesIn(const Checkpoint& checkpoint, const Snapshot& snapshot) {
           promises.withheld[device->resource] = absl::StrCat(
               "pod ", uid, " has a device from another plugin, and ", devices.status().message());
         }
-      } else if (AllOurs(snapshot, assignment)) {
+      } else if (std::ranges::all_of(assignment.ids, is_ours)) {
         for (const std::string& id : assignment.ids) promises.allocated[DeviceId(id)] = uid;
       }
     }

@@ -13,8 +13,10 @@ namespace {
 
 bool SameButForReadings(const Device& a, const Device& b) {
   const auto fields = [](const Device& device) {
-    return std::tie(device.id, device.resource, device.form, device.device_nodes, device.health,
-                    device.unsliceable, device.carvings, device.attributes);
+    return std::tie(device.id, device.resource, device.form, device.pci_address, device.numa_node,
+                    device.model, device.memory, device.nominal_gib, device.cores,
+                    device.device_nodes, device.health, device.unsliceable, device.carvings,
+                    device.attributes);
   };
   return fields(a) == fields(b);
 }
@@ -278,7 +280,11 @@ void Ledger::Publish(const std::function<void(Snapshot&)>& edit) {
     const MutexLock lock(mutex_);
     auto next = std::make_shared<Snapshot>(*snapshot_);
     edit(*next);
-    snapshot_ = std::move(next);
+    const std::shared_ptr<const Snapshot> before = std::exchange(snapshot_, next);
+    if (next->hardware_version == before->hardware_version && next->records == before->records &&
+        next->promises == before->promises) {
+      return;
+    }
   }
   for (const auto& listener : listeners_) listener();
 }

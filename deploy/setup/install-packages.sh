@@ -7,7 +7,8 @@ declare -A groups=(
   [build]="g++ cmake ninja-build pkgconf libgrpc++-dev protobuf-compiler-grpc protobuf-compiler
     libprotobuf-dev libabsl-dev libc-ares-dev libre2-dev zlib1g-dev libssl-dev libspdlog-dev
     libyaml-cpp-dev libcpp-httplib-dev libbrotli-dev libcli11-dev nlohmann-json3-dev libgtest-dev
-    libgmock-dev libtomlplusplus-dev prometheus-cpp-dev libbenchmark-dev libze-dev libamdhip64-5"
+    libgmock-dev libtomlplusplus-dev prometheus-cpp-dev libbenchmark-dev libze-dev libamdhip64-5
+    rapidjson-dev"
   [deb]="dpkg-dev file"
   [fuzz]="clang-19 libclang-rt-19-dev"
   [lint]="git clang-format-19 clang-tidy-19 shellcheck flake8"

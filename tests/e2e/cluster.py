@@ -36,13 +36,13 @@ class Cluster:
             run(KUBE_NODE, "start", self.directory, component)
 
     @contextlib.contextmanager
-    def reporting_every(self, period):
-        """Has the kubelet report the node's status at this period for a `with` block."""
+    def kubelet_setting(self, key, value):
+        """Has the kubelet run with this setting for a `with` block."""
         path = self.directory / "kubelet.yaml"
         usual = path.read_text()
         try:
             with self.without("kubelet"):
-                path.write_text(re.sub(r"(?<=nodeStatusUpdateFrequency: ).*", period, usual))
+                path.write_text(re.sub(f"(?m)^{key}: .*\n", "", usual) + f"{key}: {value}\n")
             yield
         finally:
             with self.without("kubelet"):

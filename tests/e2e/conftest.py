@@ -26,7 +26,7 @@ def cluster(tmp_path_factory):
 @pytest.fixture(scope="module")
 def default_status_period(cluster):
     """For one module, the kubelet reports the node's status as seldom as on a stock node."""
-    with cluster.reporting_every(f"{DEFAULT_STATUS_SECONDS}s"):
+    with cluster.kubelet_setting("nodeStatusUpdateFrequency", f"{DEFAULT_STATUS_SECONDS}s"):
         yield
 
 

@@ -64,6 +64,19 @@ def test_a_cordoned_card_keeps_its_pod_and_takes_no_other(cluster, start_daemon)
     cluster.await_allocatable(GPU.amounts(whole=0, memory_gib=128, core_percent=200))
 
 
+def test_a_kubelet_with_a_topology_policy_survives_an_id_that_leads_to_no_card(
+        cluster, start_daemon, tmp_path):
+    with vendor_plugin(cluster, tmp_path / "pid", "mystery"):
+        cluster.run_pods(pod("old", CARD))
+    start_daemon("mi210", cards=1)
+    cluster.await_allocatable(GPU.amounts(whole=0))
+    with cluster.kubelet_setting("topologyManagerPolicy", "best-effort"):
+        def judged():
+            assert "panic" not in (cluster.directory / "log/kubelet.log").read_text()
+            assert cluster.pod_statuses()["old"]["phase"] == "Failed"
+        eventually(judged)
+
+
 def test_a_vendor_plugins_pod_keeps_its_card(cluster, start_daemon, tmp_path):
     address = "0000:63:00.0"
     with vendor_plugin(cluster, tmp_path / "pid", address):

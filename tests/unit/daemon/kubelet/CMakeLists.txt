@@ -1,2 +1,3 @@
 add_gtest(kubelet_test SOURCES falls_test.cc pod_cgroups_test.cc slice_sharing_test.cc
+  withdrawals_test.cc
   LIBRARIES kubelet ledger_rig)
