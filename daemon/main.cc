@@ -75,7 +75,8 @@ int Run(int argc, char** argv) {
   absl::Status (*chosen)(const Flags&) = nullptr;
   const auto add = [&](const std::string& name, decltype(chosen) run, const std::string& help) {
     CLI::App* command = app.add_subcommand(name, help);
-    AddFlags(*command, flags);
+    // Setting up every command's flags would add a millisecond to the start.
+    command->preparse_callback([command, &flags](size_t) { AddFlags(*command, flags); });
     return command->callback([&chosen, run] { chosen = run; });
   };
   add("serve", Serve, "Run the device plugin");

@@ -4,6 +4,7 @@
 
 #include <csignal>
 
+#include "absl/synchronization/mutex.h"
 #include "backends/backends.h"
 #include "daemon/commands.h"
 #include "daemon/daemon.h"
@@ -47,6 +48,8 @@ absl::Status Serve(const Flags& flags) {
   std::signal(SIGPIPE, SIG_IGN);
   // With an arena for each thread, memory grows by half under load and stays there.
   mallopt(M_ARENA_MAX, 1);
+  // Debian builds Abseil with this debugging aid on, and gRPC pays for it at every lock.
+  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
 
   const std::vector<Backend> backends = AllBackends();
   ASSIGN_OR_RETURN(const Config config, LoadConfig(flags, backends));

@@ -4,7 +4,7 @@ add_link_options(-fno-sanitize=all -s)
 
 # Needs only glibc 2.17, where the dl functions are in libdl.
 add_library(limiter MODULE account.cc hip.cc hooks.cc hsa.cc level_zero.cc)
-target_compile_options(limiter PRIVATE
+target_compile_options(limiter PRIVATE ${for_speed}
   -fno-exceptions -fno-rtti -fno-threadsafe-statics -fvisibility=hidden -U_GLIBCXX_ASSERTIONS)
 target_link_options(limiter PRIVATE LINKER:-z,defs LINKER:-z,nodelete)
 target_link_libraries(limiter PRIVATE -Wl,--push-state,--no-as-needed -l:libdl.so.2 -Wl,--pop-state)

@@ -7,6 +7,7 @@
 
 #include "CLI/CLI.hpp"
 #include "absl/strings/str_format.h"
+#include "absl/synchronization/mutex.h"
 #include "tests/bench/scenarios.h"
 
 namespace accelslice::sim {
@@ -46,6 +47,8 @@ int Main(int argc, char** argv) {
       ->capture_default_str();
   CLI11_PARSE(app, argc, argv);
 
+  // The stand-in kubelet's time is part of the figures, and this debugging aid is none of its work.
+  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
   // The nodes live on tmpfs, where fsync costs nothing.
   setenv("TMPDIR", "/dev/shm", /*overwrite=*/1);
   std::cout << absl::StrFormat(kColumns, "", "figure    ", "baseline    ", "target    ", "");

@@ -6,6 +6,8 @@ add_library(stand_in_kubelet STATIC
   rpc.cc
   runtime.cc
   scratch_files.cc)
+# Its time is part of the benchmark's figures.
+target_compile_options(stand_in_kubelet PRIVATE ${for_speed})
 target_link_libraries(stand_in_kubelet
   PUBLIC hal device_plugin_proto pod_resources_proto
   PRIVATE device_plugin_grpc pod_resources_grpc nlohmann_json::nlohmann_json)

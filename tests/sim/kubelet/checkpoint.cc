@@ -3,26 +3,36 @@
 #include <nlohmann/json.hpp>
 
 #include "absl/strings/escaping.h"
+#include "absl/strings/str_cat.h"
 
 namespace accelslice::sim {
 
-std::string FormatCheckpoint(const std::map<std::string, std::vector<Holding>>& holdings_by_uid) {
-  nlohmann::json checkpoint;
-  // Without entries this stays null, which is how Go writes an empty slice.
-  nlohmann::json& entries = checkpoint["Data"]["PodDeviceEntries"];
-  for (const auto& [uid, holdings] : holdings_by_uid) {
-    for (const Holding& holding : holdings) {
-      nlohmann::json& entry = entries.emplace_back();
-      entry["PodUID"] = uid;
-      entry["ContainerName"] = holding.container;
-      entry["ResourceName"] = holding.resource;
-      entry["AllocResp"] = absl::Base64Escape(holding.reply.SerializeAsString());
-      for (const auto& [id, numa_node] : holding.numa_node_by_id) {
-        entry["DeviceIDs"][std::to_string(numa_node)].push_back(id);
-      }
+namespace {
+
+std::string FormatEntry(const std::string& uid, const Holding& holding) {
+  nlohmann::json entry = {{"PodUID", uid},
+                          {"ContainerName", holding.container},
+                          {"ResourceName", holding.resource},
+                          {"AllocResp", absl::Base64Escape(holding.reply.SerializeAsString())}};
+  for (const auto& [id, numa_node] : holding.numa_node_by_id) {
+    entry["DeviceIDs"][std::to_string(numa_node)].push_back(id);
+  }
+  return entry.dump();
+}
+
+}  // namespace
+
+std::string FormatCheckpoint(std::map<std::string, std::vector<Holding>>& holdings_by_uid) {
+  std::string entries;
+  for (auto& [uid, holdings] : holdings_by_uid) {
+    for (Holding& holding : holdings) {
+      if (holding.entry.empty()) holding.entry = FormatEntry(uid, holding);
+      absl::StrAppend(&entries, entries.empty() ? "[" : ",", holding.entry);
     }
   }
-  return checkpoint.dump();
+  // Go writes an empty slice as null.
+  return absl::StrCat(R"({"Data":{"PodDeviceEntries":)", entries, entries.empty() ? "null" : "]",
+                      "}}");
 }
 
 v1::PodList::Pod DescribePod(const Pod& pod, const std::vector<Holding>& holdings) {

@@ -17,10 +17,11 @@ struct Holding {
   std::string resource;
   std::map<std::string, int> numa_node_by_id;  // -1 for none.
   v1beta1::Allocation reply;
+  std::string entry;  // FormatCheckpoint keeps its text here, since the rest never changes.
 };
 
 // The content of kubelet_internal_checkpoint, without its checksum and its list of idle ids.
-std::string FormatCheckpoint(const std::map<std::string, std::vector<Holding>>& holdings_by_uid);
+std::string FormatCheckpoint(std::map<std::string, std::vector<Holding>>& holdings_by_uid);
 
 // The pod as pod-resources lists it: one entry for each id, and no ordinary init container.
 v1::PodList::Pod DescribePod(const Pod& pod, const std::vector<Holding>& holdings);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <filesystem>
 #include <iostream>
+#include <unordered_set>
 #include <utility>
 
 #include "absl/strings/str_format.h"
@@ -277,7 +278,7 @@ std::string Kubelet::NewUid() {
 
 // Only in memory: the file follows at the next admission or ListAndWatch message.
 void Kubelet::ForgetEndedPods() {
-  std::set<std::string> active;
+  std::unordered_set<std::string_view> active;
   for (const auto& [name, record] : pods_) {
     if (record.active) active.insert(record.uid);
   }
