@@ -94,7 +94,8 @@ TEST_F(Placement, ASlicedCardIsNotOfferedWholeUntilItsPodEnds) {
   Start();
   const std::string card = DeviceOf(RunPod(SlicePod("slice")));
   ASSERT_EVENTUALLY(Allocatable(), Totals(7, 512, 800));
-  EXPECT_FALSE(kubelet().plugins().Listing(kGpu).contains(card));
+  EXPECT_FALSE(kubelet().plugins().Listing(kGpu)[card].healthy);
+  ASSERT_EVENTUALLY(kubelet().plugins().Listing(kGpu).contains(card), false);
   Must(kubelet().Delete("slice"));
   ASSERT_EVENTUALLY(Allocatable(), Totals(8, 512, 800));
 }

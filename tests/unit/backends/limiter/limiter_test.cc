@@ -21,7 +21,7 @@ constexpr Mebibytes kCap(8);
 class Limiter : public testing::Test {
  protected:
   void SetUp() override {
-    ASSERT_OK(ProvideLimiter(limiter::EmbeddedImages(), tree_.Path("/copies"), directory_, kCap));
+    ASSERT_OK(copies_.Provide(directory_, kCap));
   }
 
   // `command` starts with a program's path, or its name among the test programs.
@@ -58,6 +58,7 @@ class Limiter : public testing::Test {
 
   FileTree tree_;
   std::string directory_ = tree_.Path("/container");
+  LimiterCopies copies_{limiter::EmbeddedImages(), tree_.Path("/copies")};
 };
 
 TEST_F(Limiter, EveryFamilyStopsAtTheCapByEveryRoute) {
@@ -162,7 +163,7 @@ TEST_F(Limiter, ClosingDescriptorsNeitherLiftsTheCapNorRefusesAll) {
 TEST_F(Limiter, FilesThatAPowerCutLeftEmptyAreMadeAgain) {
   tree_.Write("/container/limit", "");
   tree_.Write("/container/counters", "");
-  ASSERT_OK(ProvideLimiter(limiter::EmbeddedImages(), tree_.Path("/copies"), directory_, kCap));
+  ASSERT_OK(copies_.Provide(directory_, kCap));
   EXPECT_EQ(Run("workload_linked linked fill:hipMalloc"), "8 0x2\n");
 }
 
@@ -216,16 +217,16 @@ TEST_F(Limiter, ACopyStaysUntilItsLastUserHasGone) {
   tree_.Write("/copies/0-limiter.so", "an earlier release's");
   tree_.Write("/old/limit", "1");
   std::filesystem::create_hard_link(copies + "/0-limiter.so", tree_.Path("/old/limiter.so"));
-  ASSERT_OK(ProvideLimiter(limiter::EmbeddedImages(), copies, tree_.Path("/old"), kCap));
-  ASSERT_OK(RemoveUnusedLimiters(copies));
+  ASSERT_OK(copies_.Provide(tree_.Path("/old"), kCap));
+  ASSERT_OK(copies_.RemoveUnused());
   EXPECT_EQ(*tree_.root().Read("/old/limiter.so"), "an earlier release's");
   EXPECT_EQ(ListDirectory(copies)->size(), 3);
 
   tree_.Remove("/old");
-  ASSERT_OK(RemoveUnusedLimiters(copies));
+  ASSERT_OK(copies_.RemoveUnused());
   EXPECT_EQ(ListDirectory(copies)->size(), 2);
   tree_.Remove("/container");
-  ASSERT_OK(RemoveUnusedLimiters(copies));
+  ASSERT_OK(copies_.RemoveUnused());
   EXPECT_EQ(ListDirectory(copies)->size(), 0);
 }
 
