@@ -2,13 +2,29 @@
 add_compile_options(-fno-sanitize=all)
 add_link_options(-fno-sanitize=all -s)
 
-# Needs only glibc 2.17, where the dl functions are in libdl.
+# The limiter needs only glibc 2.17, where the dl functions are in libdl and have this version.
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  set(dl_version GLIBC_2.2.5)
+elseif(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
+  set(dl_version GLIBC_2.17)
+else()
+  message(FATAL_ERROR "The limiter has jump stubs for x86-64 and arm64 only.")
+endif()
+file(CONFIGURE OUTPUT old_libdl.map CONTENT "${dl_version} { global: dl*; };\n")
+add_library(old_libdl SHARED old_libdl.cc)
+target_link_options(old_libdl PRIVATE
+  LINKER:--version-script=${CMAKE_CURRENT_BINARY_DIR}/old_libdl.map)
+set_target_properties(old_libdl PROPERTIES
+  OUTPUT_NAME dl SOVERSION 2 LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/link_only)
+
 add_library(limiter MODULE account.cc hip.cc hooks.cc hsa.cc level_zero.cc)
 target_compile_options(limiter PRIVATE ${for_speed}
   -fno-exceptions -fno-rtti -fno-threadsafe-statics -fvisibility=hidden -U_GLIBCXX_ASSERTIONS)
 target_link_options(limiter PRIVATE LINKER:-z,defs LINKER:-z,nodelete)
-target_link_libraries(limiter PRIVATE -Wl,--push-state,--no-as-needed -l:libdl.so.2 -Wl,--pop-state)
-set_target_properties(limiter PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+target_compile_definitions(limiter PRIVATE LIMITER_DL_VERSION="${dl_version}")
+target_link_libraries(limiter PRIVATE old_libdl)
+set_target_properties(limiter PROPERTIES
+  SKIP_BUILD_RPATH ON LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
 add_executable(keep_preloads keep_preloads.cc)
 target_link_libraries(keep_preloads PRIVATE nlohmann_json::nlohmann_json -static)

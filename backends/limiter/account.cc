@@ -1,5 +1,6 @@
 #include "backends/limiter/account.h"
 
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <pthread.h>
 #include <sys/mman.h>
@@ -12,7 +13,6 @@
 #include <cstring>
 
 #include "backends/limiter/allocation_table.h"
-#include "backends/limiter/old_glibc.h"
 #include "hal/limiter.h"
 
 namespace accelslice::limiter {

@@ -1,12 +1,11 @@
 #include "backends/limiter/hooks.h"
 
+#include <dlfcn.h>
 #include <link.h>
 
 #include <climits>
 #include <cstdio>
 #include <cstring>
-
-#include "backends/limiter/old_glibc.h"
 
 namespace accelslice::limiter {
 namespace {
@@ -18,7 +17,7 @@ constexpr const char* kRuntimes[] = {"libamdhip64", "libhsa-runtime64", "libze_l
 
 Dlsym RealDlsym() {
   static constinit std::atomic<void*> real;
-  if (real.load() == nullptr) real = dlvsym(RTLD_NEXT, "dlsym", LIMITER_GLIBC);
+  if (real.load() == nullptr) real = dlvsym(RTLD_NEXT, "dlsym", LIMITER_DL_VERSION);
   return reinterpret_cast<Dlsym>(real.load());
 }
 

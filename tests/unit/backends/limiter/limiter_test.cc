@@ -200,7 +200,9 @@ TEST_F(Limiter, DebiansRealHipRuntimeBehavesTheSame) {
 TEST_F(Limiter, NeedsNothingButGlibc217) {
   const std::string library =
       Run("/usr/bin/readelf -W --dynamic --version-info " + directory_ + "/limiter.so");
-  EXPECT_THAT(library, testing::HasSubstr("[libdl.so.2]"));
+  // An old loader insists on the file that a symbol's version names.
+  EXPECT_THAT(library, testing::HasSubstr("File: libdl.so.2"));
+  EXPECT_THAT(library, testing::Not(testing::ContainsRegex("RPATH|RUNPATH")));
   EXPECT_THAT(library, testing::Not(testing::ContainsRegex(
                            "GLIBC_2\\.(1[89]|[2-9][0-9])|GLIBC_ABI|libstdc|libgcc|libm\\.")));
 }
