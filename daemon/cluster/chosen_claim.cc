@@ -166,8 +166,8 @@ absl::Status AddChosen(const PodObject& pod, const Book& book,
     return Refuse(context, ": its devices were chosen on node ", Excerpt(node->second),
                   ", and this is ", pod.node);
   }
-  ASSIGN_OR_RETURN(std::vector<Asker> askers,
-                   Annotate(ReadAskers(pod, book, assignments), context));
+  ASSIGN_OR_RETURN(std::vector<Asker> askers, Annotate(ReadAskers(pod, book, assignments),
+                                                       "node " + pod.node + ": " + context));
 
   size_t slices = 0;
   for (const Holder& holder : claim.holders)
