@@ -5,6 +5,7 @@ add_gtest(integration_test
     http_test.cc
     node_test.cc
     placement_test.cc
+    reboot_test.cc
     release_test.cc
     restart_test.cc
   LIBRARIES simulated_node nlohmann_json::nlohmann_json)

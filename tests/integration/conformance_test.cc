@@ -346,7 +346,7 @@ INSTANTIATE_TEST_SUITE_P(, Conformance, testing::ValuesIn(kProfiles), NameOf);
 INSTANTIATE_TEST_SUITE_P(, Carving, testing::ValuesIn(CarvingProfiles()), NameOf);
 
 TEST(ConformanceTable, HasEveryProfileOfOneVendor) {
-  std::set<std::string> names = {"mixed"};
+  std::set<std::string> names = {"mixed", "mi300x-16"};
   for (const Profile& profile : kProfiles) names.insert(profile.name);
   EXPECT_EQ(absl::StrJoin(names, ", "), ProfileNames());
 }

@@ -1,6 +1,9 @@
 // What the node offers, and what each container gets.
+#include <algorithm>
 #include <future>
 #include <map>
+#include <numeric>
+#include <random>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
@@ -63,6 +66,41 @@ TEST_F(Placement, PodsStartedTogetherWithEqualMemoryGetTheirOwnCores) {
     for (const std::string& path : device.device_nodes()) {
       EXPECT_THAT(view.nodes, Contains(Pair(path, node().host_root() + path)));
     }
+    owners.Claim(view);
+  }
+}
+
+// The stand-in kubelet, like the real one, takes no message over 4 MiB.
+TEST_F(Placement, SixteenCardsOf192GibFitTheKubeletsMessageLimit) {
+  Start({.profile = "mi300x-16"});
+  EXPECT_EQ(Allocatable(), Totals(16, 16 * 192, 1600));
+  EXPECT_EQ(MemoryMibOf(RunPod(SlicePod("largest", 192, 100))), "196592");
+}
+
+TEST_F(Placement, FiftyPodsGetTheirOwnMemoryWhileOneOfThemCrashLoops) {
+  Start({.profile = "mi300x-16"});
+  const auto name_of = [](int gib) { return absl::StrCat("pod-", gib); };
+  std::vector<int> sizes(50);
+  std::iota(sizes.begin(), sizes.end(), 1);
+  std::ranges::shuffle(sizes, std::mt19937(1));
+  std::map<int, std::shared_future<ContainerView>> by_gib;
+  for (const int gib : sizes) {
+    by_gib[gib] = std::async(std::launch::async,
+                             [=, this] { return RunPod(SlicePod(name_of(gib), gib, 3)); });
+  }
+  const std::string looping = name_of(sizes[0]);
+  const ContainerView first_run = by_gib[sizes[0]].get();
+  CuOwners owners;
+  for (const auto& [gib, started] : by_gib) {
+    Must(kubelet().EndProcesses(looping));
+    const ContainerView& view = started.get();
+    EXPECT_EQ(Must(kubelet().StartPod(looping)).at("main"), first_run);
+
+    EXPECT_EQ(std::stoi(MemoryMibOf(view)), 196592 * gib / 192);
+    const api::Device device = Device(DeviceOf(view));
+    EXPECT_THAT(device.grants(), Contains(testing::Property(&api::Grant::pod, name_of(gib))));
+    EXPECT_THAT(view.nodes, SizeIs(device.device_nodes_size()));
+    for (const std::string& path : device.device_nodes()) EXPECT_TRUE(view.nodes.contains(path));
     owners.Claim(view);
   }
 }

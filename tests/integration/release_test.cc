@@ -3,6 +3,9 @@
 #include <filesystem>
 #include <tuple>
 
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
 #include "tests/integration/node_test.h"
 
 namespace accelslice::sim {
@@ -13,6 +16,7 @@ using testing::Ge;
 using testing::HasSubstr;
 using testing::IsEmpty;
 using testing::SizeIs;
+using testing::UnorderedElementsAre;
 
 using Version = CgroupLayout::Version;
 using Driver = CgroupLayout::Driver;
@@ -37,6 +41,38 @@ TEST_P(EachCgroupLayout, AGrantLastsAsLongAsItsPodsProcesses) {
   for (const auto& [name, qos] : classes) Must(kubelet().EndProcesses(name));
   ASSERT_EVENTUALLY(Holders(), IsEmpty());
   EXPECT_THAT(CdiFiles(), IsEmpty());
+}
+
+TEST_P(EachCgroupLayout, EachLiveGrantHasOneSeriesThatNamesItsCard) {
+  Start({.profile = "mi210", .cgroups = std::make_from_tuple<CgroupLayout>(GetParam())});
+  // No pod ever uses its card, and "idle" has no process either.
+  std::map<std::string, std::string> labels;
+  for (const Pod& pod :
+       {WholePod("whole"), SlicePod("shared"), SlicePod("idle"), SlicePod("finished")}) {
+    const std::string card = DeviceOf(RunPod(pod));
+    labels[pod.name] = absl::StrFormat(
+        R"({namespace="default",pod="%s",container="main",device="%s"})", pod.name, card);
+    // The kubelet's id of a whole device, which pod-resources shows, is the daemon's.
+    if (pod.name == "whole") {
+      EXPECT_TRUE(kubelet().plugins().Listing(kGpu).contains(card));
+    }
+  }
+  const auto series = [&] {
+    std::vector<std::string> found;
+    const std::string metrics = Must(node().Get("/metrics")).body;
+    for (absl::string_view line : absl::StrSplit(metrics, '\n')) {
+      if (absl::ConsumePrefix(&line, "accelslice_grant_memory_bytes"))
+        found.emplace_back(line.substr(0, line.find(' ')));
+    }
+    return found;
+  };
+  EXPECT_THAT(series(), UnorderedElementsAre(labels["whole"], labels["shared"], labels["idle"],
+                                             labels["finished"]));
+
+  Must(kubelet().EndProcesses("idle"));
+  Must(kubelet().Delete("finished"));
+  ASSERT_EVENTUALLY(series(),
+                    UnorderedElementsAre(labels["whole"], labels["shared"], labels["idle"]));
 }
 
 std::string LayoutName(const testing::TestParamInfo<EachCgroupLayout::ParamType>& info) {

@@ -15,7 +15,7 @@ using testing::SizeIs;
 // A node with a whole card and a slice in use, the slice by a pod with an init container.
 class Restart : public NodeTest {
  protected:
-  static constexpr int kRounds = 20;
+  static constexpr int kRounds = 100;
 
   void SetUp() override {
     Start();

@@ -23,9 +23,10 @@ std::map<std::string, std::unique_ptr<Model> (*)()> Models() {
   };
 }
 
-// Eight cards of one model, or a mix.
+// Eight cards of each model, and two other nodes.
 std::map<std::string, std::vector<CardGroup>> Profiles() {
   std::map<std::string, std::vector<CardGroup>> profiles = {
+      {"mi300x-16", {{"mi300x", 16}}},
       {"mixed",
        {{"mi210", 2}, {"k100", 2}, {"910b3", 2}, {"p800", 2}, {"gaudi3", 2}, {"flex170", 2}}}};
   for (const auto& [model, make] : Models()) profiles[model] = {{model, 8}};
