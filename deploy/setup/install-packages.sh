@@ -14,7 +14,7 @@ declare -A groups=(
   [lint]="git clang-format-19 clang-tidy-19 shellcheck flake8"
   [image]="buildah mmdebstrap"
   [e2e]="python3-pytest python3-yaml runc busybox-static containernetworking-plugins iproute2
-    iptables openssl jq procps curl"
+    iptables openssl jq procps curl musl-tools"
 )
 
 # Debian 12 has promtool only in the server's package.

@@ -9,6 +9,7 @@ from waiting import eventually
 
 LOCK = "hami.io/mutex.lock"
 PHASE = "hami.io/bind-phase"
+HANDSHAKES = [f"hami.io/node-handshake-{word}" for word in ("Ascend910B3", "dcu", "xpu")]
 TEMPLATES = {16384: "vir05_1c_16g", 32768: "vir10_3c_32g"}
 
 
@@ -62,12 +63,21 @@ class Scheduler:
         return eventually(registered)
 
     def bind(self, *bookings):
-        """Creates the pods, then binds them all at once. A booking is a manifest followed by the
-        choices for its containers, in their order."""
-        for manifest, *_ in bookings:
+        """Creates the pods, then binds them all at once."""
+        self.choose(*bookings)
+        self.bind_chosen(*(manifest["metadata"]["name"] for manifest, *_ in bookings))
+
+    def choose(self, *bookings, seconds_ago=0):
+        """Creates the pods, annotated but unbound. A booking is a manifest followed by the choices
+        for its containers, in their order."""
+        for manifest, *choices in bookings:
             manifest["spec"]["schedulerName"] = "played"
+            manifest["metadata"]["annotations"] = _annotations(choices, time.time() - seconds_ago)
         self._cluster.create(*(manifest for manifest, *_ in bookings))
-        self._cluster.create(*(_binding(manifest, choices) for manifest, *choices in bookings))
+
+    def bind_chosen(self, *pod_names, node=NODE):
+        self._cluster.create(*({"apiVersion": "v1", "kind": "Binding", "metadata": {"name": name},
+                                "target": {"kind": "Node", "name": node}} for name in pod_names))
 
     def take_lock(self, pod_name=None):
         """HAMi's lock names the pod, and Volcano's does not. Returns the lock."""
@@ -87,6 +97,19 @@ class Scheduler:
             assert self.lock() == lock
         eventually(closed)
 
+    def set_handshakes(self, *values):
+        """One for each kind that has a handshake."""
+        self._cluster.kubectl("annotate", "--overwrite", "node", NODE,
+                              *map("{}={}".format, HANDSHAKES, values))
+
+    def await_handshakes(self, since):
+        """Waits until each is a report from between that time and now."""
+        def reported():
+            annotations = self._node_annotations()
+            for key in HANDSHAKES:
+                assert _report(since) <= annotations[key] <= _report(time.time()), key
+        eventually(reported)
+
     def forget_node(self):
         """Removes the lock and the registers, which outlive a daemon."""
         keys = [f"{key}-" for key in self._node_annotations() if key.startswith("hami.io/")]
@@ -97,13 +120,17 @@ class Scheduler:
         return self._cluster.get("node", NODE)["metadata"].get("annotations", {})
 
 
+def _report(when):
+    return time.strftime("Reported_%Y.%m.%d %H:%M:%S", time.gmtime(when))
+
+
 def _parse_records(text):
     records = (record.split(",") for record in text.split(":") if record)
     return [{"id": fields[0], "type": fields[4]} for fields in records]
 
 
-def _binding(manifest, choices):
-    annotations = {"hami.io/vgpu-node": NODE, "hami.io/bind-time": str(int(time.time())),
+def _annotations(choices, bind_time):
+    annotations = {"hami.io/vgpu-node": NODE, "hami.io/bind-time": str(int(bind_time)),
                    PHASE: "allocating"}
     for kind in {choice.kind for choice in choices}:
         chosen = [choice for choice in choices if choice.kind == kind]
@@ -115,5 +142,4 @@ def _binding(manifest, choices):
             annotations[f"huawei.com/{kind.word}"] = json.dumps(
                 [{"UUID": each.card["id"], "temp": TEMPLATES.get(each.memory_mib, "")}
                  for each in chosen])
-    return {"apiVersion": "v1", "kind": "Binding", "target": {"kind": "Node", "name": NODE},
-            "metadata": {"name": manifest["metadata"]["name"], "annotations": annotations}}
+    return annotations

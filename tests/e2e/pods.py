@@ -60,6 +60,17 @@ def pod(name, limits, init=(), others=()):
     }
 
 
+def pinned(manifest, node):
+    """No scheduler sees the pod."""
+    manifest["spec"]["nodeName"] = node
+    return manifest
+
+
+def privileged(manifest):
+    manifest["spec"]["containers"][0]["securityContext"] = {"privileged": True}
+    return manifest
+
+
 def deployment(name, replicas, limits):
     """Its pods have the label `app: NAME`."""
     labels = {"app": name}

@@ -2,12 +2,14 @@
 
 import random
 import signal
+import time
 
 import pytest
 
 from booking import AMD, ASCEND, HYGON, KUNLUN, PHASE, TEMPLATES, Choice, Scheduler
+from cluster import NODE
 from holdings import Holdings
-from pods import container, init_container, pod, sidecar
+from pods import container, init_container, pinned, pod, privileged, sidecar
 from waiting import eventually, throughout
 
 pytestmark = pytest.mark.usefixtures("default_status_period")
@@ -136,6 +138,47 @@ def test_the_lock_is_released_at_admission_and_only_for_its_own_pod(cluster, sch
     eventually(released)
 
 
+def test_a_pod_stalled_past_its_lock_and_one_bound_elsewhere_take_nothing_of_the_next(
+        cluster, scheduler, start_for):
+    daemon = start_for("hami", "910b3")
+    chips = scheduler.cards(ASCEND)
+    stray = ascend_booking("stray", chips[0], WHOLE)
+    stray[0]["spec"]["terminationGracePeriodSeconds"] = 0  # No kubelet will confirm its deletion.
+    bookings = {"stalled": ascend_booking("stalled", chips[0], HALF),
+                "next": ascend_booking("next", chips[1], QUARTER)}
+    # HAMi takes over a lock that is five minutes old.
+    scheduler.choose(stray, bookings["stalled"], seconds_ago=360)
+    scheduler.bind_chosen("stray", node="node2")
+    scheduler.choose(bookings["next"])
+    lock = scheduler.take_lock("next")
+
+    scheduler.bind_chosen("stalled")
+    scheduler.await_closed("stalled", lock=lock)
+    scheduler.bind_chosen("next")
+    scheduler.await_closed("next")
+
+    cluster.await_running(*bookings)
+    holdings = Holdings(cluster, daemon)
+    for name, (_, choice) in bookings.items():
+        held = holdings.slice(name, own_nodes=True)
+        assert choice.is_on(held.device)
+        assert held.grant["memoryMib"] == choice.memory_mib
+    daemon.await_holders(*bookings)
+    assert cluster.get("pod", "stray")["metadata"]["annotations"][PHASE] == "allocating"
+
+
+def test_any_handshake_is_replaced_at_the_start_and_by_the_next_report(scheduler, start_for):
+    scheduler.set_handshakes("Requesting_2020.01.01 00:00:00", "Reported 2020-01-01 00:00:00", "")
+    since = time.time()
+    start_for("hami", "mixed")
+    scheduler.await_handshakes(since)
+
+    # The first two are from a clock that runs ahead.
+    scheduler.set_handshakes("Requesting_2999.01.01 00:00:00", "Reported_2999.01.01 00:00:00",
+                             "Deleted_2020.01.01 00:00:00")
+    scheduler.await_handshakes(since)
+
+
 def test_kill_9_leaves_no_lock_behind(cluster, scheduler, start_for):
     daemon = start_for("hami", "910b3")
     chip = scheduler.cards(ASCEND)[0]
@@ -166,13 +209,17 @@ def test_forged_choices_are_refused_and_a_failed_chip_has_no_room(cluster, sched
     scheduler.bind((pod("greedy", ASCEND.limits(QUARTER)), Choice(ASCEND, free, HALF)),
                    ascend_booking("foreign", free | {"id": "elsewhere"}),
                    ascend_booking("intruder", taken),
-                   (pod("unchosen", ASCEND.limits(QUARTER)),))
+                   (pod("unchosen", ASCEND.limits(QUARTER)),),
+                   (privileged(pod("privileged", ASCEND.limits(QUARTER))),))
+    cluster.create(pinned(pod("pinned", ASCEND.limits(QUARTER)), NODE))
 
     cluster.await_event("greedy", "32768 MiB exceeds its limit of 16384")
-    cluster.await_event("foreign", "elsewhere", "is not on this node")
+    cluster.await_event("foreign", "elsewhere", "is not on this node", NODE)
     cluster.await_event("intruder", taken["id"], "whole")
-    cluster.await_event("unchosen", "no device was chosen")
-    assert not any(map(cluster.has_started, ("greedy", "foreign", "intruder", "unchosen")))
+    unchosen = "unchosen", "privileged", "pinned"
+    for name in unchosen:
+        cluster.await_event(name, "no device was chosen", "schedulerName", "nodeName")
+    assert not any(map(cluster.has_started, ("greedy", "foreign", "intruder", *unchosen)))
     daemon.await_holders("owner")
     assert not simulated_vnpus(daemon)
 

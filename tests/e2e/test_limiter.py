@@ -1,5 +1,6 @@
 """The memory limiter in real containers, over the stand-in HIP runtime."""
 
+import os
 import re
 from pathlib import Path
 
@@ -14,13 +15,14 @@ BUILD_DIR = BIN_DIR.resolve().parent
 BORROWED = {"/usr": "/usr", "/lib": "/lib", "/runtimes": BUILD_DIR / "tests/runtimes"}
 if Path("/lib64").exists():
     BORROWED["/lib64"] = "/lib64"
+TOOLS = Path(os.environ.get("KUBE_NODE_TOOLS", Path.home() / ".cache/kube-node"))
 STEPS = "ask:hip-total fill:hipMalloc wait drain:hipFree fill:hipMalloc wait"
 
 
-def slice_pod(name, gib):
+def slice_pod(name, gib, borrowed=BORROWED):
     manifest = pod(name, GPU.amounts(memory_gib=gib))
     container = manifest["spec"]["containers"][0]
-    for index, (inside, outside) in enumerate(BORROWED.items()):
+    for index, (inside, outside) in enumerate(borrowed.items()):
         volume = {"name": f"v{index}"}
         manifest["spec"]["volumes"].append(volume | {"hostPath": {"path": str(outside)}})
         container["volumeMounts"].append(volume | {"mountPath": inside, "readOnly": True})
@@ -96,3 +98,26 @@ def test_one_pod_meets_its_cap_the_other_is_unaffected_and_both_survive_an_upgra
     cluster.delete("greedy", "modest")
     daemon.await_holders("later")
     assert not old_copy.exists()
+
+
+def build_any_libc(directory, *compiler):
+    source = Path(__file__).parents[1] / "sim/runtimes/any_libc.c"
+    directory.mkdir()
+    run(*compiler, source, "-shared", "-fPIC", "-Wl,-soname,libamdhip64.so.6",
+        "-o", directory / "libamdhip64.so.6")
+    run(*compiler, source, "-DPROGRAM", directory / "libamdhip64.so.6", "-o", directory / "program")
+
+
+def test_glibc_2_17_is_capped_and_musl_runs_and_is_shown_as_uncapped(cluster, start_daemon,
+                                                                     tmp_path):
+    (sysroot,) = TOOLS.glob("old-glibc/*/sysroot")
+    build_any_libc(tmp_path / "glibc", "gcc", f"--sysroot={sysroot}", f"-B{sysroot}/usr/lib64")
+    build_any_libc(tmp_path / "musl", "musl-gcc")
+    daemon = start_daemon("mi210")
+    cluster.run_pods(slice_pod("glibc", 1, {"/work": tmp_path / "glibc", "/old": sysroot}),
+                     slice_pod("musl", 1, BORROWED | {"/work": tmp_path / "musl"}))
+
+    assert inside(cluster, "glibc", "/old/lib64/ld-2.17.so --library-path /work:/old/lib64 "
+                                    "/work/program") == "1023\n"
+    assert inside(cluster, "musl", "LD_LIBRARY_PATH=/work /work/program 2>&1") == "2048\n"
+    assert limits(daemon) == {"glibc": ("library", 0, 1023, 1), "musl": ("none", None, None, None)}

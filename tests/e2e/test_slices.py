@@ -3,8 +3,9 @@
 import pytest
 
 from amd import GPU, assert_no_compute_unit_twice, compute_units, size
-from holdings import Holdings
-from pods import container, init_container, pod, sidecar
+from cluster import NODE
+from holdings import Holding, Holdings
+from pods import container, init_container, pinned, pod, privileged, sidecar
 
 
 def ask(memory_gib, core_percent=None):
@@ -82,6 +83,22 @@ def test_init_containers_sidecars_and_several_containers_get_what_each_asked(clu
     bystander = cluster.view("several", "nothing")
     assert not bystander.device_nodes
     assert "ACCELSLICE_DEVICES" not in bystander.env
+
+
+def test_a_privileged_pod_and_one_that_names_its_node_get_their_slices(cluster, start_daemon):
+    daemon = start_daemon("mi210")
+
+    cluster.run_pods(pinned(pod("pinned", ask(16, 25)), NODE),
+                     privileged(pod("privileged", ask(8, 50))))
+
+    held = Holdings(cluster, daemon).slice("pinned")
+    assert size(held) == (16380, 26)
+    # The runtime gives a privileged container the node's other devices too.
+    view = cluster.view("privileged")
+    assert view.device_nodes >= set(held.device["deviceNodes"])
+    other = Holding(view, held.device, daemon.grants()["privileged", "main", held.device["id"]])
+    assert size(other) == (8190, 52) and view.env["ACCELSLICE_MEMORY_MIB"] == "8190"
+    assert_no_compute_unit_twice([held, other])
 
 
 def test_pod_that_fits_no_single_card_waits_until_there_is_room(cluster, start_daemon):
