@@ -8,14 +8,19 @@ GPU = Resource("amd.com/gpu")
 IDLE_MI210_NODE = GPU.amounts(whole=8, memory_gib=512, core_percent=800)
 
 
-def compute_units(holding):
-    """The CUs that HSA_CU_MASK, such as 0:0-12,20, leaves to the container."""
-    gpu, ranges = holding.view.env["HSA_CU_MASK"].split(":")
+def parse_cu_mask(mask):
+    """The CUs that HSA_CU_MASK, such as 0:0-12,20, leaves to a container."""
+    gpu, ranges = mask.split(":")
     assert gpu == "0"
     units = []
     for text in ranges.split(","):
         first, _, last = text.partition("-")
         units += range(int(first), int(last or first) + 1)
+    return units
+
+
+def compute_units(holding):
+    units = parse_cu_mask(holding.view.env["HSA_CU_MASK"])
     assert max(units) < holding.device["cores"]
     return units
 

@@ -27,10 +27,10 @@ class Cluster:
         run(KUBE_NODE, "down", self.directory)
 
     @contextlib.contextmanager
-    def without(self, component):
+    def without(self, component, kill=False):
         """Keeps the kubelet, kube-apiserver, ... stopped for the length of a `with` block."""
         try:
-            run(KUBE_NODE, "stop", self.directory, component)
+            run(KUBE_NODE, "kill" if kill else "stop", self.directory, component)
             yield
         finally:
             run(KUBE_NODE, "start", self.directory, component)
@@ -47,6 +47,10 @@ class Cluster:
         finally:
             with self.without("kubelet"):
                 path.write_text(usual)
+
+    def path(self, name):
+        """Where the host finds one of the node's own files, such as /run/cdi."""
+        return Path(f"/proc/{(self.directory / 'init').read_text().strip()}/root{name}")
 
     def on_node(self, *command):
         """The command line that runs `command` on the node."""
@@ -94,7 +98,8 @@ class Cluster:
     def await_allocatable(self, amounts):
         def advertised():
             allocatable = self.get("node", NODE)["status"]["allocatable"]
-            assert {name: _count(allocatable.get(name, "0")) for name in amounts} == amounts
+            actual = {name: _count(allocatable.get(name, "0")) for name in amounts}
+            assert actual == amounts, actual
         eventually(advertised)
 
     def has_started(self, pod_name, container="main"):

@@ -62,14 +62,17 @@ class Daemon(StatusReader):
 
     def start(self, program=ACCELSLICE):
         """Returns once the scheduler can see all that the daemon offers."""
+        self.launch(program)
+        resources = self.await_ready()["resources"]
+        self._cluster.await_allocatable({each["name"]: each["allocatable"] for each in resources})
+
+    def launch(self, program=ACCELSLICE):
         # The node has process ids of its own, so the daemon's is taken there.
         command = self._cluster.on_node("sh", "-c", 'echo $$ >"$0" && exec "$@"', self._pid_file,
                                         program, "serve", *self._flags)
         with self.log.open("a") as log:
             self._process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log,
                                              stderr=log)
-        resources = self.await_ready()["resources"]
-        self._cluster.await_allocatable({each["name"]: each["allocatable"] for each in resources})
 
     def remove_hardware(self):
         """Also ends the simulated kernel, which runs for as long as the host root exists."""
