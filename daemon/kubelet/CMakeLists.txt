@@ -23,4 +23,5 @@ target_link_libraries(kubelet
   PUBLIC config ledger
   PRIVATE device_plugin_grpc pod_resources_grpc)
 # These walk all the node's pods or ids for each new pod.
-set_property(SOURCE advertiser.cc checkpoint.cc offer.cc PROPERTY COMPILE_OPTIONS ${for_speed})
+set_property(SOURCE advertiser.cc checkpoint.cc offer.cc pod_finder.cc pod_resources.cc takeover.cc
+  PROPERTY COMPILE_OPTIONS ${for_speed})

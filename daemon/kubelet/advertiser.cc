@@ -7,6 +7,8 @@
 namespace accelslice {
 namespace {
 
+constexpr auto kBurst = std::chrono::milliseconds(50);
+
 std::set<DeviceId> InService(const Snapshot& snapshot) {
   std::set<DeviceId> ids;
   Occupancy occupancy(snapshot);
@@ -56,7 +58,11 @@ void Advertiser::Readvertise() {
 
 void Advertiser::Start() {
   thread_ = std::thread([this, next = Advertise()]() mutable {
-    while (alarm_.SleepUntil(next)) next = Advertise();
+    while (alarm_.SleepUntil(next)) {
+      // Each pod of a burst would have us build the lists again, only to hold them back.
+      if (Clock::now() < allocator_.last_allocation() + kBurst && !alarm_.Pause(kBurst)) return;
+      next = Advertise();
+    }
   });
 }
 

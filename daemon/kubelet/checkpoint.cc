@@ -20,10 +20,14 @@ using rapidjson::Value;
 
 constexpr size_t kMaxBytes = size_t{32} << 20;
 
-void ReadReply(const std::string& reply_base64, Assignment& assignment) {
+// `reply` is scratch space.
+void ReadReply(const Value& base64, v1beta1::Allocation& reply, Assignment& assignment) {
   std::string bytes;
-  v1beta1::Allocation reply;
-  if (!absl::Base64Unescape(reply_base64, &bytes) || !reply.ParseFromString(bytes)) return;
+  if (!base64.IsString() ||
+      !absl::Base64Unescape({base64.GetString(), base64.GetStringLength()}, &bytes) ||
+      !reply.ParseFromString(bytes)) {
+    return;
+  }
   for (const auto& node : reply.nodes()) assignment.nodes.insert(node.container_path());
   for (const auto& device : reply.cdi_devices()) {
     absl::string_view name = device.name();
@@ -73,7 +77,7 @@ absl::StatusOr<Checkpoint> ReadEntries(const Value* entries) {
   if (entries != nullptr && entries->IsNull()) return checkpoint;
   if (entries == nullptr || !entries->IsArray()) return Garbled("it has no PodDeviceEntries");
   std::string uid;
-  std::string reply;
+  v1beta1::Allocation reply;
   for (const Value& entry : entries->GetArray()) {
     Assignment assignment;
     if (!ReadText(Member(&entry, "PodUID"), uid) ||
@@ -82,7 +86,7 @@ absl::StatusOr<Checkpoint> ReadEntries(const Value* entries) {
         !ReadIds(Member(&entry, "DeviceIDs"), assignment.ids)) {
       return Garbled("an entry lacks its pod, container, resource or ids");
     }
-    if (ReadText(Member(&entry, "AllocResp"), reply)) ReadReply(reply, assignment);
+    if (const Value* text = Member(&entry, "AllocResp")) ReadReply(*text, reply, assignment);
     checkpoint[uid].push_back(std::move(assignment));
   }
   for (auto& [pod, assignments] : checkpoint) {
@@ -100,10 +104,10 @@ std::string ReceiptAnnotation(absl::string_view resource) {
 }
 
 // Every new pod waits for this, and RapidJSON takes a fifth of the time of nlohmann's parser.
-absl::StatusOr<Checkpoint> ParseCheckpoint(const std::string& text) {
+absl::StatusOr<Checkpoint> ParseCheckpoint(std::string text) {
+  if (!google::protobuf::internal::IsStructurallyValidUTF8(text)) return Garbled("it is not UTF-8");
   rapidjson::Document document;
-  document.Parse<rapidjson::kParseIterativeFlag | rapidjson::kParseValidateEncodingFlag>(
-      text.c_str());
+  document.ParseInsitu<rapidjson::kParseIterativeFlag>(text.data());
   if (document.HasParseError()) {
     return Garbled(absl::StrCat("at byte ", document.GetErrorOffset(), ": ",
                                 rapidjson::GetParseError_En(document.GetParseError())));

@@ -31,7 +31,7 @@ using Checkpoint = std::map<std::string, std::vector<Assignment>>;
 // The annotation that carries the receipt in a reply that has no CDI name.
 std::string ReceiptAnnotation(absl::string_view resource);
 
-absl::StatusOr<Checkpoint> ParseCheckpoint(const std::string& text);
+absl::StatusOr<Checkpoint> ParseCheckpoint(std::string text);
 
 // Thread-safe. Reads the file at every call, and parses it when its content has changed.
 class CheckpointFile {

@@ -36,7 +36,7 @@ absl::StatusOr<PodFinder::View> PodFinder::Look() {
 
 absl::Status PodFinder::RefreshCheckpoint() {
   // List makes the kubelet forget ended pods, and any list from a plugin makes it write the file.
-  const absl::Status listed = pod_resources_.List(Clock::now()).status();
+  const absl::Status listed = pod_resources_.Ask();
   resend_();
   return listed;
 }
@@ -76,16 +76,14 @@ std::vector<Assignment> PodFinder::Ours(std::span<const Assignment> assignments)
 absl::StatusOr<PodRecord> PodFinder::Describe(const std::string& pod_uid,
                                               std::vector<Assignment> ours,
                                               Clock::time_point since) {
-  ASSIGN_OR_RETURN(const auto pods, pod_resources_.List(since));
-  if (pods->empty()) return absl::UnavailableError("the kubelet lists no pods yet");
-
+  ASSIGN_OR_RETURN(const std::vector<ListedPod> pods, pod_resources_.Holders(ours, since));
   PodRecord record = {.pod = {.uid = pod_uid}, .assignments = std::move(ours)};
-  const auto listed = std::ranges::find_if(*pods, [&](const ListedPod& pod) {
+  const auto listed = std::ranges::find_if(pods, [&](const ListedPod& pod) {
     return std::ranges::find_first_of(pod.containers, record.assignments, Has) !=
            pod.containers.end();
   });
   // Only its ordinary init containers have devices, so nothing in the list leads to its name.
-  if (listed == pods->end()) return record;
+  if (listed == pods.end()) return record;
 
   record.pod = {pod_uid, listed->name_space, listed->name};
   for (const ListedPod::Container& container : listed->containers) {

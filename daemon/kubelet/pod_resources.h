@@ -4,10 +4,12 @@
 
 #include <map>
 #include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "daemon/kubelet/checkpoint.h"
 #include "daemon/system/mutex.h"
 
 namespace grpc {
@@ -36,18 +38,23 @@ class PodResources {
  public:
   explicit PodResources(std::string socket) : socket_(std::move(socket)) {}
 
-  // An answer to a question that was asked no earlier than `since`. Callers that arrive together
-  // share one, because the kubelet refuses calls in quick succession.
-  absl::StatusOr<std::shared_ptr<const std::vector<ListedPod>>> List(Clock::time_point since);
+  // Those pods of an answer that have the first id of one of `assignments`. The question is asked
+  // no earlier than `since`. Callers that arrive together share one, because the kubelet refuses
+  // calls in quick succession.
+  absl::StatusOr<std::vector<ListedPod>> Holders(std::span<const Assignment> assignments,
+                                                 Clock::time_point since);
+  // Asks, for what that does to the kubelet.
+  absl::Status Ask();
 
  private:
-  absl::Status Ask(v1::PodList& reply) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  absl::Status Update(Clock::time_point since) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  absl::Status Call(v1::PodList& reply) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   const std::string socket_;
   Mutex mutex_;
   std::shared_ptr<grpc::Channel> channel_ ABSL_GUARDED_BY(mutex_);
   Clock::time_point asked_ ABSL_GUARDED_BY(mutex_);
-  std::shared_ptr<const std::vector<ListedPod>> answer_ ABSL_GUARDED_BY(mutex_);
+  std::shared_ptr<const v1::PodList> answer_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace accelslice

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <filesystem>
 #include <iostream>
-#include <unordered_set>
 #include <utility>
 
 #include "absl/strings/str_format.h"
@@ -111,6 +110,7 @@ absl::Status Kubelet::Admit(const Pod& pod) {
       MutexLock lock(mutex_);
       if (!holding.ok()) {
         pods_.erase(pod.name);
+        any_ended_ = true;
         return Annotate(holding.status(), "UnexpectedAdmissionError");
       }
       for (const std::string& id : IdsOf(*holding)) {
@@ -215,6 +215,7 @@ absl::Status Kubelet::ForceDelete(const std::string& name) {
   RETURN_IF_ERROR(Find(name).status());
   MutexLock lock(mutex_);
   pods_.at(name).active = false;
+  any_ended_ = true;
   return absl::OkStatus();
 }
 
@@ -223,6 +224,7 @@ absl::Status Kubelet::Delete(const std::string& name) {
   RETURN_IF_ERROR(cgroups_.Remove(record.uid, record.pod.qos));
   MutexLock lock(mutex_);
   pods_.erase(name);
+  any_ended_ = true;
   return absl::OkStatus();
 }
 
@@ -278,7 +280,8 @@ std::string Kubelet::NewUid() {
 
 // Only in memory: the file follows at the next admission or ListAndWatch message.
 void Kubelet::ForgetEndedPods() {
-  std::unordered_set<std::string_view> active;
+  if (!std::exchange(any_ended_, false)) return;
+  std::set<std::string> active;
   for (const auto& [name, record] : pods_) {
     if (record.active) active.insert(record.uid);
   }

@@ -98,6 +98,7 @@ class Kubelet {
   std::mt19937 random_ ABSL_GUARDED_BY(mutex_);
   std::map<std::string, PodRecord> pods_ ABSL_GUARDED_BY(mutex_);                 // By name.
   std::map<std::string, std::vector<Holding>> holdings_ ABSL_GUARDED_BY(mutex_);  // By UID.
+  bool any_ended_ ABSL_GUARDED_BY(mutex_) = false;  // Since ForgetEndedPods.
   bool knows_pods_ ABSL_GUARDED_BY(mutex_) = true;
   bool cut_off_checkpoint_ ABSL_GUARDED_BY(mutex_) = false;
   int list_calls_ ABSL_GUARDED_BY(mutex_) = 0;
