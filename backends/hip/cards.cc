@@ -215,13 +215,14 @@ std::vector<Card> DescribeCards(const HostRoot& root, const KfdTopology& topolog
   return cards;
 }
 
-bool NamesCard(const std::set<DeviceId>& ids, const PciAddress& card, const SerialOwners& serials) {
-  std::vector<DeviceId> names = {DeviceId::FromAddress(kBackendName, card)};
+bool NamesCard(const std::set<DeviceId>& ids, const Card& card, const SerialOwners& serials) {
+  std::vector<DeviceId> names = {DeviceId::FromAddress(kBackendName, card.address)};
   for (const auto& [serial, owners] : serials) {
-    if (serial != 0 && owners.contains(card)) names.push_back(SerialId(serial));
+    if (serial != 0 && owners.contains(card.address)) names.push_back(SerialId(serial));
   }
   // A partition's id is its card's with a suffix, so it sorts right after that.
   return std::ranges::any_of(names, [&](const DeviceId& name) {
+    if (!card.partitioned) return ids.contains(name);
     const auto id = ids.lower_bound(name);
     return id != ids.end() && absl::StartsWith(id->str(), name.str());
   });

@@ -28,7 +28,8 @@ using SerialOwners = std::map<uint64_t, std::set<PciAddress>>;
 std::vector<Card> DescribeCards(const HostRoot& root, const KfdTopology& topology,
                                 SerialOwners& serials, std::vector<std::string>& problems);
 
-// Whether one of `ids` names the card or a partition of it, in its present mode or another.
-bool NamesCard(const std::set<DeviceId>& ids, const PciAddress& card, const SerialOwners& serials);
+// Whether one of `ids` names the card or, if it has partitions, one of any mode. A card that a
+// reboot has left whole runs nothing on partitions, and their pods wait for it to be divided again.
+bool NamesCard(const std::set<DeviceId>& ids, const Card& card, const SerialOwners& serials);
 
 }  // namespace accelslice::hip

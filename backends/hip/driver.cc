@@ -53,7 +53,7 @@ void HipDriver::Configure(const std::set<DeviceId>& held) {
       continue;
     }
     absl::Status status;
-    if (NamesCard(held, card.address, serials_)) {
+    if (NamesCard(held, card, serials_)) {
       status = absl::FailedPreconditionError("a workload holds it");
     } else if (std::chrono::steady_clock::now() > deadline) {
       status = absl::DeadlineExceededError("its turn comes at a later scan");

@@ -90,14 +90,21 @@ TEST_F(ComputePartition, AModeThatTheCardLacksIsRefused) {
 TEST_F(ComputePartition, AHeldCardIsLeftAloneUnderAnyOfItsIds) {
   const Device card = Apply().devices.at(0);
   Want("DPX");
-  for (const DeviceId& id :
-       {card.id, card.id.Partition(5), DeviceId::FromAddress("hip", card.pci_address)}) {
+  for (const DeviceId& id : {card.id, DeviceId::FromAddress("hip", card.pci_address)}) {
     const Survey survey = Apply({id, DeviceId("gaudi-1")});
     EXPECT_THAT(survey.devices, SizeIs(3));
     EXPECT_THAT(survey.problems,
                 ElementsAre(HasSubstr("0000:43:00.0 in DPX mode: a workload holds it")));
   }
   EXPECT_THAT(Apply().devices, SizeIs(4));
+}
+
+TEST_F(ComputePartition, APartitionsPodGetsItsCardDividedAfterARebootAndThenHoldsIt) {
+  const DeviceId partition = Apply().devices.at(0).id.Partition(5);
+  Want("CPX");
+  EXPECT_THAT(Apply({partition}).devices, SizeIs(16));
+  Want("SPX");
+  EXPECT_THAT(Apply({partition}).devices, SizeIs(9));
 }
 
 TEST_F(ComputePartition, AHealedCardKeepsItsModeAndCanChangeIt) {
