@@ -1,5 +1,6 @@
 #include "daemon/inventory/inventory.h"
 
+#include <algorithm>
 #include <set>
 
 #include "daemon/inventory/deadline_driver.h"
@@ -15,6 +16,14 @@ std::set<std::string> NodeDirectories(const Fleet& fleet) {
     }
   }
   return directories;
+}
+
+// Which devices another plugin's pods hold can be told only after a scan.
+bool HoldersUnknown(const Snapshot& snapshot, const Backend& backend) {
+  return !snapshot.fleets.contains(backend.name) &&
+         std::ranges::any_of(backend.resources, [&](const std::string& resource) {
+           return snapshot.promises.foreign.contains(resource);
+         });
 }
 
 }  // namespace
@@ -87,7 +96,8 @@ void Inventory::Run(Watch& watch, Ledger& ledger) {
   while (true) {
     std::shared_ptr<const Fleet> fleet;
     Apply(watch);
-    if (!watch.applied->ForBackend(backend).settings.empty()) {
+    if (!watch.applied->ForBackend(backend).settings.empty() &&
+        !HoldersUnknown(*ledger.snapshot(), *watch.backend)) {
       ledger.Reshape(backend, [&](const std::set<DeviceId>& held) {
         watch.prober->Configure(held);
         fleet = watch.prober->Probe();

@@ -101,6 +101,7 @@ Promises PromisesIn(const Checkpoint& checkpoint, const Snapshot& snapshot) {
   const auto is_ours = [&](const std::string& id) { return our_ids.contains(id); };
   for (const auto& [uid, assignments] : checkpoint) {
     for (const Assignment& assignment : assignments) {
+      if (assignment.receipt.empty()) promises.foreign.insert(assignment.resource);
       if (IsInherited(snapshot, assignment)) {
         const absl::StatusOr<std::vector<DeviceId>> devices = DevicesOf(snapshot, assignment);
         for (const DeviceId& id : devices.value_or(std::vector<DeviceId>()))

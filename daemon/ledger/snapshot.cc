@@ -39,6 +39,11 @@ std::set<DeviceId> Snapshot::HeldDevices() const {
   }
   for (const auto& [id, uid] : promises.allocated) held.insert(id);
   for (const auto& [id, uid] : promises.inherited) held.insert(id);
+  for (const auto& [backend, fleet] : fleets) {
+    for (const Device& device : fleet->devices) {
+      if (promises.withheld.contains(device.resource)) held.insert(device.id);
+    }
+  }
   return held;
 }
 

@@ -32,6 +32,8 @@ struct Promises {
   std::map<DeviceId, std::string> inherited;
   // Resources of which a pod has inherited we know not which device, each with the cause.
   std::map<std::string, std::string> withheld;
+  // Resources of which another plugin has given out ids. This alone is known before a scan.
+  std::set<std::string> foreign;
 };
 
 struct Snapshot {
@@ -46,7 +48,7 @@ struct Snapshot {
   absl::StatusOr<std::vector<DeviceId>> Named(const std::string& name) const;
   // Null if the pod has none.
   const Grant* GrantOf(const std::string& pod_uid) const;
-  // Those that a grant or a promise names.
+  // Those that a grant or a promise names, or may mean.
   std::set<DeviceId> HeldDevices() const;
 
   // By backend. One that has not been scanned yet is missing.

@@ -108,6 +108,19 @@ TEST_F(Takeover, SparesTheCardWhereOnlySlicesAreOffered) {
   ASSERT_EVENTUALLY(Allocatable().at(kMemory), 128);
 }
 
+TEST_F(Takeover, PartitionsOnlyTheCardsThatNoOldPodCanBeUsing) {
+  const std::string config = "backends: {hip: {computePartition: DPX}}\n";
+  for (const auto& [id, spared] : {std::pair{"0000:43:00.0", 1}, {"mystery-7", 8}}) {
+    Create({.profile = "mi300x", .config = QuickConfig(config)});
+    Seed("old", {.resource = kGpu, .id = id});
+    Must(node().StartDaemon());
+    ASSERT_EVENTUALLY(Problems(), HasSubstr("0000:43:00.0 in DPX mode: a workload holds it"));
+    EXPECT_THAT(Status().devices(), SizeIs(16 - spared));
+    Must(kubelet().Delete("old"));
+    ASSERT_EVENTUALLY(Allocatable().at(kGpu), 16);
+  }
+}
+
 TEST_F(Takeover, KeepsASharedCardUntilItsLastPodEnds) {
   Create({.profile = "mixed"});
   Gift gift = IntelCard();
