@@ -66,7 +66,9 @@ absl::Status Sweeper::FollowPods() {
   for (const std::string& uid : pods) {
     const auto recorded = checkpoint.find(uid);
     if (recorded == checkpoint.end()) {
-      if (idle.contains(uid)) first_failure.Update(ledger_.End(uid));
+      // The calls below can block, and a static pod can return meanwhile under its old UID.
+      const bool renewed = ledger_.snapshot()->GrantOf(uid) != snapshot->GrantOf(uid);
+      if (idle.contains(uid) && !renewed) first_failure.Update(ledger_.End(uid));
     } else if (idle.contains(uid)) {
       if (Clock::now() < next_refresh_) continue;
       next_refresh_ = Clock::now() + kPeriod;
