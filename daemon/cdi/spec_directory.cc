@@ -1,7 +1,6 @@
 #include "daemon/cdi/spec_directory.h"
 
 #include <array>
-#include <set>
 
 #include "absl/strings/match.h"
 #include "daemon/ledger/access.h"
@@ -112,12 +111,8 @@ absl::Status SpecDirectory::Remove(const Holder& holder) {
 }
 
 absl::Status SpecDirectory::Recover(Records& records) const {
-  std::set<std::string> known;
-  for (const auto& [uid, grant] : records.grants) {
-    for (const Holder& holder : grant->claim.holders) {
-      if (!holder.cdi_names.empty()) known.insert(PathOf(holder));
-    }
-  }
+  const std::set<std::string> known = PathsOf(records);
+  std::vector<std::string> read;
   absl::Status first_failure;
   for (const std::string& name : ListDirectory(directory_).value_or(std::vector<std::string>())) {
     const std::string path = absl::StrCat(directory_, "/", name);
@@ -126,7 +121,14 @@ absl::Status SpecDirectory::Recover(Records& records) const {
     if (!absl::EndsWith(name, kSuffix)) continue;
     absl::StatusOr<Records> carried = CarriedRecords(ReadSpec(path));
     first_failure.Update(Annotate(carried.status(), path));
-    if (carried.ok()) records.grants.merge(carried->grants);
+    if (!carried.ok()) continue;
+    records.grants.merge(carried->grants);
+    read.push_back(path);
+  }
+  // A pod's file under names that it no longer has would bring its grant back after its end.
+  const std::set<std::string> named = PathsOf(records);
+  for (const std::string& path : read) {
+    if (!named.contains(path)) first_failure.Update(RemovePath(path));
   }
   return first_failure;
 }
@@ -152,6 +154,16 @@ absl::StatusOr<ContainerEdits> SpecDirectory::ProvideFiles(const Grant& grant, c
 
 std::string SpecDirectory::PathOf(const Holder& holder) const {
   return absl::StrCat(directory_, "/", kPrefix, holder.cdi_names.front(), kSuffix);
+}
+
+std::set<std::string> SpecDirectory::PathsOf(const Records& records) const {
+  std::set<std::string> paths;
+  for (const auto& [uid, grant] : records.grants) {
+    for (const Holder& holder : grant->claim.holders) {
+      if (!holder.cdi_names.empty()) paths.insert(PathOf(holder));
+    }
+  }
+  return paths;
 }
 
 std::string SpecDirectory::FilesOf(const Holder& holder) const {

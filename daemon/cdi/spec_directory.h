@@ -3,6 +3,7 @@
 // A slice whose memory nothing else holds gets the limiter. Not thread-safe, but for UseOf.
 #pragma once
 
+#include <set>
 #include <string>
 
 #include "daemon/cdi/limiter_files.h"
@@ -25,14 +26,15 @@ class SpecDirectory : public Specs {
                              const ContainerEdits& edits) override;
   absl::Status Remove(const Holder& holder) override;
 
-  // Adds the grants that the files carry and `records` lacks. Reads every file that it can, and
-  // returns the first failure.
+  // Adds the grants that the files carry and `records` lacks, and removes the files that later
+  // grants have replaced. Reads every file that it can, and returns the first failure.
   absl::Status Recover(Records& records) const;
 
   std::optional<LimiterUse> UseOf(const Holder& holder, const Slice& slice) const;
 
  private:
   std::string PathOf(const Holder& holder) const;
+  std::set<std::string> PathsOf(const Records& records) const;
   std::string FilesOf(const Holder& holder) const;
   // Makes the container's own files. Unlike a backend's, the edits' paths are not under the host
   // root.

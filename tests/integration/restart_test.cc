@@ -126,6 +126,16 @@ TEST_F(Restart, ASecondDaemonWaitsForTheFirstAndTakesOver) {
   ExpectPodsUndisturbed();
 }
 
+TEST_F(Restart, RemovesACdiFileUnderANameThatItsPodNoLongerHas) {
+  Start();
+  RunPod(SlicePod("slice"));
+  const std::vector<std::string> files = CdiFiles();
+  const std::string text = Must(GetFile(node().cdi_dir() + "/" + files.at(0)));
+  Must(PutFile(node().cdi_dir() + "/accelslice-0123.json", text));
+  Must(node().StartDaemon());
+  EXPECT_EQ(CdiFiles(), files);
+}
+
 TEST_F(Restart, RebuildsAWipedCdiDirectoryWhenItStarts) {
   const std::vector<std::string> files = CdiFiles();
   Must(daemon().Stop(SIGKILL));
