@@ -23,7 +23,7 @@ absl::StatusOr<Sender> LoadModule() {
                            "the HTTP client"));
   void* module = dlopen(absl::StrCat("/proc/self/fd/", file.get()).c_str(), RTLD_NOW);
   if (module == nullptr) {
-    return absl::UnavailableError(absl::StrCat("cannot load the HTTP client: ", dlerror()));
+    return absl::FailedPreconditionError(absl::StrCat("cannot load the HTTP client: ", dlerror()));
   }
   return reinterpret_cast<Sender>(dlsym(module, "AccelsliceSendHttp"));
 }

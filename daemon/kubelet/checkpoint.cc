@@ -42,6 +42,8 @@ void ReadReply(const Value& base64, v1beta1::Allocation& reply, Assignment& assi
   if (annotation != reply.annotations().end()) assignment.receipt = annotation->second;
 }
 
+// Go writes an empty list or map as null, so the functions below take that for one.
+
 // Null unless `object` is an object with such a member.
 const Value* Member(const Value* object, const char* name) {
   if (object == nullptr || !object->IsObject()) return nullptr;
@@ -56,8 +58,10 @@ bool ReadText(const Value* value, std::string& text) {
 }
 
 bool ReadIds(const Value* by_numa_node, std::vector<std::string>& ids) {
-  if (by_numa_node == nullptr || !by_numa_node->IsObject()) return false;
+  if (by_numa_node == nullptr) return false;
+  if (!by_numa_node->IsObject()) return by_numa_node->IsNull();
   for (const auto& node : by_numa_node->GetObject()) {
+    if (node.value.IsNull()) continue;
     if (!node.value.IsArray()) return false;
     for (const Value& id : node.value.GetArray()) {
       if (!ReadText(&id, ids.emplace_back())) return false;
@@ -73,7 +77,6 @@ absl::Status Garbled(absl::string_view cause) {
 
 absl::StatusOr<Checkpoint> ReadEntries(const Value* entries) {
   Checkpoint checkpoint;
-  // Go writes an empty list as null.
   if (entries != nullptr && entries->IsNull()) return checkpoint;
   if (entries == nullptr || !entries->IsArray()) return Garbled("it has no PodDeviceEntries");
   std::string uid;

@@ -80,7 +80,6 @@ class PluginServer::Service : public ListStreams::Service {
   }
 
   void Stop() {
-    if (std::exchange(stopped_, true)) return;
     server_->Shutdown(std::chrono::system_clock::now());
     streams_.Stop();
   }
@@ -157,7 +156,6 @@ class PluginServer::Service : public ListStreams::Service {
   grpc::ServerBuilder builder_;
   ListStreams streams_;
   const std::unique_ptr<grpc::Server> server_;
-  bool stopped_ = false;
 };
 
 PluginServer::PluginServer(Allocator& allocator, Gate& gate, HostRoot runtime_root,
@@ -165,7 +163,7 @@ PluginServer::PluginServer(Allocator& allocator, Gate& gate, HostRoot runtime_ro
     : service_(std::make_unique<Service>(allocator, gate, std::move(runtime_root),
                                          std::move(on_streams_changed))) {}
 
-PluginServer::~PluginServer() { Stop(); }
+PluginServer::~PluginServer() { service_->Stop(); }
 
 void PluginServer::Serve(FileDescriptor connection, const std::string& resource) {
   service_->Serve(std::move(connection), resource);
@@ -182,7 +180,5 @@ StreamCount PluginServer::Streams(const std::string& resource) const {
 }
 
 const CallStats& PluginServer::calls() const { return service_->calls(); }
-
-void PluginServer::Stop() { service_->Stop(); }
 
 }  // namespace accelslice

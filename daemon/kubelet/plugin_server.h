@@ -26,6 +26,7 @@ class PluginServer {
   // `runtime_root` is the host's root as the container runtime sees it.
   PluginServer(Allocator& allocator, Gate& gate, HostRoot runtime_root,
                std::function<void()> on_streams_changed);
+  // Ends the streams and waits for the calls under way.
   ~PluginServer();
 
   void Serve(FileDescriptor connection, const std::string& resource);
@@ -37,9 +38,6 @@ class PluginServer {
 
   StreamCount Streams(const std::string& resource) const;
   const CallStats& calls() const;
-
-  // Ends the streams and waits for the calls under way.
-  void Stop();
 
  private:
   class Service;

@@ -13,10 +13,11 @@ namespace {
 
 bool SameButForReadings(const Device& a, const Device& b) {
   const auto fields = [](const Device& device) {
-    return std::tie(device.id, device.resource, device.form, device.pci_address, device.numa_node,
-                    device.model, device.memory, device.nominal_gib, device.cores,
-                    device.device_nodes, device.health, device.unsliceable, device.carvings,
-                    device.attributes);
+    // A new field fails to compile here, instead of going unnoticed.
+    const auto& [id, backend, model, driver, resource, form, address, numa_node, peers, memory, gib,
+                 cores, nodes, unsliceable, health, readings, carvings, attributes] = device;
+    return std::tie(id, backend, model, driver, resource, form, address, numa_node, peers, memory,
+                    gib, cores, nodes, unsliceable, health, carvings, attributes);
   };
   return fields(a) == fields(b);
 }

@@ -25,8 +25,8 @@ class Ledger {
   Ledger(Records records, Store& store, Hardware& hardware, Specs& specs);
 
   std::shared_ptr<const Snapshot> snapshot() const;
-  // `listener` is called after every change but of readings, and must be quick. Subscribe before
-  // threads start.
+  // `listener` is called after every change but of readings or problems, and must be quick.
+  // Subscribe before threads start.
   void Subscribe(std::function<void()> listener);
 
   // Takes a backend's latest scan.

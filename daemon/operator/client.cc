@@ -14,7 +14,7 @@ namespace {
 
 absl::StatusOr<HttpReply> Ask(const HttpCall& call, const std::string& address) {
   absl::StatusOr<HttpReply> reply = SendHttp(call);
-  if (reply.ok()) return reply;
+  if (!absl::IsUnavailable(reply.status())) return reply;
   return absl::UnavailableError(absl::StrCat("no answer from ", address, " (",
                                              reply.status().message(),
                                              "); the daemon may not be running"));

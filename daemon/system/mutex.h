@@ -3,7 +3,6 @@
 #pragma once
 
 #include <chrono>
-#include <condition_variable>
 #include <mutex>
 
 #include "absl/base/thread_annotations.h"
@@ -17,17 +16,8 @@ class ABSL_LOCKABLE Mutex {
   void lock() ABSL_EXCLUSIVE_LOCK_FUNCTION() { mutex_.lock(); }
   void unlock() ABSL_UNLOCK_FUNCTION() { mutex_.unlock(); }
 
-  // Each lets go of the mutex until NotifyAll, and may also wake early, so call it in a loop.
-  void Wait() ABSL_EXCLUSIVE_LOCKS_REQUIRED(this) { changed_.wait(mutex_); }
-  // False once the deadline has passed.
-  bool WaitUntil(Clock::time_point deadline) ABSL_EXCLUSIVE_LOCKS_REQUIRED(this) {
-    return changed_.wait_until(mutex_, deadline) == std::cv_status::no_timeout;
-  }
-  void NotifyAll() { changed_.notify_all(); }
-
  private:
   std::mutex mutex_;
-  std::condition_variable_any changed_;
 };
 
 class ABSL_SCOPED_LOCKABLE MutexLock {

@@ -12,6 +12,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/synchronization/mutex.h"
 #include "proto/device_plugin.grpc.pb.h"
 
 namespace {
@@ -67,6 +68,8 @@ int main(int argc, char** argv) {
     std::cerr << "usage: canned-plugin PLUGIN_DIR RESOURCE ID... [CONTAINER_NODE=HOST_NODE...]\n";
     return 2;
   }
+  // As in the daemon, so that the two compare fairly.
+  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
   const std::string directory = "unix:" + arguments[0] + "/";
   CannedPlugin plugin({arguments.begin() + 2, arguments.end()});
   const auto server = grpc::ServerBuilder()
