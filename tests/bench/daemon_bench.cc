@@ -25,26 +25,16 @@ void Print(const Row& row) {
 }
 
 int Main(int argc, char** argv) {
-  int fill_seconds = 20;
   const std::vector<std::pair<std::string, std::function<Rows()>>> scenarios = {
-      {"start", MeasureStart},
-      {"restart", MeasureRestart},
-      {"allocate", MeasureAllocate},
-      {"group", MeasureGroups},
-      {"prestart", MeasurePreStart},
-      {"vanish", MeasureVanishing},
-      {"memory", MeasureMemory},
-      {"idle", MeasureIdleCpu},
-      {"growth", [&] { return MeasureGrowth(std::chrono::seconds(fill_seconds)); }}};
+      {"start", MeasureStart},   {"restart", MeasureRestart},   {"allocate", MeasureAllocate},
+      {"group", MeasureGroups},  {"prestart", MeasurePreStart}, {"vanish", MeasureVanishing},
+      {"memory", MeasureMemory}, {"idle", MeasureIdleCpu},      {"growth", MeasureGrowth}};
 
   std::set<std::string> selected;
   CLI::App app("Measures accelslice on simulated nodes", "daemon_bench");
   app.add_option("--rows", selected, "Measure only these, separated by commas")
       ->delimiter(',')
       ->check(CLI::IsMember(scenarios));
-  app.add_option("--fill-seconds", fill_seconds, "How long growth may take to reach 2,000 slices")
-      ->check(CLI::PositiveNumber)
-      ->capture_default_str();
   CLI11_PARSE(app, argc, argv);
 
   // The stand-in kubelet's time is part of the figures, and this debugging aid is none of its work.

@@ -138,22 +138,25 @@ absl::Status AddSlice(Node& node, const std::string& token, Samples& pre_start) 
   return absl::OkStatus();
 }
 
-struct Filling {
-  int slices = 0;  // How many were live halfway through the samples.
-  Samples pre_start;
-};
-
-absl::StatusOr<Filling> Fill(Node& node, int slices, Clock::time_point deadline) {
+// Times the calls for the 100 pods around the `slices`th.
+absl::StatusOr<Samples> Fill(Node& node, int slices) {
   const Ids tokens = Listed(node, kMemory);
-  int live = 0;
-  for (Samples unused; live < slices - kTimedSlices / 2 && Clock::now() < deadline;) {
-    RETURN_IF_ERROR(AddSlice(node, tokens.at(live++), unused));
+  Samples unused;
+  Samples timed;
+  for (int live = 0; live < slices + kTimedSlices / 2; ++live) {
+    RETURN_IF_ERROR(
+        AddSlice(node, tokens.at(live), live < slices - kTimedSlices / 2 ? unused : timed));
   }
-  Filling filling = {.slices = live + kTimedSlices / 2};
-  for (int timed = 0; timed < kTimedSlices; ++timed) {
-    RETURN_IF_ERROR(AddSlice(node, tokens.at(live++), filling.pre_start));
+  return timed;
+}
+
+// Puts the daemon through what it does on a node in use.
+absl::Status Exercise(Node& node) {
+  for (const auto& [resource, count] : PluginsOf(node).Allocatable()) {
+    if (!resource.ends_with("-memory-gib")) continue;
+    RETURN_IF_ERROR(node.kubelet().Run({resource, {App("main", {{resource, 4}})}}).status());
   }
-  return filling;
+  return node.Get("/metrics").status();
 }
 
 // A figure, and the number of things that it may grow with.
@@ -164,7 +167,7 @@ struct Sized {
   int work;
 };
 
-absl::StatusOr<std::vector<Sized>> MeasureSize(int cards, Clock::duration fill_time) {
+absl::StatusOr<std::vector<Sized>> MeasureSize(int cards) {
   ASSIGN_OR_RETURN(const NodePointer node, StartCards(cards));
   ASSIGN_OR_RETURN(const Row start, TimeStart(*node));
   RETURN_IF_ERROR(node->StartDaemon());
@@ -173,15 +176,15 @@ absl::StatusOr<std::vector<Sized>> MeasureSize(int cards, Clock::duration fill_t
   RETURN_IF_ERROR(node->kubelet().Readmit());
   const Limits listed = PluginsOf(*node).Allocatable();
   const int tokens = listed.at(kMemory) + listed.at("amd.com/gpu-core-percent");
-  ASSIGN_OR_RETURN(const Filling filling, Fill(*node, 25 * cards, Clock::now() + fill_time));
+  ASSIGN_OR_RETURN(const Samples pre_start, Fill(*node, 25 * cards));
   ASSIGN_OR_RETURN(const double full, PssMebibytes(*node->daemon()));
-  const std::string slices = absl::StrCat(filling.slices, " slices");
+  const std::string slices = absl::StrCat(25 * cards, " slices");
   return std::vector<Sized>{
       {start.name, "ms", start.figure, cards},
       {absl::StrCat("Kubelet restart, ", tokens, " tokens"), "ms", restart, tokens},
-      {"PreStartContainer median, " + slices, "ms", filling.pre_start.Median(), filling.slices},
+      {"PreStartContainer median, " + slices, "ms", pre_start.Median(), cards},
       {absl::StrCat("PSS, ", cards, " devices"), "MiB", idle, cards},
-      {"PSS, " + slices, "MiB", full, filling.slices}};
+      {"PSS, " + slices, "MiB", full, cards}};
 }
 
 }  // namespace
@@ -244,9 +247,9 @@ Rows MeasureGroups() {
 
 Rows MeasurePreStart() {
   ASSIGN_OR_RETURN(const NodePointer node, StartCards(8));
-  ASSIGN_OR_RETURN(const Filling filling, Fill(*node, 200, Clock::time_point::max()));
+  ASSIGN_OR_RETURN(const Samples pre_start, Fill(*node, 200));
   return std::vector<Row>{
-      {"PreStartContainer p99, 200 slices", "ms", filling.pre_start.Percentile(99), {}, 5}};
+      {"PreStartContainer p99, 200 slices", "ms", pre_start.Percentile(99), {}, 5}};
 }
 
 Rows MeasureVanishing() {
@@ -266,6 +269,7 @@ Rows MeasureMemory() {
   std::vector<Row> rows;
   for (const auto& [profile, target] : {std::pair{"mi210", 11.}, {"910b3", 11.}, {"mixed", 20.}}) {
     ASSIGN_OR_RETURN(const NodePointer node, Node::Start({.profile = profile}));
+    RETURN_IF_ERROR(Exercise(*node));
     ASSIGN_OR_RETURN(const double figure, PssMebibytes(*node->daemon()));
     RETURN_IF_ERROR(node->daemon()->Stop(SIGTERM).status());
     ASSIGN_OR_RETURN(const auto canned, StartCanned(*node));
@@ -290,9 +294,9 @@ Rows MeasureIdleCpu() {
                            100 * (baseline - baseline_before) / kSeconds, 0.2}};
 }
 
-Rows MeasureGrowth(std::chrono::seconds fill_time) {
-  ASSIGN_OR_RETURN(const std::vector<Sized> usual, MeasureSize(8, fill_time));
-  ASSIGN_OR_RETURN(const std::vector<Sized> large, MeasureSize(80, fill_time));
+Rows MeasureGrowth() {
+  ASSIGN_OR_RETURN(const std::vector<Sized> usual, MeasureSize(8));
+  ASSIGN_OR_RETURN(const std::vector<Sized> large, MeasureSize(80));
   std::vector<Row> rows;
   for (size_t i = 0; i < large.size(); ++i) {
     rows.push_back({"Growth: " + large[i].name, large[i].unit, large[i].figure, usual[i].figure,

@@ -2,7 +2,6 @@
 // docs/performance.md gives its method.
 #pragma once
 
-#include <chrono>
 #include <optional>
 #include <string>
 #include <vector>
@@ -30,6 +29,6 @@ Rows MeasureVanishing();
 Rows MeasureMemory();
 Rows MeasureIdleCpu();
 // Stops adding slices to the large node after `fill_time`.
-Rows MeasureGrowth(std::chrono::seconds fill_time);
+Rows MeasureGrowth();
 
 }  // namespace accelslice::sim
