@@ -1,6 +1,7 @@
 #include "daemon/cdi/limiter_files.h"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
@@ -37,6 +38,13 @@ absl::Status Create(const std::string& path, absl::string_view content, int mode
     RETURN_IF_ERROR(WriteAtomically(path, content, mode, Durability::kUntilReboot));
   }
   return chmod(path.c_str(), mode) == 0 ? absl::OkStatus() : ErrnoError("set the mode of", path);
+}
+
+// An image is a tenth of the daemon's memory, and is not needed again while its copy exists.
+void PageOut(std::string_view image) {
+  const size_t skipped = -reinterpret_cast<uintptr_t>(image.data()) % getpagesize();
+  if (skipped >= image.size()) return;
+  madvise(const_cast<char*>(image.data()) + skipped, image.size() - skipped, MADV_PAGEOUT);
 }
 
 bool HasOwner(const FileDescriptor& counters, uint32_t slot) {
@@ -90,13 +98,15 @@ absl::Status LimiterCopies::Link(std::string_view image, const std::string& dire
   const std::string path = Join(directory, name);
   if (Exists(path)) return absl::OkStatus();
   std::string& copy = paths_[name];
-  if (copy.empty()) {
+  if (copy.empty() || !Exists(copy)) {
     const absl::Hex digest(std::hash<std::string_view>()(image), absl::kZeroPad16);
     copy = Join(directory_, absl::StrCat(digest, "-", name));
-  }
-  if (!Exists(copy)) {
-    // Synced, since a program that a power cut has left empty would stop containers from starting.
-    RETURN_IF_ERROR(WriteAtomically(copy, {image.data(), image.size()}, 0755, Durability::kSynced));
+    if (!Exists(copy)) {
+      // Synced, since a program that a power cut has left empty would stop containers.
+      RETURN_IF_ERROR(
+          WriteAtomically(copy, {image.data(), image.size()}, 0755, Durability::kSynced));
+    }
+    PageOut(image);
   }
   return link(copy.c_str(), path.c_str()) == 0 ? absl::OkStatus() : ErrnoError("link", path);
 }

@@ -40,7 +40,7 @@ class LimiterCopies {
 
   const limiter::Images images_;
   const std::string directory_;
-  std::map<std::string, std::string> paths_;  // By name, so that each image is hashed once.
+  std::map<std::string, std::string> paths_;  // By name, so that not every pod hashes them.
 };
 
 // Empty until the limiter has met a runtime in the container. The container writes these figures,
