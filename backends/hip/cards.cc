@@ -165,7 +165,7 @@ class CardReader {
 
     const auto total = root_.ReadNumber(address_.SysfsPath("mem_info_vram_total"));
     if (absl::IsDataLoss(total.status())) problems_.emplace_back(total.status().message());
-    if (total.value_or(0) <= 0) return {};
+    if (total.value_or(0) <= 0 || *total > kMaxVramBytes) return {};
     // The driver may leave partitions out, but a card divides into 1, 2, 3, 4, 6 or 8.
     size_t shares =
         std::max<size_t>(nodes_.size(), nodes_.back()->location().function - address_.function + 1);

@@ -120,13 +120,12 @@ absl::StatusOr<KfdTopology> ReadKfdTopology(const HostRoot& root,
 absl::StatusOr<Mebibytes> ReadVram(const HostRoot& root, const KfdNode& node) {
   constexpr uint64_t kVisibleVram = 1;
   constexpr uint64_t kPrivateVram = 2;
-  constexpr uint64_t kMaxBytes = uint64_t{1} << 48;
   uint64_t total = 0;
   for (const std::string& file : PropertyFiles(root, node, "mem_banks")) {
     uint64_t bytes = 0;
     uint64_t heap = 0;
-    RETURN_IF_ERROR(
-        ReadProperties(root, file, {{"size_in_bytes", &bytes, kMaxBytes}, {"heap_type", &heap}}));
+    RETURN_IF_ERROR(ReadProperties(
+        root, file, {{"size_in_bytes", &bytes, kMaxVramBytes}, {"heap_type", &heap}}));
     if (heap == kVisibleVram || heap == kPrivateVram) total += bytes;
   }
   return Mebibytes::FromBytes(total);

@@ -17,6 +17,9 @@
 namespace accelslice::intel {
 namespace {
 
+// A larger size is garbled, and would overflow the Planner's arithmetic.
+constexpr int64_t kMaxMemoryBytes = int64_t{1} << 48;
+
 struct Layout {
   std::vector<std::string> tiles;
   // Files that add up to the memory size. Upstream kernels lack them.
@@ -114,7 +117,8 @@ class Examination {
       }
     } else {
       for (const std::string& file : layout.size_files) {
-        device_.memory += Mebibytes::FromBytes(Number(file).value_or(0));
+        const int64_t bytes = Number(file).value_or(0);
+        if (bytes <= kMaxMemoryBytes) device_.memory += Mebibytes::FromBytes(bytes);
       }
     }
     device_.nominal_gib = device_.memory.NearestGib();
