@@ -1,3 +1,8 @@
-add_gtest(kubelet_test SOURCES falls_test.cc pod_cgroups_test.cc slice_sharing_test.cc
-  withdrawals_test.cc
+add_gtest(kubelet_test
+  SOURCES
+    checkpoint_test.cc
+    falls_test.cc
+    pod_cgroups_test.cc
+    slice_sharing_test.cc
+    withdrawals_test.cc
   LIBRARIES kubelet ledger_rig)

@@ -1,5 +1,7 @@
 #include "daemon/ledger/state_file.h"
 
+#include <filesystem>
+
 #include "tests/unit/file_tree.h"
 #include "tests/unit/status_matchers.h"
 
@@ -57,6 +59,14 @@ TEST(StateFile, AGrantThatNamesAMissingSliceIsDamage) {
 TEST(StateFile, ALaterReleasesFileIsRefused) {
   const FileTree tree = {{"/state.json", R"({"version":2,"novelty":[]})"}};
   EXPECT_THAT(StateFile::Open(tree.Path()).value()->Load(), FailsWith("format version 2"));
+}
+
+TEST(StateFile, AFileOver64MibIsRefusedAndLeftAlone) {
+  const FileTree tree = {{"/state.json", kVersion1}};
+  constexpr size_t kSize = (64 << 20) + 1;
+  std::filesystem::resize_file(tree.Path("/state.json"), kSize);
+  EXPECT_THAT(StateFile::Open(tree.Path()).value()->Load(), FailsWith("longer than 67108864"));
+  EXPECT_EQ(std::filesystem::file_size(tree.Path("/state.json")), kSize);
 }
 
 TEST(StateFile, OneWriterAtATime) {
