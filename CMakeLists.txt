@@ -17,12 +17,15 @@ add_compile_options(-Wall -Wextra -Werror -Wno-missing-field-initializers
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # GCC 12 raises these inside std::string and std::optional (GCC bugs 105329 and 80635).
   add_compile_options(-Wno-restrict -Wno-maybe-uninitialized)
+else()
+  # Clang finds a deprecated call inside libstdc++ 12's own std::stable_sort.
+  add_compile_options(-Wthread-safety -Wno-deprecated-declarations)
 endif()
 add_link_options(LINKER:--gc-sections,--as-needed,-z,relro,-z,now)
 if(ACCELSLICE_SANITIZE)
-  add_compile_options(-fsanitize=${ACCELSLICE_SANITIZE} -fno-sanitize-recover=all -O1 -g1)
-  # With these checks, GCC takes no address for a constant (GCC bug 71962).
-  add_compile_options(-fno-sanitize=null,nonnull-attribute,returns-nonnull-attribute)
+  # Optimising would double the time to build, which is longer than the time to test.
+  add_compile_options(-fsanitize=${ACCELSLICE_SANITIZE} -fno-sanitize-recover=all -O0 -g1
+                      -D_GLIBCXX_ASSERTIONS)
   add_link_options(-fsanitize=${ACCELSLICE_SANITIZE})
 endif()
 include_directories(${PROJECT_SOURCE_DIR})
@@ -76,6 +79,10 @@ import_archives(abseil absl_statusor absl_strings absl_str_format absl_time)
 import_archives(protobuf protobuf zlib)
 import_archives(grpc grpc++_unsecure protobuf libcares re2 zlib UNLISTED upb address_sorting)
 import_archives(yaml yaml-cpp)
+if(ACCELSLICE_SANITIZE STREQUAL "thread")
+  add_library(tsan_grpc OBJECT tests/tsan_grpc.cc)
+  target_link_libraries(grpc INTERFACE tsan_grpc $<TARGET_OBJECTS:tsan_grpc>)
+endif()
 
 if(BUILD_TESTING)
   enable_testing()

@@ -26,7 +26,7 @@ as_root := $(if $(filter 0,$(shell id -u)),,sudo --preserve-env=KUBE_NODE_TOOLS,
 
 # $(call compile,PRESET,TARGETS)
 define compile
-@$(install) build
+@$(install) build $(if $(filter asan tsan,$(1)),sanitizers)
 cmake --preset $(1) --log-level=WARNING
 cmake --build --preset $(1) --parallel $(JOBS) --target $(2)
 endef
@@ -81,11 +81,10 @@ simulate:
 	build/tests/bin/simulation $(SEED) 1000
 
 fuzz:
-	@$(install) fuzz
-	$(call compile,fuzz,fuzzers)
+	$(call compile,asan,fuzzers)
 	for name in $(notdir $(wildcard tests/fuzz/seeds/*)); do \
 	  mkdir -p build/fuzz/corpus/$$name && \
-	  build/fuzz/tests/bin/$${name}_fuzzer -max_total_time=$(FUZZ_SECONDS) \
+	  build/asan/tests/bin/$${name}_fuzzer -max_total_time=$(FUZZ_SECONDS) \
 	    -artifact_prefix=build/fuzz/ build/fuzz/corpus/$$name tests/fuzz/seeds/$$name || exit; \
 	done
 

@@ -25,3 +25,9 @@ target_link_libraries(kubelet
 # These walk all the node's pods or ids for each new pod.
 set_property(SOURCE advertiser.cc checkpoint.cc offer.cc pod_finder.cc pod_resources.cc takeover.cc
   PROPERTY COMPILE_OPTIONS ${for_speed})
+if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+  # Debian 12's RapidJSON has an error in a template that nothing uses, and adds to a null pointer
+  # to see whether its stack has room.
+  set_property(SOURCE checkpoint.cc APPEND PROPERTY COMPILE_OPTIONS
+    -fdelayed-template-parsing -Wno-delayed-template-parsing-in-cxx20 -fno-sanitize=pointer-overflow)
+endif()

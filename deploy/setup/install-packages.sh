@@ -10,8 +10,8 @@ declare -A groups=(
     libgmock-dev libtomlplusplus-dev prometheus-cpp-dev libbenchmark-dev libze-dev libamdhip64-5
     rapidjson-dev"
   [deb]="dpkg-dev file"
-  [fuzz]="clang-19 libclang-rt-19-dev"
-  [lint]="git clang-format-19 clang-tidy-19 shellcheck flake8"
+  [sanitizers]="clang-19 libclang-rt-19-dev llvm-19"
+  [lint]="git clang-format-19 clang-tidy-19 libclang-rt-19-dev shellcheck flake8"
   [image]="buildah mmdebstrap"
   [e2e]="python3-pytest python3-yaml runc busybox-static containernetworking-plugins iproute2
     iptables openssl jq procps curl musl-tools"

@@ -1,16 +1,15 @@
-// Stands in for libFuzzer in the normal build: runs a target on each file of a directory, and on
+// Stands in for libFuzzer in the test suite: runs a target on each file of a directory, and on
 // mutations of it that are the same in every run.
 
 #include <random>
 
+#include "absl/strings/numbers.h"
 #include "hal/files.h"
 #include "hal/status.h"
 #include "tests/fuzz/fuzzer.h"
 
 namespace accelslice {
 namespace {
-
-constexpr unsigned kMutationsPerSeed = 2000;
 
 // Replaces a few short runs, each by a random byte or by a piece from elsewhere in the text.
 std::string Mutated(std::string text, std::mt19937 random) {
@@ -30,7 +29,7 @@ void Run(const std::string& input) {
   LLVMFuzzerTestOneInput(bytes.data(), bytes.size());
 }
 
-absl::Status Replay(const std::string& directory) {
+absl::Status Replay(const std::string& directory, unsigned mutations) {
   ASSIGN_OR_RETURN(const std::vector<std::string> names, ListDirectory(directory));
   if (names.empty()) return absl::NotFoundError(directory + " has no seeds");
   for (const std::string& name : names) {
@@ -38,7 +37,7 @@ absl::Status Replay(const std::string& directory) {
     ASSIGN_OR_RETURN(const std::string seed,
                      ReadFile(absl::StrCat(directory, "/", name), size_t{1} << 20));
     Run(seed);
-    for (unsigned i = 0; i < kMutationsPerSeed; ++i) Run(Mutated(seed, std::mt19937(i)));
+    for (unsigned i = 0; i < mutations; ++i) Run(Mutated(seed, std::mt19937(i)));
   }
   return absl::OkStatus();
 }
@@ -47,8 +46,11 @@ absl::Status Replay(const std::string& directory) {
 }  // namespace accelslice
 
 int main(int argc, char** argv) {
-  const absl::Status status = argc == 2 ? accelslice::Replay(argv[1])
-                                        : absl::InvalidArgumentError("name one directory of seeds");
+  unsigned mutations = 0;
+  const absl::Status status =
+      argc == 3 && absl::SimpleAtoi(argv[2], &mutations)
+          ? accelslice::Replay(argv[1], mutations)
+          : absl::InvalidArgumentError("give a directory of seeds and a number of mutations");
   if (!status.ok()) std::cerr << status.message() << '\n';
   return status.ok() ? 0 : 1;
 }

@@ -1,5 +1,6 @@
 #include "tests/integration/node_test.h"
 
+#include <csignal>
 #include <iostream>
 
 #include "absl/strings/str_join.h"
@@ -37,7 +38,10 @@ void NodeTest::Start(NodeSpec spec) {
 
 void NodeTest::TearDown() {
   if (node_ == nullptr || node_->daemon() == nullptr) return;
-  EXPECT_THAT(daemon().Log(), testing::Not(testing::HasSubstr("Sanitizer")));
+  // An orderly stop lets a sanitizer finish a report, and look for leaks.
+  if (!daemon().ExitStatus()) {
+    EXPECT_EQ(daemon().Stop(SIGTERM).value_or(-1), 0);
+  }
   if (HasFailure()) std::cerr << "The daemon's log:\n" << daemon().Log();
 }
 

@@ -3,4 +3,8 @@ target_compile_options(simulation PRIVATE ${for_speed})
 target_link_libraries(simulation PRIVATE backends ledger sim_hardware test_support)
 set_target_properties(simulation PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
-add_test(NAME Simulation.KeepsTheInvariants COMMAND simulation 1 30)
+set(seeds 30)
+if(ACCELSLICE_SANITIZE)
+  set(seeds 3)  # Each takes tens of times longer.
+endif()
+add_test(NAME Simulation.KeepsTheInvariants COMMAND simulation 1 ${seeds})

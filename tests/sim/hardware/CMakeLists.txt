@@ -13,6 +13,10 @@ target_link_libraries(sim_hardware PUBLIC hal PRIVATE nlohmann_json::nlohmann_js
 function(add_stand_in name source)
   add_library(${name}_stand_in MODULE ${source})
   target_link_options(${name}_stand_in PRIVATE -s)
+  if(ACCELSLICE_SANITIZE)
+    # Like the vendor's library, it has its own names for the types that it shares with a backend.
+    target_compile_options(${name}_stand_in PRIVATE -fno-sanitize=function)
+  endif()
   embed(${name} ${name}_stand_in ${CMAKE_CURRENT_BINARY_DIR}/lib${name}_stand_in.so)
   target_link_libraries(sim_hardware PRIVATE ${name}_image)
 endfunction()

@@ -7,7 +7,9 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <iostream>
 
+#include "absl/strings/match.h"
 #include "hal/status.h"
 #include "tests/sim/kubelet/await.h"
 #include "tests/sim/kubelet/scratch_files.h"
@@ -61,7 +63,12 @@ absl::StatusOr<std::unique_ptr<Process>> Process::Start(std::vector<std::string>
 }
 
 Process::~Process() {
-  if (pid_ > 0) Stop(SIGKILL).IgnoreError();
+  if (pid_ <= 0) return;
+  Stop(SIGKILL).IgnoreError();
+  const std::string log = Log();
+  if (absl::StrContains(log, "Sanitizer") || absl::StrContains(log, ": runtime error: ")) {
+    std::cerr << "Sanitizer report in the log of process " << pid_ << ":\n" << log;
+  }
 }
 
 std::optional<int> Process::ExitStatus() {

@@ -18,6 +18,7 @@ class Process {
  public:
   // `command` starts with the program's path.
   static absl::StatusOr<std::unique_ptr<Process>> Start(std::vector<std::string> command);
+  // Passes on a sanitizer's report from the process or its children, for CTest to fail the test.
   ~Process();
 
   pid_t pid() const { return pid_; }
