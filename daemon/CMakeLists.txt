@@ -13,3 +13,17 @@ add_executable(accelslice daemon.cc inspect.cc main.cc serve.cc)
 target_compile_definitions(accelslice PRIVATE ACCELSLICE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(accelslice PRIVATE
   backends cdi cluster doctor inventory kubelet limiter_images operator_api)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+  # Saves reading 300 KiB of relocations. Debian 12's linker has it for no other processor.
+  target_link_options(accelslice PRIVATE LINKER:-z,pack-relative-relocs)
+endif()
+
+# gRPC links every load balancer and resolver that it registers, and a Unix socket needs none of
+# these. Each registration goes to serve.cc's empty function; a name that gRPC lacks does no harm.
+foreach(name AresDnsResolver GrpcLbPolicy OutlierDetectionLbPolicy PriorityLbPolicy
+             RingHashLbPolicy RlsLbPolicy RoundRobinLbPolicy WeightedTargetLbPolicy)
+  string(LENGTH Register${name} length)
+  set(symbol _ZN9grpc_core${length}Register${name}EPNS_17CoreConfiguration7BuilderE)
+  target_link_options(accelslice PRIVATE
+    LINKER:--wrap=${symbol},--defsym=__wrap_${symbol}=AccelsliceRegisterNothing)
+endforeach()

@@ -87,8 +87,10 @@ Daemon::Daemon(const Flags& flags, const Config& config, std::span<const Backend
               : nullptr) {
   if (liaison_) liaison_->Start();
   // The kubelet admits running pods again about a second after it starts, and kills some whose ids
-  // are not listed by then. So the plugin is up before any driver can hang.
+  // are not listed by then. So the plugin waits for no driver: the first scans run beside its
+  // start.
   inventory_.Start(ledger_);
+  plugin_.Start();
   const auto labels = [this]() -> std::optional<Labels> {
     const std::shared_ptr<const Snapshot> snapshot = ledger_.snapshot();
     if (snapshot->fleets.size() < inventory_.size()) return std::nullopt;

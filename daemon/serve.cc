@@ -43,6 +43,9 @@ absl::StatusOr<std::unique_ptr<StateFile>> AwaitStateFile(const std::string& dir
 
 }  // namespace
 
+// See CMakeLists.txt.
+extern "C" void AccelsliceRegisterNothing(void* /*builder*/) {}
+
 absl::Status Serve(const Flags& flags) {
   const sigset_t stop_signals = BlockStopSignals();
   std::signal(SIGPIPE, SIG_IGN);

@@ -1,8 +1,9 @@
 // The device plugin as a whole: all that talks to the kubelet, wired together and running from
-// construction to destruction. Its methods are thread-safe.
+// Start to destruction. Its other methods are thread-safe.
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -33,16 +34,19 @@ class Plugin {
     int registrations = 0;
   };
 
-  // Offers the ids that the ledger holds at once, whether or not the hardware has been seen.
+  // Tells the ledger what the kubelet's checkpoint promises.
   Plugin(const Options& options, const LiveConfig& config, Ledger& ledger,
          const FrontEnd& front_end, Problems& problems);
   ~Plugin();
+
+  // Offers the ids that the ledger holds at once, whether or not the hardware has been seen.
+  void Start();
 
   // OK once the hardware of `backends` backends is on offer, and every resource has a live stream.
   absl::Status Ready(size_t backends) const;
   std::vector<Resource> Resources() const;
   std::vector<WaitingPod> Waiting() const { return gate_.Waiting(); }
-  const CallStats& calls() const { return server_.calls(); }
+  const CallStats& calls() const { return server_->calls(); }
   // As in advertiser.h.
   void Readvertise() { advertiser_.Readvertise(); }
   bool Settled() const { return advertiser_.settled(); }
@@ -59,8 +63,10 @@ class Plugin {
   Gate gate_;
   Advertiser advertiser_;
   Sweeper sweeper_;
-  PluginServer server_;
-  Registrar registrar_;
+  const Options options_;
+  Problems& problems_;
+  std::optional<PluginServer> server_;
+  std::optional<Registrar> registrar_;
 };
 
 }  // namespace accelslice

@@ -64,7 +64,7 @@ Occupancy::Occupancy(const Snapshot& snapshot, const std::string& ignored_pod_ui
     }
   }
   for (const auto& [uid, grant] : snapshot.records->grants) Add(*grant, uid == ignored_pod_uid);
-  for (const Slice& slice : snapshot.records->leftovers) Add(slice);
+  for (const Slice& slice : snapshot.records->leftovers) Add(slice, 0);
   for (const auto& [id, uid] : snapshot.promises.allocated) {
     if (Occupied* occupied = Find(id)) occupied->promised = uid != ignored_pod_uid;
   }
@@ -107,13 +107,15 @@ void Occupancy::Add(const Grant& grant, bool ignore_whole) {
     }
   }
   for (size_t i = 0; i < grant.slices.size(); ++i) {
-    Add(grant.slices[i]);
-    if (Occupied* occupied = Find(grant.slices[i].device)) occupied->asked_core_percent += asked[i];
+    Add(grant.slices[i], asked[i]);
   }
 }
 
-void Occupancy::Add(const Slice& slice) {
-  if (Occupied* occupied = Find(slice.device)) occupied->tenancy->slices.push_back(&slice);
+void Occupancy::Add(const Slice& slice, int asked_core_percent) {
+  if (Occupied* occupied = Find(slice.device)) {
+    occupied->tenancy->slices.push_back(&slice);
+    occupied->asked_core_percent += asked_core_percent;
+  }
 }
 
 }  // namespace accelslice

@@ -48,7 +48,7 @@ class Occupancy {
 
  private:
   void Add(const Grant& grant, bool ignore_whole);
-  void Add(const Slice& slice);
+  void Add(const Slice& slice, int asked_core_percent);
 
   std::vector<Tenancy> tenancies_;
   std::vector<Occupied> devices_;

@@ -23,7 +23,7 @@ constexpr char kGpu[] = "amd.com/gpu";
 constexpr char kMemory[] = "amd.com/gpu-memory-gib";
 constexpr char kCanned[] = "example.com/canned";
 constexpr char kFastProbes[] = "version: 1\nprobeInterval: 100ms\n";
-constexpr int kRounds = 11;
+constexpr int kRounds = 21;
 constexpr int kCalls = 3000;
 constexpr int kTimedSlices = 100;
 
