@@ -1,6 +1,7 @@
 #include "daemon/inventory/worker.h"
 
 #include <poll.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 #include <thread>
@@ -43,6 +44,8 @@ void EndWithTheDaemon() {
 }  // namespace
 
 absl::Status RunWorker(const Backend& backend, const HostRoot& root) {
+  // Started through /proc/self/exe, it would show as "exe".
+  prctl(PR_SET_NAME, "accelslice");
   std::thread(EndWithTheDaemon).detach();
   std::unique_ptr<Driver> driver;
   while (true) {
