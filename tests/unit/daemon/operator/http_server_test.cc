@@ -133,6 +133,19 @@ TEST(HttpServer, ReplacesAStaleSocketWithAPrivateOneAndRemovesIt) {
   EXPECT_THAT(FetchStatusUnix(path), FailsWith(path + ": No such file"));
 }
 
+TEST(HttpServer, ACordonsReasonArrivesUnchanged) {
+  const FileTree tree;
+  HttpServer::Sources sources = NotReady();
+  sources.cordon = [](const std::string& device, const std::optional<std::string>& reason) {
+    return device + "|" + reason.value_or("none");
+  };
+  const auto server = HttpServer::ListenUnix(tree.Path("/admin.sock"), sources);
+  ASSERT_OK(server);
+  const std::string reason = "a+b & c=100% ?é%41";
+  EXPECT_EQ(PostCordon((*server)->address(), "0:1", reason).value(), "0:1|" + reason + "\n");
+  EXPECT_EQ(PostCordon((*server)->address(), "0:1", std::nullopt).value(), "0:1|none\n");
+}
+
 TEST(HttpServer, LeavesAFileThatIsNoSocket) {
   const FileTree tree;
   tree.Write("/admin.sock", "data");

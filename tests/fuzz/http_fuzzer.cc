@@ -1,0 +1,27 @@
+#include "daemon/operator/routes.h"
+#include "tests/fuzz/fuzzer.h"
+
+namespace accelslice {
+namespace {
+
+void Check(const std::string& request) {
+  const RouteSources sources = {
+      .status = [] { return api::Status(); },
+      .ready = [] { return absl::OkStatus(); },
+      .cordon =
+          [&](const std::string& device, const std::optional<std::string>& reason) {
+            Require(request.starts_with("POST /v1/"), "only a POST changes anything");
+            return device + reason.value_or("");
+          }};
+  const std::string response = Respond(sources, request);
+  Require(response.starts_with("HTTP/1.1 ") && response.find("\r\n\r\n") != std::string::npos,
+          "every request gets a response");
+}
+
+}  // namespace
+}  // namespace accelslice
+
+int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  accelslice::Check(std::string(data, data + size));
+  return 0;
+}
