@@ -71,10 +71,10 @@ def test_a_kubelet_with_a_topology_policy_survives_an_id_that_leads_to_no_card(
     start_daemon("mi210", cards=1)
     cluster.await_allocatable(GPU.amounts(whole=0))
     with cluster.kubelet_setting("topologyManagerPolicy", "best-effort"):
-        def judged():
-            assert "panic" not in (cluster.directory / "log/kubelet.log").read_text()
-            assert cluster.pod_statuses()["old"]["phase"] == "Failed"
-        eventually(judged)
+        # The kubelet starts a new pod only after it has admitted the old ones again.
+        cluster.run_pods(pod("new", {}))
+        assert "panic" not in (cluster.directory / "log/kubelet.log").read_text()
+        cluster.await_running("old")
 
 
 def test_a_vendor_plugins_pod_keeps_its_card(cluster, start_daemon, tmp_path):
