@@ -16,6 +16,8 @@ function(add_stand_in name source)
   if(ACCELSLICE_SANITIZE)
     # Like the vendor's library, it has its own names for the types that it shares with a backend.
     target_compile_options(${name}_stand_in PRIVATE -fno-sanitize=function)
+    # Tests hide a symbol by renaming it, and the coverage tables refer to every one.
+    target_link_options(${name}_stand_in PRIVATE LINKER:-Bsymbolic-functions)
   endif()
   embed(${name} ${name}_stand_in ${CMAKE_CURRENT_BINARY_DIR}/lib${name}_stand_in.so)
   target_link_libraries(sim_hardware PRIVATE ${name}_image)
