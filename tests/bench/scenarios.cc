@@ -25,7 +25,7 @@ constexpr char kCanned[] = "example.com/canned";
 constexpr char kFastProbes[] = "version: 1\nprobeInterval: 100ms\n";
 constexpr int kRounds = 21;
 constexpr int kCalls = 3000;
-constexpr int kTimedSlices = 100;
+constexpr int kTimedSlices = 20;
 
 Plugins& PluginsOf(Node& node) { return node.kubelet().plugins(); }
 
@@ -138,16 +138,15 @@ absl::Status AddSlice(Node& node, const std::string& token, Samples& pre_start) 
   return absl::OkStatus();
 }
 
-// Times the calls for the 100 pods around the `slices`th.
-absl::StatusOr<Samples> Fill(Node& node, int slices) {
+// Adds to `timed` the calls for the 20 pods around the `slices`th.
+absl::Status Fill(Node& node, int slices, Samples& timed) {
   const Ids tokens = Listed(node, kMemory);
   Samples unused;
-  Samples timed;
   for (int live = 0; live < slices + kTimedSlices / 2; ++live) {
     RETURN_IF_ERROR(
         AddSlice(node, tokens.at(live), live < slices - kTimedSlices / 2 ? unused : timed));
   }
-  return timed;
+  return absl::OkStatus();
 }
 
 // Puts the daemon through what it does on a node in use.
@@ -176,7 +175,8 @@ absl::StatusOr<std::vector<Sized>> MeasureSize(int cards) {
   RETURN_IF_ERROR(node->kubelet().Readmit());
   const Limits listed = PluginsOf(*node).Allocatable();
   const int tokens = listed.at(kMemory) + listed.at("amd.com/gpu-core-percent");
-  ASSIGN_OR_RETURN(const Samples pre_start, Fill(*node, 25 * cards));
+  Samples pre_start;
+  RETURN_IF_ERROR(Fill(*node, 25 * cards, pre_start));
   ASSIGN_OR_RETURN(const double full, PssMebibytes(*node->daemon()));
   const std::string slices = absl::StrCat(25 * cards, " slices");
   return std::vector<Sized>{
@@ -246,8 +246,11 @@ Rows MeasureGroups() {
 }
 
 Rows MeasurePreStart() {
-  ASSIGN_OR_RETURN(const NodePointer node, StartCards(8));
-  ASSIGN_OR_RETURN(const Samples pre_start, Fill(*node, 200));
+  Samples pre_start;
+  for (int round = 0; round < 10; ++round) {
+    ASSIGN_OR_RETURN(const NodePointer node, StartCards(8));
+    RETURN_IF_ERROR(Fill(*node, 200, pre_start));
+  }
   return std::vector<Row>{
       {"PreStartContainer p99, 200 slices", "ms", pre_start.Percentile(99), {}, 5}};
 }
@@ -296,7 +299,8 @@ Rows MeasureIdleCpu() {
 
 Rows MeasureGrowth() {
   ASSIGN_OR_RETURN(const std::vector<Sized> usual, MeasureSize(8));
-  ASSIGN_OR_RETURN(const std::vector<Sized> large, MeasureSize(80));
+  // The fewest cards that have 15,000 tokens.
+  ASSIGN_OR_RETURN(const std::vector<Sized> large, MeasureSize(92));
   std::vector<Row> rows;
   for (size_t i = 0; i < large.size(); ++i) {
     rows.push_back({"Growth: " + large[i].name, large[i].unit, large[i].figure, usual[i].figure,
