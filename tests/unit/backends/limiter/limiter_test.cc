@@ -20,9 +20,7 @@ constexpr Mebibytes kCap(8);
 
 class Limiter : public testing::Test {
  protected:
-  void SetUp() override {
-    ASSERT_OK(copies_.Provide(directory_, kCap));
-  }
+  void SetUp() override { ASSERT_OK(copies_.Provide(directory_, kCap)); }
 
   // `command` starts with a program's path, or its name among the test programs.
   std::unique_ptr<sim::Process> Start(const std::string& command, bool limited = true) {
