@@ -5,7 +5,8 @@ file(CONFIGURE OUTPUT page.html.inc CONTENT "R\"html(@page@)html\"" @ONLY)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS page.html)
 string(REGEX REPLACE ".*<script>(.*)</script>.*" "\\1" script "${page}")
 string(SHA256 digest "${script}")
-set_property(SOURCE render_page.cc PROPERTY COMPILE_DEFINITIONS PAGE_SCRIPT_SHA256="${digest}")
+string(REGEX REPLACE "(..)" "0x\\1," bytes ${digest})
+set_property(SOURCE render_page.cc PROPERTY COMPILE_DEFINITIONS PAGE_SCRIPT_SHA256=${bytes})
 
 add_library(operator_api STATIC
   activity.cc

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 #include <vector>
 
 #include "absl/strings/escaping.h"
@@ -105,8 +106,9 @@ std::string RenderPage(const api::Status& raw) {
 }
 
 std::string PagePolicy() {
+  constexpr std::array<unsigned char, 32> kDigest = {PAGE_SCRIPT_SHA256};
   return absl::StrCat("default-src 'none'; script-src 'sha256-",
-                      absl::Base64Escape(absl::HexStringToBytes(PAGE_SCRIPT_SHA256)),
+                      absl::Base64Escape(std::string(kDigest.begin(), kDigest.end())),
                       "'; style-src 'unsafe-inline'; connect-src 'self'; img-src data:; "
                       "base-uri 'none'; form-action 'none'; frame-ancestors 'none'");
 }

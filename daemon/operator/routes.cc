@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "daemon/operator/render.h"
@@ -32,9 +32,10 @@ Response Text(const char* status, absl::string_view line) {
 std::string Unescaped(absl::string_view text) {
   std::string plain;
   for (size_t i = 0; i < text.size(); ++i) {
-    if (text[i] == '%' && i + 2 < text.size() && absl::ascii_isxdigit(text[i + 1]) &&
-        absl::ascii_isxdigit(text[i + 2])) {
-      plain += absl::HexStringToBytes(text.substr(i + 1, 2));
+    if (int byte = 0; text[i] == '%' && i + 2 < text.size() && absl::ascii_isxdigit(text[i + 1]) &&
+                      absl::ascii_isxdigit(text[i + 2]) &&
+                      absl::SimpleHexAtoi(text.substr(i + 1, 2), &byte)) {
+      plain += static_cast<char>(byte);
       i += 2;
     } else {
       plain += text[i] == '+' ? ' ' : text[i];
