@@ -79,8 +79,9 @@ import_archives(abseil absl_statusor absl_strings absl_str_format absl_time)
 import_archives(protobuf protobuf zlib)
 import_archives(grpc grpc++_unsecure protobuf libcares re2 zlib UNLISTED upb address_sorting)
 import_archives(yaml yaml-cpp)
+# Defined in every preset, so that the lint knows its flags.
+add_library(tsan_grpc OBJECT EXCLUDE_FROM_ALL tests/tsan_grpc.cc)
 if(ACCELSLICE_SANITIZE STREQUAL "thread")
-  add_library(tsan_grpc OBJECT tests/tsan_grpc.cc)
   target_link_libraries(grpc INTERFACE tsan_grpc $<TARGET_OBJECTS:tsan_grpc>)
 endif()
 

@@ -13,10 +13,12 @@
 #include "tests/sim/hardware/gaudi/state.h"
 #include "tests/sim/hardware/nvml_like.h"
 
+namespace accelslice::sim::stand_in {
 namespace {
 
-using namespace accelslice::sim::gaudi;
-using namespace accelslice::sim::stand_in;
+using gaudi::CardFile;
+using gaudi::kLayoutFile;
+using gaudi::RefusalFile;
 
 constexpr int kUnknown = 49;
 
@@ -193,3 +195,5 @@ int hlml_event_set_wait(void* set, void* out, unsigned /*milliseconds*/) {
 }
 
 }  // extern "C"
+
+}  // namespace accelslice::sim::stand_in

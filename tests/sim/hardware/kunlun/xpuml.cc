@@ -8,11 +8,10 @@
 #include "tests/sim/hardware/kunlun/state.h"
 #include "tests/sim/hardware/nvml_like.h"
 
+namespace accelslice::sim::stand_in {
 namespace {
 
 namespace fs = std::filesystem;
-namespace xpu = accelslice::sim::xpu;
-using namespace accelslice::sim::stand_in;
 
 constexpr int kUnknown = 999;
 
@@ -179,3 +178,5 @@ int xpumlDeviceSetSriovVfNum(Handle handle, int count) {
 }
 
 }  // extern "C"
+
+}  // namespace accelslice::sim::stand_in
