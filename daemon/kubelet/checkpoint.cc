@@ -106,7 +106,7 @@ std::string ReceiptAnnotation(absl::string_view resource) {
   return "receipt.accelslice.io/" + absl::StrReplaceAll(resource, {{"/", "_"}});
 }
 
-// Every new pod waits for this, and RapidJSON takes a fifth of the time of nlohmann's parser.
+// Every new pod waits for this, and RapidJSON is faster than nlohmann's parser.
 absl::StatusOr<Checkpoint> ParseCheckpoint(std::string text) {
   if (!google::protobuf::internal::IsStructurallyValidUTF8(text)) return Garbled("it is not UTF-8");
   rapidjson::Document document;
