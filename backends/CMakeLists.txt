@@ -1,6 +1,6 @@
 add_library(backends STATIC backends.cc)
 target_include_directories(backends PRIVATE ${PROJECT_BINARY_DIR})
-target_link_libraries(backends PUBLIC hal)
+target_link_libraries(backends PUBLIC hal PRIVATE keep_preloads_image limiter_image)
 
 add_subdirectory(limiter)
 

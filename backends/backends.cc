@@ -2,6 +2,9 @@
 
 #include "backends/vendors.h"
 
+extern "C" const char limiter_image[], limiter_image_end[];
+extern "C" const char keep_preloads_image[], keep_preloads_image_end[];
+
 namespace accelslice {
 
 std::vector<Backend> AllBackends() {
@@ -12,6 +15,11 @@ std::vector<Backend> AllBackends() {
   backends.push_back(intel::MakeBackend());
   backends.push_back(kunlun::MakeBackend());
   return backends;
+}
+
+limiter::Images LimiterImages() {
+  return {.library = {limiter_image, limiter_image_end},
+          .hook = {keep_preloads_image, keep_preloads_image_end}};
 }
 
 }  // namespace accelslice

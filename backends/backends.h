@@ -4,9 +4,13 @@
 #include <vector>
 
 #include "hal/backend.h"
+#include "hal/limiter.h"
 
 namespace accelslice {
 
 std::vector<Backend> AllBackends();
+
+// The limiter's two files, which travel inside the program so that the two always match.
+limiter::Images LimiterImages();
 
 }  // namespace accelslice

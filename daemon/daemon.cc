@@ -3,7 +3,7 @@
 #include <filesystem>
 
 #include "absl/strings/str_join.h"
-#include "backends/limiter/images.h"
+#include "backends/backends.h"
 #include "daemon/cluster/api_client.h"
 #include "daemon/operator/activity.h"
 #include "daemon/operator/render.h"
@@ -61,8 +61,7 @@ Daemon::Daemon(const Flags& flags, const Config& config, std::span<const Backend
                StateFile& state, Records records, std::unique_ptr<Api> api)
     : flags_(flags),
       config_(config),
-      specs_(flags.cdi_dir, Absolute(flags.state_dir), RuntimeRoot(flags),
-             limiter::EmbeddedImages()),
+      specs_(flags.cdi_dir, Absolute(flags.state_dir), RuntimeRoot(flags), LimiterImages()),
       inventory_(backends, HostRoot(flags.host_root), config_,
                  [this](std::shared_ptr<const Fleet> fleet) { ledger_.Observe(std::move(fleet)); }),
       ledger_(WithCarriedGrants(std::move(records), state), state, inventory_, specs_),

@@ -32,5 +32,3 @@ set_target_properties(keep_preloads PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_
 
 embed(limiter limiter ${CMAKE_CURRENT_BINARY_DIR}/liblimiter.so)
 embed(keep_preloads keep_preloads ${CMAKE_CURRENT_BINARY_DIR}/keep_preloads)
-add_library(limiter_images INTERFACE)
-target_link_libraries(limiter_images INTERFACE keep_preloads_image limiter_image)

@@ -5,7 +5,6 @@
 
 #include "absl/strings/str_replace.h"
 #include "backends/backends.h"
-#include "backends/limiter/images.h"
 #include "hal/status.h"
 #include "tests/integration/assertions.h"
 
@@ -75,7 +74,7 @@ std::vector<std::string> Host::ChangesSince(const Contents& before) const {
 
 Core::Core(const Host& host)
     : state_(Must(StateFile::Open(host.state_dir()))),
-      specs_(host.cdi_dir(), host.state_dir(), host.root(), limiter::EmbeddedImages()),
+      specs_(host.cdi_dir(), host.state_dir(), host.root(), LimiterImages()),
       ledger_(Recover(), *this, *this, *this),
       prober_(host.backend(), host.backend().make_driver(host.root(), {}),
               ConfigFor(host.backend()),

@@ -5,8 +5,8 @@
 #include <random>
 
 #include "absl/strings/str_split.h"
+#include "backends/backends.h"
 #include "backends/limiter/allocation_table.h"
-#include "backends/limiter/images.h"
 #include "daemon/cdi/limiter_files.h"
 #include "tests/sim/kubelet/await.h"
 #include "tests/sim/kubelet/process.h"
@@ -56,7 +56,7 @@ class Limiter : public testing::Test {
 
   FileTree tree_;
   std::string directory_ = tree_.Path("/container");
-  LimiterCopies copies_{limiter::EmbeddedImages(), tree_.Path("/copies")};
+  LimiterCopies copies_{LimiterImages(), tree_.Path("/copies")};
 };
 
 TEST_F(Limiter, EveryFamilyStopsAtTheCapByEveryRoute) {
