@@ -13,6 +13,9 @@ add_executable(accelslice daemon.cc inspect.cc main.cc serve.cc)
 target_compile_definitions(accelslice PRIVATE ACCELSLICE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(accelslice PRIVATE
   backends cdi cluster doctor inventory kubelet operator_api)
+set(layout ${CMAKE_CURRENT_SOURCE_DIR}/seldom_run.ld)
+target_link_options(accelslice PRIVATE LINKER:-T,${layout})
+set_property(TARGET accelslice PROPERTY LINK_DEPENDS ${layout})
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
   # Saves reading 300 KiB of relocations. Debian 12's linker has it for no other processor.
   target_link_options(accelslice PRIVATE LINKER:-z,pack-relative-relocs)

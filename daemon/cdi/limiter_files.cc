@@ -41,10 +41,10 @@ absl::Status Create(const std::string& path, absl::string_view content, int mode
 }
 
 // An image is a tenth of the daemon's memory, and is not needed again while its copy exists.
-void PageOut(std::string_view image) {
+void Unmap(std::string_view image) {
   const size_t skipped = -reinterpret_cast<uintptr_t>(image.data()) % getpagesize();
   if (skipped >= image.size()) return;
-  madvise(const_cast<char*>(image.data()) + skipped, image.size() - skipped, MADV_PAGEOUT);
+  madvise(const_cast<char*>(image.data()) + skipped, image.size() - skipped, MADV_DONTNEED);
 }
 
 bool HasOwner(const FileDescriptor& counters, uint32_t slot) {
@@ -106,7 +106,7 @@ absl::Status LimiterCopies::Link(std::string_view image, const std::string& dire
       RETURN_IF_ERROR(
           WriteAtomically(copy, {image.data(), image.size()}, 0755, Durability::kSynced));
     }
-    PageOut(image);
+    Unmap(image);
   }
   return link(copy.c_str(), path.c_str()) == 0 ? absl::OkStatus() : ErrnoError("link", path);
 }

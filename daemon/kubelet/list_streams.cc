@@ -34,9 +34,10 @@ void ListStreams::Stop() {
   streams_.clear();
 }
 
-void ListStreams::Publish(const std::string& resource, v1beta1::Listing listing) {
+void ListStreams::Publish(const std::string& resource, const v1beta1::Listing& listing) {
+  const grpc::Slice bytes(listing.SerializeAsString());
   const MutexLock lock(mutex_);
-  listings_[resource] = std::move(listing);
+  listings_[resource] = grpc::ByteBuffer(&bytes, 1);
   for (Stream& stream : streams_) {
     if (stream.resource == resource) Send(stream);
   }
@@ -45,12 +46,12 @@ void ListStreams::Publish(const std::string& resource, v1beta1::Listing listing)
 void ListStreams::Resend() {
   const MutexLock lock(mutex_);
   Stream* shortest = nullptr;
+  size_t least = SIZE_MAX;
   for (Stream& stream : streams_) {
-    if (stream.resource.empty()) continue;
-    if (shortest == nullptr ||
-        listings_[stream.resource].entries_size() < listings_[shortest->resource].entries_size()) {
-      shortest = &stream;
-    }
+    const auto listing = listings_.find(stream.resource);
+    if (listing == listings_.end() || listing->second.Length() >= least) continue;
+    shortest = &stream;
+    least = listing->second.Length();
   }
   if (shortest != nullptr) Send(*shortest);
 }
@@ -100,11 +101,12 @@ void ListStreams::OnEnded(Stream& stream, bool /*ok*/) {
 }
 
 void ListStreams::Send(Stream& stream) {
-  if (stopped_ || stream.resource.empty()) return;
+  const auto listing = listings_.find(stream.resource);
+  if (stopped_ || listing == listings_.end()) return;
   // A stream takes one write at a time, and only the newest list matters.
   stream.outdated = stream.writing;
   if (std::exchange(stream.writing, true)) return;
-  stream.writer.Write(listings_[stream.resource], &stream.written);
+  stream.writer.Write(listing->second, &stream.written);
 }
 
 void ListStreams::EraseIfOver(const Stream& stream) {

@@ -66,7 +66,9 @@ class PluginServer::Service : public ListStreams::Service {
             *this, builder_.AddCompletionQueue(),
             [this](const Context& context) { return ResourceOf(context); },
             std::move(on_streams_changed)),
-        server_(builder_.RegisterService(this).BuildAndStart()) {
+        server_(builder_.AddChannelArgument(GRPC_ARG_ENABLE_CHANNELZ, 0)
+                    .RegisterService(this)
+                    .BuildAndStart()) {
     streams_.Start();
   }
 

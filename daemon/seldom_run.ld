@@ -1,0 +1,37 @@
+/* The kernel maps at least 64 KiB of a program around each page that runs, so code that never runs
+   costs memory where it lies among code that does. This gathers what `serve` has no use for.
+   Templates of the standard library stay out, since all objects share one copy of each.
+   A pattern that matches nothing, or code that does run, only costs memory. */
+SECTIONS {
+  .text.seldom : {
+    *libdoctor.a:*(.text .text._Z*accelslice* .text._Z*toml*)
+
+    /* Compression, DNS, TCP listeners, authentication, health checks, retries and statistics. */
+    *libz.a:*(.text)
+    *libcares.a:*(.text)
+    *libgrpc*.a:channelz.*(.text)
+    *libgrpc*.a:composite_credentials.*(.text)
+    *libgrpc*.a:default_health_check_service.*(.text .text.*grpc*)
+    *libgrpc*.a:ev_poll_posix.*(.text)
+    *libgrpc*.a:inproc_transport.*(.text)
+    *libgrpc*.a:polling_resolver.*(.text)
+    *libgrpc*.a:posix_endpoint.*(.text)
+    *libgrpc*.a:retry_filter.*(.text)
+    *libgrpc*.a:secure_endpoint.*(.text)
+    *libgrpc*.a:server_auth_filter.*(.text)
+    *libgrpc*.a:subchannel_stream_client.*(.text)
+    *libgrpc*.a:tcp_server_*(.text)
+    *libgrpc*.a:tcp_socket_utils.*(.text)
+
+    /* The text format, and the wire format by reflection. */
+    *libprotobuf.a:reflection_ops.*(.text)
+    *libprotobuf.a:text_format.*(.text .text.*protobuf*)
+    *libprotobuf.a:wire_format.*(.text .text.*protobuf*)
+
+    /* Debugging aids, and a kind of Cord that is not in use. */
+    *libabsl_cord*.a:cord_rep_ring.*(.text)
+    *libabsl_demangle*.a:*(.text)
+    *libabsl_graphcycles*.a:*(.text)
+    *libabsl_symbolize.a:*(.text)
+  }
+} INSERT BEFORE .text;
