@@ -1,6 +1,7 @@
 #include "backends/hip/core_steps.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
@@ -33,7 +34,8 @@ absl::StatusOr<std::vector<int>> ParseRanges(absl::string_view text, int limit) 
       return absl::DataLossError(
           absl::StrCat(Excerpt(text), " is not an ascending list of numbers below ", limit));
     }
-    for (int number = first; number <= last; ++number) numbers.push_back(number);
+    numbers.resize(numbers.size() + (last - first + 1));
+    std::iota(numbers.end() - (last - first + 1), numbers.end(), first);
   }
   return numbers;
 }

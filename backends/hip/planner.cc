@@ -24,8 +24,8 @@ absl::StatusOr<CoreStepPool> PoolOf(const Tenancy& tenancy) {
   const Device& device = *tenancy.device;
   CoreStepPool pool(device.cores, static_cast<int>(device.attributes.Number(kCusPerStep, 1)));
   for (const Slice* slice : tenancy.slices) {
-    RETURN_IF_ERROR(Annotate(pool.Reserve(slice->attributes.Text(kCus)),
-                             absl::StrCat("a slice's CUs do not fit ", device.id.str())));
+    const absl::Status status = pool.Reserve(slice->attributes.Text(kCus));
+    if (!status.ok()) return Annotate(status, "a slice's CUs do not fit " + device.id.str());
   }
   return pool;
 }

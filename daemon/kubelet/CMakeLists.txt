@@ -21,9 +21,10 @@ add_library(kubelet STATIC
   withdrawals.cc)
 target_link_libraries(kubelet
   PUBLIC config ledger
-  PRIVATE device_plugin_grpc pod_resources_grpc)
+  PRIVATE device_plugin_grpc pod_resources_proto)
 # These walk all the node's pods or ids for each new pod.
-set_property(SOURCE advertiser.cc checkpoint.cc offer.cc pod_finder.cc pod_resources.cc takeover.cc
+set_property(
+  SOURCE advertiser.cc checkpoint.cc gate.cc offer.cc pod_finder.cc pod_resources.cc takeover.cc
   PROPERTY COMPILE_OPTIONS ${for_speed})
 if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
   # Debian 12's RapidJSON has an error in a template that nothing uses, and adds to a null pointer

@@ -1,5 +1,7 @@
 #include "daemon/kubelet/advertiser.h"
 
+#include <malloc.h>
+
 #include <algorithm>
 
 #include "daemon/ledger/occupancy.h"
@@ -7,7 +9,8 @@
 namespace accelslice {
 namespace {
 
-constexpr auto kBurst = std::chrono::milliseconds(50);
+constexpr auto kPauseInBurst = std::chrono::milliseconds(50);
+constexpr auto kLongestBurst = std::chrono::milliseconds(500);
 
 std::set<DeviceId> InService(const Snapshot& snapshot) {
   std::set<DeviceId> ids;
@@ -58,10 +61,10 @@ void Advertiser::Readvertise() {
 
 void Advertiser::Start() {
   thread_ = std::thread([this, next = Advertise()]() mutable {
-    while (alarm_.SleepUntil(next)) {
-      // Each pod of a burst would have us build the lists again, only to hold them back.
-      if (Clock::now() < allocator_.last_allocation() + kBurst && !alarm_.Pause(kBurst)) return;
+    while (alarm_.SleepUntil(next) && AwaitEndOfBurst()) {
       next = Advertise();
+      // Building the lists takes a third of the heap, which would otherwise stay ours.
+      if (Clock::now() > allocator_.last_allocation() + kPauseInBurst) malloc_trim(0);
     }
   });
 }
@@ -71,12 +74,24 @@ void Advertiser::Stop() {
   if (thread_.joinable()) thread_.join();
 }
 
+// Each pod of a burst would have us build the lists again, only to hold them back.
+bool Advertiser::AwaitEndOfBurst() {
+  const Clock::time_point limit = Clock::now() + kLongestBurst;
+  while (ledger_.snapshot()->hardware_version == hardware_version_) {
+    const Clock::time_point end = std::min(allocator_.last_allocation() + kPauseInBurst, limit);
+    if (Clock::now() >= end) break;
+    if (!alarm_.SleepUntil(end)) return false;
+  }
+  return true;
+}
+
 Clock::time_point Advertiser::Advertise() {
   const uint64_t round = round_;
   // A device that has just been found may be in use already, and must not be offered even briefly.
   const absl::StatusOr<PodFinder::View> view = finder_.Look();
   const std::shared_ptr<const Snapshot> snapshot = view.ok() ? view->snapshot : ledger_.snapshot();
   if (view.ok()) checkpoint_ = view->checkpoint;
+  hardware_version_ = snapshot->hardware_version;
   Offers offers = MakeOffers(*snapshot, front_end_);
 
   FallPacer::Amounts falls;

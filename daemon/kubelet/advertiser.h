@@ -1,7 +1,7 @@
 // Decides, on a thread of its own, what the kubelet is offered and when: the ids of placed pods,
 // which stay listed and healthy, and what can still be placed.
-// A fall that our own placements cause is paced (see fall_pacer.h). A rise, or the loss of a
-// device, goes out at once. An id leaves by way of withdrawals.h.
+// A fall that our own placements cause is paced (see fall_pacer.h). The loss of a device goes
+// out at once, and so does a rise outside a burst of pods. An id leaves by way of withdrawals.h.
 #pragma once
 
 #include <atomic>
@@ -46,6 +46,8 @@ class Advertiser {
   size_t backends_offered() const { return backends_offered_; }
 
  private:
+  // A change in the hardware ends the wait. False once stopped.
+  bool AwaitEndOfBurst();
   // Returns when to look again even if nothing changes.
   Clock::time_point Advertise();
 
@@ -60,6 +62,7 @@ class Advertiser {
 
   // Only the thread uses these.
   Offers published_;
+  uint64_t hardware_version_ = 0;
   std::set<DeviceId> in_service_;
   std::shared_ptr<const Checkpoint> checkpoint_ = std::make_shared<Checkpoint>();
   FallPacer pacer_;

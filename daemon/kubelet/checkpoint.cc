@@ -20,9 +20,14 @@ using rapidjson::Value;
 
 constexpr size_t kMaxBytes = size_t{32} << 20;
 
-// `reply` is scratch space.
-void ReadReply(const Value& base64, v1beta1::Allocation& reply, Assignment& assignment) {
+// Kept from one entry to the next, with the memory that it has allocated.
+struct Scratch {
   std::string bytes;
+  v1beta1::RecordedAllocation reply;
+};
+
+void ReadReply(const Value& base64, Scratch& scratch, Assignment& assignment) {
+  auto& [bytes, reply] = scratch;
   if (!base64.IsString() ||
       !absl::Base64Unescape({base64.GetString(), base64.GetStringLength()}, &bytes) ||
       !reply.ParseFromString(bytes)) {
@@ -80,7 +85,7 @@ absl::StatusOr<Checkpoint> ReadEntries(const Value* entries) {
   if (entries != nullptr && entries->IsNull()) return checkpoint;
   if (entries == nullptr || !entries->IsArray()) return Garbled("it has no PodDeviceEntries");
   std::string uid;
-  v1beta1::Allocation reply;
+  Scratch scratch;
   for (const Value& entry : entries->GetArray()) {
     Assignment assignment;
     if (!ReadText(Member(&entry, "PodUID"), uid) ||
@@ -89,7 +94,7 @@ absl::StatusOr<Checkpoint> ReadEntries(const Value* entries) {
         !ReadIds(Member(&entry, "DeviceIDs"), assignment.ids)) {
       return Garbled("an entry lacks its pod, container, resource or ids");
     }
-    if (const Value* text = Member(&entry, "AllocResp")) ReadReply(*text, reply, assignment);
+    if (const Value* text = Member(&entry, "AllocResp")) ReadReply(*text, scratch, assignment);
     checkpoint[uid].push_back(std::move(assignment));
   }
   for (auto& [pod, assignments] : checkpoint) {
@@ -108,6 +113,7 @@ std::string ReceiptAnnotation(absl::string_view resource) {
 
 // Every new pod waits for this, and RapidJSON is faster than nlohmann's parser.
 absl::StatusOr<Checkpoint> ParseCheckpoint(std::string text) {
+  // RapidJSON's own check doubles its time.
   if (!google::protobuf::internal::IsStructurallyValidUTF8(text)) return Garbled("it is not UTF-8");
   rapidjson::Document document;
   document.ParseInsitu<rapidjson::kParseIterativeFlag>(text.data());

@@ -27,6 +27,16 @@ bool Matches(const Claim& claim, std::span<const Assignment> assignments) {
          });
 }
 
+bool IsGranted(const Snapshot& snapshot, const std::string& resource, const std::string& id) {
+  for (const auto& [uid, grant] : snapshot.records->grants) {
+    for (const Holder& holder : grant->claim.holders) {
+      const auto ids = holder.ids.find(resource);
+      if (ids != holder.ids.end() && std::ranges::binary_search(ids->second, id)) return true;
+    }
+  }
+  return false;
+}
+
 // After a reboot the kubelet replays our old replies, but devices may have come up under other
 // numbers. The container would then get somebody else's.
 absl::Status CheckNodes(const Snapshot& snapshot, std::span<const Assignment> assignments) {
@@ -112,6 +122,7 @@ absl::StatusOr<Gate::Applicant> Gate::Identify(const std::string& resource,
 absl::StatusOr<Gate::Applicant> Gate::TryIdentify(const std::string& resource,
                                                   std::span<const std::string> ids) {
   const Clock::time_point started = Clock::now();
+  if (!IsGranted(*ledger_.snapshot(), resource, ids.front())) finder_.AskAhead(started);
   ASSIGN_OR_RETURN(const PodFinder::View view, finder_.Look());
   const std::shared_ptr<const Snapshot>& snapshot = view.snapshot;
   ASSIGN_OR_RETURN(const std::string uid,

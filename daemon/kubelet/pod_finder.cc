@@ -76,7 +76,7 @@ std::vector<Assignment> PodFinder::Ours(std::span<const Assignment> assignments)
 absl::StatusOr<PodRecord> PodFinder::Describe(const std::string& pod_uid,
                                               std::vector<Assignment> ours,
                                               Clock::time_point since) {
-  ASSIGN_OR_RETURN(const std::vector<ListedPod> pods, pod_resources_.Holders(ours, since));
+  ASSIGN_OR_RETURN(const std::vector<ListedPod> pods, pod_resources_.Candidates(ours, since));
   PodRecord record = {.pod = {.uid = pod_uid}, .assignments = std::move(ours)};
   const auto listed = std::ranges::find_if(pods, [&](const ListedPod& pod) {
     return std::ranges::find_first_of(pod.containers, record.assignments, Has) !=

@@ -36,6 +36,8 @@ class PodFinder {
                                     std::vector<std::string> ids) const;
   // Those of `assignments` that are for our resources.
   std::vector<Assignment> Ours(std::span<const Assignment> assignments) const;
+  // Lets the kubelet work on the list for a coming call of Describe.
+  void AskAhead(Clock::time_point since) { pod_resources_.AskAhead(since); }
   // Completes a pod's assignments from a list of pods no older than `since`.
   absl::StatusOr<PodRecord> Describe(const std::string& pod_uid, std::vector<Assignment> ours,
                                      Clock::time_point since);

@@ -15,9 +15,6 @@
 namespace grpc {
 class Channel;
 }
-namespace v1 {
-class PodList;
-}
 
 namespace accelslice {
 
@@ -36,25 +33,34 @@ struct ListedPod {
 // Thread-safe.
 class PodResources {
  public:
-  explicit PodResources(std::string socket) : socket_(std::move(socket)) {}
+  explicit PodResources(std::string socket);
+  ~PodResources();
 
-  // Those pods of an answer that have the first id of one of `assignments`. The question is asked
-  // no earlier than `since`. Callers that arrive together share one, because the kubelet refuses
-  // calls in quick succession.
-  absl::StatusOr<std::vector<ListedPod>> Holders(std::span<const Assignment> assignments,
-                                                 Clock::time_point since);
+  // Sends the question for a coming call of Candidates, so that the caller can work meanwhile.
+  void AskAhead(Clock::time_point since);
+
+  // Those pods of an answer that may have the first id of one of `assignments`. The question is
+  // asked no earlier than `since`. Callers that arrive together share one, because the kubelet
+  // refuses calls in quick succession.
+  absl::StatusOr<std::vector<ListedPod>> Candidates(std::span<const Assignment> assignments,
+                                                    Clock::time_point since);
   // Asks, for what that does to the kubelet.
   absl::Status Ask();
 
  private:
+  class Question;
+
+  bool Answered(Clock::time_point since) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   absl::Status Update(Clock::time_point since) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  absl::Status Call(v1::PodList& reply) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  // Does nothing while a question is open.
+  void Send() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  absl::Status Receive() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   const std::string socket_;
   Mutex mutex_;
   std::shared_ptr<grpc::Channel> channel_ ABSL_GUARDED_BY(mutex_);
-  Clock::time_point asked_ ABSL_GUARDED_BY(mutex_);
-  std::shared_ptr<const v1::PodList> answer_ ABSL_GUARDED_BY(mutex_);
+  std::unique_ptr<Question> open_ ABSL_GUARDED_BY(mutex_);
+  std::unique_ptr<Question> answered_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace accelslice

@@ -123,9 +123,7 @@ absl::Status Registrar::Register(std::vector<Registration> due) {
         ->Finish(&calls[i].reply, &calls[i].status, &calls[i]);
   }
   queue.Shutdown();
-  void* tag = nullptr;
-  for (bool ok = false; queue.Next(&tag, &ok);) {
-  }
+  Drain(queue);
 
   absl::Status first_failure;
   for (size_t i = 0; i < due.size(); ++i) {

@@ -8,9 +8,18 @@
 namespace accelslice {
 namespace {
 
+// How often the cgroup of every pod is read.
 constexpr auto kPeriod = std::chrono::seconds(1);
 // The kubelet rewrites its checkpoint several times for each pod, and each write wakes us.
 constexpr auto kShortestPeriod = std::chrono::milliseconds(100);
+
+std::set<std::string> DepartedPods(const PodFinder::View& view) {
+  std::set<std::string> pods;
+  for (const auto& [uid, grant] : view.snapshot->records->grants) {
+    if (!view.checkpoint->contains(uid)) pods.insert(uid);
+  }
+  return pods;
+}
 
 }  // namespace
 
@@ -31,16 +40,19 @@ void Sweeper::Stop() {
 }
 
 void Sweeper::Run() {
-  while (alarm_.Pause(kShortestPeriod)) {
+  for (Clock::time_point next_round; alarm_.Pause(kShortestPeriod);) {
     alarm_.Watch(device_plugin_directory_);
-    problems_.Report("releasing ended pods", FollowPods());
+    const bool all = Clock::now() >= next_round;
+    if (all) next_round = Clock::now() + kPeriod;
+    const absl::Status followed = FollowPods(all);
+    if (all || !followed.ok()) problems_.Report("releasing ended pods", followed);
     problems_.Report("destroying released slices", ledger_.DestroyLeftovers());
     Repair();
-    alarm_.SleepUntil(Clock::now() + kPeriod);
+    alarm_.SleepUntil(next_round);
   }
 }
 
-absl::Status Sweeper::FollowPods() {
+absl::Status Sweeper::FollowPods(bool all) {
   const absl::StatusOr<PodFinder::View> view = finder_.Look();
   if (absl::IsNotFound(view.status()) && ledger_.snapshot()->records->grants.empty()) {
     return absl::OkStatus();
@@ -50,15 +62,7 @@ absl::Status Sweeper::FollowPods() {
   const Checkpoint& checkpoint = *view->checkpoint;
   gate_.ForgetAllBut(checkpoint);
 
-  std::set<std::string> pods;
-  for (const auto& [uid, grant] : snapshot->records->grants) pods.insert(uid);
-  for (const auto& [uid, assignments] : checkpoint) {
-    if (pods.contains(uid)) continue;
-    const auto inherited = [&](const Assignment& each) { return IsInherited(*snapshot, each); };
-    if (!finder_.Ours(assignments).empty() || std::ranges::any_of(assignments, inherited)) {
-      pods.insert(uid);
-    }
-  }
+  const std::set<std::string> pods = all ? AllPods(*view) : DepartedPods(*view);
   if (pods.empty()) return absl::OkStatus();
   ASSIGN_OR_RETURN(const std::set<std::string> idle, cgroups_.Idle(pods));
 
@@ -79,6 +83,19 @@ absl::Status Sweeper::FollowPods() {
     }
   }
   return first_failure;
+}
+
+std::set<std::string> Sweeper::AllPods(const PodFinder::View& view) const {
+  std::set<std::string> pods;
+  for (const auto& [uid, grant] : view.snapshot->records->grants) pods.insert(uid);
+  const auto inherited = [&](const Assignment& each) { return IsInherited(*view.snapshot, each); };
+  for (const auto& [uid, assignments] : *view.checkpoint) {
+    if (pods.contains(uid)) continue;
+    if (!finder_.Ours(assignments).empty() || std::ranges::any_of(assignments, inherited)) {
+      pods.insert(uid);
+    }
+  }
+  return pods;
 }
 
 void Sweeper::Repair() {

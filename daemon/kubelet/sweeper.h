@@ -4,6 +4,7 @@
 #pragma once
 
 #include <cstdint>
+#include <set>
 #include <string>
 #include <thread>
 
@@ -26,7 +27,9 @@ class Sweeper {
 
  private:
   void Run();
-  absl::Status FollowPods();
+  // Unless `all`, it looks only at the grants whose pods have left the checkpoint.
+  absl::Status FollowPods(bool all);
+  std::set<std::string> AllPods(const PodFinder::View& view) const;
   void Repair();
 
   const std::string device_plugin_directory_;

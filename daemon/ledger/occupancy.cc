@@ -95,19 +95,18 @@ void Occupancy::Add(const Grant& grant, bool ignore_whole) {
       }
     }
   }
-  std::vector<int> asked(grant.slices.size());
   for (const Holder& holder : grant.claim.holders) {
-    if (holder.slice) {
-      asked[*holder.slice] =
-          std::max(asked[*holder.slice], holder.request.core_percent.value_or(0));
-    }
     for (const DeviceId& id : holder.whole) {
       Occupied* occupied = Find(id);
       if (occupied != nullptr && !ignore_whole) occupied->whole_holder = &grant.claim.pod;
     }
   }
   for (size_t i = 0; i < grant.slices.size(); ++i) {
-    Add(grant.slices[i], asked[i]);
+    int asked = 0;
+    for (const Holder& holder : grant.claim.holders) {
+      if (holder.slice == i) asked = std::max(asked, holder.request.core_percent.value_or(0));
+    }
+    Add(grant.slices[i], asked);
   }
 }
 

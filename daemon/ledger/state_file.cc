@@ -39,15 +39,16 @@ absl::StatusOr<Records> StateFile::Load() const {
 }
 
 absl::Status StateFile::Save(const Records& records) {
-  decltype(encoded_) encoded;
   std::vector<absl::string_view> lines;
+  lines.reserve(records.grants.size());
   for (const auto& [uid, grant] : records.grants) {
-    auto known = encoded_.extract(grant);
-    const auto entry = known ? encoded.insert(std::move(known)).position
-                             : encoded.emplace(grant, EncodeGrant(*grant)).first;
+    const auto [entry, is_new] = encoded_.try_emplace(grant);
+    if (is_new) entry->second = EncodeGrant(*grant);
     lines.push_back(entry->second);
   }
-  encoded_.swap(encoded);
+  if (encoded_.size() > lines.size()) {
+    std::erase_if(encoded_, [](const auto& entry) { return entry.first.use_count() == 1; });
+  }
   return WriteAtomically(path_, EncodeState(lines, records), kMode, Durability::kSynced);
 }
 

@@ -2,9 +2,9 @@
 // directory's lock, so one daemon writes at a time. Not thread-safe.
 #pragma once
 
-#include <map>
 #include <memory>
 #include <string>
+#include <unordered_map>
 
 #include "absl/status/statusor.h"
 #include "daemon/ledger/ports.h"
@@ -29,7 +29,7 @@ class StateFile : public Store {
   std::string path_;
   FileDescriptor lock_;
   // Grants are immutable, so each is encoded once and not at every save.
-  std::map<std::shared_ptr<const Grant>, std::string> encoded_;
+  std::unordered_map<std::shared_ptr<const Grant>, std::string> encoded_;
 };
 
 }  // namespace accelslice
