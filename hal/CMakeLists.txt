@@ -7,6 +7,7 @@ add_library(hal STATIC
   host_root.cc
   pci.cc
   planner.cc
+  serials.cc
   shared_library.cc
   slice.cc
   vendor_call.cc)

@@ -6,6 +6,9 @@
 
 namespace accelslice {
 
+// A device that reports more is garbled, and would overflow a Planner's arithmetic.
+inline constexpr int64_t kMaxDeviceBytes = int64_t{1} << 48;
+
 class Mebibytes {
  public:
   constexpr Mebibytes() = default;

@@ -25,15 +25,12 @@ class SharedLibrary {
     return reinterpret_cast<Signature*>(*address);
   }
 
-  // As on the host.
-  const std::string& path() const { return path_; }
-
  private:
   SharedLibrary(void* handle, std::string path) : handle_(handle), path_(std::move(path)) {}
   absl::StatusOr<void*> Symbol(const char* name) const;
 
   void* handle_;
-  std::string path_;
+  std::string path_;  // As on the host.
 };
 
 }  // namespace accelslice

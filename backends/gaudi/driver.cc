@@ -39,8 +39,11 @@ absl::StatusOr<Survey> GaudiDriver::Scan() {
   for (auto& [address, card] : cards_) {
     Device& device = survey.devices.emplace_back(Probe(card, survey.problems));
     for (const auto& [key, path] : scale_out.all()) device.attributes.Set(key, path);
+    serials_.Saw(card.serial, address);
   }
-  NameBySerial(survey.devices);
+  for (Device& device : survey.devices) {
+    device.id = serials_.IdOf(cards_.at(device.pci_address).serial, device.pci_address);
+  }
   return survey;
 }
 
@@ -144,19 +147,6 @@ Readings GaudiDriver::Question(Card& card, std::vector<std::string>& problems) {
     readings.memory_used = memory->used;
   }
   return readings;
-}
-
-void GaudiDriver::NameBySerial(std::vector<Device>& devices) {
-  std::set<std::string> seen;
-  for (const auto& [address, card] : cards_) {
-    if (!seen.insert(card.serial).second) shared_serials_.insert(card.serial);
-  }
-  for (Device& device : devices) {
-    const std::string& serial = cards_.at(device.pci_address).serial;
-    if (!serial.empty() && !shared_serials_.contains(serial)) {
-      device.id = DeviceId::FromSerial(kBackendName, serial);
-    }
-  }
 }
 
 }  // namespace accelslice::gaudi

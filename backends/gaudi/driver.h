@@ -11,9 +11,11 @@
 #include <vector>
 
 #include "backends/gaudi/hlml.h"
+#include "backends/gaudi/names.h"
 #include "hal/driver.h"
 #include "hal/host_root.h"
 #include "hal/pci.h"
+#include "hal/serials.h"
 
 namespace accelslice::gaudi {
 
@@ -51,14 +53,12 @@ class GaudiDriver final : public Driver {
   std::optional<int64_t> HardResets(const Card& card) const;
   Device Probe(Card& card, std::vector<std::string>& problems);
   Readings Question(Card& card, std::vector<std::string>& problems);
-  void NameBySerial(std::vector<Device>& devices);
 
   HostRoot root_;
   Clock::duration quiet_time_;
   PciBus bus_;
   std::map<PciAddress, Card> cards_;
-  // A serial seen on two cards names neither, even after one of them is gone.
-  std::set<std::string> shared_serials_;
+  Serials serials_{kBackendName};
   std::unique_ptr<Hlml> hlml_;
   // The library lists cards only as a session begins, so a change calls for a new session.
   bool session_stale_ = true;

@@ -65,8 +65,8 @@ std::string DriverVersion(const HostRoot& root, const Maker& maker) {
   return "";
 }
 
-DeviceId SerialId(uint64_t serial) {
-  return DeviceId::FromSerial(kBackendName, absl::StrCat(absl::Hex(serial, absl::kZeroPad16)));
+std::string SerialOf(const KfdNode& node) {
+  return node.unique_id == 0 ? "" : absl::StrCat(absl::Hex(node.unique_id, absl::kZeroPad16));
 }
 
 // Describes one card. Lives no longer than its arguments.
@@ -85,7 +85,7 @@ class CardReader {
                    mode == "TPX" || mode == "QPX" || mode == "CPX";
   }
 
-  Card Read(const KfdTopology& topology, const NodesByCard& cards, const SerialOwners& serials) {
+  Card Read(const KfdTopology& topology, const NodesByCard& cards, const Serials& serials) {
     // Cards that partition are fully meshed, so their hive says all that their many links would.
     const std::vector<KfdLink> links = ReadLinks(
         root_, *nodes_.front(), partitioned_ ? topology.cpus : std::set<int>(), problems_);
@@ -114,10 +114,8 @@ class CardReader {
   }
 
  private:
-  DeviceId Id(const KfdNode& node, int index, const SerialOwners& serials) const {
-    const DeviceId id = node.unique_id != 0 && serials.at(node.unique_id).size() == 1
-                            ? SerialId(node.unique_id)
-                            : DeviceId::FromAddress(kBackendName, address_);
+  DeviceId Id(const KfdNode& node, int index, const Serials& serials) const {
+    const DeviceId id = serials.IdOf(SerialOf(node), address_);
     return partitioned_ ? id.Partition(index) : id;
   }
 
@@ -165,7 +163,7 @@ class CardReader {
 
     const auto total = root_.ReadNumber(address_.SysfsPath("mem_info_vram_total"));
     if (absl::IsDataLoss(total.status())) problems_.emplace_back(total.status().message());
-    if (total.value_or(0) <= 0 || *total > kMaxVramBytes) return {};
+    if (total.value_or(0) <= 0 || *total > kMaxDeviceBytes) return {};
     // The driver may leave partitions out, but a card divides into 1, 2, 3, 4, 6 or 8.
     size_t shares =
         std::max<size_t>(nodes_.size(), nodes_.back()->location().function - address_.function + 1);
@@ -202,11 +200,11 @@ class CardReader {
 
 }  // namespace
 
-std::vector<Card> DescribeCards(const HostRoot& root, const KfdTopology& topology,
-                                SerialOwners& serials, std::vector<std::string>& problems) {
+std::vector<Card> DescribeCards(const HostRoot& root, const KfdTopology& topology, Serials& serials,
+                                std::vector<std::string>& problems) {
   const NodesByCard groups = GroupNodes(root, topology, problems);
   for (const auto& [address, nodes] : groups) {
-    for (const KfdNode* node : nodes) serials[node->unique_id].insert(address);
+    for (const KfdNode* node : nodes) serials.Saw(SerialOf(*node), address);
   }
   std::vector<Card> cards;
   for (const auto& group : groups) {
@@ -215,13 +213,9 @@ std::vector<Card> DescribeCards(const HostRoot& root, const KfdTopology& topolog
   return cards;
 }
 
-bool NamesCard(const std::set<DeviceId>& ids, const Card& card, const SerialOwners& serials) {
-  std::vector<DeviceId> names = {DeviceId::FromAddress(kBackendName, card.address)};
-  for (const auto& [serial, owners] : serials) {
-    if (serial != 0 && owners.contains(card.address)) names.push_back(SerialId(serial));
-  }
+bool NamesCard(const std::set<DeviceId>& ids, const Card& card, const Serials& serials) {
   // A partition's id is its card's with a suffix, so it sorts right after that.
-  return std::ranges::any_of(names, [&](const DeviceId& name) {
+  return std::ranges::any_of(serials.IdsOf(card.address), [&](const DeviceId& name) {
     if (!card.partitioned) return ids.contains(name);
     const auto id = ids.lower_bound(name);
     return id != ids.end() && absl::StartsWith(id->str(), name.str());

@@ -8,6 +8,7 @@
 
 #include "backends/hip/cards.h"
 #include "backends/hip/kfd_topology.h"
+#include "backends/hip/names.h"
 #include "backends/hip/probe.h"
 #include "hal/card_probes.h"
 #include "hal/driver.h"
@@ -42,7 +43,7 @@ class HipDriver final : public Driver {
   std::string compute_partition_;
   PciBus bus_;
   CardProbes<Findings> probes_;
-  SerialOwners serials_;
+  Serials serials_{kBackendName};
   // The cards, the topology that they were described from, and what was wrong then.
   std::vector<Card> cards_;
   KfdTopology topology_;

@@ -5,6 +5,7 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
+#include "hal/mebibytes.h"
 #include "hal/status.h"
 
 namespace accelslice::hip {
@@ -125,7 +126,7 @@ absl::StatusOr<Mebibytes> ReadVram(const HostRoot& root, const KfdNode& node) {
     uint64_t bytes = 0;
     uint64_t heap = 0;
     RETURN_IF_ERROR(ReadProperties(
-        root, file, {{"size_in_bytes", &bytes, kMaxVramBytes}, {"heap_type", &heap}}));
+        root, file, {{"size_in_bytes", &bytes, kMaxDeviceBytes}, {"heap_type", &heap}}));
     if (heap == kVisibleVram || heap == kPrivateVram) total += bytes;
   }
   return Mebibytes::FromBytes(total);

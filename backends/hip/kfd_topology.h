@@ -13,9 +13,6 @@
 
 namespace accelslice::hip {
 
-// A larger size is garbled.
-inline constexpr int64_t kMaxVramBytes = int64_t{1} << 48;
-
 inline constexpr char kKfdTopology[] = "/sys/class/kfd/kfd/topology";
 
 // The fields are named as in the node's `properties` file. One that an old kernel omits is zero.

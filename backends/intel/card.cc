@@ -17,9 +17,6 @@
 namespace accelslice::intel {
 namespace {
 
-// A larger size is garbled, and would overflow the Planner's arithmetic.
-constexpr int64_t kMaxMemoryBytes = int64_t{1} << 48;
-
 struct Layout {
   std::vector<std::string> tiles;
   // Files that add up to the memory size. Upstream kernels lack them.
@@ -118,7 +115,7 @@ class Examination {
     } else {
       for (const std::string& file : layout.size_files) {
         const int64_t bytes = Number(file).value_or(0);
-        if (bytes <= kMaxMemoryBytes) device_.memory += Mebibytes::FromBytes(bytes);
+        if (bytes <= kMaxDeviceBytes) device_.memory += Mebibytes::FromBytes(bytes);
       }
     }
     device_.nominal_gib = device_.memory.NearestGib();

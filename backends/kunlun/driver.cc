@@ -105,7 +105,7 @@ absl::StatusOr<Survey> KunlunDriver::Scan() {
   for (auto& [address, card] : cards_) Describe(card);
   for (const auto& [address, card] : cards_) {
     Device& device = survey.devices.emplace_back(card.device);
-    device.id = IdOf(card);
+    device.id = serials_.IdOf(card.serial, device.pci_address);
     device.fabric_peers = FabricPeers(card);
     ProbeCard(root_, *xpuml_, *card.model.chip, device);
   }
@@ -146,7 +146,7 @@ void KunlunDriver::Describe(Card& card) {
   Device& device = card.device;
   if (card.serial.empty()) {
     card.serial = xpuml_->Serial(device.pci_address).value_or("");
-    serial_owners_[card.serial].insert(device.pci_address);
+    serials_.Saw(card.serial, device.pci_address);
   }
   if (device.driver_version.empty()) device.driver_version = xpuml_->DriverVersion().value_or("");
   if (device.memory == Mebibytes()) {
@@ -154,12 +154,6 @@ void KunlunDriver::Describe(Card& card) {
     device.nominal_gib = device.memory.NearestGib();
     device.unsliceable = WhyUnsliceable(root_, card.model, device);
   }
-}
-
-DeviceId KunlunDriver::IdOf(const Card& card) const {
-  return !card.serial.empty() && serial_owners_.at(card.serial).size() == 1
-             ? DeviceId::FromSerial(kBackendName, card.serial)
-             : DeviceId::FromAddress(kBackendName, card.device.pci_address);
 }
 
 // No call gives the links. In PCI order, a full board is one wing and then the other, and each card

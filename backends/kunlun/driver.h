@@ -8,8 +8,10 @@
 #include <vector>
 
 #include "backends/kunlun/models.h"
+#include "backends/kunlun/names.h"
 #include "backends/kunlun/xpuml.h"
 #include "hal/driver.h"
+#include "hal/serials.h"
 
 namespace accelslice::kunlun {
 
@@ -32,7 +34,6 @@ class KunlunDriver final : public Driver {
   absl::Status Reopen();
   // Asks the library for whatever `card` still lacks.
   void Describe(Card& card);
-  DeviceId IdOf(const Card& card) const;
   std::map<PciAddress, int> FabricPeers(const Card& card) const;
   absl::Status SetFunctionCount(const Device& device, int count);
   // kUnavailable while the change may yet take effect.
@@ -44,8 +45,7 @@ class KunlunDriver final : public Driver {
   // The functions that the kunlun driver had at the last scan.
   std::vector<PciAddress> bound_;
   std::map<PciAddress, Card> cards_;
-  // A serial seen on two cards names neither, even after one of them is gone.
-  std::map<std::string, std::set<PciAddress>> serial_owners_;
+  Serials serials_{kBackendName};
 };
 
 }  // namespace accelslice::kunlun
