@@ -12,7 +12,7 @@ add_subdirectory(doctor)
 add_executable(accelslice daemon.cc inspect.cc main.cc serve.cc)
 target_compile_definitions(accelslice PRIVATE ACCELSLICE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(accelslice PRIVATE
-  backends cdi cluster doctor inventory kubelet operator_api)
+  backends cdi cluster doctor http inventory kubelet operator_api)
 set(layout ${CMAKE_CURRENT_SOURCE_DIR}/seldom_run.ld)
 target_link_options(accelslice PRIVATE LINKER:-T,${layout})
 set_property(TARGET accelslice PROPERTY LINK_DEPENDS ${layout})

@@ -6,7 +6,7 @@
 #include "backends/backends.h"
 #include "daemon/cluster/api_client.h"
 #include "daemon/operator/activity.h"
-#include "daemon/operator/render.h"
+#include "daemon/operator/client.h"
 #include "daemon/operator/report.h"
 #include "hal/status.h"
 
@@ -133,10 +133,7 @@ api::Status Daemon::Status() const {
 
 absl::StatusOr<std::string> Daemon::Cordon(const std::string& device,
                                            const std::optional<std::string>& reason) {
-  constexpr size_t kLongestReason = 512;
-  if (reason && (reason->size() > kLongestReason || !IsUtf8(*reason))) {
-    return absl::InvalidArgumentError("a reason must be UTF-8 text of at most 512 bytes");
-  }
+  if (reason) RETURN_IF_ERROR(CheckCordonReason(*reason));
   ASSIGN_OR_RETURN(const std::vector<DeviceId> ids, ledger_.Cordon(device, reason));
   return absl::StrJoin(ids, "\n", [&](std::string* lines, const DeviceId& id) {
     absl::StrAppend(lines, id.str(), reason ? " cordoned" : " uncordoned");

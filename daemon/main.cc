@@ -7,7 +7,7 @@
 #include "CLI/Config.hpp"
 #include "CLI/Formatter.hpp"
 #include "daemon/commands.h"
-#include "daemon/operator/endpoint.h"
+#include "daemon/http/endpoint.h"
 
 namespace accelslice {
 namespace {

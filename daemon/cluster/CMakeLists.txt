@@ -11,4 +11,4 @@ add_library(cluster STATIC
   evictor.cc
   scheduler_liaison.cc
   transport.cc)
-target_link_libraries(cluster PUBLIC kubelet PRIVATE http yaml nlohmann_json::nlohmann_json)
+target_link_libraries(cluster PUBLIC http kubelet PRIVATE yaml nlohmann_json::nlohmann_json)

@@ -9,7 +9,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
-#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"
 #include "hal/host_root.h"
 #include "hal/status.h"
@@ -67,19 +67,21 @@ class Kubeconfig {
   }
 
   absl::Status SetServer(const std::string& url) {
-    const size_t path = url.find('/', url.find("//") + 2);
-    credentials_.origin = url.substr(0, path);
-    if (path != std::string::npos) {
-      credentials_.path_prefix =
-          std::string(absl::StripSuffix(absl::string_view(url).substr(path), "/"));
-    }
+    const size_t path = std::min(url.find('/', url.find("//") + 2), url.size());
+    credentials_.path_prefix = std::string(absl::StripSuffix(url.substr(path), "/"));
+    absl::string_view address(url.data(), path);
+    credentials_.tls = absl::ConsumePrefix(&address, "https://");
+    const bool has_port = address.find(':', address.rfind(']') + 1) != address.npos;
+    const absl::StatusOr<TcpEndpoint> server = TcpEndpoint::Parse(
+        absl::StrCat(absl::StripPrefix(address, "http://"), has_port ? "" : ":443"));
     // Plain HTTP is for `kubectl proxy`.
-    absl::string_view port = credentials_.origin;
-    const bool proxied = absl::ConsumePrefix(&port, "http://127.0.0.1:") &&
-                         std::ranges::all_of(port, absl::ascii_isdigit);
-    if (proxied || absl::StartsWith(url, "https://")) return absl::OkStatus();
-    return absl::InvalidArgumentError(
-        absl::StrCat("server ", Excerpt(url), " is not an https:// address"));
+    if (!server.ok() || server->host.empty() ||
+        !(credentials_.tls || (url.starts_with("http://") && server->host == "127.0.0.1"))) {
+      return absl::InvalidArgumentError(
+          absl::StrCat("server ", Excerpt(url), " is not an https:// address"));
+    }
+    credentials_.server = *server;
+    return absl::OkStatus();
   }
 
   // The file that `key` names, or one that holds "<key>-data".
@@ -115,8 +117,10 @@ absl::StatusOr<Credentials> InClusterCredentials() {
   if (host == nullptr || port == nullptr || access(credentials.token_file.c_str(), R_OK) != 0) {
     return absl::NotFoundError("there is no service account; run in a pod, or give --kubeconfig");
   }
-  credentials.origin = absl::StrContains(host, ':') ? absl::StrCat("https://[", host, "]:", port)
-                                                    : absl::StrCat("https://", host, ":", port);
+  credentials.server.host = host;
+  if (!absl::SimpleAtoi(port, &credentials.server.port)) {
+    return absl::InvalidArgumentError("KUBERNETES_SERVICE_PORT is not a number: " + Excerpt(port));
+  }
   return credentials;
 }
 

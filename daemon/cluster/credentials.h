@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "daemon/http/endpoint.h"
 #include "hal/files.h"
 
 namespace accelslice {
@@ -12,7 +13,8 @@ namespace accelslice {
 // Files are named and not read, so that a rotated token or certificate is picked up. Those that do
 // not apply are empty.
 struct Credentials {
-  std::string origin;       // "https://10.96.0.1:443".
+  TcpEndpoint server;
+  bool tls = true;
   std::string path_prefix;  // For a server behind a proxy.
   std::string ca_file;      // Empty for the system's authorities.
   std::string token_file;

@@ -5,7 +5,6 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
-#include "absl/strings/strip.h"
 #include "daemon/http/send.h"
 #include "hal/status.h"
 #include "nlohmann/json.hpp"
@@ -46,22 +45,13 @@ absl::Status StatusOf(const HttpReply& reply) {
 }
 
 absl::StatusOr<HttpCall> CallTo(const Credentials& credentials) {
-  HttpCall call = {.port = 443,
+  HttpCall call = {.channel = credentials.tls ? HttpCall::Channel::kTls : HttpCall::Channel::kTcp,
+                   .host = credentials.server.host,
+                   .port = credentials.server.port,
                    .ca_file = credentials.ca_file,
                    .certificate_file = credentials.certificate_file,
                    .key_file = credentials.key_file,
                    .headers = {{"Accept", "application/json"}, {"User-Agent", "accelslice"}}};
-  absl::string_view address = credentials.origin;
-  if (!absl::ConsumePrefix(&address, "http://")) call.channel = HttpCall::Channel::kTls;
-  absl::ConsumePrefix(&address, "https://");
-  if (const size_t colon = address.find_last_of(":]");
-      colon != address.npos && address[colon] == ':') {
-    if (!absl::SimpleAtoi(address.substr(colon + 1), &call.port)) {
-      return absl::InvalidArgumentError(credentials.origin + " has no valid port");
-    }
-    address = address.substr(0, colon);
-  }
-  call.host = std::string(absl::StripSuffix(absl::StripPrefix(address, "["), "]"));
   if (!credentials.token_file.empty()) {
     ASSIGN_OR_RETURN(const std::string token, ReadFile(credentials.token_file, size_t{64} << 10));
     call.headers["Authorization"] = absl::StrCat("Bearer ", absl::StripAsciiWhitespace(token));
@@ -79,7 +69,8 @@ absl::StatusOr<HttpReply> Exchange(const Credentials& credentials, const std::st
     call.headers["Content-Type"] =
         method == "PATCH" ? "application/merge-patch+json" : "application/json";
   }
-  return Annotate(SendHttp(call), "no answer from the API server at " + credentials.origin);
+  return Annotate(SendHttp(call),
+                  "no answer from the API server at " + credentials.server.ToString());
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-// HTTPS requests to the API server, each with a deadline and on a connection of its own. While the
+// HTTPS requests to the API server, each with a timeout and on a connection of its own. While the
 // server is away, requests fail at once between attempts that back off to five seconds.
 // Thread-safe.
 #pragma once

@@ -57,6 +57,9 @@ void AccelsliceSendHttp(const HttpCall& call, HttpReply& reply) {
   if (const httplib::Result result = client->send(request)) {
     reply.code = result->status;
     reply.retry_after = result->get_header_value("Retry-After");
+  } else if (result.error() == httplib::Error::Canceled) {
+    reply.body = reply.body.size() > kMaxReplyBytes ? "the reply is longer than 32 MiB"
+                                                    : "the reply took longer than 5 s";
   } else {
     reply.body = httplib::to_string(result.error());
   }

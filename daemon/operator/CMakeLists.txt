@@ -12,7 +12,6 @@ add_library(operator_api STATIC
   activity.cc
   client.cc
   connections.cc
-  endpoint.cc
   http_server.cc
   node_labels.cc
   render_json.cc
@@ -21,6 +20,7 @@ add_library(operator_api STATIC
   render_text.cc
   report.cc
   routes.cc
+  utf8.cc
   wording.cc)
 target_include_directories(operator_api PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(operator_api

@@ -3,8 +3,9 @@
 #include <unistd.h>
 
 #include "absl/strings/ascii.h"
+#include "daemon/http/endpoint.h"
 #include "daemon/http/send.h"
-#include "daemon/operator/endpoint.h"
+#include "daemon/operator/utf8.h"
 #include "google/protobuf/util/json_util.h"
 #include "hal/files.h"
 #include "hal/status.h"
@@ -58,14 +59,24 @@ absl::StatusOr<api::Status> FetchStatusUnix(const std::string& path) {
   return Fetch(std::move(call), path);
 }
 
+absl::Status CheckCordonReason(const std::string& reason) {
+  constexpr size_t kLongest = 512;
+  if (reason.size() <= kLongest && IsUtf8(reason)) return absl::OkStatus();
+  return absl::InvalidArgumentError("a reason must be UTF-8 text of at most 512 bytes");
+}
+
 absl::StatusOr<std::string> PostCordon(const std::string& admin_socket, const std::string& device,
                                        const std::optional<std::string>& reason) {
+  if (reason) RETURN_IF_ERROR(CheckCordonReason(*reason));
   ASSIGN_OR_RETURN(HttpCall call, AdminCall(admin_socket));
   call.method = "POST";
   call.path = reason ? "/v1/cordon" : "/v1/uncordon";
   call.query = {{"device", device}, {"reason", reason.value_or("")}};
   ASSIGN_OR_RETURN(const HttpReply reply, Ask(call, admin_socket));
   if (reply.code == 200) return reply.body;
+  if (reply.body.empty()) {
+    return absl::FailedPreconditionError(absl::StrCat("the daemon answered HTTP ", reply.code));
+  }
   return absl::FailedPreconditionError(absl::StripTrailingAsciiWhitespace(reply.body));
 }
 

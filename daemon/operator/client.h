@@ -13,6 +13,7 @@ absl::StatusOr<api::Status> FetchStatusUnix(const std::string& path);
 // Takes the addresses that HttpServer::ListenTcp takes; ":9410" means this host.
 absl::StatusOr<api::Status> FetchStatusTcp(const std::string& host_port);
 
+absl::Status CheckCordonReason(const std::string& reason);
 // Cordons `device`, or without a reason lifts its cordon. Returns what the daemon did, as lines.
 absl::StatusOr<std::string> PostCordon(const std::string& admin_socket, const std::string& device,
                                        const std::optional<std::string>& reason);

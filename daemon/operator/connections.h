@@ -1,4 +1,4 @@
-// Takes HTTP requests from many clients on one thread, so that no client can hold up another.
+// Takes HTTP requests from many clients on one thread, so that no slow client can hold up another.
 // A connection carries one request, and no body is read.
 #pragma once
 

@@ -9,7 +9,7 @@
 
 #include <utility>
 
-#include "daemon/operator/endpoint.h"
+#include "daemon/http/endpoint.h"
 #include "hal/status.h"
 
 namespace accelslice {

@@ -7,10 +7,6 @@
 
 namespace accelslice {
 
-bool IsUtf8(const std::string& text);
-// Bytes that are not UTF-8 become U+FFFD.
-api::Status WithValidUtf8(api::Status status);
-
 // Prints every field but the unknown readings.
 std::string RenderJson(const api::Status& status);
 // The same, with only the devices and the problems.

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "daemon/operator/render.h"
+#include "daemon/operator/utf8.h"
 #include "daemon/operator/wording.h"
 #include "prometheus/text_serializer.h"
 

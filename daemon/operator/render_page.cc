@@ -7,6 +7,7 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/substitute.h"
 #include "daemon/operator/render.h"
+#include "daemon/operator/utf8.h"
 #include "daemon/operator/wording.h"
 #include "daemon/system/printable.h"
 

@@ -1,4 +1,4 @@
-#include "daemon/operator/endpoint.h"
+#include "daemon/http/endpoint.h"
 
 #include <sys/un.h>
 
