@@ -94,6 +94,11 @@ Findings CheckDrivers(const Snapshot& snapshot) {
                   " in the kernel's log, and check the vendor's driver and library.")});
     }
     for (const std::string& problem : fleet->problems) {
+      if (healthy > 0) {
+        findings.push_back({"drivers", kWarning, problem,
+                            "See the vendor's page in the manual. Healthy devices are served."});
+        continue;
+      }
       findings.push_back({"drivers", kFailure, problem,
                           StrCat("Install or repair the vendor's driver and library, or set "
                                  "backends.",

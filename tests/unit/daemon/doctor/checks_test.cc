@@ -147,6 +147,14 @@ TEST(Doctor, SickDevicesAndMissingLibrariesFail) {
               ElementsAre(Is(kFailure, "too hot"), Is(kFailure, "no libacme")));
 }
 
+TEST(Doctor, AProblemOfABackendThatServesOnlyWarns) {
+  Snapshot snapshot;
+  snapshot.fleets["acme"] =
+      std::make_shared<Fleet>(Fleet{.devices = {Device()}, .problems = {"a minor alarm"}});
+  EXPECT_THAT(CheckDrivers(snapshot),
+              ElementsAre(Is(kWarning, "a minor alarm"), Is(kOk, "healthy devices: 1")));
+}
+
 TEST(Doctor, DirectoriesAreCheckedAndNotMade) {
   const FileTree tree = {{"/file", ""}};
   EXPECT_THAT(CheckStateDirectory(tree.Path("/new/state")), ElementsAre(Is(kOk, "/new/state")));
