@@ -60,19 +60,24 @@ class Daemon(StatusReader):
             config_file.write_text(json.dumps({"version": 1} | config))
             self._flags.append(f"--config={config_file}")
 
-    def start(self, program=ACCELSLICE):
+    def start(self, program=None):
         """Returns once the scheduler can see all that the daemon offers."""
         self.launch(program)
         resources = self.await_ready()["resources"]
         self._cluster.await_allocatable({each["name"]: each["allocatable"] for each in resources})
 
-    def launch(self, program=ACCELSLICE):
+    def launch(self, program=None):
         # The node has process ids of its own, so the daemon's is taken there.
+        self._pid_file.write_text("")
         command = self._cluster.on_node("sh", "-c", 'echo $$ >"$0" && exec "$@"', self._pid_file,
-                                        program, "serve", *self._flags)
+                                        program or ACCELSLICE, "serve", *self._flags)
         with self.log.open("a") as log:
             self._process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log,
                                              stderr=log)
+
+        def has_pid():
+            assert self._pid_file.read_text()
+        eventually(has_pid)
 
     def remove_hardware(self):
         """Also ends the simulated kernel, which runs for as long as the host root exists."""

@@ -114,10 +114,10 @@ def test_glibc_2_17_is_capped_and_musl_runs_and_is_shown_as_uncapped(cluster, st
     build_any_libc(tmp_path / "glibc", "gcc", f"--sysroot={sysroot}", f"-B{sysroot}/usr/lib64")
     build_any_libc(tmp_path / "musl", "musl-gcc")
     daemon = start_daemon("mi210")
-    cluster.run_pods(slice_pod("glibc", 1, {"/work": tmp_path / "glibc", "/old": sysroot}),
-                     slice_pod("musl", 1, BORROWED | {"/work": tmp_path / "musl"}))
+    cluster.run_pods(slice_pod("glibc", 1, {"/built": tmp_path / "glibc", "/old": sysroot}),
+                     slice_pod("musl", 1, BORROWED | {"/built": tmp_path / "musl"}))
 
-    assert inside(cluster, "glibc", "/old/lib64/ld-2.17.so --library-path /work:/old/lib64 "
-                                    "/work/program") == "1023\n"
-    assert inside(cluster, "musl", "LD_LIBRARY_PATH=/work /work/program 2>&1") == "2048\n"
+    assert inside(cluster, "glibc", "/old/lib64/ld-2.17.so --library-path /built:/old/lib64 "
+                                    "/built/program") == "1023\n"
+    assert inside(cluster, "musl", "LD_LIBRARY_PATH=/built /built/program 2>&1") == "2048\n"
     assert limits(daemon) == {"glibc": ("library", 0, 1023, 1), "musl": ("none", None, None, None)}
