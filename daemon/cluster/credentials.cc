@@ -75,8 +75,8 @@ class Kubeconfig {
     const absl::StatusOr<TcpEndpoint> server = TcpEndpoint::Parse(
         absl::StrCat(absl::StripPrefix(address, "http://"), has_port ? "" : ":443"));
     // Plain HTTP is for `kubectl proxy`.
-    if (!server.ok() || server->host.empty() ||
-        !(credentials_.tls || (url.starts_with("http://") && server->host == "127.0.0.1"))) {
+    const bool proxied = server.ok() && url.starts_with("http://") && server->host == "127.0.0.1";
+    if (!server.ok() || server->host.empty() || !(credentials_.tls || (proxied && has_port))) {
       return absl::InvalidArgumentError(
           absl::StrCat("server ", Excerpt(url), " is not an https:// address"));
     }

@@ -171,6 +171,18 @@ TEST_F(ApiClientTest, AServerOfAnotherNameGetsNoRequest) {
   EXPECT_THAT(server.requests(), IsEmpty());
 }
 
+TEST_F(ApiClientTest, TakesAServerWithoutAPortOrWithAnIpv6Address) {
+  for (const std::string url :
+       {"https://api.test", "https://[fd00::1]", "https://[fd00::1]:6443/"}) {
+    EXPECT_OK(Connect("server: '" + url + "'", ""));
+  }
+}
+
+TEST_F(ApiClientTest, AnOverlongReplyIsNamed) {
+  server_.Answer({{200, std::string((size_t{32} << 20) + 1, ' ')}});
+  EXPECT_THAT(api_->GetNode(), FailsWith("longer than 32 MiB"));
+}
+
 TEST_F(ApiClientTest, PicksUpARotatedToken) {
   ASSERT_OK(api_->GetNode());
   EXPECT_EQ(Authorization(), "Bearer first");
@@ -216,7 +228,8 @@ TEST_F(ApiClientTest, RefusesAnUnsafeOrBrokenKubeconfig) {
               FailsWith("insecure-skip-tls-verify is refused"));
   EXPECT_THAT(Connect(cluster_, "exec: {command: login}"), FailsWith("plugins are not run"));
   EXPECT_THAT(Connect(cluster_, "auth-provider: {name: oidc}"), FailsWith("plugins are not run"));
-  for (const std::string url : {"http://api.test", "http://127.0.0.1:1@api.test", "api.test", ""}) {
+  for (const std::string url : {"http://api.test", "http://127.0.0.1:1@api.test", "api.test", "",
+                                "https://api.test:abc", "https://api.test:65536", "https://"}) {
     EXPECT_THAT(Connect("server: '" + url + "'", ""), FailsWith("is not an https:// address"));
   }
   EXPECT_THAT(Connect(cluster_, "client-key: key.pem"), FailsWith("give both"));
