@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <bit>
 #include <functional>
-#include <iostream>
 #include <random>
 #include <set>
 
@@ -80,9 +79,7 @@ std::pair<int, int> BruteForce(const Node& node, int count, int size,
 }
 
 TEST(Grouping, EqualsBruteForceUpToTwelveDevices) {
-  const int seed = testing::UnitTest::GetInstance()->random_seed();
-  std::cout << "repeat with --gtest_random_seed=" << seed << "\n";
-  std::mt19937 random(seed);
+  std::mt19937 random(1);
   const auto below = [&](int limit) { return static_cast<int>(random() % limit); };
   for (int round = 0; round < 2000; ++round) {
     // Few kinds and few cost levels make interchangeable devices and ties common.

@@ -37,6 +37,32 @@ TEST(Ledger, ARefusalGivesTheSizesAskedAndFree) {
   EXPECT_THAT(rig.ledger().Admit(PodOf("c", {Sliced(65)})), FailsWith("(largest: 64 GiB)"));
 }
 
+TEST(Ledger, AChoiceThatOverbooksADeviceIsRefusedWithWhatIsFree) {
+  Rig rig({SimulatedFleet("mi210", 2)});
+  Holder chosen = Sliced(24);
+  chosen.device = rig.fleets[0].devices[1].id;
+  for (const char* pod : {"a", "b"}) ASSERT_OK(rig.ledger().Admit(PodOf(pod, {chosen})));
+  EXPECT_THAT(rig.ledger().Admit(PodOf("c", {chosen})),
+              FailsWith("the chosen device does not have 24 GiB free (most: 16 GiB on " +
+                        chosen.device->str()));
+}
+
+TEST(Ledger, NothingIsLeftOfAThousandEndedPods) {
+  Rig rig({SimulatedFleet("mi210", 2), ToyFleet(1)});
+  const std::vector<Holder> holders = {Whole(rig.fleets[0].devices[0].id), Sliced(64, 100),
+                                       Sliced(16, {}, kToy)};
+  for (int cycle = 0; cycle < 1000; ++cycle) {
+    const std::string pod = absl::StrCat("pod-", cycle);
+    ASSERT_OK(rig.ledger().Admit(PodOf(pod, holders)));
+    ASSERT_OK(rig.ledger().End(pod));
+    ASSERT_OK(rig.ledger().DestroyLeftovers());
+  }
+  EXPECT_THAT(rig.ledger().snapshot()->records->grants, IsEmpty());
+  EXPECT_THAT(rig.ledger().snapshot()->records->leftovers, IsEmpty());
+  EXPECT_THAT(rig.fleets[1].devices[0].carvings, IsEmpty());
+  EXPECT_THAT(rig.specs, IsEmpty());
+}
+
 TEST(Ledger, APodIsPlacedWholeOrNotAtAll) {
   Rig rig({SimulatedFleet("mi210", 1)});
   EXPECT_THAT(rig.ledger().Admit(PodOf("a", {Sliced(40), Sliced(40)})), FailsWith("2 slices"));

@@ -70,9 +70,7 @@ Fleet ToyFleet(int cards) {
   return fleet;
 }
 
-Holder Whole(const DeviceId& id, const std::string& resource) {
-  return {.resource = resource, .whole = {id}};
-}
+Holder Whole(const DeviceId& id) { return {.resource = kGpu, .whole = {id}}; }
 
 Holder Sliced(int gib, std::optional<int> core_percent, const std::string& resource) {
   return {.resource = resource, .request = {Mebibytes::FromGib(gib), core_percent}};

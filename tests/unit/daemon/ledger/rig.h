@@ -20,7 +20,7 @@ Fleet SimulatedFleet(const std::string& profile, size_t cards);
 // 64 GiB devices "toy-0" and so on, whose slices are quarters that must be carved.
 Fleet ToyFleet(int cards);
 
-Holder Whole(const DeviceId& id, const std::string& resource = kGpu);
+Holder Whole(const DeviceId& id);
 Holder Sliced(int gib, std::optional<int> core_percent = {}, const std::string& resource = kGpu);
 // Names the containers, and gives each sliced one a CDI name, and a slice unless it names one.
 Claim PodOf(const std::string& name, std::vector<Holder> holders);
@@ -32,9 +32,6 @@ class Rig : public Store, public Hardware, public Specs {
   Ledger& ledger() { return *ledger_; }
   // Replaces the ledger by one that knows only what was saved.
   void Restart();
-  // Tells the ledger of changes to `fleets`.
-  void Scan();
-  Device& DeviceOf(const DeviceId& id);
   std::vector<Slice> SlicesOf(const std::string& pod);
 
   absl::Status Save(const Records& records) override;
@@ -51,6 +48,10 @@ class Rig : public Store, public Hardware, public Specs {
   absl::Status driver_error;
 
  private:
+  // Tells the ledger of changes to `fleets`.
+  void Scan();
+  Device& DeviceOf(const DeviceId& id);
+
   std::string saved_;
   std::unique_ptr<Ledger> ledger_;
 };
