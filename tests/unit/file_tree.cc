@@ -4,6 +4,9 @@
 #include <filesystem>
 #include <fstream>
 
+#include "absl/strings/str_replace.h"
+#include "hal/files.h"
+
 namespace accelslice {
 
 namespace fs = std::filesystem;
@@ -30,5 +33,14 @@ void FileTree::Link(const std::string& path, const std::string& target) const {
 }
 
 void FileTree::Remove(const std::string& path) const { fs::remove_all(Path(path)); }
+
+void FileTree::Replace(const std::string& path, const std::string& from,
+                       const std::string& to) const {
+  Write(path, absl::StrReplaceAll(ReadFile(Path(path), 1 << 26).value(), {{from, to}}));
+}
+
+void FileTree::HideSymbol(const std::string& library, const std::string& symbol) const {
+  Replace(library, symbol, "_" + symbol.substr(1));
+}
 
 }  // namespace accelslice

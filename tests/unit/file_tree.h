@@ -22,6 +22,11 @@ class FileTree {
   void Link(const std::string& path, const std::string& target) const;
   void Remove(const std::string& path) const;
 
+  // Replaces every `from` in the file.
+  void Replace(const std::string& path, const std::string& from, const std::string& to) const;
+  // Renames a symbol in a shared library, which must not have been loaded yet.
+  void HideSymbol(const std::string& library, const std::string& symbol) const;
+
   std::string Path(const std::string& path = "") const { return directory_ + path; }
   HostRoot root() const { return HostRoot(directory_); }
 

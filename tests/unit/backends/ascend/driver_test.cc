@@ -1,9 +1,7 @@
 #include <array>
 
-#include "absl/strings/str_replace.h"
 #include "backends/ascend/backend.h"
 #include "backends/ascend/names.h"
-#include "hal/files.h"
 #include "tests/sim/hardware/ascend/state.h"
 #include "tests/sim/hardware/simulator.h"
 #include "tests/unit/file_tree.h"
@@ -33,10 +31,6 @@ class Ascend : public ::testing::Test {
   void Inject(sim::Fault fault) { ASSERT_OK(sim::Inject(tree_.Path(), fault, cards_[0])); }
   void Set(const std::string& name, const std::string& value) {
     tree_.Write(absl::StrCat(sim::ascend::kState, "/", name), value);
-  }
-  void EditFile(const std::string& path, const std::string& from, const std::string& to) {
-    tree_.Write(path,
-                absl::StrReplaceAll(ReadFile(tree_.Path(path), 1 << 24).value(), {{from, to}}));
   }
 
   Slice Plan(int gib) {
@@ -107,6 +101,17 @@ TEST_F(Ascend310P, ThePlannerAndTheDriverAgreeOnScatteredVgroups) {
   Carve(6);
 }
 
+TEST_F(Ascend, UnorderedChipsGetTheNodesOfTheirPhysicalIds) {
+  // Logic ids 4 and 3 are physical ids 5 and 2.
+  const std::vector<Device> chips = Scan().devices;
+  const ContainerEdits edits = backend_.planner->WholeEdits(std::array{&chips.at(4), &chips.at(3)});
+  const auto node = [](const char* path) { return DeviceNode{path, path}; };
+  EXPECT_THAT(edits.nodes,
+              ::testing::UnorderedElementsAre(node("/dev/davinci5"), node("/dev/davinci2"),
+                                              node("/dev/davinci_manager"), node("/dev/devmm_svm"),
+                                              node("/dev/hisi_hdc")));
+}
+
 TEST_F(Ascend, ASliceGetsItsVnpuUnderAChipsNameAndNotTheChip) {
   const Slice slice = Carve(16);
   const ContainerEdits edits = backend_.planner->SliceEdits(First(), slice).value();
@@ -148,7 +153,7 @@ TEST_F(Ascend, ADamagedSliceNeverReachesTheDriver) {
 }
 
 TEST_F(Ascend, A910CIsServedWholeOnceItsDriverRefusesAVnpu) {
-  EditFile(kFirstCard + "/chip", "910B3 48", "Ascend910 177");
+  tree_.Replace(kFirstCard + "/chip", "910B3 48", "Ascend910 177");
   EXPECT_EQ(First().model, "Ascend 910C");
   EXPECT_THAT(driver_->Carve(First(), Plan(16)), FailsWith("-8255"));
   EXPECT_THAT(First().unsliceable, HasSubstr("dcmi_create_vdevice returned -8255"));
@@ -181,8 +186,14 @@ TEST_F(Ascend, VmModeRulesOutSlices) {
   EXPECT_EQ(First().unsliceable, "");
 }
 
+TEST_F(Ascend, ADriverThatRestoresVnpusAtBootIsNamedWithTheRemedy) {
+  Set("recover-mode", "1");
+  EXPECT_THAT(Scan().problems, ElementsAre(HasSubstr("npu-smi set -t vnpu-cfg-recover -d 0")));
+  EXPECT_EQ(First().unsliceable, "");
+}
+
 TEST_F(Ascend, A910AHasRingsOfFourAndNoSlicesInSmpMode) {
-  EditFile(kFirstCard + "/chip", "910B3 48 20 7 65536", "910ProB 48 32 14 32768");
+  tree_.Replace(kFirstCard + "/chip", "910B3 48 20 7 65536", "910ProB 48 32 14 32768");
   Set("work-mode", "1");
   const std::vector<Device> devices = Scan().devices;
   EXPECT_THAT(devices[0].unsliceable, HasSubstr("SMP mode"));
@@ -233,7 +244,7 @@ TEST_F(Ascend, IdsOutliveTheLossOfAnotherCard) {
 
 TEST_F(Ascend, MissingSymbolsAreNamedAndHideNoChip) {
   for (const std::string symbol : {"device_temperature", "device_die_v2", "device_chip_info_v2"}) {
-    EditFile(sim::ascend::kLibrary, "dcmi_get_" + symbol, "gone_get_" + symbol);
+    tree_.HideSymbol(sim::ascend::kLibrary, "dcmi_get_" + symbol);
   }
   const Survey survey = Scan();
   EXPECT_THAT(survey.problems, Contains(HasSubstr("no symbol dcmi_get_device_temperature")));

@@ -8,13 +8,13 @@
 #include <cstdlib>
 #include <future>
 
-#include "absl/strings/str_replace.h"
 #include "backends/gaudi/backend.h"
 #include "backends/gaudi/names.h"
 #include "backends/gaudi/planner.h"
 #include "hal/files.h"
 #include "tests/sim/hardware/gaudi/state.h"
 #include "tests/sim/hardware/simulator.h"
+#include "tests/sim/kubelet/await.h"
 #include "tests/unit/file_tree.h"
 #include "tests/unit/status_matchers.h"
 
@@ -58,12 +58,6 @@ class Gaudi : public ::testing::Test {
     host_.Write(CardFile(cards_[0].ToString(), name), text);
   }
   void Inject(Fault fault) { ASSERT_OK(sim::Inject(host_.Path(), fault, cards_[0])); }
-
-  // Before the library is loaded.
-  void DropSymbol(const std::string& symbol) {
-    const std::string image = ReadFile(host_.Path(kLibrary), 1 << 26).value();
-    host_.Write(kLibrary, absl::StrReplaceAll(image, {{symbol, "x" + symbol.substr(1)}}));
-  }
 
   FileTree host_;
   std::vector<PciAddress> cards_ = sim::Create("gaudi3", host_.Path()).value();
@@ -204,8 +198,17 @@ TEST_F(Gaudi, ACardThatReturnsHasItsIdAndIsWatched) {
 TEST_F(Gaudi, AHangLastsUntilTheCardHeals) {
   Inject(Fault::kHang);
   auto card = std::async(std::launch::async, [&] { return Card(); });
-  EXPECT_EQ(card.wait_for(std::chrono::milliseconds(100)), std::future_status::timeout);
-  Inject(Fault::kHeal);
+  {
+    // The FIFO opens only once it has a reader, who then waits for as long as it stays open.
+    const std::string fifo = host_.Path(CardFile(cards_[0].ToString(), "firmware"));
+    absl::StatusOr<FileDescriptor> writer;
+    EXPECT_OK(sim::Await("the scan to block", [&] {
+      writer = FileDescriptor::Open(fifo, O_WRONLY | O_NONBLOCK);
+      return writer.ok();
+    }));
+    EXPECT_EQ(card.wait_for(std::chrono::seconds(0)), std::future_status::timeout);
+    Inject(Fault::kHeal);
+  }
   EXPECT_EQ(card.get().health, Health());
 }
 
@@ -244,13 +247,13 @@ TEST_F(Gaudi, AFailedInitIsAnErrorUntilItSucceeds) {
 }
 
 TEST_F(Gaudi, AMissingSymbolThatListsCardsIsAnError) {
-  DropSymbol("hlml_device_get_pci_info");
+  host_.HideSymbol(kLibrary, "hlml_device_get_pci_info");
   EXPECT_THAT(driver_.Scan(), FailsWith("no symbol hlml_device_get_pci_info"));
 }
 
 TEST_F(Gaudi, MissingOptionalSymbolsAreNamedOnceAndHideNoCard) {
-  DropSymbol("hlml_device_get_serial");
-  DropSymbol("hlml_device_get_memory_info");
+  host_.HideSymbol(kLibrary, "hlml_device_get_serial");
+  host_.HideSymbol(kLibrary, "hlml_device_get_memory_info");
   EXPECT_THAT(Scan().problems, ElementsAre(HasSubstr("no symbol hlml_device_get_serial"),
                                            HasSubstr("no symbol hlml_device_get_memory_info")));
   const Device card = Card();

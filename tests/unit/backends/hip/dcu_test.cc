@@ -91,6 +91,14 @@ TEST_F(Dcu, FourQuartersFillItEachWithItsOwnFile) {
   EXPECT_EQ(Remaining(), Capacity());
 }
 
+TEST_F(Dcu, ASliceOfTheSecondCardNamesItByAddressAndNumbersItZero) {
+  device_ = Scan().devices.at(1);
+  const Slice slice = planner_->Plan({Mebibytes::FromGib(16)}, {&device_}, {}).value();
+  EXPECT_EQ(File(slice),
+            "PciBusId: 0000:03:00.0\ncu_mask: 0x000000003fffffff\ncu_mask: 0x0000000000000000\n"
+            "cu_count: 30\nmem: 16380 MiB\ndevice_id: 0\nvdev_id: 0\npipe_id: 0\nenable: 1\n");
+}
+
 TEST_F(Dcu, HoldsFourSlicesAtMostAndReusesAFreedPipe) {
   for (int i = 0; i < 4; ++i) ASSERT_OK(Grant(1));
   EXPECT_EQ(Remaining(), Capacity());

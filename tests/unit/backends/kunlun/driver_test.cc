@@ -2,9 +2,7 @@
 
 #include <array>
 
-#include "absl/strings/str_replace.h"
 #include "backends/kunlun/planner.h"
-#include "hal/files.h"
 #include "tests/sim/hardware/kernel.h"
 #include "tests/sim/hardware/kunlun/state.h"
 #include "tests/unit/file_tree.h"
@@ -33,12 +31,6 @@ class KunlunNode : public ::testing::Test {
   void Boot(const std::string& profile = "p800") {
     ASSERT_OK(sim::Create(profile, tree_.Path()));
     kernel_ = sim::Kernel::Start(tree_.Path()).value();
-  }
-
-  // Renames the symbol in the library, which must not have been loaded yet.
-  void Hide(const std::string& symbol) {
-    const std::string image = ReadFile(tree_.Path(kLibrary), 1 << 26).value();
-    tree_.Write(kLibrary, absl::StrReplaceAll(image, {{symbol, "_" + symbol.substr(1)}}));
   }
 
   Device Card() { return driver_.Scan().value().devices.at(0); }
@@ -140,7 +132,7 @@ TEST_F(KunlunNode, AnOpenCardIsNotRejoined) {
 
 TEST_F(KunlunNode, SplitsThroughSysfsIfTheLibraryCannot) {
   Boot();
-  Hide("xpumlDeviceSetSriovVfNum");
+  tree_.HideSymbol(kLibrary, "xpumlDeviceSetSriovVfNum");
   const Slice slice = Plan(48);
   tree_.Write(File("busy"), "");
   EXPECT_THAT(driver_.Carve(Card(), slice), FailsWith("kept 0 functions"));
@@ -185,8 +177,8 @@ TEST_F(KunlunNode, NamesACardWithoutADriver) {
 
 TEST_F(KunlunNode, NamesMissingSymbolsAndStillListsTheCards) {
   Boot();
-  Hide("xpumlDeviceGetSerial");
-  Hide("xpumlDeviceGetPowerUsage");
+  tree_.HideSymbol(kLibrary, "xpumlDeviceGetSerial");
+  tree_.HideSymbol(kLibrary, "xpumlDeviceGetPowerUsage");
   EXPECT_THAT(driver_.Scan().value().problems,
               ElementsAre(HasSubstr("GetSerial"), HasSubstr("GetPowerUsage")));
   EXPECT_EQ(Card().id, DeviceId::FromAddress("kunlun", kCard));
@@ -196,7 +188,7 @@ TEST_F(KunlunNode, NamesMissingSymbolsAndStillListsTheCards) {
 
 TEST_F(KunlunNode, ScanFailsWithoutAUsableLibrary) {
   Boot();
-  Hide("xpumlDeviceGetPciInfo");
+  tree_.HideSymbol(kLibrary, "xpumlDeviceGetPciInfo");
   EXPECT_THAT(driver_.Scan(), FailsWith("no symbol xpumlDeviceGetPciInfo"));
   tree_.Remove("/dev/xpuctrl");
   EXPECT_THAT(driver_.Scan(), FailsWith("driver is not loaded"));

@@ -238,7 +238,9 @@ TEST(AllocationTable, AgreesWithAMapOverRandomUse) {
     const uintptr_t key = (1 + random() % 5000) << 21;
     const auto held = expected.extract(key);
     ASSERT_EQ(table.Take(key), held ? held.mapped() : 0) << step;
-    if (random() % 3 != 0 && table.Put(key, step)) expected[key] = step;
+    if (random() % 3 == 0) continue;
+    ASSERT_TRUE(table.Put(key, step)) << step;
+    expected[key] = step;
   }
   table.Clear();
 }
