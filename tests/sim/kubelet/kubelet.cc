@@ -27,7 +27,7 @@ std::vector<std::string> IdsOf(const Holding& holding) {
 Kubelet::Kubelet(Options options)
     : options_(std::move(options)),
       cgroups_(options_.cgroup_root, options_.cgroups),
-      random_(options_.seed),
+      random_(1),
       plugins_(options_.device_plugin_dir, [this] { OnListing(); }) {}
 
 Kubelet::~Kubelet() = default;

@@ -4,7 +4,6 @@
 // Thread-safe, except that Start, Stop and Restart must not overlap.
 #pragma once
 
-#include <cstdint>
 #include <map>
 #include <memory>
 #include <random>
@@ -31,7 +30,6 @@ class Kubelet {
     std::string cdi_dir;
     std::string cgroup_root;
     CgroupLayout cgroups;
-    uint32_t seed = 1;  // For pod UIDs and every order that the kubelet leaves open.
   };
 
   explicit Kubelet(Options options);
@@ -95,6 +93,7 @@ class Kubelet {
 
   Mutex admission_mutex_;
   mutable Mutex mutex_;
+  // For pod UIDs and every order that the kubelet leaves open. Its seed is fixed.
   std::mt19937 random_ ABSL_GUARDED_BY(mutex_);
   std::map<std::string, PodRecord> pods_ ABSL_GUARDED_BY(mutex_);                 // By name.
   std::map<std::string, std::vector<Holding>> holdings_ ABSL_GUARDED_BY(mutex_);  // By UID.

@@ -47,8 +47,7 @@ Node::Node(NodeSpec spec, std::string directory)
                                                      .pod_resources_socket = pod_resources_socket(),
                                                      .cdi_dir = cdi_dir(),
                                                      .cgroup_root = cgroup_root(),
-                                                     .cgroups = spec_.cgroups,
-                                                     .seed = spec_.seed})) {}
+                                                     .cgroups = spec_.cgroups})) {}
 
 Node::~Node() {
   daemon_.reset();

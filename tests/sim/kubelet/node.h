@@ -20,7 +20,6 @@ struct NodeSpec {
   std::string config;   // The configuration file's text; empty for none.
   std::vector<std::string> flags;  // Further flags for `accelslice serve`.
   CgroupLayout cgroups;
-  uint32_t seed = 1;
 };
 
 struct HttpReply {

@@ -112,7 +112,6 @@ std::optional<Chip> Load(int card) {
 // Runs `body`, which returns a code or nothing, as the library's `function`.
 template <typename Body, typename... Arguments>
 int Call(const std::string& function, Body body, const Arguments&... arguments) {
-  CrashIf("crash");
   if (const int code = Setting("refuse-" + function)) return code;
   if (!initialised && function != "dcmi_init") return kNotReady;
   if constexpr (std::is_void_v<decltype(body(arguments...))>) {

@@ -6,7 +6,6 @@
 namespace accelslice::sim::ascend {
 
 // Holds, for the whole host:
-//   crash               while it exists, every call ends the process
 //   crash-after-create  while it exists, the process ends just after it has made a vNPU
 //   vnpu-mode           1 for virtual machines
 //   recover-mode        1 to restore vNPUs at boot
