@@ -4,6 +4,7 @@
 
 #include "absl/strings/numbers.h"
 #include "daemon/system/log.h"
+#include "tests/sim/hardware/profiles.h"
 #include "tests/simulation/history.h"
 
 namespace accelslice::sim {
@@ -12,10 +13,7 @@ namespace {
 int Simulate(const char* program, uint32_t first_seed, uint32_t count) {
   ConfigureLog(LogFormat::kText, LogLevel::kError);
   std::vector<std::unique_ptr<Vendor>> vendors;
-  for (const char* profile : {"mi210", "mi300x", "k100", "910b3", "310p", "p800", "r300", "gaudi3",
-                              "flex170", "max1550", "b60"}) {
-    vendors.push_back(std::make_unique<Vendor>(profile));
-  }
+  for (const std::string& model : ModelNames()) vendors.push_back(std::make_unique<Vendor>(model));
   Tally tally;
   for (uint32_t seed = first_seed; seed - first_seed < count; ++seed) {
     try {

@@ -40,6 +40,12 @@ std::string ProfileNames() {
                        [](std::string* out, const auto& row) { out->append(row.first); });
 }
 
+std::vector<std::string> ModelNames() {
+  std::vector<std::string> names;
+  for (const auto& [model, make] : Models()) names.push_back(model);
+  return names;
+}
+
 absl::StatusOr<std::vector<CardGroup>> FindProfile(const std::string& name) {
   if (auto row = Profiles().extract(name)) return row.mapped();
   return absl::InvalidArgumentError(

@@ -17,6 +17,8 @@ struct CardGroup {
 
 // Such as "mi210, mi300x".
 std::string ProfileNames();
+// Each also names the profile with eight cards of that model.
+std::vector<std::string> ModelNames();
 
 absl::StatusOr<std::vector<CardGroup>> FindProfile(const std::string& name);
 absl::StatusOr<std::unique_ptr<Model>> FindModel(const std::string& name);
