@@ -1,4 +1,5 @@
 // Cards that fail, hang, vanish and appear, and what an idle daemon does.
+#include <csignal>
 #include <nlohmann/json.hpp>
 
 #include "absl/strings/str_split.h"
@@ -47,8 +48,11 @@ TEST_F(Health, ARestartDoesNotReviveAFailedCard) {
   Start();
   const api::Device card = Status().devices(0);
   Must(node().Inject("fail", card.pci_address()));
+  Must(daemon().Stop(SIGKILL));
+  Must(kubelet().Restart());  // So that it forgets the offers from before the fault.
   Must(node().StartDaemon());
   EXPECT_EQ(Allocatable(), Totals(7, 448, 700));
+  EXPECT_FALSE(kubelet().plugins().EverOffered(card.id()));
   EXPECT_THAT(Device(card.id()).health_reason(), HasSubstr("uncorrectable"));
 }
 

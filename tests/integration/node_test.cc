@@ -28,6 +28,7 @@ std::set<int> CusOf(const ContainerView& view) {
 
 void NodeTest::Create(NodeSpec spec) {
   if (spec.config.empty()) spec.config = QuickConfig();
+  StopDaemon();
   node_ = Must(Node::Create(std::move(spec)));
 }
 
@@ -36,7 +37,9 @@ void NodeTest::Start(NodeSpec spec) {
   Must(node_->StartDaemon());
 }
 
-void NodeTest::TearDown() {
+void NodeTest::TearDown() { StopDaemon(); }
+
+void NodeTest::StopDaemon() {
   if (node_ == nullptr || node_->daemon() == nullptr) return;
   // An orderly stop lets a sanitizer finish a report, and look for leaks.
   if (!daemon().ExitStatus()) {

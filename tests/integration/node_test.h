@@ -40,6 +40,7 @@ std::set<int> CusOf(const ContainerView& view);
 class NodeTest : public testing::Test {
  protected:
   // An empty configuration stands for QuickConfig(). Create leaves the daemon unstarted.
+  // Both replace an earlier node.
   void Create(NodeSpec spec);
   void Start(NodeSpec spec = {.profile = "mi210"});
   void TearDown() override;
@@ -61,6 +62,9 @@ class NodeTest : public testing::Test {
   std::vector<std::string> CdiFiles();
 
  private:
+  // Expects a clean exit of a daemon that still runs.
+  void StopDaemon();
+
   std::unique_ptr<Node> node_;
 };
 

@@ -102,6 +102,10 @@ TEST_F(Restart, ListsHeldIdsEvenWhileTheDriverHangs) {
   const std::unique_ptr<Process> hung = Must(node().Launch());
   ASSERT_EVENTUALLY(Allocatable(), Totals(1, 16, 25));
   EXPECT_OK(kubelet().Readmit());
+  // A hung scan gives up in the end, so only the order shows that registering did not wait for it.
+  ASSERT_EVENTUALLY(hung->Log(), HasSubstr("found hip-"));
+  const std::string log = hung->Log();
+  EXPECT_LT(log.find("registered "), log.find("found hip-")) << log;
 }
 
 TEST_F(Restart, SigtermEndsCleanlyAndLeavesRunningPodsTheirFiles) {
@@ -127,8 +131,6 @@ TEST_F(Restart, ASecondDaemonWaitsForTheFirstAndTakesOver) {
 }
 
 TEST_F(Restart, RemovesACdiFileUnderANameThatItsPodNoLongerHas) {
-  Start();
-  RunPod(SlicePod("slice"));
   const std::vector<std::string> files = CdiFiles();
   const std::string text = Must(GetFile(node().cdi_dir() + "/" + files.at(0)));
   Must(PutFile(node().cdi_dir() + "/accelslice-0123.json", text));

@@ -62,6 +62,7 @@ void Plugins::Forget() {
   watchers_.clear();
   MutexLock lock(mutex_);
   endpoints_.clear();
+  ever_offered_.clear();
 }
 
 bool Plugins::Registered(const std::string& resource) const {

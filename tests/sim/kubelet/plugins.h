@@ -45,7 +45,7 @@ class Plugins {
   int registrations() const;
   // The last message of the resource's stream; empty once that has ended.
   IdListing Listing(const std::string& resource) const;
-  // Whether any message so far has listed the id as healthy.
+  // Whether any message since the last Forget has listed the id as healthy.
   bool EverOffered(const std::string& id) const;
   // The number of healthy ids of each resource with a live stream.
   std::map<std::string, int> Allocatable() const;
