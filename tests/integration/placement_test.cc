@@ -6,6 +6,7 @@
 #include <random>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
 #include "absl/strings/str_split.h"
 #include "tests/integration/node_test.h"
 
@@ -15,6 +16,7 @@ namespace {
 using testing::AllOf;
 using testing::Contains;
 using testing::ElementsAre;
+using testing::HasSubstr;
 using testing::IsEmpty;
 using testing::Key;
 using testing::Pair;
@@ -121,6 +123,23 @@ TEST_P(EachProfile, FourQuartersFillOneCard) {
 INSTANTIATE_TEST_SUITE_P(, EachProfile, testing::Values("mi210", "mi300x"),
                          [](const auto& info) { return info.param; });
 
+TEST_F(Placement, MixedQuartersAndHalvesFillEightP800sAndShareNoFunction) {
+  Start({.profile = "p800"});
+  std::map<std::string, int> gib_by_card;
+  std::set<std::string> functions;
+  for (int i = 0; i < 24; ++i) {
+    const int gib = i % 3 == 1 ? 48 : 24;
+    ContainerView view =
+        RunPod({absl::StrCat("pod-", i), {App("main", {{"kunlunxin.com/xpu-memory-gib", gib}})}});
+    gib_by_card[DeviceOf(view)] += gib;
+    view.nodes.erase("/dev/xpuctrl");
+    ASSERT_THAT(view.nodes, SizeIs(1));
+    const std::string& function = view.nodes.begin()->second;
+    EXPECT_TRUE(functions.insert(function).second) << function << " was given twice";
+  }
+  EXPECT_THAT(gib_by_card, AllOf(SizeIs(8), testing::Each(Pair(testing::_, 96))));
+}
+
 TEST_F(Placement, MemoryAloneBringsTheSameFractionOfTheCores) {
   Start();
   const ContainerView view = RunPod({"half", {App("main", {{kMemory, 32}})}});
@@ -164,6 +183,10 @@ TEST_F(Placement, OnlyTheContainerThatAskedGetsTheSliceInAnyPosition) {
     for (const auto& [name, view] : Must(kubelet().Run(pod))) {
       if (name == idle[position].name) {
         EXPECT_EQ(MemoryMibOf(view), "16380") << pod.name;
+        // Not by its pod, whose name is unknown if only an init container asks.
+        EXPECT_THAT(
+            Must(node().Get("/metrics")).body,
+            HasSubstr(absl::StrFormat(R"(container="%s",device="%s")", name, DeviceOf(view))));
         EXPECT_THAT(Device(DeviceOf(view)).grants(),
                     Contains(testing::Property(&api::Grant::container, name)));
       } else {

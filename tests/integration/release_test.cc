@@ -6,6 +6,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "hal/host_root.h"
 #include "tests/integration/node_test.h"
 
 namespace accelslice::sim {
@@ -85,6 +86,21 @@ INSTANTIATE_TEST_SUITE_P(, EachCgroupLayout,
                          testing::Combine(testing::Values(Version::kV1, Version::kV2),
                                           testing::Values(Driver::kCgroupfs, Driver::kSystemd)),
                          LayoutName);
+
+using Vnpu = NodeTest;
+
+TEST_F(Vnpu, GoesWithAPodWhoseContainerNeverStarted) {
+  Start({.profile = "910b3"});
+  const auto vnpus = [&] { return Must(HostRoot(node().host_root()).List("/dev", "vdavinci")); };
+  Must(kubelet().Admit({"stuck", {App("main", {{"huawei.com/Ascend910-memory-gib", 16}})}}));
+  Must(kubelet().EndProcesses("stuck"));
+  for (int attempt = 0; attempt < 2; ++attempt) Must(kubelet().StartPod("stuck"));
+  EXPECT_THAT(vnpus(), SizeIs(1));
+
+  Must(kubelet().Delete("stuck"));
+  ASSERT_EVENTUALLY(vnpus(), IsEmpty());
+  EXPECT_THAT(Holders(), IsEmpty());
+}
 
 class Release : public NodeTest {
  protected:
