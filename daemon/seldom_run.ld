@@ -1,10 +1,20 @@
 /* The kernel maps at least 64 KiB of a program around each page that runs, so code that never runs
-   costs memory where it lies among code that does. This gathers what `serve` has no use for.
+   costs memory where it lies among code that does. This gathers what many daemons never run.
    Templates of the standard library stay out, since all objects share one copy of each.
    A pattern that matches nothing, or code that does run, only costs memory. */
 SECTIONS {
   .text.seldom : {
+    /* For API access, a configuration file, or a state file to read. */
+    *libcluster.a:*(.text._ZN10accelslice* .text._ZNK10accelslice*)
+    *(.text._ZN4YAML* .text._ZNK4YAML*)
+    *libyaml-cpp.a:*(.text)
+    *libprotobuf.a:json_stream_parser.*(.text)
+    *libprotobuf.a:proto*writer.*(.text)
+
+    /* For the other commands. */
     *libdoctor.a:*(.text .text._Z*accelslice* .text._Z*toml*)
+    *liboperator_api.a:render_text.*(.text._ZN10accelslice*)
+    *(.text._ZNK3CLI9Formatter* .text._ZNK3CLI10ConfigBase*)
 
     /* Compression, DNS, TCP listeners, authentication, health checks, retries and statistics. */
     *libz.a:*(.text)
@@ -28,7 +38,9 @@ SECTIONS {
     *libprotobuf.a:text_format.*(.text .text.*protobuf*)
     *libprotobuf.a:wire_format.*(.text .text.*protobuf*)
 
-    /* Debugging aids, and a kind of Cord that is not in use. */
+    /* Debugging aids, a kind of Cord that is not in use, and floating-point formats. */
+    *(.text._ZN3fmt*float* .text._ZN3fmt*dragon* .text._ZN3fmt*bigint*)
+    *libabsl_str_format*.a:float_conversion.*(.text)
     *libabsl_cord*.a:cord_rep_ring.*(.text)
     *libabsl_demangle*.a:*(.text)
     *libabsl_graphcycles*.a:*(.text)

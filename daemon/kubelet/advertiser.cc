@@ -1,7 +1,5 @@
 #include "daemon/kubelet/advertiser.h"
 
-#include <malloc.h>
-
 #include <algorithm>
 
 #include "daemon/ledger/occupancy.h"
@@ -61,11 +59,7 @@ void Advertiser::Readvertise() {
 
 void Advertiser::Start() {
   thread_ = std::thread([this, next = Advertise()]() mutable {
-    while (alarm_.SleepUntil(next) && AwaitEndOfBurst()) {
-      next = Advertise();
-      // Building the lists takes a third of the heap, which would otherwise stay ours.
-      if (Clock::now() > allocator_.last_allocation() + kPauseInBurst) malloc_trim(0);
-    }
+    while (alarm_.SleepUntil(next) && AwaitEndOfBurst()) next = Advertise();
   });
 }
 
