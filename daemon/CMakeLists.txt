@@ -21,12 +21,19 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
   target_link_options(accelslice PRIVATE LINKER:-z,pack-relative-relocs)
 endif()
 
-# gRPC links every load balancer and resolver that it registers, and a Unix socket needs none of
-# these. Each registration goes to serve.cc's empty function; a name that gRPC lacks does no harm.
-foreach(name AresDnsResolver GrpcLbPolicy OutlierDetectionLbPolicy PriorityLbPolicy
-             RingHashLbPolicy RlsLbPolicy RoundRobinLbPolicy WeightedTargetLbPolicy)
-  string(LENGTH Register${name} length)
-  set(symbol _ZN9grpc_core${length}Register${name}EPNS_17CoreConfiguration7BuilderE)
+# gRPC links every load balancer, resolver and filter that it registers, and a Unix socket needs none
+# of these. Each call goes to serve.cc's empty function; a name that gRPC lacks does no harm.
+set(unneeded _Z27grpc_resolver_dns_ares_initv _Z31grpc_resolver_dns_ares_shutdownv)
+foreach(name
+    FaultInjectionFilterRegister RegisterAresDnsResolver RegisterChannelIdleFilters
+    RegisterFakeResolver RegisterGrpcLbPolicy RegisterHttpConnectHandshaker RegisterHttpProxyMapper
+    RegisterNativeDnsResolver RegisterOutlierDetectionLbPolicy RegisterPriorityLbPolicy
+    RegisterRingHashLbPolicy RegisterRlsLbPolicy RegisterRoundRobinLbPolicy
+    RegisterWeightedTargetLbPolicy)
+  string(LENGTH ${name} length)
+  list(APPEND unneeded _ZN9grpc_core${length}${name}EPNS_17CoreConfiguration7BuilderE)
+endforeach()
+foreach(symbol IN LISTS unneeded)
   target_link_options(accelslice PRIVATE
     LINKER:--wrap=${symbol},--defsym=__wrap_${symbol}=AccelsliceRegisterNothing)
 endforeach()

@@ -5,8 +5,10 @@
 SECTIONS {
   .text.seldom : {
     /* For API access, a configuration file, or a state file to read. */
-    *libcluster.a:*(.text._ZN10accelslice* .text._ZNK10accelslice*)
-    *(.text._ZN4YAML* .text._ZNK4YAML*)
+    *libcluster.a:annotations.*(.text._ZN10accelslice*)
+    *libcluster.a:b*(.text._ZN10accelslice*)
+    *libcluster.a:chosen_*(.text._ZN10accelslice*)
+    *(.text.*YAML* .text.*YamlEntry*)
     *libyaml-cpp.a:*(.text)
     *libprotobuf.a:json_stream_parser.*(.text)
     *libprotobuf.a:proto*writer.*(.text)
@@ -16,15 +18,14 @@ SECTIONS {
     *liboperator_api.a:render_text.*(.text._ZN10accelslice*)
     *(.text._ZNK3CLI9Formatter* .text._ZNK3CLI10ConfigBase*)
 
-    /* Compression, DNS, TCP listeners, authentication, health checks, retries and statistics. */
+    /* Compression, TCP listeners, authentication, health checks, retries and statistics. */
     *libz.a:*(.text)
-    *libcares.a:*(.text)
-    *libgrpc*.a:channelz.*(.text)
+    *libgrpc*.a:channel_trace.*(.text)
+    *libgrpc*.a:channelz*(.text)
     *libgrpc*.a:composite_credentials.*(.text)
     *libgrpc*.a:default_health_check_service.*(.text .text.*grpc*)
     *libgrpc*.a:ev_poll_posix.*(.text)
     *libgrpc*.a:inproc_transport.*(.text)
-    *libgrpc*.a:polling_resolver.*(.text)
     *libgrpc*.a:posix_endpoint.*(.text)
     *libgrpc*.a:retry_filter.*(.text)
     *libgrpc*.a:secure_endpoint.*(.text)
@@ -33,13 +34,15 @@ SECTIONS {
     *libgrpc*.a:tcp_server_*(.text)
     *libgrpc*.a:tcp_socket_utils.*(.text)
 
-    /* The text format, and the wire format by reflection. */
+    /* The text format, and the wire format and maps by reflection. */
+    *(.text.*protobuf*MapKey*)
     *libprotobuf.a:reflection_ops.*(.text)
     *libprotobuf.a:text_format.*(.text .text.*protobuf*)
     *libprotobuf.a:wire_format.*(.text .text.*protobuf*)
 
-    /* Debugging aids, a kind of Cord that is not in use, and floating-point formats. */
-    *(.text._ZN3fmt*float* .text._ZN3fmt*dragon* .text._ZN3fmt*bigint*)
+    /* Debugging aids, a kind of Cord that is not in use, and formats that the log lacks. */
+    *(.text._ZN3fmt*appender* .text._ZN3fmt*float* .text._ZN3fmt*dragon* .text._ZN3fmt*bigint*)
+    *(.text._ZN6spdlog*scoped_padder*)
     *libabsl_str_format*.a:float_conversion.*(.text)
     *libabsl_cord*.a:cord_rep_ring.*(.text)
     *libabsl_demangle*.a:*(.text)

@@ -44,7 +44,7 @@ absl::StatusOr<std::unique_ptr<StateFile>> AwaitStateFile(const std::string& dir
 }  // namespace
 
 // See CMakeLists.txt.
-extern "C" void AccelsliceRegisterNothing(void* /*builder*/) {}
+extern "C" void AccelsliceRegisterNothing() {}
 
 absl::Status Serve(const Flags& flags) {
   const sigset_t stop_signals = BlockStopSignals();

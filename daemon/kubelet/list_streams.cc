@@ -34,8 +34,8 @@ void ListStreams::Stop() {
   streams_.clear();
 }
 
-void ListStreams::Publish(const std::string& resource, const v1beta1::Listing& listing) {
-  const grpc::Slice bytes(listing.SerializeAsString());
+void ListStreams::Publish(const std::string& resource, const std::string& listing) {
+  const grpc::Slice bytes(listing);
   const MutexLock lock(mutex_);
   listings_[resource] = grpc::ByteBuffer(&bytes, 1);
   for (Stream& stream : streams_) {

@@ -28,7 +28,8 @@ class ListStreams {
   // Call after the server has shut down.
   void Stop();
 
-  void Publish(const std::string& resource, const v1beta1::Listing& listing);
+  // `listing` is a serialised v1beta1::Listing.
+  void Publish(const std::string& resource, const std::string& listing);
   void Resend();
   StreamCount Count(const std::string& resource) const;
 
@@ -67,7 +68,6 @@ class ListStreams {
   bool stopped_ ABSL_GUARDED_BY(mutex_) = false;
   std::map<std::string, StreamCount> counts_ ABSL_GUARDED_BY(mutex_);
   std::list<Stream> streams_ ABSL_GUARDED_BY(mutex_);
-  // Serialised, a listing takes a sixth of the memory.
   std::map<std::string, grpc::ByteBuffer> listings_ ABSL_GUARDED_BY(mutex_);
 };
 

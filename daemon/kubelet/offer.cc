@@ -40,6 +40,7 @@ void Offer::KeepSizeOf(const Offer& before) {
 
 void Offer::AddTokens(const std::string& prefix, int count) {
   const std::unordered_set<std::string> listed = IdsOf(*this);
+  entries.reserve(entries.size() + count);
   for (int number = 0; count > 0; ++number) {
     std::string id = prefix + std::to_string(number);
     if (listed.contains(id)) continue;

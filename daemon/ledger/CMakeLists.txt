@@ -8,5 +8,4 @@ add_library(ledger STATIC
   state_file.cc
   state_format.cc)
 target_link_libraries(ledger PUBLIC hal system PRIVATE hal_codec state_proto)
-set_property(SOURCE grouping.cc ledger.cc occupancy.cc state_file.cc state_format.cc
-  PROPERTY COMPILE_OPTIONS ${for_speed})
+set_property(SOURCE grouping.cc occupancy.cc state_file.cc PROPERTY COMPILE_OPTIONS ${for_speed})

@@ -1,5 +1,7 @@
 #include "daemon/operator/routes.h"
 
+#include <malloc.h>
+
 #include <map>
 #include <vector>
 
@@ -91,6 +93,8 @@ Response Route(const RouteSources& sources, absl::string_view line) {
 
 std::string Respond(const RouteSources& sources, const std::string& request) {
   const Response response = Route(sources, request.substr(0, request.find("\r\n")));
+  // A status is built and thrown away, and the heap would otherwise keep its greatest size.
+  malloc_trim(0);
   return absl::StrCat("HTTP/1.1 ", response.status, "\r\n", response.headers,  //
                       "Content-Type: ", response.type, "\r\n",                 //
                       "Content-Length: ", response.body.size(), "\r\n",        //
