@@ -2,21 +2,25 @@
 
 namespace accelslice {
 
-void Serials::Saw(const std::string& serial, const PciAddress& card) {
-  if (!serial.empty()) cards_[serial].insert(card);
+void Serials::Saw(const Scan& scan) {
+  std::set<std::string> seen;
+  for (const auto& [serial, card] : scan) {
+    if (serial.empty()) continue;
+    if (!seen.insert(serial).second) shared_.insert(serial);
+    ever_seen_[card].insert(serial);
+  }
 }
 
 DeviceId Serials::IdOf(const std::string& serial, const PciAddress& card) const {
-  const auto cards = cards_.find(serial);
-  return cards != cards_.end() && cards->second == std::set{card}
-             ? DeviceId::FromSerial(backend_, serial)
-             : DeviceId::FromAddress(backend_, card);
+  return serial.empty() || shared_.contains(serial) ? DeviceId::FromAddress(backend_, card)
+                                                    : DeviceId::FromSerial(backend_, serial);
 }
 
 std::vector<DeviceId> Serials::IdsOf(const PciAddress& card) const {
   std::vector<DeviceId> ids = {DeviceId::FromAddress(backend_, card)};
-  for (const auto& [serial, cards] : cards_) {
-    if (cards.contains(card)) ids.push_back(DeviceId::FromSerial(backend_, serial));
+  if (!ever_seen_.contains(card)) return ids;
+  for (const std::string& serial : ever_seen_.at(card)) {
+    ids.push_back(DeviceId::FromSerial(backend_, serial));
   }
   return ids;
 }

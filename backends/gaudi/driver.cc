@@ -36,11 +36,13 @@ absl::StatusOr<Survey> GaudiDriver::Scan() {
   }
 
   const Attributes scale_out = FindScaleOut(root_, survey.problems);
+  Serials::Scan scan;
   for (auto& [address, card] : cards_) {
     Device& device = survey.devices.emplace_back(Probe(card, survey.problems));
     for (const auto& [key, path] : scale_out.all()) device.attributes.Set(key, path);
-    serials_.Saw(card.serial, address);
+    scan.emplace(card.serial, address);
   }
+  serials_.Saw(scan);
   for (Device& device : survey.devices) {
     device.id = serials_.IdOf(cards_.at(device.pci_address).serial, device.pci_address);
   }

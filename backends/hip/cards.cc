@@ -203,9 +203,11 @@ class CardReader {
 std::vector<Card> DescribeCards(const HostRoot& root, const KfdTopology& topology, Serials& serials,
                                 std::vector<std::string>& problems) {
   const NodesByCard groups = GroupNodes(root, topology, problems);
+  Serials::Scan scan;
   for (const auto& [address, nodes] : groups) {
-    for (const KfdNode* node : nodes) serials.Saw(SerialOf(*node), address);
+    for (const KfdNode* node : nodes) scan.emplace(SerialOf(*node), address);
   }
+  serials.Saw(scan);
   std::vector<Card> cards;
   for (const auto& group : groups) {
     cards.push_back(CardReader(root, group, problems).Read(topology, groups, serials));

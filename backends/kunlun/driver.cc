@@ -102,7 +102,12 @@ absl::StatusOr<Survey> KunlunDriver::Scan() {
   const auto listed = [&](const PciAddress& function) { return xpuml_->Lists(function); };
   if (!xpuml_ || !std::ranges::all_of(bound_, listed)) RETURN_IF_ERROR(Reopen());
   std::ranges::copy(xpuml_->problems(), std::back_inserter(survey.problems));
-  for (auto& [address, card] : cards_) Describe(card);
+  Serials::Scan scan;
+  for (auto& [address, card] : cards_) {
+    Describe(card);
+    scan.emplace(card.serial, address);
+  }
+  serials_.Saw(scan);
   for (const auto& [address, card] : cards_) {
     Device& device = survey.devices.emplace_back(card.device);
     device.id = serials_.IdOf(card.serial, device.pci_address);
@@ -144,10 +149,7 @@ absl::Status KunlunDriver::Reopen() {
 
 void KunlunDriver::Describe(Card& card) {
   Device& device = card.device;
-  if (card.serial.empty()) {
-    card.serial = xpuml_->Serial(device.pci_address).value_or("");
-    serials_.Saw(card.serial, device.pci_address);
-  }
+  if (card.serial.empty()) card.serial = xpuml_->Serial(device.pci_address).value_or("");
   if (device.driver_version.empty()) device.driver_version = xpuml_->DriverVersion().value_or("");
   if (device.memory == Mebibytes()) {
     device.memory = ReadSize(root_, *xpuml_, device.pci_address);
