@@ -3,6 +3,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <filesystem>
 
 #include "absl/strings/match.h"
@@ -94,9 +95,11 @@ Findings CheckDrivers(const Snapshot& snapshot) {
                   " in the kernel's log, and check the vendor's driver and library.")});
     }
     for (const std::string& problem : fleet->problems) {
-      if (healthy > 0) {
+      if (std::ranges::any_of(fleet->devices, [&](const Device& device) {
+            return device.health.healthy() && absl::StrContains(problem, device.id.str() + " ");
+          })) {
         findings.push_back({"drivers", kWarning, problem,
-                            "See the vendor's page in the manual. Healthy devices are served."});
+                            "The device stays in service. See the vendor's page in the manual."});
         continue;
       }
       findings.push_back({"drivers", kFailure, problem,

@@ -147,12 +147,14 @@ TEST(Doctor, SickDevicesAndMissingLibrariesFail) {
               ElementsAre(Is(kFailure, "too hot"), Is(kFailure, "no libacme")));
 }
 
-TEST(Doctor, AProblemOfABackendThatServesOnlyWarns) {
+TEST(Doctor, AnAlarmOfAHealthyDeviceWarnsAndAnUnservedCardFails) {
   Snapshot snapshot;
-  snapshot.fleets["acme"] =
-      std::make_shared<Fleet>(Fleet{.devices = {Device()}, .problems = {"a minor alarm"}});
+  snapshot.fleets["acme"] = std::make_shared<Fleet>(
+      Fleet{.devices = {{.id = DeviceId("acme-1")}},
+            .problems = {"acme-1 has a minor alarm", "a card has no driver"}});
   EXPECT_THAT(CheckDrivers(snapshot),
-              ElementsAre(Is(kWarning, "a minor alarm"), Is(kOk, "healthy devices: 1")));
+              ElementsAre(Is(kWarning, "minor alarm"), Is(kFailure, "no driver"),
+                          Is(kOk, "healthy devices: 1")));
 }
 
 TEST(Doctor, DirectoriesAreCheckedAndNotMade) {
