@@ -71,12 +71,15 @@ void Advertiser::Stop() {
 // Each pod of a burst would have us build the lists again, only to hold them back.
 bool Advertiser::AwaitEndOfBurst() {
   const Clock::time_point limit = Clock::now() + kLongestBurst;
-  while (ledger_.snapshot()->hardware_version == hardware_version_) {
+  while (true) {
+    const std::shared_ptr<const Snapshot> snapshot = ledger_.snapshot();
+    if (snapshot->hardware_version != hardware_version_ || snapshot->records->cordons != cordons_) {
+      return true;
+    }
     const Clock::time_point end = std::min(allocator_.last_allocation() + kPauseInBurst, limit);
-    if (Clock::now() >= end) break;
+    if (Clock::now() >= end) return true;
     if (!alarm_.SleepUntil(end)) return false;
   }
-  return true;
 }
 
 Clock::time_point Advertiser::Advertise() {
@@ -86,6 +89,7 @@ Clock::time_point Advertiser::Advertise() {
   const std::shared_ptr<const Snapshot> snapshot = view.ok() ? view->snapshot : ledger_.snapshot();
   if (view.ok()) checkpoint_ = view->checkpoint;
   hardware_version_ = snapshot->hardware_version;
+  cordons_ = snapshot->records->cordons;
   Offers offers = MakeOffers(*snapshot, front_end_);
 
   FallPacer::Amounts falls;

@@ -6,6 +6,7 @@
 
 #include <atomic>
 #include <functional>
+#include <map>
 #include <set>
 #include <string>
 #include <thread>
@@ -46,7 +47,7 @@ class Advertiser {
   size_t backends_offered() const { return backends_offered_; }
 
  private:
-  // A change in the hardware ends the wait. False once stopped.
+  // A change in the hardware or the cordons ends the wait. False once stopped.
   bool AwaitEndOfBurst();
   // Returns when to look again even if nothing changes.
   Clock::time_point Advertise();
@@ -63,6 +64,7 @@ class Advertiser {
   // Only the thread uses these.
   Offers published_;
   uint64_t hardware_version_ = 0;
+  std::map<DeviceId, std::string> cordons_;
   std::set<DeviceId> in_service_;
   std::shared_ptr<const Checkpoint> checkpoint_ = std::make_shared<Checkpoint>();
   FallPacer pacer_;
