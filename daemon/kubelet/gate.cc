@@ -110,18 +110,21 @@ absl::StatusOr<Gate::Applicant> Gate::Identify(const std::string& resource,
   // The kubelet's writes can land out of order, and it limits the rate of List calls.
   constexpr auto kLongestPause = std::chrono::seconds(2);
   for (auto pause = std::chrono::milliseconds(10);; pause *= 2) {
-    absl::StatusOr<Applicant> applicant = TryIdentify(resource, ids);
+    const Clock::time_point started = Clock::now();
+    absl::StatusOr<Applicant> applicant = TryIdentify(resource, ids, started);
     if (applicant.ok() || pause > kLongestPause) return applicant;
     // Ids that were never offered are not worth waiting for.
     if (absl::IsNotFound(applicant.status())) RETURN_IF_ERROR(allocator_.Check(resource, ids));
-    if (!absl::IsResourceExhausted(applicant.status())) finder_.RefreshCheckpoint().IgnoreError();
+    if (!absl::IsResourceExhausted(applicant.status())) {
+      finder_.RefreshCheckpoint(started).IgnoreError();
+    }
     std::this_thread::sleep_for(pause);
   }
 }
 
 absl::StatusOr<Gate::Applicant> Gate::TryIdentify(const std::string& resource,
-                                                  std::span<const std::string> ids) {
-  const Clock::time_point started = Clock::now();
+                                                  std::span<const std::string> ids,
+                                                  Clock::time_point started) {
   if (!IsGranted(*ledger_.snapshot(), resource, ids.front())) finder_.AskAhead(started);
   ASSIGN_OR_RETURN(const PodFinder::View view, finder_.Look());
   const std::shared_ptr<const Snapshot>& snapshot = view.snapshot;

@@ -50,7 +50,8 @@ class Gate {
 
   absl::StatusOr<Applicant> Identify(const std::string& resource, std::span<const std::string> ids);
   absl::StatusOr<Applicant> TryIdentify(const std::string& resource,
-                                        std::span<const std::string> ids);
+                                        std::span<const std::string> ids,
+                                        Clock::time_point started);
   void NoteOutcome(const Applicant& applicant, const absl::Status& outcome);
 
   Ledger& ledger_;

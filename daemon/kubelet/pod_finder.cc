@@ -34,9 +34,9 @@ absl::StatusOr<PodFinder::View> PodFinder::Look() {
   return View{std::move(snapshot), std::move(checkpoint)};
 }
 
-absl::Status PodFinder::RefreshCheckpoint() {
+absl::Status PodFinder::RefreshCheckpoint(Clock::time_point since) {
   // List makes the kubelet forget ended pods, and any list from a plugin makes it write the file.
-  const absl::Status listed = pod_resources_.Ask();
+  const absl::Status listed = pod_resources_.Ask(since);
   resend_();
   return listed;
 }

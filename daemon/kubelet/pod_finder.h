@@ -28,8 +28,9 @@ class PodFinder {
 
   // Reads the checkpoint, and tells the ledger what it promises.
   absl::StatusOr<View> Look();
-  // Makes the kubelet drop ended pods from its checkpoint and write it again, soon.
-  absl::Status RefreshCheckpoint();
+  // Makes the kubelet drop the pods that ended before `since` from its checkpoint, and write it
+  // again, soon.
+  absl::Status RefreshCheckpoint(Clock::time_point since);
 
   // The UID of the pod that was last given exactly `ids`. kNotFound while the checkpoint lags.
   absl::StatusOr<std::string> Owner(const Checkpoint& checkpoint, const std::string& resource,

@@ -93,8 +93,7 @@ absl::StatusOr<std::vector<ListedPod>> PodResources::Candidates(
   return candidates;
 }
 
-absl::Status PodResources::Ask() {
-  const Clock::time_point since = Clock::now();
+absl::Status PodResources::Ask(Clock::time_point since) {
   const MutexLock lock(mutex_);
   return Update(since);
 }

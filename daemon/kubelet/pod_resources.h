@@ -45,7 +45,7 @@ class PodResources {
   absl::StatusOr<std::vector<ListedPod>> Candidates(std::span<const Assignment> assignments,
                                                     Clock::time_point since);
   // Asks, for what that does to the kubelet.
-  absl::Status Ask();
+  absl::Status Ask(Clock::time_point since);
 
  private:
   class Question;

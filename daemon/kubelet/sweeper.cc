@@ -76,7 +76,7 @@ absl::Status Sweeper::FollowPods(bool all) {
     } else if (idle.contains(uid)) {
       if (Clock::now() < next_refresh_) continue;
       next_refresh_ = Clock::now() + kPeriod;
-      first_failure.Update(finder_.RefreshCheckpoint());
+      first_failure.Update(finder_.RefreshCheckpoint(Clock::now()));
     } else if (snapshot->GrantOf(uid) == nullptr) {
       // A pod that cannot be adopted now keeps its devices as a promise.
       gate_.Adopt(uid, recorded->second).IgnoreError();

@@ -57,14 +57,14 @@ TEST_F(PodResourcesTest, CallersThatArriveTogetherShareOneAnswer) {
 }
 
 TEST_F(PodResourcesTest, AQuestionAskedAheadIsNoAnswerForALaterCaller) {
-  ASSERT_OK(pod_resources_.Ask());
+  ASSERT_OK(pod_resources_.Ask(Clock::now()));
   pod_resources_.AskAhead(Clock::now());
   ASSERT_OK(sim::Await("the second answer", [&] { return answers_ == 2; }));
   EXPECT_EQ(HolderSince(Clock::now()), "answer-3");
 }
 
 TEST_F(PodResourcesTest, ARestartedKubeletIsAskedAgain) {
-  ASSERT_OK(pod_resources_.Ask());
+  ASSERT_OK(pod_resources_.Ask(Clock::now()));
   kubelet_.reset();
   const Clock::time_point since = Clock::now();
   pod_resources_.AskAhead(since);
@@ -74,7 +74,7 @@ TEST_F(PodResourcesTest, ARestartedKubeletIsAskedAgain) {
 
 TEST_F(PodResourcesTest, AnAbsentKubeletIsReportedWithItsFlag) {
   kubelet_.reset();
-  EXPECT_THAT(pod_resources_.Ask(), FailsWith("--pod-resources-socket"));
+  EXPECT_THAT(pod_resources_.Ask(Clock::now()), FailsWith("--pod-resources-socket"));
 }
 
 }  // namespace
