@@ -1,6 +1,5 @@
 #include "daemon/cluster/credentials.h"
 
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -53,7 +52,7 @@ class Kubeconfig {
     ASSIGN_OR_RETURN(credentials_.token_file, FileOf(user, "tokenFile"));
     if (const std::string token = Text(user, "token");
         credentials_.token_file.empty() && !token.empty()) {
-      ASSIGN_OR_RETURN(credentials_.token_file, MemoryFile(token));
+      ASSIGN_OR_RETURN(credentials_.token_file, KeepInMemory(token));
     }
     return std::move(credentials_);
   }
@@ -88,18 +87,16 @@ class Kubeconfig {
   absl::StatusOr<std::string> FileOf(const YAML::Node& map, const std::string& key) {
     if (const std::string base64 = Text(map, key + "-data"); !base64.empty()) {
       std::string content;
-      if (absl::Base64Unescape(base64, &content)) return MemoryFile(content);
+      if (absl::Base64Unescape(base64, &content)) return KeepInMemory(content);
       return absl::InvalidArgumentError(key + "-data is not base64");
     }
     const std::string name = Text(map, key);
     return name.empty() ? name : (directory_ / name).string();
   }
 
-  absl::StatusOr<std::string> MemoryFile(const std::string& content) {
-    const FileDescriptor& file =
-        credentials_.memory_files.emplace_back(memfd_create("credential", MFD_CLOEXEC));
-    RETURN_IF_ERROR(WriteAll(file, content, "a file in memory"));
-    return absl::StrCat("/proc/self/fd/", file.get());
+  absl::StatusOr<std::string> KeepInMemory(const std::string& content) {
+    ASSIGN_OR_RETURN(MemoryFile file, MemoryFile::Make("credential", content));
+    return credentials_.memory_files.emplace_back(std::move(file)).path();
   }
 
   const std::filesystem::path directory_;

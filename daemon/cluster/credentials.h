@@ -6,7 +6,7 @@
 
 #include "absl/status/statusor.h"
 #include "daemon/http/endpoint.h"
-#include "hal/files.h"
+#include "daemon/system/memory_file.h"
 
 namespace accelslice {
 
@@ -20,8 +20,7 @@ struct Credentials {
   std::string token_file;
   std::string certificate_file;
   std::string key_file;
-  // Hold the files that stand for a kubeconfig's inline data.
-  std::vector<FileDescriptor> memory_files;
+  std::vector<MemoryFile> memory_files;  // A kubeconfig's inline data.
 };
 
 // kNotFound outside a pod, or in one without a service account's token.

@@ -1,11 +1,10 @@
 #include "daemon/http/send.h"
 
 #include <dlfcn.h>
-#include <sys/mman.h>
 
 #include <mutex>
 
-#include "hal/files.h"
+#include "daemon/system/memory_file.h"
 #include "hal/status.h"
 
 // The module travels inside the program, so that the two match even after an upgrade in place.
@@ -17,11 +16,9 @@ namespace {
 using Sender = decltype(&AccelsliceSendHttp);
 
 absl::StatusOr<Sender> LoadModule() {
-  const FileDescriptor file(memfd_create("accelslice-http", MFD_CLOEXEC));
-  if (!file.valid()) return ErrnoError("load", "the HTTP client");
-  RETURN_IF_ERROR(WriteAll(file, absl::string_view(http_image, http_image_end - http_image),
-                           "the HTTP client"));
-  void* module = dlopen(absl::StrCat("/proc/self/fd/", file.get()).c_str(), RTLD_NOW);
+  const absl::string_view image(http_image, http_image_end - http_image);
+  ASSIGN_OR_RETURN(const MemoryFile file, MemoryFile::Make("accelslice-http", image));
+  void* module = dlopen(file.path().c_str(), RTLD_NOW);
   if (module == nullptr) {
     return absl::FailedPreconditionError(absl::StrCat("cannot load the HTTP client: ", dlerror()));
   }
