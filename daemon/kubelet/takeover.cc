@@ -94,6 +94,7 @@ absl::StatusOr<std::vector<DeviceId>> DevicesOf(const Snapshot& snapshot,
 
 Promises PromisesIn(const Checkpoint& checkpoint, const Snapshot& snapshot) {
   Promises promises;
+  // Every token passes here, and AllOurs would search the devices and word an error for each.
   std::unordered_set<std::string_view> our_ids;
   for (const auto& [backend, fleet] : snapshot.fleets) {
     for (const Device& device : fleet->devices) our_ids.insert(device.id.str());
