@@ -72,17 +72,16 @@ absl::Status BindCloser::CloseNew(const Books& books, const Checkpoint& checkpoi
   return first_failure;
 }
 
-absl::Status BindCloser::ClearStaleLock(const Books& books, const Checkpoint& checkpoint) {
+absl::Status BindCloser::ClearStaleLock(const Books& books, const Checkpoint& checkpoint,
+                                        Clock::time_point now) {
   ASSIGN_OR_RETURN(const NodeObject node, api_.GetNode());
   const std::string text = ValueOf(node.annotations, kLockKey);
-  if (std::exchange(watched_lock_, text) != text) watched_since_ = Clock::now();
+  if (std::exchange(watched_lock_, text) != text) watched_since_ = now;
   if (text.empty()) return absl::OkStatus();
   ASSIGN_OR_RETURN(const NodeLock lock, Annotate(ParseLock(text), kLockKey));
   const auto same = [&](const NodeLock& current) { return current == lock; };
 
-  if (lock.pod.empty()) {
-    return Clock::now() - watched_since_ < kAbandoned ? absl::OkStatus() : Unlock(same);
-  }
+  if (lock.pod.empty()) return now - watched_since_ < kAbandoned ? absl::OkStatus() : Unlock(same);
   const absl::StatusOr<PodObject> owner = api_.GetPod(lock.name_space, lock.pod);
   if (absl::IsNotFound(owner.status())) return Unlock(same);
   RETURN_IF_ERROR(owner.status());

@@ -21,7 +21,8 @@ class BindCloser {
   // Closes the bindings of pods that have reached the checkpoint since the last call.
   absl::Status CloseNew(const Books& books, const Checkpoint& checkpoint);
   // Deals with a lock whose pod never reached it.
-  absl::Status ClearStaleLock(const Books& books, const Checkpoint& checkpoint);
+  absl::Status ClearStaleLock(const Books& books, const Checkpoint& checkpoint,
+                              Clock::time_point now);
 
  private:
   absl::Status Close(const Books& books, const Checkpoint& checkpoint, const PodObject& pod);

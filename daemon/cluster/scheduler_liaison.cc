@@ -74,7 +74,7 @@ absl::Status SchedulerLiaison::CloseBindings(const Books& books) {
   RETURN_IF_ERROR(checkpoint.status());
   absl::Status closed = closer_.CloseNew(books, **checkpoint);
   if (Clock::now() < next_lock_check_) return closed;
-  RETURN_IF_ERROR(closer_.ClearStaleLock(books, **checkpoint));
+  RETURN_IF_ERROR(closer_.ClearStaleLock(books, **checkpoint, Clock::now()));
   next_lock_check_ = Clock::now() + kLockCheckPeriod;
   return closed;
 }

@@ -165,6 +165,17 @@ TEST_F(Limiter, FilesThatAPowerCutLeftEmptyAreMadeAgain) {
   EXPECT_EQ(Run("workload_linked linked fill:hipMalloc"), "8 0x2\n");
 }
 
+TEST_F(Limiter, AMissingLibraryIsMadeAgainOrTheSliceIsRefused) {
+  tree_.Remove("/container/limiter.so");
+  tree_.Remove("/copies");
+  tree_.Write("/copies", "in the way");
+  EXPECT_THAT(copies_.Provide(directory_, kCap), FailsWith(tree_.Path("/copies")));
+
+  tree_.Remove("/copies");
+  ASSERT_OK(copies_.Provide(directory_, kCap));
+  EXPECT_EQ(Run("workload_linked linked fill:hipMalloc"), "8 0x2\n");
+}
+
 TEST_F(Limiter, RacingThreadsAndProcessesGetExactlyTheCap) {
   tree_.Write("/container/limit", absl::StrCat(Mebibytes(5000).bytes()));
   std::vector<std::unique_ptr<sim::Process>> racers(4);

@@ -49,7 +49,7 @@ class BindCloserTest : public BookingTest, public Api {
   }
   std::string ClearStale(const std::string& lock) {
     lock_ = lock;
-    EXPECT_OK(BindCloser(*this).ClearStaleLock(books(), checkpoint_));
+    EXPECT_OK(BindCloser(*this).ClearStaleLock(books(), checkpoint_, Clock::now()));
     return lock_;
   }
   std::string& phase() { return pod_.annotations[kBindPhaseKey]; }
@@ -88,6 +88,21 @@ TEST_F(BindCloserTest, ALockWithoutAnOwnerGoesOnlyWithAnOpenBinding) {
   EXPECT_EQ(ClearStale(lock), lock);
   EXPECT_EQ(CloseNew(lock), "");
   EXPECT_EQ(CloseNew(lock), lock);
+}
+
+TEST_F(BindCloserTest, ALockWithoutAnOwnerIsAbandonedAfter30SecondsUnchanged) {
+  BindCloser closer(*this);
+  const auto stays = [&](const std::string& lock, int second) {
+    lock_ = lock;
+    const Clock::time_point now = Clock::time_point() + std::chrono::seconds(second);
+    EXPECT_OK(closer.ClearStaleLock(books(), checkpoint_, now));
+    return lock_ == lock;
+  };
+  EXPECT_TRUE(stays("1970-01-01T00:16:40Z", 100));
+  EXPECT_TRUE(stays("1970-01-01T00:16:40Z", 129));
+  EXPECT_TRUE(stays("1970-01-01T00:17:10Z", 130));
+  EXPECT_TRUE(stays("1970-01-01T00:17:10Z", 159));
+  EXPECT_FALSE(stays("1970-01-01T00:17:10Z", 160));
 }
 
 TEST_F(BindCloserTest, AConflictIsRetriedUnlessTheLockChangedHands) {
