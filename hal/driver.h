@@ -16,7 +16,8 @@ namespace accelslice {
 struct Survey {
   std::vector<Device> devices;
   // What an operator should know that is no one device's health, each naming its cause: a card
-  // without a driver, a garbled file, a setting that the driver refused.
+  // without a driver, a garbled file, a setting that the driver refused. A card that is left out
+  // of `devices` is named by its PCI address, as a word of its own; the doctor goes by that.
   std::vector<std::string> problems;
 };
 

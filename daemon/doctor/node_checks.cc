@@ -9,6 +9,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 #include "daemon/doctor/checks.h"
 #include "daemon/kubelet/pod_cgroups.h"
 #include "daemon/kubelet/takeover.h"
@@ -77,6 +78,14 @@ void AddInheritedPods(const Checkpoint& checkpoint, const Snapshot& snapshot, Fi
   }
 }
 
+bool NamesAnUnservedCard(absl::string_view problem, const Fleet& fleet) {
+  const std::vector<absl::string_view> words = absl::StrSplit(problem, ' ');
+  return std::ranges::any_of(words, [&](absl::string_view word) {
+    const absl::StatusOr<PciAddress> card = PciAddress::Parse(word);
+    return card.ok() && std::ranges::count(fleet.devices, *card, &Device::pci_address) == 0;
+  });
+}
+
 }  // namespace
 
 Findings CheckDrivers(const Snapshot& snapshot) {
@@ -95,11 +104,9 @@ Findings CheckDrivers(const Snapshot& snapshot) {
                   " in the kernel's log, and check the vendor's driver and library.")});
     }
     for (const std::string& problem : fleet->problems) {
-      if (std::ranges::any_of(fleet->devices, [&](const Device& device) {
-            return device.health.healthy() && absl::StrContains(problem, device.id.str() + " ");
-          })) {
+      if (healthy > 0 && !NamesAnUnservedCard(problem, *fleet)) {
         findings.push_back({"drivers", kWarning, problem,
-                            "The device stays in service. See the vendor's page in the manual."});
+                            "See the vendor's page in the manual. Healthy devices are served."});
         continue;
       }
       findings.push_back({"drivers", kFailure, problem,

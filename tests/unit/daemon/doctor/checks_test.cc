@@ -147,14 +147,15 @@ TEST(Doctor, SickDevicesAndMissingLibrariesFail) {
               ElementsAre(Is(kFailure, "too hot"), Is(kFailure, "no libacme")));
 }
 
-TEST(Doctor, AnAlarmOfAHealthyDeviceWarnsAndAnUnservedCardFails) {
+TEST(Doctor, BesideAHealthyDeviceOnlyAnUnservedCardFails) {
   Snapshot snapshot;
   snapshot.fleets["acme"] = std::make_shared<Fleet>(
-      Fleet{.devices = {{.id = DeviceId("acme-1")}},
-            .problems = {"acme-1 has a minor alarm", "a card has no driver"}});
+      Fleet{.devices = {{.pci_address = {.bus = 1}}},
+            .problems = {"libacme lacks a symbol", "the card at 0000:01:00.0 has a minor alarm",
+                         "the card at 0000:02:00.0 has no driver"}});
   EXPECT_THAT(CheckDrivers(snapshot),
-              ElementsAre(Is(kWarning, "minor alarm"), Is(kFailure, "no driver"),
-                          Is(kOk, "healthy devices: 1")));
+              ElementsAre(Is(kWarning, "symbol"), Is(kWarning, "minor alarm"),
+                          Is(kFailure, "no driver"), Is(kOk, "healthy devices: 1")));
 }
 
 TEST(Doctor, DirectoriesAreCheckedAndNotMade) {
