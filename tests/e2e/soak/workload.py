@@ -124,9 +124,9 @@ class Workload:
             return
         name, status, reasons = life.plan.name, pod["status"], _reasons(pod)
         # A killed kubelet or containerd breaks off the starts that are under way.
-        if "StartError" in reasons:
+        if "StartError" in reasons or _start_was_repeated(pod):
             life.ending = "failed to start in the runtime"
-            print(f"  {name} {life.ending}: {reasons['StartError']}")
+            print(f"  {name} {life.ending}: {reasons.get('StartError', 'it was made again')}")
         elif _is_over(pod):
             cause = status.get("message") or str(reasons)
             if life.started:
@@ -164,10 +164,22 @@ def _is_over(pod):
     return pod["status"]["phase"] in ("Failed", "Succeeded")
 
 
+def _container_statuses(pod):
+    status = pod["status"]
+    return status.get("initContainerStatuses", []) + status.get("containerStatuses", [])
+
+
+def _start_was_repeated(pod):
+    """The kubelet has replaced a container that the runtime never reported as started.
+
+    Its process may have begun: containerd ends such a one as it comes back from a kill.
+    """
+    return any(each["restartCount"] > 0 and "waiting" in each["lastState"]
+               for each in _container_statuses(pod))
+
+
 def _reasons(pod):
     """Why its containers wait or have ended, each with its message."""
-    status = pod["status"]
-    containers = status.get("initContainerStatuses", []) + status.get("containerStatuses", [])
-    return {state["reason"]: state.get("message") for each in containers
+    return {state["reason"]: state.get("message") for each in _container_statuses(pod)
             for state in (*each["state"].values(), *each["lastState"].values())
             if "reason" in state}
