@@ -1,6 +1,4 @@
-#include <sys/socket.h>
 #include <sys/statvfs.h>
-#include <sys/un.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -13,6 +11,7 @@
 #include "daemon/doctor/checks.h"
 #include "daemon/kubelet/pod_cgroups.h"
 #include "daemon/kubelet/takeover.h"
+#include "daemon/system/unix_socket.h"
 #include "hal/files.h"
 
 namespace accelslice {
@@ -28,25 +27,10 @@ constexpr const char* kKubeletRoots[] = {"/var/lib/kubelet", "/var/lib/k0s/kubel
 
 std::string Cause(const absl::Status& status) { return std::string(status.message()); }
 
-// OK if a process listens at `path`. A datagram socket cannot connect to a stream socket, so the
-// listener notices nothing, but the error tells a live socket from one that was left behind.
-absl::Status Listening(const std::string& path) {
-  sockaddr_un address = {.sun_family = AF_UNIX};
-  if (path.size() >= sizeof address.sun_path) {
-    return absl::InvalidArgumentError(path + " is too long for a socket");
-  }
-  path.copy(address.sun_path, path.size());
-  const FileDescriptor probe(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0));
-  const bool live =
-      connect(probe.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0 ||
-      errno == EPROTOTYPE;
-  return live ? absl::OkStatus() : ErrnoError("reach", path);
-}
-
 // `api` is the directory that holds the socket, under the kubelet's root.
 Finding FindKubeletSocket(const HostRoot& root, const std::string& path, const std::string& api,
                           const std::string& flag) {
-  const absl::Status status = Listening(path);
+  const absl::Status status = CheckSocketLives(path);
   if (status.ok()) return {"kubelet", kOk, "listens at " + path};
   if (absl::IsPermissionDenied(status)) return {"kubelet", kUnknown, Cause(status), "Run as root."};
 
@@ -54,7 +38,7 @@ Finding FindKubeletSocket(const HostRoot& root, const std::string& path, const s
   for (const char* kubelet_root : kKubeletRoots) {
     const std::string other = root.Path(StrCat(kubelet_root, "/", api, "/kubelet.sock"));
     if (other == path) continue;
-    if (Listening(other).ok()) {
+    if (CheckSocketLives(other).ok()) {
       return {"kubelet", kFailure, StrCat(Cause(status), "; a kubelet listens at ", other),
               StrCat("Point ", flag, " there.")};
     }
@@ -147,7 +131,7 @@ Findings CheckRivals(const std::string& device_plugin_dir, const Snapshot& snaps
   for (const std::string& name : *names) {
     const std::string path = StrCat(device_plugin_dir, "/", name);
     if (name == "kubelet.sock" || absl::StartsWith(name, "accelslice-")) continue;
-    if (!Listening(path).ok()) continue;
+    if (!CheckSocketLives(path).ok()) continue;
     findings.push_back({"rivals", kWarning, "another device plugin listens at " + path,
                         "If it serves the same accelerators, remove it from this node."});
   }

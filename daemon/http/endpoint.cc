@@ -1,7 +1,5 @@
 #include "daemon/http/endpoint.h"
 
-#include <sys/un.h>
-
 #include <cstdint>
 
 #include "absl/strings/match.h"
@@ -27,13 +25,6 @@ absl::StatusOr<TcpEndpoint> TcpEndpoint::Parse(const std::string& host_port) {
 std::string TcpEndpoint::ToString() const {
   return absl::StrContains(host, ':') ? absl::StrCat("[", host, "]:", port)
                                       : absl::StrCat(host, ":", port);
-}
-
-absl::Status CheckSocketPath(const std::string& path) {
-  constexpr size_t kLongest = sizeof(sockaddr_un::sun_path) - 1;
-  if (!path.empty() && path.size() <= kLongest) return absl::OkStatus();
-  return absl::InvalidArgumentError(
-      absl::StrCat("the socket path \"", path, "\" must have 1 to ", kLongest, " bytes"));
 }
 
 }  // namespace accelslice

@@ -17,7 +17,4 @@ struct TcpEndpoint {
   int port = 0;
 };
 
-// Fails if `path` does not fit in a Unix socket's address.
-absl::Status CheckSocketPath(const std::string& path);
-
 }  // namespace accelslice

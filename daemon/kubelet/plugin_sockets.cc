@@ -1,11 +1,11 @@
 #include "daemon/kubelet/plugin_sockets.h"
 
 #include <sys/socket.h>
-#include <sys/un.h>
 #include <unistd.h>
 
 #include "absl/strings/match.h"
 #include "daemon/system/random_name.h"
+#include "daemon/system/unix_socket.h"
 #include "hal/status.h"
 
 namespace accelslice {
@@ -15,11 +15,7 @@ constexpr absl::string_view kPrefix = "accelslice-";
 constexpr absl::string_view kSuffix = ".sock";
 
 absl::StatusOr<FileDescriptor> Listen(const std::string& path) {
-  sockaddr_un address = {.sun_family = AF_UNIX};
-  if (path.size() >= sizeof address.sun_path) {
-    return absl::InvalidArgumentError("the directory's path is too long to hold a socket");
-  }
-  path.copy(address.sun_path, path.size());
+  ASSIGN_OR_RETURN(const sockaddr_un address, UnixAddress(path));
   FileDescriptor listener(socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
   if (!listener.valid() ||
       bind(listener.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0 ||

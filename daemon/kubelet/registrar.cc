@@ -6,6 +6,7 @@
 
 #include "daemon/kubelet/channel.h"
 #include "daemon/system/log.h"
+#include "daemon/system/unix_socket.h"
 #include "hal/status.h"
 #include "proto/device_plugin.grpc.pb.h"
 
@@ -107,6 +108,12 @@ absl::Status Registrar::Register(std::vector<Registration> due) {
   // A new kubelet's socket appears a moment before it answers, so that is when to hurry.
   const timespec before = std::exchange(kubelet_started_, file.st_ctim);
   if (before.tv_sec != file.st_ctim.tv_sec || before.tv_nsec != file.st_ctim.tv_nsec) backoff_ = {};
+  // A starting kubelet deletes our sockets one by one, and then makes its own. Given one that it
+  // has deleted, it would dial for ten seconds, and meanwhile reject the pods that it admits again.
+  RETURN_IF_ERROR(CheckSocketLives(kubelet));
+  for (Registration& each : due) {
+    ASSIGN_OR_RETURN(each.socket, sockets_.Ensure(each.resource));
+  }
 
   struct Call {
     grpc::ClientContext context;

@@ -6,6 +6,7 @@
 #include "daemon/http/endpoint.h"
 #include "daemon/http/send.h"
 #include "daemon/operator/utf8.h"
+#include "daemon/system/unix_socket.h"
 #include "google/protobuf/util/json_util.h"
 #include "hal/files.h"
 #include "hal/status.h"
@@ -22,7 +23,7 @@ absl::StatusOr<HttpReply> Ask(const HttpCall& call, const std::string& address) 
 }
 
 absl::StatusOr<HttpCall> AdminCall(const std::string& path) {
-  RETURN_IF_ERROR(CheckSocketPath(path));
+  RETURN_IF_ERROR(UnixAddress(path).status());
   // httplib does not say why a connection failed.
   if (access(path.c_str(), W_OK) != 0) {
     const absl::Status error = ErrnoError("connect to", path);

@@ -4,12 +4,12 @@
 #include <netinet/in.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/un.h>
 #include <unistd.h>
 
 #include <utility>
 
 #include "daemon/http/endpoint.h"
+#include "daemon/system/unix_socket.h"
 #include "hal/status.h"
 
 namespace accelslice {
@@ -81,9 +81,7 @@ absl::StatusOr<std::unique_ptr<HttpServer>> HttpServer::ListenTcp(const std::str
 
 absl::StatusOr<std::unique_ptr<HttpServer>> HttpServer::ListenUnix(const std::string& path,
                                                                    Sources sources) {
-  RETURN_IF_ERROR(CheckSocketPath(path));
-  sockaddr_un address{.sun_family = AF_UNIX};
-  path.copy(address.sun_path, path.size());
+  ASSIGN_OR_RETURN(const sockaddr_un address, UnixAddress(path));
   if (IsStaleSocket(address) && unlink(path.c_str()) != 0) return ErrnoError("replace", path);
   ASSIGN_OR_RETURN(FileDescriptor bound,
                    Bind(reinterpret_cast<const sockaddr*>(&address), sizeof(address), path));

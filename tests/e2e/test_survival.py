@@ -76,6 +76,19 @@ def test_pods_survive_kubelet_restarts(cluster, daemon, tenants):
         tenants.assert_undisturbed(f"newcomer-{restart}")
 
 
+def test_a_restarted_kubelet_is_never_given_a_socket_that_it_has_deleted(cluster, start_daemon):
+    # The more sockets it has to delete, the likelier the daemon is to see only some of them gone.
+    daemon = start_daemon("mixed")
+    log = cluster.directory / "log/kubelet.log"
+    earlier = len(log.read_text())
+    for _ in range(12):
+        restart_kubelet(cluster, daemon)
+
+    lines = log.read_text()[earlier:].splitlines()
+    assert any("Got registration request" in line for line in lines)
+    assert not [line for line in lines if "accelslice-" in line and "no such file" in line]
+
+
 def test_pods_survive_an_api_outage_across_a_kubelet_restart(cluster, daemon, tenants):
     with cluster.without("kube-apiserver"):
         restart_kubelet(cluster, daemon)
