@@ -27,8 +27,8 @@ class Soak:
         self._daemon = daemon
         self._lifetimes = lifetimes
         self._audit = Audit(cluster, daemon, hardware)
-        self._workload = Workload(cluster, self._audit, seed)
         self._faults = Faults(cluster, daemon, hardware, seed, spare_from=lifetimes // 2)
+        self._workload = Workload(cluster, self._audit, self._faults, seed)
         self._footprints = {}  # By the count of lifetimes.
 
     def run(self):

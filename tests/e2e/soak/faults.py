@@ -1,6 +1,7 @@
 """Faults at random, paced by the count of lifetimes so that pods keep getting through."""
 
 import contextlib
+import math
 import signal
 import time
 from collections import Counter
@@ -12,6 +13,9 @@ MOST_LIFETIMES_BETWEEN = 16
 # The longest that each lasts, in seconds. The daemon gives up on a scan after five.
 KINDS = {"kubelet kill": 3, "containerd kill": 3, "daemon kill": 3, "API outage": 8,
          "card failure": 12, "card hang": 12}
+# How long the kubelet or the daemon may take to start, and the API to show what came of that.
+STARTING_SECONDS = 5
+SHOWING_SECONDS = 60
 
 
 class Faults:
@@ -25,13 +29,18 @@ class Faults:
         self._deck = []  # Each kind comes once before any comes again.
         self._due = 0
         self._active = {}  # By kind: when it ends, and the ExitStack that ends it.
+        self._ended = dict.fromkeys(KINDS, -math.inf)
+        self._restarted_together = -math.inf
         self.counts = Counter()
 
+    def kubelet_may_have_missed_daemon(self):
+        """Lately, the kubelet has started while the daemon was down or starting too."""
+        return time.monotonic() < self._restarted_together + SHOWING_SECONDS
+
     def step(self, lifetimes):
-        for kind, (end, undo) in list(self._active.items()):
+        for kind, (end, _) in list(self._active.items()):
             if time.monotonic() > end:
-                del self._active[kind]
-                undo.close()
+                self._end(kind)
                 return
         if lifetimes < self._due:
             return
@@ -48,11 +57,23 @@ class Faults:
         self._active[kind] = time.monotonic() + seconds, undo
         self._due += self._random.randint(0, MOST_LIFETIMES_BETWEEN)
         self.counts[kind] += 1
+        self._note_overlap()
 
     def end_all(self):
-        while self._active:
-            _, (_, undo) = self._active.popitem()
-            undo.close()
+        for kind in reversed([*self._active]):
+            self._end(kind)
+
+    def _end(self, kind):
+        self._note_overlap()
+        _, undo = self._active.pop(kind)
+        undo.close()
+        self._ended[kind] = time.monotonic()
+
+    def _note_overlap(self):
+        now = time.monotonic()
+        if all(kind in self._active or now < self._ended[kind] + STARTING_SECONDS
+               for kind in ("kubelet kill", "daemon kill")):
+            self._restarted_together = now
 
     def _fault(self, kind, sparing):
         match kind:

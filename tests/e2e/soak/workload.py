@@ -31,10 +31,11 @@ class Life:
 
 
 class Workload:
-    def __init__(self, cluster, audit, seed):
+    def __init__(self, cluster, audit, faults, seed):
         self._api = Api(cluster)
         self._api_error = None  # That of the last step.
         self._audit = audit
+        self._faults = faults
         self._containers = Containers(cluster)
         self._plans = {vendor: plans.endless(vendor, Random(f"{seed} {vendor.name}"))
                        for vendor in VENDORS.values()}
@@ -130,7 +131,8 @@ class Workload:
         elif _is_over(pod):
             cause = status.get("message") or str(reasons)
             if life.started:
-                excused = TOO_EARLY in cause and "init" in life.plan.asks
+                excused = (TOO_EARLY in cause and "init" in life.plan.asks
+                           and self._faults.kubelet_may_have_missed_daemon())
                 require(excused, f"{name} was ended while it ran: {status}")
                 life.ending = "had an init container, and was killed by a restarted kubelet"
             else:
