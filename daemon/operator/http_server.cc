@@ -57,12 +57,10 @@ absl::StatusOr<int> BoundPort(const FileDescriptor& bound, const std::string& na
   return ntohs(address.sin6_port);
 }
 
-bool IsStaleSocket(const sockaddr_un& address) {
+bool IsStaleSocket(const std::string& path) {
   struct stat file{};
-  if (lstat(address.sun_path, &file) != 0 || !S_ISSOCK(file.st_mode)) return false;
-  const FileDescriptor probe(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
-  return connect(probe.get(), reinterpret_cast<const sockaddr*>(&address), sizeof(address)) != 0 &&
-         errno == ECONNREFUSED;
+  return lstat(path.c_str(), &file) == 0 && S_ISSOCK(file.st_mode) &&
+         absl::IsUnavailable(CheckSocketLives(path));
 }
 
 }  // namespace
@@ -82,7 +80,7 @@ absl::StatusOr<std::unique_ptr<HttpServer>> HttpServer::ListenTcp(const std::str
 absl::StatusOr<std::unique_ptr<HttpServer>> HttpServer::ListenUnix(const std::string& path,
                                                                    Sources sources) {
   ASSIGN_OR_RETURN(const sockaddr_un address, UnixAddress(path));
-  if (IsStaleSocket(address) && unlink(path.c_str()) != 0) return ErrnoError("replace", path);
+  if (IsStaleSocket(path) && unlink(path.c_str()) != 0) return ErrnoError("replace", path);
   ASSIGN_OR_RETURN(FileDescriptor bound,
                    Bind(reinterpret_cast<const sockaddr*>(&address), sizeof(address), path));
   std::unique_ptr<HttpServer> server(new HttpServer(path, /*owns_socket_file=*/true));
