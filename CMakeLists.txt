@@ -34,7 +34,6 @@ find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(spdlog REQUIRED)
-find_path(RAPIDJSON_INCLUDE_DIR rapidjson/document.h REQUIRED)
 pkg_check_modules(httplib REQUIRED IMPORTED_TARGET cpp-httplib)
 
 # Defines `target` as the static archives of some pkg-config modules. Linked statically, gRPC and
@@ -88,14 +87,7 @@ endif()
 if(BUILD_TESTING)
   enable_testing()
 endif()
-# The daemon's code is most of its memory, and most of that code runs seldom. So it is optimised for
-# size, and the few sources that need it take ${for_speed}.
-if(CMAKE_BUILD_TYPE STREQUAL "Release" AND NOT ACCELSLICE_SANITIZE)
-  set(for_size -Os)
-  set(for_speed -O2)
-endif()
 add_subdirectory(tests)
-add_compile_options(${for_size})
 add_subdirectory(proto)
 add_subdirectory(hal)
 add_subdirectory(backends)

@@ -10,7 +10,7 @@
 
 namespace accelslice {
 
-struct Booking {
+struct HamiDevice {
   // What all devices of one kind have in common.
   struct Kind {
     enum class CoreUnit {
@@ -53,7 +53,7 @@ struct Booking {
   int index = 0;
   std::optional<int> network;  // Its group of linked devices, where the scheduler reads that.
   int max_containers = 1;
-  Mebibytes memory;  // Booking all of it asks for the whole device.
+  Mebibytes memory;  // HamiDevice all of it asks for the whole device.
   int cores = 0;
   std::vector<Shape> shapes;  // Ascending. Empty where a slice can have any size.
 };

@@ -24,9 +24,9 @@ Health CheckNodes(const HostRoot& root, const Device& device) {
   return {};
 }
 
-absl::Status UnknownCarving(const Device& device, const Slice& slice) {
+absl::Status UnknownPartition(const Device& device, const Slice& slice) {
   return absl::InvalidArgumentError(
-      absl::StrCat(device.id.str(), " takes no carving such as ", Excerpt(slice.carving)));
+      absl::StrCat(device.id.str(), " takes no carving such as ", Excerpt(slice.partition)));
 }
 
 }  // namespace accelslice

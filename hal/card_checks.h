@@ -19,7 +19,7 @@ absl::StatusOr<std::string> BoundDriver(const HostRoot& root, const PciAddress& 
 // Unhealthy if one of the device's nodes is missing.
 Health CheckNodes(const HostRoot& root, const Device& device);
 
-// For Carve and Release, when the slice names no carving that the device can have.
-absl::Status UnknownCarving(const Device& device, const Slice& slice);
+// For CreatePartition and Release, when the slice names no partition that the device can have.
+absl::Status UnknownPartition(const Device& device, const Slice& slice);
 
 }  // namespace accelslice

@@ -87,8 +87,8 @@ struct Device {
   Readings readings;
 
   // What has been made in the hardware, by us or by an administrator, by name: a virtual NPU, or
-  // the card's split into SR-IOV functions. A device with a carving is never served whole.
-  std::map<std::string, Attributes> carvings;
+  // the card's split into SR-IOV functions. A device with a partition is never served whole.
+  std::map<std::string, Attributes> partitions;
   Attributes attributes;
 };
 

@@ -13,7 +13,7 @@
 
 namespace accelslice {
 
-struct Survey {
+struct ScanResult {
   std::vector<Device> devices;
   // What an operator should know that is no one device's health, each naming its cause: a card
   // without a driver, a garbled file, a setting that the driver refused. A card that is left out
@@ -30,17 +30,17 @@ class Driver {
   virtual void Configure(const std::set<DeviceId>& /*held*/) {}
 
   // Lists and probes the devices. Called every few seconds, so it must be cheap. A host without
-  // this vendor gives an empty survey, and one bad device never hides the others. An error means
+  // this vendor gives an empty result, and one bad device never hides the others. An error means
   // that nothing can be said of any device.
-  virtual absl::StatusOr<Survey> Scan() = 0;
+  virtual absl::StatusOr<ScanResult> Scan() = 0;
 
-  // Makes `slice.carving`, so that the next Scan reports it. kAlreadyExists means that something
+  // Makes `slice.partition`, so that the next Scan reports it. kAlreadyExists means that something
   // else has taken its place and nothing was changed. After another error, the next Scan tells
-  // whether the carving exists.
-  virtual absl::Status Carve(const Device& device, const Slice& slice) = 0;
+  // whether the partition exists.
+  virtual absl::Status CreatePartition(const Device& device, const Slice& slice) = 0;
 
-  // Destroys `slice.carving`. Succeeds if it is already gone.
-  virtual absl::Status Release(const Device& device, const Slice& slice) = 0;
+  // Destroys `slice.partition`. Succeeds if it is already gone.
+  virtual absl::Status DestroyPartition(const Device& device, const Slice& slice) = 0;
 };
 
 }  // namespace accelslice

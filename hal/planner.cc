@@ -4,10 +4,10 @@
 
 namespace accelslice {
 
-std::vector<std::string> Tenancy::ForeignCarvings() const {
+std::vector<std::string> DeviceUsage::ForeignPartitions() const {
   std::vector<std::string> foreign;
-  for (const auto& [name, attributes] : device->carvings) {
-    if (std::ranges::count(slices, name, &Slice::carving) == 0) foreign.push_back(name);
+  for (const auto& [name, attributes] : device->partitions) {
+    if (std::ranges::count(slices, name, &Slice::partition) == 0) foreign.push_back(name);
   }
   return foreign;
 }
@@ -24,15 +24,15 @@ int CoreSteps(const Request& request, const Device& device, int steps) {
   return std::max(1, static_cast<int>(share));
 }
 
-Mebibytes FreeMemory(const Tenancy& tenancy) {
+Mebibytes FreeMemory(const DeviceUsage& usage) {
   Mebibytes used;
-  for (const Slice* slice : tenancy.slices) used += slice->memory;
-  return std::max(Mebibytes(), tenancy.device->memory - used);
+  for (const Slice* slice : usage.slices) used += slice->memory;
+  return std::max(Mebibytes(), usage.device->memory - used);
 }
 
-int FreeGib(const Tenancy& tenancy) {
-  const Device& device = *tenancy.device;
-  return static_cast<int>(FreeMemory(tenancy).count() * device.nominal_gib / device.memory.count());
+int FreeGib(const DeviceUsage& usage) {
+  const Device& device = *usage.device;
+  return static_cast<int>(FreeMemory(usage).count() * device.nominal_gib / device.memory.count());
 }
 
 ContainerEdits NodeEdits(std::span<const Device* const> devices) {

@@ -15,11 +15,11 @@
 
 namespace accelslice {
 
-// A device and the slices granted on it, carved yet or not.
-struct Tenancy {
-  // The device's carvings that none of `slices` names. They are an administrator's, and count as
+// A device and the slices granted on it, partitioned yet or not.
+struct DeviceUsage {
+  // The device's partitions that none of `slices` names. They are an administrator's, and count as
   // used.
-  std::vector<std::string> ForeignCarvings() const;
+  std::vector<std::string> ForeignPartitions() const;
 
   const Device* device = nullptr;
   std::vector<const Slice*> slices;
@@ -40,11 +40,11 @@ class Planner {
 
   // The slice that `request` would become, or why there is none. The request is positive and no
   // larger than the device. Four quarters must fill an empty device.
-  virtual absl::StatusOr<Slice> Plan(const Request& request, const Tenancy& tenancy,
-                                     std::span<const Tenancy> host) const = 0;
+  virtual absl::StatusOr<Slice> Plan(const Request& request, const DeviceUsage& usage,
+                                     std::span<const DeviceUsage> host) const = 0;
 
   // What further slices could still take together: nothing at all if not one more fits.
-  virtual Capacity Remaining(const Tenancy& tenancy, std::span<const Tenancy> host) const = 0;
+  virtual Capacity Remaining(const DeviceUsage& usage, std::span<const DeviceUsage> host) const = 0;
 
   // Rates two devices for one job; lower is better. A group's rating is the sum over its pairs.
   // Symmetric and not negative.
@@ -53,13 +53,13 @@ class Planner {
   // What a container needs for whole devices, all of one resource.
   virtual ContainerEdits WholeEdits(std::span<const Device* const> devices) const = 0;
 
-  // What a container needs for `slice`, whose carving, if any, is among the device's.
+  // What a container needs for `slice`, whose partition, if any, is among the device's.
   virtual absl::StatusOr<ContainerEdits> SliceEdits(const Device& device,
                                                     const Slice& slice) const = 0;
 
   // How Volcano and HAMi book `device`, one of the backend's `devices`. Empty if neither knows it.
-  virtual std::optional<Booking> Book(const Device& /*device*/,
-                                      std::span<const Device> /*devices*/) const {
+  virtual std::optional<HamiDevice> Book(const Device& /*device*/,
+                                         std::span<const Device> /*devices*/) const {
     return std::nullopt;
   }
 };
@@ -71,8 +71,8 @@ Mebibytes ScaledMemory(const Request& request, const Device& device);
 // How many of a device's `steps` equal core steps a request gets: rounded down, at least one.
 int CoreSteps(const Request& request, const Device& device, int steps);
 // The real memory that no slice holds, and the whole nominal GiB that this is enough for.
-Mebibytes FreeMemory(const Tenancy& tenancy);
-int FreeGib(const Tenancy& tenancy);
+Mebibytes FreeMemory(const DeviceUsage& usage);
+int FreeGib(const DeviceUsage& usage);
 
 // The devices' nodes, each once.
 ContainerEdits NodeEdits(std::span<const Device* const> devices);

@@ -16,7 +16,7 @@ struct Request {
   Mebibytes memory;
   // Empty asks for the same fraction of the cores as of the memory.
   std::optional<int> core_percent;
-  // One of the device's Booking::shapes, where a scheduler has chosen it; else empty.
+  // One of the device's HamiDevice::shapes, where a scheduler has chosen it; else empty.
   std::string shape;
 
   bool operator==(const Request&) const = default;
@@ -31,10 +31,10 @@ struct Slice {
   int core_percent = 0;
   Enforcement memory_enforcement = Enforcement::kNone;
   Enforcement core_enforcement = Enforcement::kNone;
-  // The entry of Device::carvings that the slice needs; empty if the hardware stays as it is.
+  // The entry of Device::partitions that the slice needs; empty if the hardware stays as it is.
   // Slices may share one: it is made for the first and destroyed after the last. The name must
-  // tell shapes apart, because a carving found under it after a crash is taken to be the slice's.
-  std::string carving;
+  // tell shapes apart, because a partition found under it after a crash is taken to be the slice's.
+  std::string partition;
   Attributes attributes;
 
   bool operator==(const Slice&) const = default;

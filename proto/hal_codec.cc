@@ -35,7 +35,7 @@ wire::Slice ToWire(const Slice& slice) {
   message.set_core_percent(slice.core_percent);
   message.set_memory_enforcement(static_cast<wire::Slice::Enforcement>(slice.memory_enforcement));
   message.set_core_enforcement(static_cast<wire::Slice::Enforcement>(slice.core_enforcement));
-  message.set_carving(slice.carving);
+  message.set_carving(slice.partition);
   *message.mutable_attributes() = ToMap(slice.attributes);
   return message;
 }
@@ -46,7 +46,7 @@ Slice FromWire(const wire::Slice& message) {
           .core_percent = message.core_percent(),
           .memory_enforcement = static_cast<Enforcement>(message.memory_enforcement()),
           .core_enforcement = static_cast<Enforcement>(message.core_enforcement()),
-          .carving = message.carving(),
+          .partition = message.carving(),
           .attributes = FromMap(message.attributes())};
 }
 
@@ -77,7 +77,7 @@ wire::Device ToWire(const Device& device) {
   if (readings.temperature_celsius) message.set_temperature_celsius(*readings.temperature_celsius);
   if (readings.power_watts) message.set_power_watts(*readings.power_watts);
 
-  for (const auto& [name, attributes] : device.carvings) {
+  for (const auto& [name, attributes] : device.partitions) {
     *(*message.mutable_carvings())[ValidText(name)].mutable_values() = ToMap(attributes);
   }
   *message.mutable_attributes() = ToMap(device.attributes);
@@ -115,7 +115,7 @@ absl::StatusOr<Device> FromWire(const wire::Device& message) {
   if (message.has_power_watts()) readings.power_watts = message.power_watts();
 
   for (const auto& [name, attributes] : message.carvings()) {
-    device.carvings[name] = FromMap(attributes.values());
+    device.partitions[name] = FromMap(attributes.values());
   }
   return device;
 }

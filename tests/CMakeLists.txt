@@ -1,5 +1,9 @@
 # Test code is compiled often and spends its time waiting, so it is not optimised.
 add_compile_options(-O0)
+# The few programs that compute, or whose time is measured, take ${for_speed}.
+if(NOT ACCELSLICE_SANITIZE)
+  set(for_speed -O2)
+endif()
 
 add_subdirectory(sim)
 

@@ -23,7 +23,7 @@ std::vector<Template> BookableTemplates(const Variant& variant) {
   return templates;
 }
 
-void AddTemplates(const Variant& variant, Booking& booking) {
+void AddTemplates(const Variant& variant, HamiDevice& booking) {
   const std::vector<Template> templates = BookableTemplates(variant);
   booking.max_containers = std::min({variant.places, variant.ai_cores / templates.front().ai_cores,
                                      variant.ai_cpus / templates.front().ai_cpus});
@@ -41,15 +41,15 @@ void AddTemplates(const Variant& variant, Booking& booking) {
 
 }  // namespace
 
-std::optional<Booking> AscendPlanner::Book(const Device& device,
-                                           std::span<const Device> devices) const {
+std::optional<HamiDevice> AscendPlanner::Book(const Device& device,
+                                              std::span<const Device> devices) const {
   const Variant* variant = VariantOf(device);
   if (variant == nullptr) return std::nullopt;
   const std::string chip = device.attributes.Text(kChipName);
   const std::string word = variant->family == Family::k310P   ? "Ascend310P"
                            : variant->family == Family::k910C ? "Ascend910C"
                                                               : "Ascend" + chip;
-  Booking booking = {
+  HamiDevice booking = {
       .kind = {.count_resource = "huawei.com/" + word,
                .memory_resource = "huawei.com/" + word + "-memory",
                .register_key = "hami.io/node-register-" + word,

@@ -19,7 +19,7 @@ struct Chip {
   uint32_t physical_id = 0;
   bool shares_card = false;
   Family family = {};
-  Device device;  // Without health, readings or carvings.
+  Device device;  // Without health, readings or partitions.
 };
 
 // A chip that cannot be described is left out and named in `problems`.

@@ -96,7 +96,7 @@ class Dcmi {
   Function<int*> vnpu_mode{this, "dcmi_get_vdevice_mode"};
   Function<uint32_t*> recover_mode{this, "dcmi_get_vnpu_config_recover_mode"};
   ChipFunction<int, uint32_t, void*, uint32_t*> query{this, "dcmi_get_device_info"};
-  ChipFunction<VnpuOrder*, VnpuReceipt*> create_vnpu{this, "dcmi_create_vdevice"};
+  ChipFunction<VnpuOrder*, CreatedVnpu*> create_vnpu{this, "dcmi_create_vdevice"};
   ChipFunction<uint32_t> destroy_vnpu{this, "dcmi_set_destroy_vdevice"};
 };
 

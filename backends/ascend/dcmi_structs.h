@@ -77,11 +77,11 @@ struct VnpuOrder {
 };
 static_assert(sizeof(VnpuOrder) == 104 && offsetof(VnpuOrder, template_name) == 8);
 
-struct VnpuReceipt {
+struct CreatedVnpu {
   uint32_t id;
   char unused[48];
 };
-static_assert(sizeof(VnpuReceipt) == 52);
+static_assert(sizeof(CreatedVnpu) == 52);
 
 struct Computing {
   float ai_cores;

@@ -19,44 +19,44 @@ bool HostHasVnpus(const HostRoot& root) {
 
 }  // namespace
 
-absl::StatusOr<Survey> AscendDriver::Scan() {
+absl::StatusOr<ScanResult> AscendDriver::Scan() {
   const std::vector<PciAddress> npus = NpusOn(bus_);
-  if (npus.empty()) return Survey();
+  if (npus.empty()) return ScanResult();
   const absl::Status refreshed = Refresh();
-  Survey survey{.problems = UnservedCards(npus)};
+  ScanResult scan{.problems = UnservedCards(npus)};
   if (!refreshed.ok()) {
-    survey.problems.emplace(survey.problems.begin(), refreshed.message());
-    return absl::Status(refreshed.code(), absl::StrJoin(survey.problems, "; "));
+    scan.problems.emplace(scan.problems.begin(), refreshed.message());
+    return absl::Status(refreshed.code(), absl::StrJoin(scan.problems, "; "));
   }
-  std::ranges::copy(library_problems_, std::back_inserter(survey.problems));
-  std::ranges::copy(chip_problems_, std::back_inserter(survey.problems));
+  std::ranges::copy(library_problems_, std::back_inserter(scan.problems));
+  std::ranges::copy(chip_problems_, std::back_inserter(scan.problems));
 
   // From a container, only a 910B answers these two. The others are sliced all the same.
   int mode = 0;
   const bool for_machines = dcmi_->vnpu_mode(&mode).ok() && mode == kVirtualMachineMode;
   if (uint32_t recover = 0; dcmi_->recover_mode(&recover).ok() && recover != 0) {
-    survey.problems.emplace_back(
+    scan.problems.emplace_back(
         "the driver restores vNPUs at boot, which Huawei rules out for vNPUs made on demand; run "
         "npu-smi set -t vnpu-cfg-recover -d 0");
   }
   for (const Chip& chip : chips_) {
-    Device& device = survey.devices.emplace_back(Examine(chip, survey.problems));
+    Device& device = scan.devices.emplace_back(Examine(chip, scan.problems));
     if (for_machines) device.unsliceable = "the driver makes vNPUs for virtual machines (VM mode)";
   }
-  return survey;
+  return scan;
 }
 
-absl::Status AscendDriver::Carve(const Device& device, const Slice& slice) {
+absl::Status AscendDriver::CreatePartition(const Device& device, const Slice& slice) {
   ASSIGN_OR_RETURN(const Chip* chip, Find(device.id));
   absl::Status status = CreateVnpu(root_, *dcmi_, *chip, slice);
   // An empty chip has room for any of its templates, so this board's must differ from our table.
-  if (Refused(status) || (absl::IsInvalidArgument(status) && device.carvings.empty())) {
+  if (Refused(status) || (absl::IsInvalidArgument(status) && device.partitions.empty())) {
     refusals_[device.id] = absl::StrCat("the driver refused a vNPU: ", status.message());
   }
   return status;
 }
 
-absl::Status AscendDriver::Release(const Device& device, const Slice& slice) {
+absl::Status AscendDriver::DestroyPartition(const Device& device, const Slice& slice) {
   ASSIGN_OR_RETURN(const Chip* chip, Find(device.id));
   return DestroyVnpu(*dcmi_, *chip, slice);
 }
@@ -100,7 +100,7 @@ Device AscendDriver::Examine(const Chip& chip, std::vector<std::string>& problem
 
   absl::StatusOr<Vnpus> vnpus = ListVnpus(*dcmi_, chip);
   if (vnpus.ok()) {
-    device.carvings = *std::move(vnpus);
+    device.partitions = *std::move(vnpus);
   } else if (Refused(vnpus.status()) && !HostHasVnpus(root_)) {
     device.unsliceable = absl::StrCat("the driver offers no vNPUs: ", vnpus.status().message());
   } else {

@@ -16,10 +16,10 @@ class AscendDriver final : public Driver {
  public:
   explicit AscendDriver(const HostRoot& root) : root_(root), bus_(root) {}
 
-  absl::StatusOr<Survey> Scan() override;
+  absl::StatusOr<ScanResult> Scan() override;
   // Once the driver has refused a vNPU outright, the chip is reported as unsliceable.
-  absl::Status Carve(const Device& device, const Slice& slice) override;
-  absl::Status Release(const Device& device, const Slice& slice) override;
+  absl::Status CreatePartition(const Device& device, const Slice& slice) override;
+  absl::Status DestroyPartition(const Device& device, const Slice& slice) override;
 
  private:
   // Loads the library if need be, and brings `chips_` up to date.

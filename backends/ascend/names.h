@@ -25,21 +25,21 @@ inline constexpr char kCardId[] = "card_id";
 inline constexpr char kPhysicalId[] = "physical_id";
 inline constexpr char kMounts[] = "mounts";  // Comma-separated.
 
-// Attributes of a device and of a carving.
+// Attributes of a device and of a partition.
 inline constexpr char kAiCores[] = "ai_cores";
 inline constexpr char kAiCpus[] = "ai_cpus";
 
-// Attributes of a slice and of a carving. A slice that is a whole chip has neither.
+// Attributes of a slice and of a partition. A slice that is a whole chip has neither.
 inline constexpr char kTemplate[] = "template";
 // A vNPU's id less the first of its chip's range. Unlike the id, it survives a renumbering.
 inline constexpr char kPlace[] = "place";
 
-// A carving's attributes.
+// A partition's attributes.
 inline constexpr char kVnpuId[] = "vnpu_id";
 inline constexpr char kVgroup[] = "vgroup";
 
 // Such as "vnpu7-vir05_1c_16g".
-inline std::string CarvingName(int64_t place, absl::string_view template_name) {
+inline std::string PartitionName(int64_t place, absl::string_view template_name) {
   return absl::StrCat("vnpu", place, "-", template_name);
 }
 

@@ -56,11 +56,12 @@ struct Room {
 };
 
 // The attributes of each vNPU, whoever made it, and of each slice that has none yet.
-std::vector<const Attributes*> Occupants(const Tenancy& tenancy) {
+std::vector<const Attributes*> Occupants(const DeviceUsage& usage) {
   std::vector<const Attributes*> occupants;
-  for (const auto& [name, attributes] : tenancy.device->carvings) occupants.push_back(&attributes);
-  for (const Slice* slice : tenancy.slices) {
-    if (!tenancy.device->carvings.contains(slice->carving)) occupants.push_back(&slice->attributes);
+  for (const auto& [name, attributes] : usage.device->partitions) occupants.push_back(&attributes);
+  for (const Slice* slice : usage.slices) {
+    if (!usage.device->partitions.contains(slice->partition))
+      occupants.push_back(&slice->attributes);
   }
   return occupants;
 }
@@ -72,7 +73,7 @@ Template ShapeOf(const Attributes& occupant, const Variant& variant) {
           .ai_cpus = static_cast<int>(occupant.Number(kAiCpus))};
 }
 
-Room RoomOn(const Tenancy& tenancy, const Variant& variant) {
+Room RoomOn(const DeviceUsage& usage, const Variant& variant) {
   Room room{.ai_cores = variant.ai_cores,
             .ai_cpus = variant.ai_cpus,
             .places = variant.places,
@@ -81,7 +82,7 @@ Room RoomOn(const Tenancy& tenancy, const Variant& variant) {
   // Small vNPUs come and go, so those that remain may lie in more vGroups than they need.
   int untaken_vgroups = room.empty_vgroups;
   std::set<int64_t> shared_vgroups;
-  for (const Attributes* occupant : Occupants(tenancy)) {
+  for (const Attributes* occupant : Occupants(usage)) {
     const Template shape = ShapeOf(*occupant, variant);
     room = room.Less(shape);
     untaken_vgroups -= shape.ai_cores / variant.vgroup_cores;
@@ -95,9 +96,9 @@ Room RoomOn(const Tenancy& tenancy, const Variant& variant) {
 }
 
 // The highest, because the driver's automatic ids start from the lowest.
-int FreePlace(const Tenancy& tenancy, const Variant& variant) {
+int FreePlace(const DeviceUsage& usage, const Variant& variant) {
   std::set<int64_t> taken;
-  for (const Attributes* occupant : Occupants(tenancy)) taken.insert(occupant->Number(kPlace, -1));
+  for (const Attributes* occupant : Occupants(usage)) taken.insert(occupant->Number(kPlace, -1));
   int place = variant.places - 1;
   while (taken.contains(place)) --place;
   return place;
@@ -150,9 +151,9 @@ int OneWayCost(const Device& from, const Device& to) {
 
 }  // namespace
 
-absl::StatusOr<Slice> AscendPlanner::Plan(const Request& request, const Tenancy& tenancy,
-                                          std::span<const Tenancy> /*host*/) const {
-  const Device& device = *tenancy.device;
+absl::StatusOr<Slice> AscendPlanner::Plan(const Request& request, const DeviceUsage& usage,
+                                          std::span<const DeviceUsage> /*host*/) const {
+  const Device& device = *usage.device;
   const Variant* variant = VariantOf(device);
   if (variant == nullptr) return absl::FailedPreconditionError("it has no known vNPU templates");
   const int cores = CoresFor(request, device, *variant);
@@ -164,12 +165,12 @@ absl::StatusOr<Slice> AscendPlanner::Plan(const Request& request, const Tenancy&
       .core_enforcement = Enforcement::kHardware,
   };
   if (cores == variant->ai_cores) {
-    if (Occupants(tenancy).empty()) return slice;
+    if (Occupants(usage).empty()) return slice;
     return absl::ResourceExhaustedError(absl::StrCat("no vNPU template covers ", Describe(request),
                                                      ", and the whole chip is not free"));
   }
 
-  const Room room = RoomOn(tenancy, *variant);
+  const Room room = RoomOn(usage, *variant);
   const Template* shape = BestFit(cores, request, room, *variant);
   if (shape == nullptr) {
     return absl::ResourceExhaustedError(
@@ -181,16 +182,17 @@ absl::StatusOr<Slice> AscendPlanner::Plan(const Request& request, const Tenancy&
                          : "",
                      room.media_taken ? "; another vNPU has all the media units" : ""));
   }
-  const int place = FreePlace(tenancy, *variant);
-  slice.carving = CarvingName(place, shape->name);
+  const int place = FreePlace(usage, *variant);
+  slice.partition = PartitionName(place, shape->name);
   slice.attributes.Set(kTemplate, shape->name).Set(kPlace, place);
   return slice;
 }
 
-Capacity AscendPlanner::Remaining(const Tenancy& tenancy, std::span<const Tenancy> /*host*/) const {
-  const Variant* variant = VariantOf(*tenancy.device);
+Capacity AscendPlanner::Remaining(const DeviceUsage& usage,
+                                  std::span<const DeviceUsage> /*host*/) const {
+  const Variant* variant = VariantOf(*usage.device);
   if (variant == nullptr) return {};
-  const int cores = RoomOn(tenancy, *variant).UsableCores(variant->templates);
+  const int cores = RoomOn(usage, *variant).UsableCores(variant->templates);
   return {variant->nominal_gib * cores / variant->ai_cores, 100 * cores / variant->ai_cores};
 }
 
@@ -207,10 +209,11 @@ ContainerEdits AscendPlanner::WholeEdits(std::span<const Device* const> devices)
 absl::StatusOr<ContainerEdits> AscendPlanner::SliceEdits(const Device& device,
                                                          const Slice& slice) const {
   ContainerEdits edits = WholeEdits(std::array{&device});
-  if (slice.carving.empty()) return edits;
-  const auto vnpu = device.carvings.find(slice.carving);
-  if (vnpu == device.carvings.end()) {
-    return absl::FailedPreconditionError(absl::StrCat(device.id.str(), " has no ", slice.carving));
+  if (slice.partition.empty()) return edits;
+  const auto vnpu = device.partitions.find(slice.partition);
+  if (vnpu == device.partitions.end()) {
+    return absl::FailedPreconditionError(
+        absl::StrCat(device.id.str(), " has no ", slice.partition));
   }
   // The vNPU's node stands in for the chip's, under the name that CANN looks for.
   const std::string chip_node = kChipNode + device.attributes.Text(kPhysicalId);

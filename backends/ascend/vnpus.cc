@@ -26,9 +26,9 @@ absl::StatusOr<uint32_t> IdOf(const Chip& chip, const Slice& slice) {
   const std::string name = slice.attributes.Text(kTemplate);
   if (variant == nullptr || variant->FindTemplate(name) == nullptr || place < 0 ||
       place >= variant->places || FirstId(chip) + place > kLastId ||
-      slice.carving != CarvingName(place, name)) {
+      slice.partition != PartitionName(place, name)) {
     return absl::OutOfRangeError(
-        absl::StrCat(chip.device.id.str(), " takes no vNPU such as ", Excerpt(slice.carving)));
+        absl::StrCat(chip.device.id.str(), " takes no vNPU such as ", Excerpt(slice.partition)));
   }
   return FirstId(chip) + place;
 }
@@ -51,7 +51,7 @@ absl::StatusOr<Vnpus> ListVnpus(const Dcmi& dcmi, const Chip& chip) {
   for (const uint32_t id : std::span(resources.vnpu_ids, resources.vnpu_count)) {
     ASSIGN_OR_RETURN(const VnpuInfo info, dcmi.Vnpu(chip.address, id));
     const int64_t place = id - FirstId(chip);
-    vnpus[CarvingName(place, TextOf(info.template_name))]
+    vnpus[PartitionName(place, TextOf(info.template_name))]
         .Set(kTemplate, TextOf(info.template_name))
         .Set(kPlace, place)
         .Set(kVnpuId, id)
@@ -67,29 +67,29 @@ absl::Status CreateVnpu(const HostRoot& root, const Dcmi& dcmi, const Chip& chip
   ASSIGN_OR_RETURN(const uint32_t id, IdOf(chip, slice));
   ASSIGN_OR_RETURN(const Vnpus vnpus, ListVnpus(dcmi, chip));
   for (const auto& [name, attributes] : vnpus) {
-    if (name == slice.carving) return AwaitNode(root, id);
+    if (name == slice.partition) return AwaitNode(root, id);
     if (attributes.Number(kVnpuId) == id) {
       return absl::AlreadyExistsError(absl::StrCat(name, " has taken vNPU id ", id));
     }
   }
   VnpuOrder order = {.id = id, .vgroup = kAnyVgroup};
   slice.attributes.Text(kTemplate).copy(order.template_name, sizeof order.template_name - 1);
-  VnpuReceipt receipt = {};
-  RETURN_IF_ERROR(dcmi.create_vnpu(chip.address, &order, &receipt));
-  if (receipt.id == id) return AwaitNode(root, id);
+  CreatedVnpu created = {};
+  RETURN_IF_ERROR(dcmi.create_vnpu(chip.address, &order, &created));
+  if (created.id == id) return AwaitNode(root, id);
   // Under another id, it would pass for an administrator's and stay for good.
-  if (receipt.id >= FirstId(chip) && receipt.id < FirstId(chip) + kIdsPerChip) {
-    RETURN_IF_ERROR(dcmi.destroy_vnpu(chip.address, receipt.id));
+  if (created.id >= FirstId(chip) && created.id < FirstId(chip) + kIdsPerChip) {
+    RETURN_IF_ERROR(dcmi.destroy_vnpu(chip.address, created.id));
   }
   return absl::UnimplementedError(
-      absl::StrCat("the driver was asked for vNPU id ", id, " and made ", receipt.id));
+      absl::StrCat("the driver was asked for vNPU id ", id, " and made ", created.id));
 }
 
 absl::Status DestroyVnpu(const Dcmi& dcmi, const Chip& chip, const Slice& slice) {
   ASSIGN_OR_RETURN(const uint32_t id, IdOf(chip, slice));
   ASSIGN_OR_RETURN(const Vnpus vnpus, ListVnpus(dcmi, chip));
   // A vNPU of another template under this id is not ours.
-  return vnpus.contains(slice.carving) ? dcmi.destroy_vnpu(chip.address, id) : absl::OkStatus();
+  return vnpus.contains(slice.partition) ? dcmi.destroy_vnpu(chip.address, id) : absl::OkStatus();
 }
 
 }  // namespace accelslice::ascend

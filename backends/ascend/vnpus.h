@@ -9,12 +9,12 @@
 
 namespace accelslice::ascend {
 
-// As Device::carvings holds them.
+// As Device::partitions holds them.
 using Vnpus = std::map<std::string, Attributes>;
 
 absl::StatusOr<Vnpus> ListVnpus(const Dcmi& dcmi, const Chip& chip);
 
-// These keep the promises of Driver::Carve and Driver::Release.
+// These keep the promises of Driver::CreatePartition and Driver::Release.
 absl::Status CreateVnpu(const HostRoot& root, const Dcmi& dcmi, const Chip& chip,
                         const Slice& slice);
 absl::Status DestroyVnpu(const Dcmi& dcmi, const Chip& chip, const Slice& slice);

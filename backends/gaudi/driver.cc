@@ -21,40 +21,40 @@ std::optional<T> Optional(const absl::StatusOr<T>& result) {
 GaudiDriver::GaudiDriver(const HostRoot& root, Clock::duration quiet_time)
     : root_(root), quiet_time_(quiet_time), bus_(root) {}
 
-absl::StatusOr<Survey> GaudiDriver::Scan() {
-  Survey survey;
-  FindCards(survey.problems);
+absl::StatusOr<ScanResult> GaudiDriver::Scan() {
+  ScanResult result;
+  FindCards(result.problems);
   if (cards_.empty()) {
     hlml_.reset();  // An open control node would keep the driver from being unloaded.
-    return survey;
+    return result;
   }
-  if (hlml_ != nullptr) TrackEvents(survey.problems);
+  if (hlml_ != nullptr) TrackEvents(result.problems);
   if (session_stale_) {
     hlml_.reset();
     ASSIGN_OR_RETURN(hlml_, Hlml::Open(root_));
     session_stale_ = false;
   }
 
-  const Attributes scale_out = FindScaleOut(root_, survey.problems);
+  const Attributes scale_out = FindScaleOut(root_, result.problems);
   Serials::Scan scan;
   for (auto& [address, card] : cards_) {
-    Device& device = survey.devices.emplace_back(Probe(card, survey.problems));
+    Device& device = result.devices.emplace_back(Probe(card, result.problems));
     for (const auto& [key, path] : scale_out.all()) device.attributes.Set(key, path);
     scan.emplace(card.serial, address);
   }
   serials_.Saw(scan);
-  for (Device& device : survey.devices) {
+  for (Device& device : result.devices) {
     device.id = serials_.IdOf(cards_.at(device.pci_address).serial, device.pci_address);
   }
-  return survey;
+  return result;
 }
 
-absl::Status GaudiDriver::Carve(const Device& device, const Slice& slice) {
-  return UnknownCarving(device, slice);
+absl::Status GaudiDriver::CreatePartition(const Device& device, const Slice& slice) {
+  return UnknownPartition(device, slice);
 }
 
-absl::Status GaudiDriver::Release(const Device& device, const Slice& slice) {
-  return UnknownCarving(device, slice);
+absl::Status GaudiDriver::DestroyPartition(const Device& device, const Slice& slice) {
+  return UnknownPartition(device, slice);
 }
 
 void GaudiDriver::FindCards(std::vector<std::string>& problems) {

@@ -26,10 +26,10 @@ class GaudiDriver final : public Driver {
   // A critical event counts against a card until its next hard reset, or for `quiet_time`.
   explicit GaudiDriver(const HostRoot& root, Clock::duration quiet_time = std::chrono::minutes(5));
 
-  absl::StatusOr<Survey> Scan() override;
-  // No slice has a carving, so both of these fail.
-  absl::Status Carve(const Device& device, const Slice& slice) override;
-  absl::Status Release(const Device& device, const Slice& slice) override;
+  absl::StatusOr<ScanResult> Scan() override;
+  // No slice has a partition, so both of these fail.
+  absl::Status CreatePartition(const Device& device, const Slice& slice) override;
+  absl::Status DestroyPartition(const Device& device, const Slice& slice) override;
 
  private:
   struct CriticalEvent {

@@ -22,22 +22,23 @@ constexpr int kCrossSocketCost = 12;
 
 }  // namespace
 
-absl::StatusOr<Slice> GaudiPlanner::Plan(const Request& /*request*/, const Tenancy& tenancy,
-                                         std::span<const Tenancy> /*host*/) const {
-  if (!tenancy.slices.empty()) {
+absl::StatusOr<Slice> GaudiPlanner::Plan(const Request& /*request*/, const DeviceUsage& usage,
+                                         std::span<const DeviceUsage> /*host*/) const {
+  if (!usage.slices.empty()) {
     return absl::ResourceExhaustedError("a Gaudi card admits one process, and this one is taken");
   }
   return Slice{
-      .device = tenancy.device->id,
-      .memory = tenancy.device->memory,
+      .device = usage.device->id,
+      .memory = usage.device->memory,
       .core_percent = 100,
       .memory_enforcement = Enforcement::kHardware,
       .core_enforcement = Enforcement::kHardware,
   };
 }
 
-Capacity GaudiPlanner::Remaining(const Tenancy& tenancy, std::span<const Tenancy> /*host*/) const {
-  return tenancy.slices.empty() ? Capacity{tenancy.device->nominal_gib, 100} : Capacity();
+Capacity GaudiPlanner::Remaining(const DeviceUsage& usage,
+                                 std::span<const DeviceUsage> /*host*/) const {
+  return usage.slices.empty() ? Capacity{usage.device->nominal_gib, 100} : Capacity();
 }
 
 int GaudiPlanner::LinkCost(const Device& a, const Device& b) const {

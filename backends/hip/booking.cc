@@ -8,11 +8,11 @@
 namespace accelslice::hip {
 namespace {
 
-Booking BookGpu(const Device& device) {
+HamiDevice BookGpu(const Device& device) {
   return {.kind = {.count_resource = "amd.com/gpu",
                    .memory_resource = "amd.com/gpumem",
                    .core_resource = "amd.com/gpucores",
-                   .core_unit = Booking::Kind::CoreUnit::kCount,
+                   .core_unit = HamiDevice::Kind::CoreUnit::kCount,
                    .register_key = "hami.io/node-amd-register",
                    .allocated_key = "hami.io/amd-devices-allocated",
                    .pending_key = "hami.io/amd-devices-to-allocate",
@@ -22,11 +22,11 @@ Booking BookGpu(const Device& device) {
           .cores = device.cores};
 }
 
-Booking BookDcu(const Device& device) {
+HamiDevice BookDcu(const Device& device) {
   return {.kind = {.count_resource = "hygon.com/dcunum",
                    .memory_resource = "hygon.com/dcumem",
                    .core_resource = "hygon.com/dcucores",
-                   .core_unit = Booking::Kind::CoreUnit::kPercent,
+                   .core_unit = HamiDevice::Kind::CoreUnit::kPercent,
                    .register_key = "hami.io/node-dcu-register",
                    .handshake_key = "hami.io/node-handshake-dcu",
                    .registers_as_json = false,
@@ -40,9 +40,9 @@ Booking BookDcu(const Device& device) {
 
 }  // namespace
 
-std::optional<Booking> HipPlanner::Book(const Device& device,
-                                        std::span<const Device> devices) const {
-  Booking booking = IsDcu(device) ? BookDcu(device) : BookGpu(device);
+std::optional<HamiDevice> HipPlanner::Book(const Device& device,
+                                           std::span<const Device> devices) const {
+  HamiDevice booking = IsDcu(device) ? BookDcu(device) : BookGpu(device);
   booking.id = device.id.str();
   booking.memory = device.memory;
   // A model's name can come from sysfs, and these would end a field of the scheduler's record.
@@ -50,7 +50,7 @@ std::optional<Booking> HipPlanner::Book(const Device& device,
   for (const Device& earlier : std::span(devices.data(), &device)) {
     if (IsDcu(earlier) == IsDcu(device)) ++booking.index;
   }
-  Booking::Kind& kind = booking.kind;
+  HamiDevice::Kind& kind = booking.kind;
   kind.config_entry = absl::Substitute(
       "  resourceCountName: $0\n  resourceMemoryName: $1\n  resourceCoreName: $2\n",
       kind.count_resource, kind.memory_resource, kind.core_resource);

@@ -45,7 +45,7 @@ void AddVdcu(const HostRoot& root, absl::string_view name, std::vector<Device*> 
   const absl::StatusOr<Vdcu> vdcu = ParseVdcu(*text);
   if (!vdcu.ok()) return Doubt(dcus, Annotate(vdcu.status(), root.Path(path)), problems);
   for (Device* dcu : dcus) {
-    dcu->carvings[std::string(name)]
+    dcu->partitions[std::string(name)]
         .Set(kCus, vdcu->cus.empty() ? absl::StrCat("0-", dcu->cores - 1) : FormatRanges(vdcu->cus))
         .Set(kMemoryMib, vdcu->memory.count())
         .Set(kPipe, vdcu->pipe);
@@ -54,9 +54,9 @@ void AddVdcu(const HostRoot& root, absl::string_view name, std::vector<Device*> 
 
 }  // namespace
 
-void AddDcuHostFacts(const HostRoot& root, Survey& survey) {
+void AddDcuHostFacts(const HostRoot& root, ScanResult& scan) {
   std::vector<Device*> dcus;
-  for (Device& device : survey.devices) {
+  for (Device& device : scan.devices) {
     if (IsDcu(device)) dcus.push_back(&device);
   }
   if (dcus.empty()) return;
@@ -66,15 +66,15 @@ void AddDcuHostFacts(const HostRoot& root, Survey& survey) {
     for (Device* dcu : dcus) dcu->attributes.Set(directory, "installed");
   }
   if (!dcus.front()->attributes.Has(kHyhal)) {
-    survey.problems.push_back(
+    scan.problems.push_back(
         absl::StrCat(root.Path(kHyhal), " is missing, so containers get no DCU driver libraries"));
   }
 
   const auto files = root.List(kVdcuDirectory, "vdev");
   if (absl::IsNotFound(files.status())) return;
-  if (!files.ok()) return Doubt(dcus, files.status(), survey.problems);
+  if (!files.ok()) return Doubt(dcus, files.status(), scan.problems);
   for (absl::string_view name : *files) {
-    if (absl::ConsumeSuffix(&name, ".conf")) AddVdcu(root, name, dcus, survey.problems);
+    if (absl::ConsumeSuffix(&name, ".conf")) AddVdcu(root, name, dcus, scan.problems);
   }
 }
 

@@ -6,8 +6,8 @@
 
 namespace accelslice::hip {
 
-// Completes the survey's DCUs, if it has any. Each vDCU file becomes a carving of its card, and
+// Completes the result's DCUs, if it has any. Each vDCU file becomes a partition of its card, and
 // one that cannot be read makes the health of the cards that it may be of unknown.
-void AddDcuHostFacts(const HostRoot& root, Survey& survey);
+void AddDcuHostFacts(const HostRoot& root, ScanResult& scan);
 
 }  // namespace accelslice::hip

@@ -66,11 +66,11 @@ void HipDriver::Configure(const std::set<DeviceId>& held) {
   }
 }
 
-absl::StatusOr<Survey> HipDriver::Scan() {
-  Survey survey{.problems = refusals_};
-  RETURN_IF_ERROR(FindCards(survey.problems));
+absl::StatusOr<ScanResult> HipDriver::Scan() {
+  ScanResult scan{.problems = refusals_};
+  RETURN_IF_ERROR(FindCards(scan.problems));
 
-  survey.devices.reserve(topology_.gpus.size());
+  scan.devices.reserve(topology_.gpus.size());
   std::vector<PciAddress> addresses(cards_.size());
   std::ranges::transform(cards_, addresses.begin(), &Card::address);
   std::map<PciAddress, Findings> answers = probes_.Run(addresses);
@@ -79,19 +79,19 @@ absl::StatusOr<Survey> HipDriver::Scan() {
   for (const Card& card : cards_) {
     auto answer = answers.extract(card.address);
     if (!answer) hanging_.insert(card.address);
-    AddDevices(card, answer ? std::move(answer.mapped()) : Findings(silence), survey);
+    AddDevices(card, answer ? std::move(answer.mapped()) : Findings(silence), scan);
   }
-  AddDcuHostFacts(root_, survey);
-  ReportUnservedCards(survey.problems);
-  return survey;
+  AddDcuHostFacts(root_, scan);
+  ReportUnservedCards(scan.problems);
+  return scan;
 }
 
-absl::Status HipDriver::Carve(const Device& device, const Slice& slice) {
-  return UnknownCarving(device, slice);
+absl::Status HipDriver::CreatePartition(const Device& device, const Slice& slice) {
+  return UnknownPartition(device, slice);
 }
 
-absl::Status HipDriver::Release(const Device& device, const Slice& slice) {
-  return UnknownCarving(device, slice);
+absl::Status HipDriver::DestroyPartition(const Device& device, const Slice& slice) {
+  return UnknownPartition(device, slice);
 }
 
 absl::Status HipDriver::FindCards(std::vector<std::string>& problems) {
@@ -117,15 +117,15 @@ HipDriver::Findings HipDriver::Examine(const HostRoot& root, const PciAddress& c
   return findings;
 }
 
-void HipDriver::AddDevices(const Card& card, Findings findings, Survey& survey) const {
+void HipDriver::AddDevices(const Card& card, Findings findings, ScanResult& scan) const {
   auto& [probe, problems] = findings;
-  survey.problems.insert(survey.problems.end(), problems.begin(), problems.end());
+  scan.problems.insert(scan.problems.end(), problems.begin(), problems.end());
   // The card's figure would exceed a partition's size.
   if (card.partitioned) probe.readings.memory_used.reset();
 
   const bool check_nodes = probe.health.healthy() && root_.Exists("/dev/dri");
   for (const Device& described : card.devices) {
-    Device& device = survey.devices.emplace_back(described);
+    Device& device = scan.devices.emplace_back(described);
     device.health = check_nodes ? CheckNodes(root_, device) : probe.health;
     device.readings = probe.readings;
   }

@@ -23,10 +23,10 @@ class HipDriver final : public Driver {
   HipDriver(const HostRoot& root, std::string compute_partition);
 
   void Configure(const std::set<DeviceId>& held) override;
-  absl::StatusOr<Survey> Scan() override;
-  // CU masks and vDCU files leave the host as it is, so no slice has a carving and these fail.
-  absl::Status Carve(const Device& device, const Slice& slice) override;
-  absl::Status Release(const Device& device, const Slice& slice) override;
+  absl::StatusOr<ScanResult> Scan() override;
+  // CU masks and vDCU files leave the host as it is, so no slice has a partition and these fail.
+  absl::Status CreatePartition(const Device& device, const Slice& slice) override;
+  absl::Status DestroyPartition(const Device& device, const Slice& slice) override;
 
  private:
   struct Findings {
@@ -36,7 +36,7 @@ class HipDriver final : public Driver {
 
   static Findings Examine(const HostRoot& root, const PciAddress& card);
   absl::Status FindCards(std::vector<std::string>& problems);
-  void AddDevices(const Card& card, Findings findings, Survey& survey) const;
+  void AddDevices(const Card& card, Findings findings, ScanResult& scan) const;
   void ReportUnservedCards(std::vector<std::string>& problems);
 
   HostRoot root_;

@@ -19,9 +19,9 @@ inline constexpr char kDtk[] = "/opt/dtk";
 inline constexpr char kCusPerStep[] = "cus_per_step";
 // A device's attribute: its maker, which its resource does not tell once that has been renamed.
 inline constexpr char kVendorId[] = "vendor_id";
-// A slice's or carving's attribute: its CUs, such as "0-25,52-77".
+// A slice's or partition's attribute: its CUs, such as "0-25,52-77".
 inline constexpr char kCus[] = "cus";
-// A vDCU's attributes. Only a carving has the second.
+// A vDCU's attributes. Only a partition has the second.
 inline constexpr char kPipe[] = "pipe";
 inline constexpr char kMemoryMib[] = "memory_mib";
 

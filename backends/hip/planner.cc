@@ -20,10 +20,10 @@ constexpr int kPciePenalty = 100;
 constexpr int kSameSocketCost = kPciePenalty + 40;
 constexpr int kCrossSocketCost = kPciePenalty + 72;
 
-absl::StatusOr<CoreStepPool> PoolOf(const Tenancy& tenancy) {
-  const Device& device = *tenancy.device;
+absl::StatusOr<CoreStepPool> PoolOf(const DeviceUsage& usage) {
+  const Device& device = *usage.device;
   CoreStepPool pool(device.cores, static_cast<int>(device.attributes.Number(kCusPerStep, 1)));
-  for (const Slice* slice : tenancy.slices) {
+  for (const Slice* slice : usage.slices) {
     const absl::Status status = pool.Reserve(slice->attributes.Text(kCus));
     if (!status.ok()) return Annotate(status, "a slice's CUs do not fit " + device.id.str());
   }
@@ -33,9 +33,9 @@ absl::StatusOr<CoreStepPool> PoolOf(const Tenancy& tenancy) {
 // A device's slices, and its administrator's vDCUs as if they were slices too.
 class Occupants {
  public:
-  explicit Occupants(const Tenancy& granted) : all_(granted) {
-    for (const std::string& name : granted.ForeignCarvings()) {
-      const Attributes& vdcu = granted.device->carvings.at(name);
+  explicit Occupants(const DeviceUsage& granted) : all_(granted) {
+    for (const std::string& name : granted.ForeignPartitions()) {
+      const Attributes& vdcu = granted.device->partitions.at(name);
       foreign_.push_back({.memory = Mebibytes(vdcu.Number(kMemoryMib)), .attributes = vdcu});
     }
     for (const Slice& slice : foreign_) all_.slices.push_back(&slice);
@@ -43,20 +43,20 @@ class Occupants {
   Occupants(const Occupants&) = delete;
   Occupants& operator=(const Occupants&) = delete;
 
-  const Tenancy& all() const { return all_; }
+  const DeviceUsage& all() const { return all_; }
 
  private:
   std::vector<Slice> foreign_;
-  Tenancy all_;
+  DeviceUsage all_;
 };
 
-bool OutOfVdcus(const Tenancy& tenancy) {
-  return IsDcu(*tenancy.device) && std::ssize(tenancy.slices) >= kMaxVdcusPerCard;
+bool OutOfVdcus(const DeviceUsage& usage) {
+  return IsDcu(*usage.device) && std::ssize(usage.slices) >= kMaxVdcusPerCard;
 }
 
-int LowestFreePipe(const Tenancy& tenancy) {
+int LowestFreePipe(const DeviceUsage& usage) {
   std::set<int64_t> used;
-  for (const Slice* slice : tenancy.slices) used.insert(slice->attributes.Number(kPipe));
+  for (const Slice* slice : usage.slices) used.insert(slice->attributes.Number(kPipe));
   int pipe = 0;
   while (used.contains(pipe)) ++pipe;
   return pipe;
@@ -80,11 +80,11 @@ int OneWayCost(const Device& from, const Device& to) {
 
 }  // namespace
 
-absl::StatusOr<Slice> HipPlanner::Plan(const Request& request, const Tenancy& tenancy,
-                                       std::span<const Tenancy> /*host*/) const {
-  const Device& device = *tenancy.device;
-  const Occupants occupants(tenancy);
-  const Tenancy& all = occupants.all();
+absl::StatusOr<Slice> HipPlanner::Plan(const Request& request, const DeviceUsage& usage,
+                                       std::span<const DeviceUsage> /*host*/) const {
+  const Device& device = *usage.device;
+  const Occupants occupants(usage);
+  const DeviceUsage& all = occupants.all();
   if (OutOfVdcus(all)) {
     return absl::ResourceExhaustedError(
         absl::StrCat("a DCU holds at most ", kMaxVdcusPerCard, " vDCUs"));
@@ -110,8 +110,9 @@ absl::StatusOr<Slice> HipPlanner::Plan(const Request& request, const Tenancy& te
   return slice;
 }
 
-Capacity HipPlanner::Remaining(const Tenancy& tenancy, std::span<const Tenancy> /*host*/) const {
-  const Occupants occupants(tenancy);
+Capacity HipPlanner::Remaining(const DeviceUsage& usage,
+                               std::span<const DeviceUsage> /*host*/) const {
+  const Occupants occupants(usage);
   const absl::StatusOr<CoreStepPool> pool = PoolOf(occupants.all());
   if (!pool.ok() || OutOfVdcus(occupants.all())) return {};
   const Capacity free{FreeGib(occupants.all()), FreePercent(*pool)};

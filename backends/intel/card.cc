@@ -78,13 +78,13 @@ class Examination {
     if (device_.unsliceable.empty()) SetSplits();
     ReadSensors();
 
-    auto carvings = sriov_.Carvings();
-    if (!carvings.ok()) {
-      device_.health = Health::Unknown(std::string(carvings.status().message()));
+    auto partitions = sriov_.Partitions();
+    if (!partitions.ok()) {
+      device_.health = Health::Unknown(std::string(partitions.status().message()));
       return;
     }
-    device_.carvings = *std::move(carvings);
-    if (device_.carvings.empty() && sriov_.ManuallyProvisioned())
+    device_.partitions = *std::move(partitions);
+    if (device_.partitions.empty() && sriov_.ManuallyProvisioned())
       device_.attributes.Set(kManual, 1);
     device_.health = CheckHealth(answer.ok() && answer->wedged);
   }

@@ -16,8 +16,8 @@ constexpr int kDisplayClass = 0x03;
 
 absl::Status CheckSplit(const Device& device, const Slice& slice) {
   const int64_t count = slice.attributes.Number(kFunctions);
-  if (count > 0 && slice.carving == SplitName(count)) return absl::OkStatus();
-  return UnknownCarving(device, slice);
+  if (count > 0 && slice.partition == SplitName(count)) return absl::OkStatus();
+  return UnknownPartition(device, slice);
 }
 
 }  // namespace
@@ -27,10 +27,10 @@ IntelDriver::IntelDriver(const HostRoot& root, NodeOpener open)
         return ExamineCard(root, open, card);
       }) {}
 
-absl::StatusOr<Survey> IntelDriver::Scan() {
+absl::StatusOr<ScanResult> IntelDriver::Scan() {
   std::vector<PciAddress> cards;
   for (const PciFunction& function : bus_.Functions(kVendorId)) {
-    // A virtual function is part of its card's carving.
+    // A virtual function is part of its card's partition.
     if (function.class_code >> 16 == kDisplayClass &&
         !root_.LinkName(function.address.SysfsPath("physfn")).ok()) {
       cards.push_back(function.address);
@@ -38,29 +38,29 @@ absl::StatusOr<Survey> IntelDriver::Scan() {
   }
   auto answers = probes_.Run(cards);
 
-  Survey survey;
+  ScanResult scan;
   for (const PciAddress& card : cards) {
     auto answer = answers.extract(card);
     absl::StatusOr<Findings> findings = answer ? std::move(answer.mapped()) : Silence(card);
     if (!findings.ok()) {
-      survey.problems.emplace_back(findings.status().message());
+      scan.problems.emplace_back(findings.status().message());
       continue;
     }
     auto& [device, microjoules, problems] = *findings;
     KeepSize(device);
     if (microjoules) device.readings.power_watts = Watts(card, *microjoules);
-    survey.devices.push_back(std::move(device));
-    survey.problems.insert(survey.problems.end(), problems.begin(), problems.end());
+    scan.devices.push_back(std::move(device));
+    scan.problems.insert(scan.problems.end(), problems.begin(), problems.end());
   }
-  return survey;
+  return scan;
 }
 
-absl::Status IntelDriver::Carve(const Device& device, const Slice& slice) {
+absl::Status IntelDriver::CreatePartition(const Device& device, const Slice& slice) {
   RETURN_IF_ERROR(CheckSplit(device, slice));
   return Sriov(root_, device.pci_address).Split(slice);
 }
 
-absl::Status IntelDriver::Release(const Device& device, const Slice& slice) {
+absl::Status IntelDriver::DestroyPartition(const Device& device, const Slice& slice) {
   RETURN_IF_ERROR(CheckSplit(device, slice));
   return Sriov(root_, device.pci_address).Join(slice);
 }

@@ -19,9 +19,9 @@ class IntelDriver final : public Driver {
  public:
   IntelDriver(const HostRoot& root, NodeOpener open);
 
-  absl::StatusOr<Survey> Scan() override;
-  absl::Status Carve(const Device& device, const Slice& slice) override;
-  absl::Status Release(const Device& device, const Slice& slice) override;
+  absl::StatusOr<ScanResult> Scan() override;
+  absl::Status CreatePartition(const Device& device, const Slice& slice) override;
+  absl::Status DestroyPartition(const Device& device, const Slice& slice) override;
 
  private:
   struct EnergySample {

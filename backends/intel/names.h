@@ -23,10 +23,10 @@ inline constexpr char kFunction[] = "function";    // From 0.
 inline constexpr char kFunctions[] = "functions";  // How many the card is split into.
 inline constexpr char kTile[] = "tile";
 
-// The carving of a card that is split, and its attribute that lists one function's device nodes.
+// The partition of a card that is split, and its attribute that lists one function's device nodes.
 inline std::string SplitName(int64_t functions) { return absl::StrCat("sriov-", functions); }
 inline std::string NodesKey(int64_t function) { return absl::StrCat("nodes_", function); }
-// The carving of a card that has memory set aside for functions, but no functions.
+// The partition of a card that has memory set aside for functions, but no functions.
 inline constexpr char kUnfinishedSplit[] = "sriov-unfinished";
 
 }  // namespace accelslice::intel

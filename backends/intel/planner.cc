@@ -19,13 +19,13 @@ constexpr int64_t kQuotaStepMib = 2;
 
 bool Splits(const Device& device) { return device.attributes.Has(kSplits); }
 
-absl::Status CheckOpen(const Tenancy& tenancy) {
-  if (const auto foreign = tenancy.ForeignCarvings(); !foreign.empty()) {
+absl::Status CheckOpen(const DeviceUsage& usage) {
+  if (const auto foreign = usage.ForeignPartitions(); !foreign.empty()) {
     return absl::ResourceExhaustedError(absl::StrCat("it is taken by ", foreign.front()));
   }
   // The driver's SR-IOV support can come or go while slices live.
-  for (const Slice* slice : tenancy.slices) {
-    if (slice->carving.empty() == Splits(*tenancy.device)) {
+  for (const Slice* slice : usage.slices) {
+    if (slice->partition.empty() == Splits(*usage.device)) {
       return absl::ResourceExhaustedError("it holds slices of a kind that it no longer offers");
     }
   }
@@ -44,14 +44,14 @@ std::vector<int> SplitCounts(const Device& device) {
 }
 
 // Of a card that has slices.
-int FunctionCount(const Tenancy& tenancy) {
-  return std::max(1, static_cast<int>(tenancy.slices.front()->attributes.Number(kFunctions)));
+int FunctionCount(const DeviceUsage& usage) {
+  return std::max(1, static_cast<int>(usage.slices.front()->attributes.Number(kFunctions)));
 }
 
-std::set<int> FreeFunctions(const Tenancy& tenancy) {
+std::set<int> FreeFunctions(const DeviceUsage& usage) {
   std::set<int> free;
-  for (int function = 0; function < FunctionCount(tenancy); ++function) free.insert(function);
-  for (const Slice* slice : tenancy.slices) {
+  for (int function = 0; function < FunctionCount(usage); ++function) free.insert(function);
+  for (const Slice* slice : usage.slices) {
     free.erase(static_cast<int>(slice->attributes.Number(kFunction)));
   }
   return free;
@@ -71,10 +71,10 @@ int FinestSplit(const Request& request, const Device& device) {
   return finest;
 }
 
-absl::StatusOr<Slice> PlanFunction(const Request& request, const Tenancy& tenancy) {
-  const Device& device = *tenancy.device;
+absl::StatusOr<Slice> PlanFunction(const Request& request, const DeviceUsage& usage) {
+  const Device& device = *usage.device;
   const int finest = FinestSplit(request, device);
-  if (tenancy.slices.empty()) {
+  if (usage.slices.empty()) {
     const int64_t share = device.attributes.Number(kPoolMib) / finest;
     Slice slice{
         .device = device.id,
@@ -82,29 +82,29 @@ absl::StatusOr<Slice> PlanFunction(const Request& request, const Tenancy& tenanc
         .core_percent = 100 / finest,
         .memory_enforcement = Enforcement::kHardware,
         .core_enforcement = Enforcement::kHardware,
-        .carving = SplitName(finest),
+        .partition = SplitName(finest),
     };
     slice.attributes.Set(kFunctions, finest).Set(kFunction, 0);
     if (device.attributes.Has(kManual)) slice.attributes.Set(kManual, 1);
     return slice;
   }
-  const int count = FunctionCount(tenancy);
-  const std::set<int> free = FreeFunctions(tenancy);
+  const int count = FunctionCount(usage);
+  const std::set<int> free = FreeFunctions(usage);
   if (count > finest || free.empty()) {
     return absl::ResourceExhaustedError(absl::StrCat("it is split into ", count,
                                                      " functions, which are ",
                                                      free.empty() ? "all taken" : "too small"));
   }
-  Slice slice = *tenancy.slices.front();
+  Slice slice = *usage.slices.front();
   slice.attributes.Set(kFunction, *free.begin());
   return slice;
 }
 
-Capacity RemainingFunctions(const Tenancy& tenancy) {
-  const int gib = tenancy.device->nominal_gib;
-  if (tenancy.slices.empty()) return {gib, 100};
-  const int count = FunctionCount(tenancy);
-  const int free = static_cast<int>(FreeFunctions(tenancy).size());
+Capacity RemainingFunctions(const DeviceUsage& usage) {
+  const int gib = usage.device->nominal_gib;
+  if (usage.slices.empty()) return {gib, 100};
+  const int count = FunctionCount(usage);
+  const int free = static_cast<int>(FreeFunctions(usage).size());
   return {free * (gib / count), free * 100 / count};
 }
 
@@ -126,10 +126,10 @@ struct Room {
   int64_t percent = 0;
 };
 
-std::vector<Room> FreeRooms(const Tenancy& tenancy) {
-  const int tiles = TileCount(*tenancy.device);
-  std::vector<Room> rooms(tiles, {tenancy.device->memory.count(), 100});
-  for (const Slice* slice : tenancy.slices) {
+std::vector<Room> FreeRooms(const DeviceUsage& usage) {
+  const int tiles = TileCount(*usage.device);
+  std::vector<Room> rooms(tiles, {usage.device->memory.count(), 100});
+  for (const Slice* slice : usage.slices) {
     const Room cost = Room::Of(*slice, slice->attributes.Has(kTile) ? tiles : 1);
     for (int tile = 0; tile < tiles; ++tile) {
       if (slice->attributes.Number(kTile, tile) != tile) continue;
@@ -140,12 +140,12 @@ std::vector<Room> FreeRooms(const Tenancy& tenancy) {
   return rooms;
 }
 
-Capacity RemainingShares(const Tenancy& tenancy) {
-  const Device& device = *tenancy.device;
+Capacity RemainingShares(const DeviceUsage& usage) {
+  const Device& device = *usage.device;
   const int64_t tiles = TileCount(device);
   const Slice least{.memory = ScaledMemory({Mebibytes::FromGib(1)}, device), .core_percent = 1};
   Room free;
-  for (const Room& room : FreeRooms(tenancy)) {
+  for (const Room& room : FreeRooms(usage)) {
     if (!room.Holds(Room::Of(least, tiles))) continue;
     free.mib += room.mib;
     free.percent += room.percent;
@@ -154,12 +154,12 @@ Capacity RemainingShares(const Tenancy& tenancy) {
   return gib > 0 ? Capacity{gib, static_cast<int>(free.percent / tiles)} : Capacity();
 }
 
-absl::StatusOr<Slice> PlanShare(const Request& request, const Tenancy& tenancy) {
-  const Device& device = *tenancy.device;
+absl::StatusOr<Slice> PlanShare(const Request& request, const DeviceUsage& usage) {
+  const Device& device = *usage.device;
   Slice slice{.device = device.id,
               .memory = ScaledMemory(request, device),
               .core_percent = CoreSteps(request, device, 100)};
-  const std::vector<Room> rooms = FreeRooms(tenancy);
+  const std::vector<Room> rooms = FreeRooms(usage);
   const int tiles = TileCount(device);
   const Room cost = Room::Of(slice, tiles);
 
@@ -179,7 +179,7 @@ absl::StatusOr<Slice> PlanShare(const Request& request, const Tenancy& tenancy) 
                           [&](const Room& room) { return room.Holds(Room::Of(slice, 1)); })) {
     return slice;
   }
-  const Capacity free = RemainingShares(tenancy);
+  const Capacity free = RemainingShares(usage);
   return absl::ResourceExhaustedError(absl::StrCat("only ", free.memory_gib, " GiB and ",
                                                    free.core_percent, "% of the cores are free",
                                                    tiles > 1 ? ", over all its tiles" : ""));
@@ -187,12 +187,12 @@ absl::StatusOr<Slice> PlanShare(const Request& request, const Tenancy& tenancy) 
 
 absl::StatusOr<ContainerEdits> FunctionEdits(const Device& device, const Slice& slice) {
   const int64_t function = slice.attributes.Number(kFunction);
-  const auto split = device.carvings.find(slice.carving);
+  const auto split = device.partitions.find(slice.partition);
   const std::string nodes =
-      split == device.carvings.end() ? "" : split->second.Text(NodesKey(function));
+      split == device.partitions.end() ? "" : split->second.Text(NodesKey(function));
   if (nodes.empty()) {
-    return absl::UnavailableError(absl::StrCat("function ", function, " of ", slice.carving, " on ",
-                                               device.id.str(), " has no render node"));
+    return absl::UnavailableError(absl::StrCat("function ", function, " of ", slice.partition,
+                                               " on ", device.id.str(), " has no render node"));
   }
   ContainerEdits edits;
   for (const absl::string_view node : absl::StrSplit(nodes, ',')) edits.AddNode(node);
@@ -201,15 +201,16 @@ absl::StatusOr<ContainerEdits> FunctionEdits(const Device& device, const Slice& 
 
 }  // namespace
 
-absl::StatusOr<Slice> IntelPlanner::Plan(const Request& request, const Tenancy& tenancy,
-                                         std::span<const Tenancy> /*host*/) const {
-  RETURN_IF_ERROR(CheckOpen(tenancy));
-  return Splits(*tenancy.device) ? PlanFunction(request, tenancy) : PlanShare(request, tenancy);
+absl::StatusOr<Slice> IntelPlanner::Plan(const Request& request, const DeviceUsage& usage,
+                                         std::span<const DeviceUsage> /*host*/) const {
+  RETURN_IF_ERROR(CheckOpen(usage));
+  return Splits(*usage.device) ? PlanFunction(request, usage) : PlanShare(request, usage);
 }
 
-Capacity IntelPlanner::Remaining(const Tenancy& tenancy, std::span<const Tenancy> /*host*/) const {
-  if (!CheckOpen(tenancy).ok()) return {};
-  return Splits(*tenancy.device) ? RemainingFunctions(tenancy) : RemainingShares(tenancy);
+Capacity IntelPlanner::Remaining(const DeviceUsage& usage,
+                                 std::span<const DeviceUsage> /*host*/) const {
+  if (!CheckOpen(usage).ok()) return {};
+  return Splits(*usage.device) ? RemainingFunctions(usage) : RemainingShares(usage);
 }
 
 int IntelPlanner::LinkCost(const Device& a, const Device& b) const {
@@ -223,7 +224,7 @@ ContainerEdits IntelPlanner::WholeEdits(std::span<const Device* const> devices) 
 
 absl::StatusOr<ContainerEdits> IntelPlanner::SliceEdits(const Device& device,
                                                         const Slice& slice) const {
-  if (!slice.carving.empty()) return FunctionEdits(device, slice);
+  if (!slice.partition.empty()) return FunctionEdits(device, slice);
   ContainerEdits edits = NodeEdits(std::array{&device});
   if (slice.attributes.Has(kTile)) {
     const int64_t tile = slice.attributes.Number(kTile);

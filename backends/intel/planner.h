@@ -8,9 +8,9 @@ namespace accelslice::intel {
 
 class IntelPlanner final : public Planner {
  public:
-  absl::StatusOr<Slice> Plan(const Request& request, const Tenancy& tenancy,
-                             std::span<const Tenancy> host) const override;
-  Capacity Remaining(const Tenancy& tenancy, std::span<const Tenancy> host) const override;
+  absl::StatusOr<Slice> Plan(const Request& request, const DeviceUsage& usage,
+                             std::span<const DeviceUsage> host) const override;
+  Capacity Remaining(const DeviceUsage& usage, std::span<const DeviceUsage> host) const override;
   int LinkCost(const Device& a, const Device& b) const override;
   ContainerEdits WholeEdits(std::span<const Device* const> devices) const override;
   absl::StatusOr<ContainerEdits> SliceEdits(const Device& device,

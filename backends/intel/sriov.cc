@@ -30,7 +30,7 @@ constexpr int64_t kContextsEach = 1024;
 constexpr int64_t kDoorbells = 240;
 constexpr int64_t kGgttMib = 3840;
 
-// Together within the daemon's deadline for a carving.
+// Together within the daemon's deadline for a partition.
 constexpr std::chrono::seconds kProbeTime{8};
 constexpr std::chrono::seconds kRemovalTime{4};
 
@@ -78,17 +78,17 @@ bool Sriov::ManuallyProvisioned() const {
          root_.ReadNumber(directory_ + kAutomatic).value_or(1) == 0;
 }
 
-absl::StatusOr<std::map<std::string, Attributes>> Sriov::Carvings() const {
-  std::map<std::string, Attributes> carvings;
+absl::StatusOr<std::map<std::string, Attributes>> Sriov::Partitions() const {
+  std::map<std::string, Attributes> partitions;
   ASSIGN_OR_RETURN(const int64_t count, Count());
   for (int64_t function = 0; function < count; ++function) {
-    carvings[SplitName(count)].Set(
+    partitions[SplitName(count)].Set(
         NodesKey(function), absl::StrJoin(DrmNodes(root_, FunctionLink(card_, function)), ","));
   }
-  if (count > 0) return carvings;
+  if (count > 0) return partitions;
   ASSIGN_OR_RETURN(const auto quotas, MemoryQuotas());
-  if (!quotas.empty()) carvings[kUnfinishedSplit] = {};
-  return carvings;
+  if (!quotas.empty()) partitions[kUnfinishedSplit] = {};
+  return partitions;
 }
 
 absl::Status Sriov::Split(const Slice& slice) const {

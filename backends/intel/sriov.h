@@ -26,8 +26,8 @@ class Sriov {
   // How many functions the driver can give a memory quota and device nodes.
   int64_t Limit() const;
   bool ManuallyProvisioned() const;
-  // The split that the card has, finished or not, as Device::carvings holds it.
-  absl::StatusOr<std::map<std::string, Attributes>> Carvings() const;
+  // The split that the card has, finished or not, as Device::partitions holds it.
+  absl::StatusOr<std::map<std::string, Attributes>> Partitions() const;
 
   // Splits the card into functions like `slice`'s. A split that fails is undone.
   absl::Status Split(const Slice& slice) const;

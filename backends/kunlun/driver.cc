@@ -23,7 +23,7 @@ constexpr int kBoardSize = 2 * kWingSize;
 constexpr int kSameWingCost = 10;
 constexpr int kCrossLinkCost = 20;
 
-// Well within the daemon's deadline for a carving.
+// Well within the daemon's deadline for a partition.
 constexpr std::chrono::seconds kSplitTime{10};
 
 Device NewDevice(const HostRoot& root, const PciAddress& address, const Model& model) {
@@ -70,15 +70,15 @@ std::string WhyUnsliceable(const HostRoot& root, const Model& model, const Devic
 
 absl::StatusOr<int> FunctionsOf(const Device& device, const Slice& slice) {
   for (const Split& split : ChipOf(device).splits) {
-    if (slice.carving == CarvingName(split.functions)) return split.functions;
+    if (slice.partition == PartitionName(split.functions)) return split.functions;
   }
-  return UnknownCarving(device, slice);
+  return UnknownPartition(device, slice);
 }
 
 }  // namespace
 
-absl::StatusOr<Survey> KunlunDriver::Scan() {
-  Survey survey;
+absl::StatusOr<ScanResult> KunlunDriver::Scan() {
+  ScanResult result;
   std::vector<PciAddress> bound;
   std::map<PciAddress, Card> cards;
   for (const PciFunction& function : XpuFunctions(bus_)) {
@@ -87,7 +87,7 @@ absl::StatusOr<Survey> KunlunDriver::Scan() {
     if (served.ok()) bound.push_back(address);
     if (root_.Exists(address.SysfsPath("physfn"))) continue;
     if (!served.ok()) {
-      survey.problems.emplace_back(served.message());
+      result.problems.emplace_back(served.message());
     } else if (auto known = cards_.extract(address)) {
       cards.insert(std::move(known));
     } else {
@@ -97,11 +97,11 @@ absl::StatusOr<Survey> KunlunDriver::Scan() {
   }
   cards_ = std::move(cards);
   if (std::exchange(bound_, bound) != bound) xpuml_.reset();
-  if (cards_.empty()) return survey;
+  if (cards_.empty()) return result;
 
   const auto listed = [&](const PciAddress& function) { return xpuml_->Lists(function); };
   if (!xpuml_ || !std::ranges::all_of(bound_, listed)) RETURN_IF_ERROR(Reopen());
-  std::ranges::copy(xpuml_->problems(), std::back_inserter(survey.problems));
+  std::ranges::copy(xpuml_->problems(), std::back_inserter(result.problems));
   Serials::Scan scan;
   for (auto& [address, card] : cards_) {
     Describe(card);
@@ -109,21 +109,21 @@ absl::StatusOr<Survey> KunlunDriver::Scan() {
   }
   serials_.Saw(scan);
   for (const auto& [address, card] : cards_) {
-    Device& device = survey.devices.emplace_back(card.device);
+    Device& device = result.devices.emplace_back(card.device);
     device.id = serials_.IdOf(card.serial, device.pci_address);
     device.fabric_peers = FabricPeers(card);
     ProbeCard(root_, *xpuml_, *card.model.chip, device);
   }
   // Handles go stale when the driver is reloaded between two scans.
-  if (std::ranges::any_of(survey.devices, [](const Device& device) {
+  if (std::ranges::any_of(result.devices, [](const Device& device) {
         return device.health.state == Health::State::kUnknown;
       })) {
     xpuml_.reset();
   }
-  return survey;
+  return result;
 }
 
-absl::Status KunlunDriver::Carve(const Device& device, const Slice& slice) {
+absl::Status KunlunDriver::CreatePartition(const Device& device, const Slice& slice) {
   ASSIGN_OR_RETURN(const int wanted, FunctionsOf(device, slice));
   ASSIGN_OR_RETURN(const int present, ReadFunctionCount(root_, device.pci_address));
   if (present == wanted) return absl::OkStatus();
@@ -134,7 +134,7 @@ absl::Status KunlunDriver::Carve(const Device& device, const Slice& slice) {
   return SetFunctionCount(device, wanted);
 }
 
-absl::Status KunlunDriver::Release(const Device& device, const Slice& slice) {
+absl::Status KunlunDriver::DestroyPartition(const Device& device, const Slice& slice) {
   ASSIGN_OR_RETURN(const int ours, FunctionsOf(device, slice));
   ASSIGN_OR_RETURN(const int present, ReadFunctionCount(root_, device.pci_address));
   return present == ours ? SetFunctionCount(device, 0) : absl::OkStatus();

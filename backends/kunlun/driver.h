@@ -19,9 +19,9 @@ class KunlunDriver final : public Driver {
  public:
   explicit KunlunDriver(const HostRoot& root) : root_(root), bus_(root) {}
 
-  absl::StatusOr<Survey> Scan() override;
-  absl::Status Carve(const Device& device, const Slice& slice) override;
-  absl::Status Release(const Device& device, const Slice& slice) override;
+  absl::StatusOr<ScanResult> Scan() override;
+  absl::Status CreatePartition(const Device& device, const Slice& slice) override;
+  absl::Status DestroyPartition(const Device& device, const Slice& slice) override;
 
  private:
   // What stays the same while a card is on the bus.

@@ -14,13 +14,13 @@ inline constexpr char kControlNode[] = "/dev/xpuctrl";
 // A device's attributes: its Chip's name, and the host paths to mount, separated by ':'.
 inline constexpr char kChip[] = "chip";
 inline constexpr char kMounts[] = "mounts";
-// A carving's and a slice's attribute: how many functions the card is split into.
+// A partition's and a slice's attribute: how many functions the card is split into.
 inline constexpr char kFunctions[] = "functions";
 // A slice's attribute: which of them is its own, from 0.
 inline constexpr char kFunction[] = "function";
 
-inline std::string CarvingName(int64_t functions) { return absl::StrCat("sriov-", functions); }
-// A carving's attribute: that function's device node. Absent until the driver has probed it.
+inline std::string PartitionName(int64_t functions) { return absl::StrCat("sriov-", functions); }
+// A partition's attribute: that function's device node. Absent until the driver has probed it.
 inline std::string NodeKey(int64_t function) { return absl::StrCat("node", function); }
 
 }  // namespace accelslice::kunlun

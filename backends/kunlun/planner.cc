@@ -15,21 +15,21 @@ constexpr int64_t kHostHandles = 32;
 constexpr int kSameSocketCost = 50;
 constexpr int kCrossSocketCost = 60;
 
-// The functions that a card has, or will have once its slices are carved.
-int64_t FunctionCount(const Tenancy& tenancy) {
+// The functions that a card has, or will have once its slices are partitioned.
+int64_t FunctionCount(const DeviceUsage& usage) {
   int64_t count = 0;
-  for (const auto& [name, carving] : tenancy.device->carvings) {
-    count = std::max(count, carving.Number(kFunctions));
+  for (const auto& [name, partition] : usage.device->partitions) {
+    count = std::max(count, partition.Number(kFunctions));
   }
-  for (const Slice* slice : tenancy.slices) {
+  for (const Slice* slice : usage.slices) {
     count = std::max(count, slice->attributes.Number(kFunctions));
   }
   return count;
 }
 
-int64_t FreeHandles(std::span<const Tenancy> host) {
+int64_t FreeHandles(std::span<const DeviceUsage> host) {
   int64_t free = kHostHandles;
-  for (const Tenancy& tenancy : host) free -= 1 + FunctionCount(tenancy);
+  for (const DeviceUsage& usage : host) free -= 1 + FunctionCount(usage);
   return std::max<int64_t>(free, 0);
 }
 
@@ -47,23 +47,23 @@ const Split* SmallestCover(const Request& request, const Device& device) {
 }
 
 // The indices that no slice holds. None if a slice needs the card in another form.
-std::vector<int> FreeFunctions(const Tenancy& tenancy, const Split& split) {
+std::vector<int> FreeFunctions(const DeviceUsage& usage, const Split& split) {
   std::vector<int> free;
   free.reserve(split.functions);
   for (int index = 0; index < split.functions; ++index) free.push_back(index);
-  for (const Slice* slice : tenancy.slices) {
-    if (slice->carving != CarvingName(split.functions)) return {};
+  for (const Slice* slice : usage.slices) {
+    if (slice->partition != PartitionName(split.functions)) return {};
     std::erase(free, slice->attributes.Number(kFunction));
   }
   return free;
 }
 
-absl::Status NoRoom(const Tenancy& tenancy, absl::string_view wanted) {
-  const int64_t functions = FunctionCount(tenancy);
+absl::Status NoRoom(const DeviceUsage& usage, absl::string_view wanted) {
+  const int64_t functions = FunctionCount(usage);
   if (functions == 0) return absl::ResourceExhaustedError("one slice has all of it");
   return absl::ResourceExhaustedError(absl::StrCat("the request needs ", wanted,
                                                    ", and it is split into ", functions, " with ",
-                                                   tenancy.slices.size(), " in use"));
+                                                   usage.slices.size(), " in use"));
 }
 
 void AddHostSoftware(const Device& device, ContainerEdits& edits) {
@@ -77,10 +77,10 @@ void AddHostSoftware(const Device& device, ContainerEdits& edits) {
 
 }  // namespace
 
-absl::StatusOr<Slice> KunlunPlanner::Plan(const Request& request, const Tenancy& tenancy,
-                                          std::span<const Tenancy> host) const {
-  const Device& device = *tenancy.device;
-  if (!tenancy.ForeignCarvings().empty()) {
+absl::StatusOr<Slice> KunlunPlanner::Plan(const Request& request, const DeviceUsage& usage,
+                                          std::span<const DeviceUsage> host) const {
+  const Device& device = *usage.device;
+  if (!usage.ForeignPartitions().empty()) {
     return absl::ResourceExhaustedError("an administrator has split it");
   }
   Slice slice{
@@ -92,13 +92,13 @@ absl::StatusOr<Slice> KunlunPlanner::Plan(const Request& request, const Tenancy&
   };
   const Split* split = SmallestCover(request, device);
   if (split == nullptr) {
-    if (!tenancy.slices.empty()) return NoRoom(tenancy, "the whole card");
+    if (!usage.slices.empty()) return NoRoom(usage, "the whole card");
     return slice;
   }
 
-  const std::vector<int> free = FreeFunctions(tenancy, *split);
-  if (free.empty()) return NoRoom(tenancy, absl::StrCat("1/", split->functions, " of a card"));
-  if (tenancy.slices.empty() && FreeHandles(host) < split->functions) {
+  const std::vector<int> free = FreeFunctions(usage, *split);
+  if (free.empty()) return NoRoom(usage, absl::StrCat("1/", split->functions, " of a card"));
+  if (usage.slices.empty() && FreeHandles(host) < split->functions) {
     return absl::ResourceExhaustedError(
         absl::StrCat("splitting it takes ", split->functions, " of the driver's ", kHostHandles,
                      " device handles, and ", FreeHandles(host), " are free"));
@@ -106,19 +106,20 @@ absl::StatusOr<Slice> KunlunPlanner::Plan(const Request& request, const Tenancy&
   // The driver divides memory in units of 8 MiB.
   slice.memory = Mebibytes(device.memory.count() / split->functions / 8 * 8);
   slice.core_percent = 100 * split->clusters_each / device.cores;
-  slice.carving = CarvingName(split->functions);
+  slice.partition = PartitionName(split->functions);
   slice.attributes.Set(kFunctions, split->functions).Set(kFunction, free.front());
   return slice;
 }
 
-Capacity KunlunPlanner::Remaining(const Tenancy& tenancy, std::span<const Tenancy> host) const {
-  const Device& device = *tenancy.device;
-  if (!tenancy.ForeignCarvings().empty()) return {};
+Capacity KunlunPlanner::Remaining(const DeviceUsage& usage,
+                                  std::span<const DeviceUsage> host) const {
+  const Device& device = *usage.device;
+  if (!usage.ForeignPartitions().empty()) return {};
   for (const Split& split : ChipOf(device).splits) {
-    if (tenancy.slices.empty()) {
+    if (usage.slices.empty()) {
       // An idle card that cannot be split offers nothing, or it would draw small requests.
       if (FreeHandles(host) >= split.functions) return {device.nominal_gib, 100};
-    } else if (const int free = static_cast<int>(FreeFunctions(tenancy, split).size()); free > 0) {
+    } else if (const int free = static_cast<int>(FreeFunctions(usage, split).size()); free > 0) {
       return {free * (device.nominal_gib / split.functions),
               free * (100 * split.clusters_each / device.cores)};
     }
@@ -141,19 +142,19 @@ ContainerEdits KunlunPlanner::WholeEdits(std::span<const Device* const> devices)
 
 absl::StatusOr<ContainerEdits> KunlunPlanner::SliceEdits(const Device& device,
                                                          const Slice& slice) const {
-  if (slice.carving.empty()) {
-    if (device.carvings.empty()) return WholeEdits(std::array{&device});
+  if (slice.partition.empty()) {
+    if (device.partitions.empty()) return WholeEdits(std::array{&device});
     return absl::FailedPreconditionError(
         absl::StrCat("the slice is all of ", device.id.str(), ", which has since been split"));
   }
   const int64_t function = slice.attributes.Number(kFunction, -1);
-  const auto carving = device.carvings.find(slice.carving);
-  if (carving == device.carvings.end() || !carving->second.Has(NodeKey(function))) {
-    return absl::UnavailableError(absl::StrCat("function ", function, " of ", slice.carving, " on ",
-                                               device.id.str(), " has no device node"));
+  const auto partition = device.partitions.find(slice.partition);
+  if (partition == device.partitions.end() || !partition->second.Has(NodeKey(function))) {
+    return absl::UnavailableError(absl::StrCat("function ", function, " of ", slice.partition,
+                                               " on ", device.id.str(), " has no device node"));
   }
   ContainerEdits edits;
-  edits.AddNode(carving->second.Text(NodeKey(function)));
+  edits.AddNode(partition->second.Text(NodeKey(function)));
   edits.AddNode(kControlNode);
   AddHostSoftware(device, edits);
   return edits;

@@ -111,12 +111,12 @@ void ProbeCard(const HostRoot& root, const Xpuml& xpuml, const Chip& chip, Devic
   device.readings = Read(xpuml, chip, card, functions.empty() ? std::vector{card} : functions);
   if (*count == 0) return;
 
-  Attributes& carving = device.carvings[CarvingName(*count)].Set(kFunctions, *count);
+  Attributes& partition = device.partitions[PartitionName(*count)].Set(kFunctions, *count);
   for (int index = 0; index < std::ssize(functions); ++index) {
     // An administrator may have given the function to a virtual machine.
     if (!xpuml.Lists(functions[index])) continue;
     if (const auto node = find_node(functions[index]); node.ok()) {
-      carving.Set(NodeKey(index), *node);
+      partition.Set(NodeKey(index), *node);
     }
     // Unhealthy even if only unreadable, since the card's split is known and can be undone.
     if (const Health health = CheckState(xpuml, functions[index]);

@@ -10,8 +10,8 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "daemon/system/atomic_file.h"
-#include "daemon/system/log.h"
+#include "daemon/base/atomic_file.h"
+#include "daemon/base/log.h"
 #include "hal/files.h"
 #include "hal/status.h"
 

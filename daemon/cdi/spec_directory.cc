@@ -3,9 +3,9 @@
 #include <array>
 
 #include "absl/strings/match.h"
-#include "daemon/ledger/access.h"
+#include "daemon/base/atomic_file.h"
+#include "daemon/ledger/container_access.h"
 #include "daemon/ledger/state_format.h"
-#include "daemon/system/atomic_file.h"
 #include "hal/files.h"
 #include "hal/status.h"
 #include "nlohmann/json.hpp"
@@ -46,12 +46,12 @@ json Render(const ContainerEdits& edits, const HostRoot& root, json rendered = {
 
 // A container has a name for each of its resources. The edits stand at the top of the spec, where
 // they apply once; a device must have an edit of its own, so each repeats one variable.
-json Spec(const Holder& holder, const ContainerEdits& edits, const HostRoot& root) {
+json Spec(const ContainerRequest& container, const ContainerEdits& edits, const HostRoot& root) {
   json spec = {{"cdiVersion", "0.6.0"},
                {"kind", std::string(kCdiKind)},
                {"containerEdits", Render(edits, root)}};
   const json repeated = Render({.env = {{kDevicesVariable, edits.env.at(kDevicesVariable)}}}, root);
-  for (const std::string& name : holder.cdi_names) {
+  for (const std::string& name : container.cdi_names) {
     spec["devices"].push_back({{"name", name}, {"containerEdits", repeated}});
   }
   return spec;
@@ -86,11 +86,11 @@ SpecDirectory::SpecDirectory(std::string directory, std::string state_directory,
       runtime_root_(std::move(runtime_root)),
       limiter_(limiter, state_directory_ + "/limiter") {}
 
-absl::StatusOr<bool> SpecDirectory::Write(const Grant& grant, const Holder& holder,
+absl::StatusOr<bool> SpecDirectory::Write(const Grant& grant, const ContainerRequest& container,
                                           const ContainerEdits& edits) {
-  const std::string path = PathOf(holder);
-  json spec = Spec(holder, edits, runtime_root_);
-  ASSIGN_OR_RETURN(const ContainerEdits files, ProvideFiles(grant, holder, edits));
+  const std::string path = PathOf(container);
+  json spec = Spec(container, edits, runtime_root_);
+  ASSIGN_OR_RETURN(const ContainerEdits files, ProvideFiles(grant, container, edits));
   spec["containerEdits"] = Render(files, HostRoot("/"), spec["containerEdits"]);
   if (json present = ReadSpec(path); present.is_object()) {
     present.erase("annotations");
@@ -104,9 +104,9 @@ absl::StatusOr<bool> SpecDirectory::Write(const Grant& grant, const Holder& hold
   return true;
 }
 
-absl::Status SpecDirectory::Remove(const Holder& holder) {
-  RETURN_IF_ERROR(RemovePath(PathOf(holder)));
-  RETURN_IF_ERROR(RemovePath(FilesOf(holder)));
+absl::Status SpecDirectory::Remove(const ContainerRequest& container) {
+  RETURN_IF_ERROR(RemovePath(PathOf(container)));
+  RETURN_IF_ERROR(RemovePath(FilesOf(container)));
   return limiter_.RemoveUnused();
 }
 
@@ -133,41 +133,43 @@ absl::Status SpecDirectory::Recover(Records& records) const {
   return first_failure;
 }
 
-std::optional<LimiterUse> SpecDirectory::UseOf(const Holder& holder, const Slice& slice) const {
-  if (!NeedsLimiter(slice) || holder.cdi_names.empty()) return std::nullopt;
-  return ReadLimiterUse(FilesOf(holder) + kLimiterFiles, slice.memory);
+std::optional<LimiterUse> SpecDirectory::UseOf(const ContainerRequest& container,
+                                               const Slice& slice) const {
+  if (!NeedsLimiter(slice) || container.cdi_names.empty()) return std::nullopt;
+  return ReadLimiterUse(FilesOf(container) + kLimiterFiles, slice.memory);
 }
 
-absl::StatusOr<ContainerEdits> SpecDirectory::ProvideFiles(const Grant& grant, const Holder& holder,
+absl::StatusOr<ContainerEdits> SpecDirectory::ProvideFiles(const Grant& grant,
+                                                           const ContainerRequest& container,
                                                            const ContainerEdits& edits) {
   ContainerEdits files;
-  if (holder.slice && NeedsLimiter(grant.slices[*holder.slice])) {
-    ASSIGN_OR_RETURN(files, limiter_.Provide(FilesOf(holder) + kLimiterFiles,
-                                             grant.slices[*holder.slice].memory));
+  if (container.slice && NeedsLimiter(grant.slices[*container.slice])) {
+    ASSIGN_OR_RETURN(files, limiter_.Provide(FilesOf(container) + kLimiterFiles,
+                                             grant.slices[*container.slice].memory));
   }
   for (const auto& [container_path, content] : edits.files) {
-    files.mounts.push_back({container_path, FilesOf(holder) + container_path});
+    files.mounts.push_back({container_path, FilesOf(container) + container_path});
     RETURN_IF_ERROR(Provide(files.mounts.back().host_path, content));
   }
   return files;
 }
 
-std::string SpecDirectory::PathOf(const Holder& holder) const {
-  return absl::StrCat(directory_, "/", kPrefix, holder.cdi_names.front(), kSuffix);
+std::string SpecDirectory::PathOf(const ContainerRequest& container) const {
+  return absl::StrCat(directory_, "/", kPrefix, container.cdi_names.front(), kSuffix);
 }
 
 std::set<std::string> SpecDirectory::PathsOf(const Records& records) const {
   std::set<std::string> paths;
   for (const auto& [uid, grant] : records.grants) {
-    for (const Holder& holder : grant->claim.holders) {
-      if (!holder.cdi_names.empty()) paths.insert(PathOf(holder));
+    for (const ContainerRequest& container : grant->request.containers) {
+      if (!container.cdi_names.empty()) paths.insert(PathOf(container));
     }
   }
   return paths;
 }
 
-std::string SpecDirectory::FilesOf(const Holder& holder) const {
-  return absl::StrCat(state_directory_, "/containers/", holder.cdi_names.front());
+std::string SpecDirectory::FilesOf(const ContainerRequest& container) const {
+  return absl::StrCat(state_directory_, "/containers/", container.cdi_names.front());
 }
 
 }  // namespace accelslice

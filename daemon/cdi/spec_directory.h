@@ -22,23 +22,23 @@ class SpecDirectory : public Specs {
   SpecDirectory(std::string directory, std::string state_directory, HostRoot runtime_root,
                 limiter::Images limiter);
 
-  absl::StatusOr<bool> Write(const Grant& grant, const Holder& holder,
+  absl::StatusOr<bool> Write(const Grant& grant, const ContainerRequest& container,
                              const ContainerEdits& edits) override;
-  absl::Status Remove(const Holder& holder) override;
+  absl::Status Remove(const ContainerRequest& container) override;
 
   // Adds the grants that the files carry and `records` lacks, and removes the files that later
   // grants have replaced. Reads every file that it can, and returns the first failure.
   absl::Status Recover(Records& records) const;
 
-  std::optional<LimiterUse> UseOf(const Holder& holder, const Slice& slice) const;
+  std::optional<LimiterUse> UseOf(const ContainerRequest& container, const Slice& slice) const;
 
  private:
-  std::string PathOf(const Holder& holder) const;
+  std::string PathOf(const ContainerRequest& container) const;
   std::set<std::string> PathsOf(const Records& records) const;
-  std::string FilesOf(const Holder& holder) const;
+  std::string FilesOf(const ContainerRequest& container) const;
   // Makes the container's own files. Unlike a backend's, the edits' paths are not under the host
   // root.
-  absl::StatusOr<ContainerEdits> ProvideFiles(const Grant& grant, const Holder& holder,
+  absl::StatusOr<ContainerEdits> ProvideFiles(const Grant& grant, const ContainerRequest& container,
                                               const ContainerEdits& edits);
 
   std::string directory_;

@@ -1,2 +1,2 @@
 add_library(config STATIC config.cc reloader.cc yaml_entry.cc)
-target_link_libraries(config PUBLIC system PRIVATE yaml)
+target_link_libraries(config PUBLIC base PRIVATE yaml)

@@ -4,8 +4,8 @@
 #include <memory>
 #include <utility>
 
+#include "daemon/base/mutex.h"
 #include "daemon/config/config.h"
-#include "daemon/system/mutex.h"
 
 namespace accelslice {
 

@@ -1,12 +1,13 @@
 #include "daemon/config/reloader.h"
 
-#include "daemon/system/log.h"
+#include "daemon/base/log.h"
 #include "hal/status.h"
 
 namespace accelslice {
 
-Reloader::Reloader(std::string path, std::span<const Backend> backends, LiveConfig& config,
-                   Problems& problems, std::function<void()> on_change)
+ConfigReloader::ConfigReloader(std::string path, std::span<const Backend> backends,
+                               LiveConfig& config, Problems& problems,
+                               std::function<void()> on_change)
     : path_(std::move(path)),
       backends_(backends),
       config_(config),
@@ -17,12 +18,12 @@ Reloader::Reloader(std::string path, std::span<const Backend> backends, LiveConf
         }
       }) {}
 
-Reloader::~Reloader() {
+ConfigReloader::~ConfigReloader() {
   alarm_.Stop();
   thread_.join();
 }
 
-absl::Status Reloader::Reload() {
+absl::Status ConfigReloader::Reload() {
   ASSIGN_OR_RETURN(const std::string text, ReadConfigFile(path_));
   if (text == config_.Get()->text) return absl::OkStatus();
   // A file that is being written in place can be valid when only half of it is there.

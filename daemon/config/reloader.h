@@ -8,18 +8,18 @@
 #include <string>
 #include <thread>
 
+#include "daemon/base/alarm.h"
+#include "daemon/base/problems.h"
 #include "daemon/config/live_config.h"
-#include "daemon/system/alarm.h"
-#include "daemon/system/problems.h"
 
 namespace accelslice {
 
-class Reloader {
+class ConfigReloader {
  public:
   // `on_change` is called after each change to `config`.
-  Reloader(std::string path, std::span<const Backend> backends, LiveConfig& config,
-           Problems& problems, std::function<void()> on_change);
-  ~Reloader();
+  ConfigReloader(std::string path, std::span<const Backend> backends, LiveConfig& config,
+                 Problems& problems, std::function<void()> on_change);
+  ~ConfigReloader();
 
  private:
   absl::Status Reload();

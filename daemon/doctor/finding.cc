@@ -3,7 +3,7 @@
 #include <array>
 
 #include "absl/strings/str_format.h"
-#include "daemon/system/printable.h"
+#include "daemon/base/printable.h"
 #include "nlohmann/json.hpp"
 
 namespace accelslice {

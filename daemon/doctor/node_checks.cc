@@ -8,10 +8,10 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
+#include "daemon/base/unix_socket.h"
 #include "daemon/doctor/checks.h"
 #include "daemon/kubelet/pod_cgroups.h"
 #include "daemon/kubelet/takeover.h"
-#include "daemon/system/unix_socket.h"
 #include "hal/files.h"
 
 namespace accelslice {
@@ -62,11 +62,11 @@ void AddInheritedPods(const Checkpoint& checkpoint, const Snapshot& snapshot, Fi
   }
 }
 
-bool NamesAnUnservedCard(absl::string_view problem, const Fleet& fleet) {
+bool NamesAnUnservedCard(absl::string_view problem, const BackendDevices& scanned) {
   const std::vector<absl::string_view> words = absl::StrSplit(problem, ' ');
   return std::ranges::any_of(words, [&](absl::string_view word) {
     const absl::StatusOr<PciAddress> card = PciAddress::Parse(word);
-    return card.ok() && std::ranges::count(fleet.devices, *card, &Device::pci_address) == 0;
+    return card.ok() && std::ranges::count(scanned.devices, *card, &Device::pci_address) == 0;
   });
 }
 
@@ -74,9 +74,9 @@ bool NamesAnUnservedCard(absl::string_view problem, const Fleet& fleet) {
 
 Findings CheckDrivers(const Snapshot& snapshot) {
   Findings findings;
-  for (const auto& [backend, fleet] : snapshot.fleets) {
+  for (const auto& [backend, scanned] : snapshot.backends) {
     int healthy = 0;
-    for (const Device& device : fleet->devices) {
+    for (const Device& device : scanned->devices) {
       if (device.health.healthy()) {
         ++healthy;
         continue;
@@ -87,8 +87,8 @@ Findings CheckDrivers(const Snapshot& snapshot) {
            StrCat("Look for ", device.pci_address.ToString(),
                   " in the kernel's log, and check the vendor's driver and library.")});
     }
-    for (const std::string& problem : fleet->problems) {
-      if (healthy > 0 && !NamesAnUnservedCard(problem, *fleet)) {
+    for (const std::string& problem : scanned->problems) {
+      if (healthy > 0 && !NamesAnUnservedCard(problem, *scanned)) {
         findings.push_back({"drivers", kWarning, problem,
                             "See the vendor's page in the manual. Healthy devices are served."});
         continue;

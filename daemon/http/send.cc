@@ -4,7 +4,7 @@
 
 #include <mutex>
 
-#include "daemon/system/memory_file.h"
+#include "daemon/base/memory_file.h"
 #include "hal/status.h"
 
 // The module travels inside the program, so that the two match even after an upgrade in place.

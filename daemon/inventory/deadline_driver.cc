@@ -7,7 +7,7 @@
 
 namespace accelslice {
 
-absl::Status Overran(Clock::duration deadline) {
+absl::Status Overran(Duration deadline) {
   return absl::DeadlineExceededError(absl::StrCat(
       "the driver did not answer within ", absl::FormatDuration(absl::FromChrono(deadline))));
 }
@@ -20,26 +20,27 @@ void DeadlineDriver::Configure(const std::set<DeviceId>& held) {
   }).IgnoreError();
 }
 
-absl::StatusOr<Survey> DeadlineDriver::Scan() {
-  const auto survey = std::make_shared<Survey>();
-  RETURN_IF_ERROR(Run(deadlines_.scan, [survey](Driver& driver) {
-    ASSIGN_OR_RETURN(*survey, driver.Scan());
+absl::StatusOr<ScanResult> DeadlineDriver::Scan() {
+  const auto scan = std::make_shared<ScanResult>();
+  RETURN_IF_ERROR(Run(deadlines_.scan, [scan](Driver& driver) {
+    ASSIGN_OR_RETURN(*scan, driver.Scan());
     return absl::OkStatus();
   }));
-  return std::move(*survey);
+  return std::move(*scan);
 }
 
-absl::Status DeadlineDriver::Carve(const Device& device, const Slice& slice) {
-  return Run(deadlines_.change, [=](Driver& driver) { return driver.Carve(device, slice); });
+absl::Status DeadlineDriver::CreatePartition(const Device& device, const Slice& slice) {
+  return Run(deadlines_.change,
+             [=](Driver& driver) { return driver.CreatePartition(device, slice); });
 }
 
-absl::Status DeadlineDriver::Release(const Device& device, const Slice& slice) {
-  return Run(deadlines_.change, [=](Driver& driver) { return driver.Release(device, slice); });
+absl::Status DeadlineDriver::DestroyPartition(const Device& device, const Slice& slice) {
+  return Run(deadlines_.change,
+             [=](Driver& driver) { return driver.DestroyPartition(device, slice); });
 }
 
-absl::Status DeadlineDriver::Run(Clock::duration deadline,
-                                 std::function<absl::Status(Driver&)> call) {
-  const auto finished = [this](Clock::duration wait) {
+absl::Status DeadlineDriver::Run(Duration deadline, std::function<absl::Status(Driver&)> call) {
+  const auto finished = [this](Duration wait) {
     return last_call_.wait_for(wait) == std::future_status::ready;
   };
   if (last_call_.valid() && !finished({})) return overrun_;

@@ -7,19 +7,19 @@
 #include <future>
 #include <memory>
 
-#include "daemon/system/mutex.h"
+#include "daemon/base/clock.h"
 #include "hal/driver.h"
 
 namespace accelslice {
 
 struct Deadlines {
-  Clock::duration scan = std::chrono::seconds(5);
+  Duration scan = std::chrono::seconds(5);
   // Within the 30 s that the kubelet gives PreStartContainer, with room for a scan on either side.
-  Clock::duration change = std::chrono::seconds(15);
+  Duration change = std::chrono::seconds(15);
 };
 
 // The error for a call that overran `deadline`.
-absl::Status Overran(Clock::duration deadline);
+absl::Status Overran(Duration deadline);
 
 class DeadlineDriver : public Driver {
  public:
@@ -27,13 +27,13 @@ class DeadlineDriver : public Driver {
       : driver_(std::move(driver)), deadlines_(deadlines) {}
 
   void Configure(const std::set<DeviceId>& held) override;
-  absl::StatusOr<Survey> Scan() override;
-  absl::Status Carve(const Device& device, const Slice& slice) override;
-  absl::Status Release(const Device& device, const Slice& slice) override;
+  absl::StatusOr<ScanResult> Scan() override;
+  absl::Status CreatePartition(const Device& device, const Slice& slice) override;
+  absl::Status DestroyPartition(const Device& device, const Slice& slice) override;
 
  private:
   // `call` owns all that it uses, since it may outlive this object.
-  absl::Status Run(Clock::duration deadline, std::function<absl::Status(Driver&)> call);
+  absl::Status Run(Duration deadline, std::function<absl::Status(Driver&)> call);
 
   std::shared_ptr<Driver> driver_;
   Deadlines deadlines_;

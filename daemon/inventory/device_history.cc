@@ -4,9 +4,8 @@
 
 namespace accelslice {
 
-void DeviceHistory::Saw(std::vector<Device> found, Clock::time_point now,
-                        Clock::duration recovery_time) {
-  std::map<DeviceId, Clock::time_point> well_since;
+void DeviceHistory::Saw(std::vector<Device> found, TimePoint now, Duration recovery_time) {
+  std::map<DeviceId, TimePoint> well_since;
   std::vector<Device> vanished;
   for (Device& before : devices_) {
     const auto device = std::ranges::find(found, before.id, &Device::id);

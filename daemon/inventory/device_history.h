@@ -1,13 +1,13 @@
-// Turns one backend's scans into a steady picture. A device falls ill at once, but recovers only
-// after it has stayed well for a while, and one that vanishes stays listed as unhealthy. Pure but
-// for its memory; not thread-safe.
+// BackendLocks one backend's scans into a steady picture. A device falls ill at once, but recovers
+// only after it has stayed well for a while, and one that vanishes stays listed as unhealthy. Pure
+// but for its memory; not thread-safe.
 #pragma once
 
 #include <map>
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "daemon/system/mutex.h"
+#include "daemon/base/clock.h"
 #include "hal/device.h"
 
 namespace accelslice {
@@ -15,7 +15,7 @@ namespace accelslice {
 class DeviceHistory {
  public:
   // Takes the devices that a scan found at `now`.
-  void Saw(std::vector<Device> found, Clock::time_point now, Clock::duration recovery_time);
+  void Saw(std::vector<Device> found, TimePoint now, Duration recovery_time);
   // Takes a scan that failed, which makes every device's health unknown.
   void LostSight(const absl::Status& cause);
 
@@ -24,7 +24,7 @@ class DeviceHistory {
 
  private:
   std::vector<Device> devices_;
-  std::map<DeviceId, Clock::time_point> well_since_;  // For those that are recovering.
+  std::map<DeviceId, TimePoint> well_since_;  // For those that are recovering.
 };
 
 }  // namespace accelslice

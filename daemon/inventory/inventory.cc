@@ -8,9 +8,9 @@
 namespace accelslice {
 namespace {
 
-std::set<std::string> NodeDirectories(const Fleet& fleet) {
+std::set<std::string> NodeDirectories(const BackendDevices& scanned) {
   std::set<std::string> directories;
-  for (const Device& device : fleet.devices) {
+  for (const Device& device : scanned.devices) {
     for (const std::string& node : device.device_nodes) {
       directories.insert(node.substr(0, node.rfind('/')));
     }
@@ -20,9 +20,9 @@ std::set<std::string> NodeDirectories(const Fleet& fleet) {
 
 // Which devices another plugin's pods hold can be told only after a scan.
 bool HoldersUnknown(const Snapshot& snapshot, const Backend& backend) {
-  return !snapshot.fleets.contains(backend.name) &&
+  return !snapshot.backends.contains(backend.name) &&
          std::ranges::any_of(backend.resources, [&](const std::string& resource) {
-           return snapshot.promises.foreign.contains(resource);
+           return snapshot.reservations.foreign.contains(resource);
          });
 }
 
@@ -81,12 +81,12 @@ std::map<std::string, int> Inventory::WorkerRestarts() const {
   return restarts;
 }
 
-absl::Status Inventory::Carve(const std::string& backend, const Slice& slice) {
-  return watches_.at(backend).prober->Carve(slice);
+absl::Status Inventory::CreatePartition(const std::string& backend, const Slice& slice) {
+  return watches_.at(backend).prober->CreatePartition(slice);
 }
 
-absl::Status Inventory::Release(const std::string& backend, const Slice& slice) {
-  return watches_.at(backend).prober->Release(slice);
+absl::Status Inventory::DestroyPartition(const std::string& backend, const Slice& slice) {
+  return watches_.at(backend).prober->DestroyPartition(slice);
 }
 
 void Inventory::Run(Watch& watch, Ledger& ledger) {
@@ -94,23 +94,23 @@ void Inventory::Run(Watch& watch, Ledger& ledger) {
   // A card's nodes come and go in a burst, which one scan should cover.
   constexpr auto kBurst = std::chrono::milliseconds(10);
   while (true) {
-    std::shared_ptr<const Fleet> fleet;
+    std::shared_ptr<const BackendDevices> scanned;
     Apply(watch);
     if (!watch.applied->ForBackend(backend).settings.empty() &&
         !HoldersUnknown(*ledger.snapshot(), *watch.backend)) {
       ledger.Reshape(backend, [&](const std::set<DeviceId>& held) {
         watch.prober->Configure(held);
-        fleet = watch.prober->Probe();
+        scanned = watch.prober->Probe();
       });
     } else {
-      fleet = watch.prober->Probe();
+      scanned = watch.prober->Probe();
     }
-    for (const std::string& directory : NodeDirectories(*fleet)) {
+    for (const std::string& directory : NodeDirectories(*scanned)) {
       watch.alarm.Watch(root_.Path(directory));
     }
-    const Clock::time_point due = Clock::now() + watch.applied->probe_interval;
+    const TimePoint due = SteadyClock::now() + watch.applied->probe_interval;
     if (!watch.alarm.SleepUntil(due)) return;
-    if (Clock::now() < due && !watch.alarm.Pause(kBurst)) return;
+    if (SteadyClock::now() < due && !watch.alarm.Pause(kBurst)) return;
   }
 }
 

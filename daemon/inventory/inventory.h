@@ -9,11 +9,11 @@
 #include <string>
 #include <thread>
 
+#include "daemon/base/alarm.h"
 #include "daemon/config/live_config.h"
 #include "daemon/inventory/prober.h"
 #include "daemon/inventory/worker_driver.h"
 #include "daemon/ledger/ledger.h"
-#include "daemon/system/alarm.h"
 
 namespace accelslice {
 
@@ -39,8 +39,8 @@ class Inventory : public Hardware {
   // By backend, for those that have a worker.
   std::map<std::string, int> WorkerRestarts() const;
 
-  absl::Status Carve(const std::string& backend, const Slice& slice) override;
-  absl::Status Release(const std::string& backend, const Slice& slice) override;
+  absl::Status CreatePartition(const std::string& backend, const Slice& slice) override;
+  absl::Status DestroyPartition(const std::string& backend, const Slice& slice) override;
 
  private:
   struct Watch {

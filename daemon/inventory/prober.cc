@@ -2,14 +2,14 @@
 
 #include <algorithm>
 
-#include "daemon/system/log.h"
+#include "daemon/base/log.h"
 #include "hal/alias.h"
 #include "hal/status.h"
 
 namespace accelslice {
 namespace {
 
-void LogChanges(const Fleet& before, const Fleet& after) {
+void LogChanges(const BackendDevices& before, const BackendDevices& after) {
   for (const Device& device : after.devices) {
     const auto known = std::ranges::find(before.devices, device.id, &Device::id);
     if (known == before.devices.end()) {
@@ -37,10 +37,10 @@ Prober::Prober(const Backend& backend, std::shared_ptr<Driver> driver, Config co
       config_(std::move(config)),
       driver_(std::move(driver)) {}
 
-std::shared_ptr<const Fleet> Prober::Probe() {
+std::shared_ptr<const BackendDevices> Prober::Probe() {
   const MutexLock lock(mutex_);
   Scan();
-  return fleet_;
+  return devices_;
 }
 
 void Prober::Configure(const std::set<DeviceId>& held) {
@@ -56,13 +56,17 @@ void Prober::SetConfig(Config config) {
 void Prober::SetDriver(std::shared_ptr<Driver> driver) {
   const MutexLock lock(mutex_);
   driver_ = std::move(driver);
-  survey_ = absl::UnavailableError("the backend is being reconfigured");
+  scan_ = absl::UnavailableError("the backend is being reconfigured");
   if (driver_ == nullptr) history_ = {};
 }
 
-absl::Status Prober::Carve(const Slice& slice) { return Ensure(true, &Driver::Carve, slice); }
+absl::Status Prober::CreatePartition(const Slice& slice) {
+  return Ensure(true, &Driver::CreatePartition, slice);
+}
 
-absl::Status Prober::Release(const Slice& slice) { return Ensure(false, &Driver::Release, slice); }
+absl::Status Prober::DestroyPartition(const Slice& slice) {
+  return Ensure(false, &Driver::DestroyPartition, slice);
+}
 
 absl::Status Prober::Ensure(bool wanted, Change change, const Slice& slice) {
   if (!answering_) {
@@ -70,22 +74,22 @@ absl::Status Prober::Ensure(bool wanted, Change change, const Slice& slice) {
   }
   const MutexLock lock(mutex_);
   ASSIGN_OR_RETURN(const Device* device, Present(slice.device));
-  // A release always reaches the driver, since a half-made carving is not listed under its name.
-  if (wanted && device->carvings.contains(slice.carving)) return absl::OkStatus();
+  // A release always reaches the driver, since a half-made partition is not listed under its name.
+  if (wanted && device->partitions.contains(slice.partition)) return absl::OkStatus();
 
   const absl::Status changed = (*driver_.*change)(*device, slice);
   Scan();
   RETURN_IF_ERROR(changed);
   ASSIGN_OR_RETURN(device, Present(slice.device));
-  if (device->carvings.contains(slice.carving) == wanted) return absl::OkStatus();
+  if (device->partitions.contains(slice.partition) == wanted) return absl::OkStatus();
   return absl::InternalError("the driver reported success, but the hardware did not change");
 }
 
 absl::StatusOr<const Device*> Prober::Present(const DeviceId& id) {
-  RETURN_IF_ERROR(survey_.status());
-  const auto device = std::ranges::find(survey_->devices, id, &Device::id);
-  if (device == survey_->devices.end()) return absl::NotFoundError("the device has vanished");
-  // Such a device's carvings could not be read, so their absence proves nothing.
+  RETURN_IF_ERROR(scan_.status());
+  const auto device = std::ranges::find(scan_->devices, id, &Device::id);
+  if (device == scan_->devices.end()) return absl::NotFoundError("the device has vanished");
+  // Such a device's partitions could not be read, so their absence proves nothing.
   if (device->health.state == Health::State::kUnknown) {
     return absl::UnavailableError(device->health.reason);
   }
@@ -93,20 +97,21 @@ absl::StatusOr<const Device*> Prober::Present(const DeviceId& id) {
 }
 
 void Prober::Scan() {
-  survey_ = driver_ != nullptr ? driver_->Scan() : Survey();
-  answering_ = survey_.ok();
-  auto fleet = std::make_shared<Fleet>(Fleet{backend_.name, backend_.planner.get()});
-  if (survey_.ok()) {
+  scan_ = driver_ != nullptr ? driver_->Scan() : ScanResult();
+  answering_ = scan_.ok();
+  auto scanned =
+      std::make_shared<BackendDevices>(BackendDevices{backend_.name, backend_.planner.get()});
+  if (scan_.ok()) {
     // Three good probes in a row span two intervals.
-    history_.Saw(survey_->devices, Clock::now(), 2 * config_.probe_interval);
-    fleet->problems = survey_->problems;
+    history_.Saw(scan_->devices, SteadyClock::now(), 2 * config_.probe_interval);
+    scanned->problems = scan_->problems;
   } else {
-    history_.LostSight(survey_.status());
-    fleet->problems.emplace_back(survey_.status().message());
+    history_.LostSight(scan_.status());
+    scanned->problems.emplace_back(scan_.status().message());
   }
-  for (std::string& problem : fleet->problems) problem.insert(0, backend_.name + ": ");
-  fleet->devices = history_.devices();
-  for (Device& device : fleet->devices) {
+  for (std::string& problem : scanned->problems) problem.insert(0, backend_.name + ": ");
+  scanned->devices = history_.devices();
+  for (Device& device : scanned->devices) {
     if (device.unsliceable.empty() && (device.nominal_gib <= 0 || device.memory <= Mebibytes())) {
       device.unsliceable = "its memory size is unknown";
     }
@@ -114,9 +119,9 @@ void Prober::Scan() {
     device.attributes.Set(kVendorResource, device.resource);
     device.resource = config_.ResourceName(device.resource);
   }
-  LogChanges(*fleet_, *fleet);
-  fleet_ = std::move(fleet);
-  sink_(fleet_);
+  LogChanges(*devices_, *scanned);
+  devices_ = std::move(scanned);
+  sink_(devices_);
 }
 
 }  // namespace accelslice

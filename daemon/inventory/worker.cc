@@ -6,8 +6,8 @@
 
 #include <thread>
 
+#include "daemon/base/alarm.h"
 #include "daemon/inventory/worker_link.h"
-#include "daemon/system/alarm.h"
 #include "hal/status.h"
 #include "proto/hal_codec.h"
 #include "proto/worker.pb.h"
@@ -16,9 +16,9 @@ namespace accelslice {
 namespace {
 
 absl::Status Scan(Driver& driver, wire::Answer& answer) {
-  ASSIGN_OR_RETURN(const Survey survey, driver.Scan());
-  for (const Device& device : survey.devices) *answer.add_devices() = ToWire(device);
-  for (const std::string& problem : survey.problems) answer.add_problems(ValidText(problem));
+  ASSIGN_OR_RETURN(const ScanResult scan, driver.Scan());
+  for (const Device& device : scan.devices) *answer.add_devices() = ToWire(device);
+  for (const std::string& problem : scan.problems) answer.add_problems(ValidText(problem));
   return absl::OkStatus();
 }
 
@@ -30,8 +30,8 @@ absl::Status Perform(Driver& driver, const wire::Call& call, wire::Answer& answe
   }
   ASSIGN_OR_RETURN(const Device device, FromWire(call.device()));
   const Slice slice = FromWire(call.slice());
-  return call.method() == wire::Call::CARVE ? driver.Carve(device, slice)
-                                            : driver.Release(device, slice);
+  return call.method() == wire::Call::CARVE ? driver.CreatePartition(device, slice)
+                                            : driver.DestroyPartition(device, slice);
 }
 
 // A call that hangs now must not change the hardware later, behind the next daemon's back.
@@ -50,7 +50,7 @@ absl::Status RunWorker(const Backend& backend, const HostRoot& root) {
   std::unique_ptr<Driver> driver;
   while (true) {
     wire::Call call;
-    const absl::Status received = ReceiveMessage(kWorkerSocket, call, Alarm::kNever);
+    const absl::Status received = ReceiveMessage(kWorkerSocket, call, kNever);
     // Not exit(), which would run the library's destructors.
     if (absl::IsUnavailable(received)) _exit(0);
     RETURN_IF_ERROR(received);
@@ -61,7 +61,7 @@ absl::Status RunWorker(const Backend& backend, const HostRoot& root) {
     const absl::Status status = Perform(*driver, call, answer);
     answer.set_code(static_cast<int>(status.code()));
     answer.set_error(ValidText(status.message()));
-    RETURN_IF_ERROR(SendMessage(kWorkerSocket, answer, Alarm::kNever));
+    RETURN_IF_ERROR(SendMessage(kWorkerSocket, answer, kNever));
   }
 }
 

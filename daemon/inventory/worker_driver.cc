@@ -42,10 +42,10 @@ void WorkerDriver::Configure(const std::set<DeviceId>& held) {
   Exchange(std::move(call), deadlines_.change).IgnoreError();
 }
 
-absl::StatusOr<Survey> WorkerDriver::Scan() {
+absl::StatusOr<ScanResult> WorkerDriver::Scan() {
   if (!backend_.library->hardware_present(bus_)) {
     if (worker_ != nullptr && worker_->Kill()) worker_.reset();
-    return Survey();
+    return ScanResult();
   }
   // A library can take many seconds to initialise.
   const bool running = worker_ != nullptr && failure_.ok();
@@ -54,19 +54,19 @@ absl::StatusOr<Survey> WorkerDriver::Scan() {
   // A new process also gives a library that failed to load or to initialise a clean start.
   if (!answer.ok()) return failure_.ok() ? Retire(answer.status()) : answer.status();
 
-  Survey survey = {.problems = {answer->problems().begin(), answer->problems().end()}};
+  ScanResult scan = {.problems = {answer->problems().begin(), answer->problems().end()}};
   for (const wire::Device& message : answer->devices()) {
-    ASSIGN_OR_RETURN(survey.devices.emplace_back(), FromWire(message));
+    ASSIGN_OR_RETURN(scan.devices.emplace_back(), FromWire(message));
   }
   if (running) backoff_ = {};
-  return survey;
+  return scan;
 }
 
-absl::Status WorkerDriver::Carve(const Device& device, const Slice& slice) {
+absl::Status WorkerDriver::CreatePartition(const Device& device, const Slice& slice) {
   return Exchange(ChangeCall(wire::Call::CARVE, device, slice), deadlines_.change).status();
 }
 
-absl::Status WorkerDriver::Release(const Device& device, const Slice& slice) {
+absl::Status WorkerDriver::DestroyPartition(const Device& device, const Slice& slice) {
   return Exchange(ChangeCall(wire::Call::RELEASE, device, slice), deadlines_.change).status();
 }
 
@@ -76,7 +76,7 @@ void WorkerDriver::Interrupt() {
   if (socket_in_use_ >= 0) shutdown(socket_in_use_, SHUT_RDWR);
 }
 
-absl::StatusOr<wire::Answer> WorkerDriver::Exchange(wire::Call call, Clock::duration deadline) {
+absl::StatusOr<wire::Answer> WorkerDriver::Exchange(wire::Call call, Duration deadline) {
   RETURN_IF_ERROR(Revive());
   const auto use_socket = [this](int socket) {
     const MutexLock lock(mutex_);
@@ -85,7 +85,7 @@ absl::StatusOr<wire::Answer> WorkerDriver::Exchange(wire::Call call, Clock::dura
   };
   RETURN_IF_ERROR(use_socket(worker_->socket()));
   call.mutable_settings()->insert(settings_.begin(), settings_.end());
-  const Clock::time_point end = Clock::now() + deadline;
+  const TimePoint end = SteadyClock::now() + deadline;
   wire::Answer answer;
   absl::Status status = SendMessage(worker_->socket(), call, end);
   if (status.ok()) status = ReceiveMessage(worker_->socket(), answer, end);
@@ -104,7 +104,7 @@ absl::StatusOr<wire::Answer> WorkerDriver::Exchange(wire::Call call, Clock::dura
 absl::Status WorkerDriver::Revive() {
   if (worker_ != nullptr && failure_.ok()) return absl::OkStatus();
   // Until the old worker is gone, its last call may yet change the hardware.
-  if (Clock::now() < next_start_ || (worker_ != nullptr && !worker_->Kill())) return failure_;
+  if (SteadyClock::now() < next_start_ || (worker_ != nullptr && !worker_->Kill())) return failure_;
   ASSIGN_OR_RETURN(worker_, WorkerProcess::Start(backend_, root_));
   if (!std::exchange(failure_, absl::OkStatus()).ok()) ++restarts_;
   return absl::OkStatus();
@@ -112,8 +112,8 @@ absl::Status WorkerDriver::Revive() {
 
 absl::Status WorkerDriver::Retire(const absl::Status& cause) {
   if (worker_ != nullptr) worker_->Kill();
-  backoff_ = std::clamp<Clock::duration>(2 * backoff_, kShortestBackoff, kLongestBackoff);
-  next_start_ = Clock::now() + backoff_;
+  backoff_ = std::clamp<Duration>(2 * backoff_, kShortestBackoff, kLongestBackoff);
+  next_start_ = SteadyClock::now() + backoff_;
   return failure_ = cause;
 }
 

@@ -24,9 +24,9 @@ class WorkerDriver : public Driver {
                Deadlines deadlines);
 
   void Configure(const std::set<DeviceId>& held) override;
-  absl::StatusOr<Survey> Scan() override;
-  absl::Status Carve(const Device& device, const Slice& slice) override;
-  absl::Status Release(const Device& device, const Slice& slice) override;
+  absl::StatusOr<ScanResult> Scan() override;
+  absl::Status CreatePartition(const Device& device, const Slice& slice) override;
+  absl::Status DestroyPartition(const Device& device, const Slice& slice) override;
 
   // Makes the call under way fail, and all later ones. Thread-safe.
   void Interrupt();
@@ -34,7 +34,7 @@ class WorkerDriver : public Driver {
   int restarts() const { return restarts_; }
 
  private:
-  absl::StatusOr<wire::Answer> Exchange(wire::Call call, Clock::duration deadline);
+  absl::StatusOr<wire::Answer> Exchange(wire::Call call, Duration deadline);
   // Starts a worker if there is none and its time has come.
   absl::Status Revive();
   // Kills the worker, and returns `cause` as later calls will.
@@ -48,8 +48,8 @@ class WorkerDriver : public Driver {
 
   std::unique_ptr<WorkerProcess> worker_;
   absl::Status failure_;  // Why the worker was retired; OK while it serves.
-  Clock::duration backoff_{};
-  Clock::time_point next_start_;
+  Duration backoff_{};
+  TimePoint next_start_;
   std::atomic<int> restarts_ = 0;
 
   Mutex mutex_;

@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <span>
 
-#include "daemon/system/alarm.h"
+#include "daemon/base/alarm.h"
 #include "hal/status.h"
 
 namespace accelslice {
@@ -15,11 +15,10 @@ namespace {
 constexpr uint32_t kMaxBytes = 4 << 20;
 
 // Sends (POLLOUT) or fills (POLLIN) all of `bytes`.
-absl::Status Transfer(int socket, int16_t direction, std::span<char> bytes,
-                      Clock::time_point deadline) {
+absl::Status Transfer(int socket, int16_t direction, std::span<char> bytes, TimePoint deadline) {
   while (!bytes.empty()) {
     pollfd source = {socket, direction};
-    if (poll(&source, 1, PollTimeout(deadline)) == 0 && Clock::now() >= deadline) {
+    if (poll(&source, 1, PollTimeout(deadline)) == 0 && SteadyClock::now() >= deadline) {
       return absl::DeadlineExceededError("no answer");
     }
     const ssize_t count =
@@ -35,7 +34,7 @@ absl::Status Transfer(int socket, int16_t direction, std::span<char> bytes,
 }  // namespace
 
 absl::Status SendMessage(int socket, const google::protobuf::MessageLite& message,
-                         Clock::time_point deadline) {
+                         TimePoint deadline) {
   const auto length = static_cast<uint32_t>(message.ByteSizeLong());
   std::string bytes(reinterpret_cast<const char*>(&length), sizeof length);
   message.AppendToString(&bytes);
@@ -43,7 +42,7 @@ absl::Status SendMessage(int socket, const google::protobuf::MessageLite& messag
 }
 
 absl::Status ReceiveMessage(int socket, google::protobuf::MessageLite& message,
-                            Clock::time_point deadline) {
+                            TimePoint deadline) {
   uint32_t length = 0;
   RETURN_IF_ERROR(
       Transfer(socket, POLLIN, {reinterpret_cast<char*>(&length), sizeof length}, deadline));

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "absl/status/status.h"
-#include "daemon/system/mutex.h"
+#include "daemon/base/clock.h"
 #include "google/protobuf/message_lite.h"
 
 namespace accelslice {
@@ -12,9 +12,8 @@ inline constexpr int kWorkerSocket = 3;
 
 // Both give kDeadlineExceeded after `deadline`, and kUnavailable once the other end is closed.
 absl::Status SendMessage(int socket, const google::protobuf::MessageLite& message,
-                         Clock::time_point deadline);
+                         TimePoint deadline);
 // kDataLoss for a message that is garbled or longer than 4 MiB.
-absl::Status ReceiveMessage(int socket, google::protobuf::MessageLite& message,
-                            Clock::time_point deadline);
+absl::Status ReceiveMessage(int socket, google::protobuf::MessageLite& message, TimePoint deadline);
 
 }  // namespace accelslice

@@ -7,7 +7,7 @@
 #include <optional>
 #include <string>
 
-#include "daemon/system/mutex.h"
+#include "daemon/base/mutex.h"
 #include "hal/backend.h"
 #include "hal/files.h"
 

@@ -9,119 +9,77 @@
 #include "daemon/cdi/spec_directory.h"
 #include "hal/files.h"
 #include "hal/status.h"
+#include "nlohmann/json.hpp"
 #include "proto/device_plugin.pb.h"
-#include "rapidjson/document.h"
-#include "rapidjson/error/en.h"
 
 namespace accelslice {
 namespace {
 
-using rapidjson::Value;
+using nlohmann::json;
 
 constexpr size_t kMaxBytes = size_t{32} << 20;
 
-// Kept from one entry to the next, with the memory that it has allocated.
-struct Scratch {
+void ReadAllocateResponse(const json& base64, Assignment& assignment) {
   std::string bytes;
-  v1beta1::RecordedAllocation reply;
-};
-
-void ReadReply(const Value& base64, Scratch& scratch, Assignment& assignment) {
-  auto& [bytes, reply] = scratch;
-  if (!base64.IsString() ||
-      !absl::Base64Unescape({base64.GetString(), base64.GetStringLength()}, &bytes) ||
-      !reply.ParseFromString(bytes)) {
+  v1beta1::ContainerAllocateResponse response;
+  if (!base64.is_string() || !absl::Base64Unescape(base64.get_ref<const std::string&>(), &bytes) ||
+      !response.ParseFromString(bytes)) {
     return;
   }
-  for (const auto& node : reply.nodes()) assignment.nodes.insert(node.container_path());
-  for (const auto& device : reply.cdi_devices()) {
+  for (const auto& device : response.devices()) assignment.nodes.insert(device.container_path());
+  for (const auto& device : response.cdi_devices()) {
     absl::string_view name = device.name();
     if (absl::ConsumePrefix(&name, kCdiKind) && absl::ConsumePrefix(&name, "=") && !name.empty() &&
         std::ranges::all_of(name, absl::ascii_isxdigit)) {
-      assignment.receipt = std::string(name);
-      assignment.receipt_is_cdi_name = true;
+      assignment.allocation_id = std::string(name);
+      assignment.has_cdi_name = true;
       return;
     }
   }
-  const auto annotation = reply.annotations().find(ReceiptAnnotation(assignment.resource));
-  if (annotation != reply.annotations().end()) assignment.receipt = annotation->second;
+  const auto annotation = response.annotations().find(AllocationIdAnnotation(assignment.resource));
+  if (annotation != response.annotations().end()) assignment.allocation_id = annotation->second;
 }
 
-// Go writes an empty list or map as null, so the functions below take that for one.
-
-// Null unless `object` is an object with such a member.
-const Value* Member(const Value* object, const char* name) {
-  if (object == nullptr || !object->IsObject()) return nullptr;
-  const auto member = object->FindMember(name);
-  return member == object->MemberEnd() ? nullptr : &member->value;
-}
-
-bool ReadText(const Value* value, std::string& text) {
-  if (value == nullptr || !value->IsString()) return false;
-  text.assign(value->GetString(), value->GetStringLength());
-  return true;
-}
-
-bool ReadIds(const Value* by_numa_node, std::vector<std::string>& ids) {
-  if (by_numa_node == nullptr) return false;
-  if (!by_numa_node->IsObject()) return by_numa_node->IsNull();
-  for (const auto& node : by_numa_node->GetObject()) {
-    if (node.value.IsNull()) continue;
-    if (!node.value.IsArray()) return false;
-    for (const Value& id : node.value.GetArray()) {
-      if (!ReadText(&id, ids.emplace_back())) return false;
+// Throws json::exception. Go writes an empty list or map as null.
+Assignment ReadEntry(const json& entry) {
+  Assignment assignment = {entry.at("ContainerName"), entry.at("ResourceName")};
+  if (const json& by_numa_node = entry.at("DeviceIDs"); !by_numa_node.is_null()) {
+    for (const auto& [numa_node, ids] : by_numa_node.get_ref<const json::object_t&>()) {
+      if (!ids.is_null())
+        std::ranges::move(ids.get<std::vector<std::string>>(), std::back_inserter(assignment.ids));
     }
   }
-  std::ranges::sort(ids);
-  return true;
+  std::ranges::sort(assignment.ids);
+  if (entry.contains("AllocResp")) ReadAllocateResponse(entry.at("AllocResp"), assignment);
+  return assignment;
 }
 
-absl::Status Garbled(absl::string_view cause) {
-  return absl::DataLossError(absl::StrCat("cut off or garbled: ", cause));
+}  // namespace
+
+std::string AllocationIdAnnotation(absl::string_view resource) {
+  return "receipt.accelslice.io/" + absl::StrReplaceAll(resource, {{"/", "_"}});
 }
 
-absl::StatusOr<Checkpoint> ReadEntries(const Value* entries) {
+absl::StatusOr<Checkpoint> ParseCheckpoint(const std::string& text) {
   Checkpoint checkpoint;
-  if (entries != nullptr && entries->IsNull()) return checkpoint;
-  if (entries == nullptr || !entries->IsArray()) return Garbled("it has no PodDeviceEntries");
-  std::string uid;
-  Scratch scratch;
-  for (const Value& entry : entries->GetArray()) {
-    Assignment assignment;
-    if (!ReadText(Member(&entry, "PodUID"), uid) ||
-        !ReadText(Member(&entry, "ContainerName"), assignment.container) ||
-        !ReadText(Member(&entry, "ResourceName"), assignment.resource) ||
-        !ReadIds(Member(&entry, "DeviceIDs"), assignment.ids)) {
-      return Garbled("an entry lacks its pod, container, resource or ids");
+  try {
+    const json document = json::parse(text);
+    const json& entries = document.at("Data").at("PodDeviceEntries");
+    if (entries.is_null()) return checkpoint;
+    for (const json& entry : entries.get_ref<const json::array_t&>()) {
+      checkpoint[entry.at("PodUID")].push_back(ReadEntry(entry));
     }
-    if (const Value* text = Member(&entry, "AllocResp")) ReadReply(*text, scratch, assignment);
-    checkpoint[uid].push_back(std::move(assignment));
+  } catch (const json::exception& error) {
+    // The text that the parser quotes may be long, and need not be UTF-8.
+    const std::string cause = error.what();
+    return absl::DataLossError("cut off or garbled: " + absl::CHexEscape(cause.substr(0, 160)));
   }
-  for (auto& [pod, assignments] : checkpoint) {
+  for (auto& [uid, assignments] : checkpoint) {
     std::ranges::sort(assignments, {}, [](const Assignment& assignment) {
       return std::tie(assignment.container, assignment.resource);
     });
   }
   return checkpoint;
-}
-
-}  // namespace
-
-std::string ReceiptAnnotation(absl::string_view resource) {
-  return "receipt.accelslice.io/" + absl::StrReplaceAll(resource, {{"/", "_"}});
-}
-
-// Every new pod waits for this, and RapidJSON is faster than nlohmann's parser.
-absl::StatusOr<Checkpoint> ParseCheckpoint(std::string text) {
-  // RapidJSON's own check doubles its time.
-  if (!google::protobuf::internal::IsStructurallyValidUTF8(text)) return Garbled("it is not UTF-8");
-  rapidjson::Document document;
-  document.ParseInsitu<rapidjson::kParseIterativeFlag>(text.data());
-  if (document.HasParseError()) {
-    return Garbled(absl::StrCat("at byte ", document.GetErrorOffset(), ": ",
-                                rapidjson::GetParseError_En(document.GetParseError())));
-  }
-  return ReadEntries(Member(Member(&document, "Data"), "PodDeviceEntries"));
 }
 
 CheckpointFile::CheckpointFile(const std::string& device_plugin_directory)

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "daemon/system/mutex.h"
+#include "daemon/base/mutex.h"
 
 namespace accelslice {
 
@@ -19,8 +19,8 @@ struct Assignment {
   std::string resource;
   std::vector<std::string> ids;  // Sorted.
   // The random name that our Allocate put in its reply; empty if another plugin made the reply.
-  std::string receipt;
-  bool receipt_is_cdi_name = false;
+  std::string allocation_id;
+  bool has_cdi_name = false;
   // The device nodes in that reply, as the container sees them.
   std::set<std::string> nodes;
 };
@@ -28,10 +28,10 @@ struct Assignment {
 // By pod UID. A pod's assignments are in the order of container name and resource.
 using Checkpoint = std::map<std::string, std::vector<Assignment>>;
 
-// The annotation that carries the receipt in a reply that has no CDI name.
-std::string ReceiptAnnotation(absl::string_view resource);
+// The annotation that carries the allocation id in a reply that has no CDI name.
+std::string AllocationIdAnnotation(absl::string_view resource);
 
-absl::StatusOr<Checkpoint> ParseCheckpoint(std::string text);
+absl::StatusOr<Checkpoint> ParseCheckpoint(const std::string& text);
 
 // Thread-safe. Reads the file at every call, and parses it when its content has changed.
 class CheckpointFile {

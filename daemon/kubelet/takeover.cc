@@ -12,8 +12,8 @@ namespace {
 
 std::vector<const Device*> DevicesOffering(const Snapshot& snapshot, const std::string& resource) {
   std::vector<const Device*> devices;
-  for (const auto& [backend, fleet] : snapshot.fleets) {
-    for (const Device& device : fleet->devices) {
+  for (const auto& [backend, scanned] : snapshot.backends) {
+    for (const Device& device : scanned->devices) {
       if (device.resource == resource || device.attributes.Text(kVendorResource) == resource) {
         devices.push_back(&device);
       }
@@ -38,10 +38,10 @@ const Device* TheOne(const std::vector<const Device*>& devices, Predicate matche
 // Once an inherited id has been adopted, the kubelet can pass it on to another pod.
 const std::vector<DeviceId>* AdoptedAs(const Snapshot& snapshot, const Assignment& assignment) {
   for (const auto& [uid, grant] : snapshot.records->grants) {
-    for (const Holder& holder : grant->claim.holders) {
-      const auto ids = holder.ids.find(assignment.resource);
-      if (ids != holder.ids.end() && ids->second == assignment.ids && !holder.whole.empty())
-        return &holder.whole;
+    for (const ContainerRequest& container : grant->request.containers) {
+      const auto ids = container.ids.find(assignment.resource);
+      if (ids != container.ids.end() && ids->second == assignment.ids && !container.whole.empty())
+        return &container.whole;
     }
   }
   return nullptr;
@@ -55,7 +55,7 @@ bool AllOurs(const Snapshot& snapshot, const Assignment& assignment) {
 }  // namespace
 
 bool IsInherited(const Snapshot& snapshot, const Assignment& assignment) {
-  return assignment.receipt.empty() && !AllOurs(snapshot, assignment) &&
+  return assignment.allocation_id.empty() && !AllOurs(snapshot, assignment) &&
          !DevicesOffering(snapshot, assignment.resource).empty();
 }
 
@@ -73,7 +73,7 @@ absl::StatusOr<std::vector<DeviceId>> DevicesOf(const Snapshot& snapshot,
     });
     if (owner == nullptr) continue;
     // Under an id of ours, nodes prove nothing: those of a device that has gone may be another's.
-    if (assignment.receipt.empty() ||
+    if (assignment.allocation_id.empty() ||
         !absl::StartsWith(assignment.ids.front(), owner->backend + "-")) {
       found.insert(owner->id);
     }
@@ -92,32 +92,32 @@ absl::StatusOr<std::vector<DeviceId>> DevicesOf(const Snapshot& snapshot,
   return std::vector<DeviceId>(found.begin(), found.end());
 }
 
-Promises PromisesIn(const Checkpoint& checkpoint, const Snapshot& snapshot) {
-  Promises promises;
+Reservations ReservationsIn(const Checkpoint& checkpoint, const Snapshot& snapshot) {
+  Reservations reservations;
   // Every token passes here, and AllOurs would search the devices and word an error for each.
   std::unordered_set<std::string_view> our_ids;
-  for (const auto& [backend, fleet] : snapshot.fleets) {
-    for (const Device& device : fleet->devices) our_ids.insert(device.id.str());
+  for (const auto& [backend, scanned] : snapshot.backends) {
+    for (const Device& device : scanned->devices) our_ids.insert(device.id.str());
   }
   const auto is_ours = [&](const std::string& id) { return our_ids.contains(id); };
   for (const auto& [uid, assignments] : checkpoint) {
     for (const Assignment& assignment : assignments) {
-      if (assignment.receipt.empty()) promises.foreign.insert(assignment.resource);
+      if (assignment.allocation_id.empty()) reservations.foreign.insert(assignment.resource);
       if (IsInherited(snapshot, assignment)) {
         const absl::StatusOr<std::vector<DeviceId>> devices = DevicesOf(snapshot, assignment);
         for (const DeviceId& id : devices.value_or(std::vector<DeviceId>()))
-          promises.inherited[id] = uid;
+          reservations.inherited[id] = uid;
         if (devices.ok()) continue;
         for (const Device* device : DevicesOffering(snapshot, assignment.resource)) {
-          promises.withheld[device->resource] = absl::StrCat(
+          reservations.withheld[device->resource] = absl::StrCat(
               "pod ", uid, " has a device from another plugin, and ", devices.status().message());
         }
       } else if (std::ranges::all_of(assignment.ids, is_ours)) {
-        for (const std::string& id : assignment.ids) promises.allocated[DeviceId(id)] = uid;
+        for (const std::string& id : assignment.ids) reservations.allocated[DeviceId(id)] = uid;
       }
     }
   }
-  return promises;
+  return reservations;
 }
 
 }  // namespace accelslice

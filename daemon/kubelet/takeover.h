@@ -18,6 +18,6 @@ bool IsInherited(const Snapshot& snapshot, const Assignment& assignment);
 absl::StatusOr<std::vector<DeviceId>> DevicesOf(const Snapshot& snapshot,
                                                 const Assignment& assignment);
 
-Promises PromisesIn(const Checkpoint& checkpoint, const Snapshot& snapshot);
+Reservations ReservationsIn(const Checkpoint& checkpoint, const Snapshot& snapshot);
 
 }  // namespace accelslice

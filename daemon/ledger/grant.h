@@ -12,10 +12,10 @@
 
 namespace accelslice {
 
-struct Pod {
+struct ObjectReference {
   // "ml/trainer", or the UID where the name is not known.
   std::string Describe() const { return name.empty() ? uid : name_space + "/" + name; }
-  bool operator==(const Pod&) const = default;
+  bool operator==(const ObjectReference&) const = default;
 
   std::string uid;
   std::string name_space;
@@ -23,10 +23,10 @@ struct Pod {
 };
 
 // One container's ask of one resource: whole devices, or a slice.
-struct Holder {
-  bool operator==(const Holder&) const = default;
+struct ContainerRequest {
+  bool operator==(const ContainerRequest&) const = default;
 
-  std::string container;
+  std::string name;
   std::string resource;  // As in Device::resource.
 
   std::vector<DeviceId> whole;
@@ -44,15 +44,15 @@ struct Holder {
   std::optional<DeviceId> device;
 };
 
-struct Claim {
-  Pod pod;
+struct AllocationRequest {
+  ObjectReference owner;
   // Of several that share a slice or a device, the last owns it and the others borrow it.
-  std::vector<Holder> holders;
-  bool operator==(const Claim&) const = default;
+  std::vector<ContainerRequest> containers;
+  bool operator==(const AllocationRequest&) const = default;
 };
 
 struct Grant {
-  Claim claim;
+  AllocationRequest request;
   std::vector<Slice> slices;
   // Where its devices were, so that a card is not granted again under a new id.
   std::map<DeviceId, PciAddress> addresses;
@@ -62,7 +62,7 @@ struct Grant {
 // All that the ledger stores.
 struct Records {
   std::map<std::string, std::shared_ptr<const Grant>> grants;  // By pod UID.
-  // Slices of ended grants whose carvings may still exist. They count as used.
+  // Slices of ended grants whose partitions may still exist. They count as used.
   std::vector<Slice> leftovers;
   // Devices that take no new pods, each with the operator's reason.
   std::map<DeviceId, std::string> cordons;

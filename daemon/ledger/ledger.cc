@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <tuple>
 
-#include "daemon/ledger/access.h"
+#include "daemon/base/log.h"
+#include "daemon/ledger/container_access.h"
 #include "daemon/ledger/placement.h"
-#include "daemon/system/log.h"
 #include "hal/status.h"
 
 namespace accelslice {
@@ -15,9 +15,9 @@ bool SameButForReadings(const Device& a, const Device& b) {
   const auto fields = [](const Device& device) {
     // A new field fails to compile here, instead of going unnoticed.
     const auto& [id, backend, model, driver, resource, form, address, numa_node, peers, memory, gib,
-                 cores, nodes, unsliceable, health, readings, carvings, attributes] = device;
+                 cores, nodes, unsliceable, health, readings, partitions, attributes] = device;
     return std::tie(id, backend, model, driver, resource, form, address, numa_node, peers, memory,
-                    gib, cores, nodes, unsliceable, health, carvings, attributes);
+                    gib, cores, nodes, unsliceable, health, partitions, attributes);
   };
   return fields(a) == fields(b);
 }
@@ -25,23 +25,24 @@ bool SameButForReadings(const Device& a, const Device& b) {
 bool AnyGrantNeeds(const Records& records, const Slice& leftover) {
   return std::ranges::any_of(records.grants, [&](const auto& entry) {
     return std::ranges::any_of(entry.second->slices, [&](const Slice& slice) {
-      return slice.device == leftover.device && slice.carving == leftover.carving;
+      return slice.device == leftover.device && slice.partition == leftover.partition;
     });
   });
 }
 
-bool LacksCarving(const Snapshot& snapshot, const Grant& grant) {
+bool LacksPartition(const Snapshot& snapshot, const Grant& grant) {
   return std::ranges::any_of(grant.slices, [&](const Slice& slice) {
     const absl::StatusOr<Snapshot::Found> found = snapshot.Find(slice.device);
-    return found.ok() && !slice.carving.empty() && !found->device->carvings.contains(slice.carving);
+    return found.ok() && !slice.partition.empty() &&
+           !found->device->partitions.contains(slice.partition);
   });
 }
 
-std::vector<std::string> BackendsOf(const Snapshot& snapshot, const Claim& claim) {
+std::vector<std::string> BackendsOf(const Snapshot& snapshot, const AllocationRequest& request) {
   std::vector<std::string> backends;
-  for (const auto& [backend, fleet] : snapshot.fleets) {
-    if (std::ranges::find_first_of(fleet->devices, claim.holders, {}, &Device::resource,
-                                   &Holder::resource) != fleet->devices.end()) {
+  for (const auto& [backend, scanned] : snapshot.backends) {
+    if (std::ranges::find_first_of(scanned->devices, request.containers, {}, &Device::resource,
+                                   &ContainerRequest::resource) != scanned->devices.end()) {
       backends.push_back(backend);
     }
   }
@@ -49,16 +50,16 @@ std::vector<std::string> BackendsOf(const Snapshot& snapshot, const Claim& claim
 }
 
 void LogGrant(absl::string_view verb, const Grant& grant) {
-  const std::string pod = grant.claim.pod.Describe();
-  for (const Holder& holder : grant.claim.holders) {
-    for (const DeviceId& id : holder.whole) {
+  const std::string pod = grant.request.owner.Describe();
+  for (const ContainerRequest& container : grant.request.containers) {
+    for (const DeviceId& id : container.whole) {
       Log(LogLevel::kInfo, verb, " ", id.str(), ", whole: pod ", pod, ", container ",
-          holder.container);
+          container.name);
     }
-    if (!holder.slice) continue;
-    const Slice& slice = grant.slices[*holder.slice];
+    if (!container.slice) continue;
+    const Slice& slice = grant.slices[*container.slice];
     Log(LogLevel::kInfo, verb, " ", slice.device.str(), ", ", slice.memory.count(), " MiB and ",
-        slice.core_percent, "%: pod ", pod, ", container ", holder.container);
+        slice.core_percent, "%: pod ", pod, ", container ", container.name);
   }
 }
 
@@ -80,19 +81,19 @@ void Ledger::Subscribe(std::function<void()> listener) {
   listeners_.push_back(std::move(listener));
 }
 
-void Ledger::Observe(std::shared_ptr<const Fleet> fleet) {
+void Ledger::Observe(std::shared_ptr<const BackendDevices> scanned) {
   Publish([&](Snapshot& next) {
-    std::shared_ptr<const Fleet>& known = next.fleets[fleet->backend];
-    if (!known || !std::ranges::equal(known->devices, fleet->devices, SameButForReadings)) {
+    std::shared_ptr<const BackendDevices>& known = next.backends[scanned->backend];
+    if (!known || !std::ranges::equal(known->devices, scanned->devices, SameButForReadings)) {
       ++next.hardware_version;
     }
-    known = std::move(fleet);
+    known = std::move(scanned);
   });
 }
 
-void Ledger::Promise(Promises promises) {
-  if (promises == snapshot()->promises) return;
-  Publish([&](Snapshot& next) { next.promises = std::move(promises); });
+void Ledger::Reserve(Reservations reservations) {
+  if (reservations == snapshot()->reservations) return;
+  Publish([&](Snapshot& next) { next.reservations = std::move(reservations); });
 }
 
 absl::StatusOr<std::vector<DeviceId>> Ledger::Cordon(const std::string& name,
@@ -114,31 +115,31 @@ absl::StatusOr<std::vector<DeviceId>> Ledger::Cordon(const std::string& name,
 
 void Ledger::Reshape(const std::string& backend,
                      const std::function<void(const std::set<DeviceId>&)>& change) {
-  const MutexLock turn(TurnOf(backend));
+  const MutexLock turn(BackendLock(backend));
   change(snapshot()->HeldDevices());
 }
 
-absl::StatusOr<bool> Ledger::Admit(const Claim& claim) {
-  const Turns turns = TakeTurns(claim);
-  const Grant* held = turns.snapshot->GrantOf(claim.pod.uid);
-  if (held == nullptr || held->claim != claim) {
-    ASSIGN_OR_RETURN(const Grant grant, Place(*turns.snapshot, claim));
+absl::StatusOr<bool> Ledger::Admit(const AllocationRequest& request) {
+  const BackendLocks locks = LockBackends(request);
+  const Grant* held = locks.snapshot->GrantOf(request.owner.uid);
+  if (held == nullptr || held->request != request) {
+    ASSIGN_OR_RETURN(const Grant grant, Place(*locks.snapshot, request));
     RETURN_IF_ERROR(Record(grant));
-    if (held == nullptr) RETURN_IF_ERROR(CarveNew(grant));
+    if (held == nullptr) RETURN_IF_ERROR(CreateNewPartitions(grant));
     LogGrant("granted", grant);
   }
-  return Remake(claim.pod.uid);
+  return Remake(request.owner.uid);
 }
 
 absl::Status Ledger::Repair() {
   absl::Status first_failure;
   const std::shared_ptr<const Snapshot> now = snapshot();
   for (const auto& [uid, grant] : now->records->grants) {
-    const Turns turns = TakeTurns(grant->claim);
+    const BackendLocks locks = LockBackends(grant->request);
     const absl::Status status = Remake(uid).status();
     // A device that is absent, or not scanned yet, is repaired when it appears.
     if (absl::IsNotFound(status)) continue;
-    first_failure.Update(Annotate(status, grant->claim.pod.Describe()));
+    first_failure.Update(Annotate(status, grant->request.owner.Describe()));
   }
   return first_failure;
 }
@@ -156,64 +157,64 @@ absl::Status Ledger::DestroyLeftovers() {
   absl::Status first_failure;
   const std::shared_ptr<const Snapshot> now = snapshot();
   for (const Slice& leftover : now->records->leftovers) {
-    first_failure.Update(
-        Annotate(Destroy(leftover), absl::StrCat(leftover.carving, " of ", leftover.device.str())));
+    first_failure.Update(Annotate(Destroy(leftover),
+                                  absl::StrCat(leftover.partition, " of ", leftover.device.str())));
   }
   return first_failure;
 }
 
-Ledger::Turns Ledger::TakeTurns(const Claim& claim) {
+Ledger::BackendLocks Ledger::LockBackends(const AllocationRequest& request) {
   while (true) {
-    const std::vector<std::string> backends = BackendsOf(*snapshot(), claim);
-    Turns turns;
-    for (const std::string& backend : backends) turns.locks.emplace_back(TurnOf(backend));
-    turns.snapshot = snapshot();
+    const std::vector<std::string> backends = BackendsOf(*snapshot(), request);
+    BackendLocks locks;
+    for (const std::string& backend : backends) locks.locks.emplace_back(BackendLock(backend));
+    locks.snapshot = snapshot();
     // A backend's devices may have appeared while we waited.
-    if (BackendsOf(*turns.snapshot, claim) == backends) return turns;
+    if (BackendsOf(*locks.snapshot, request) == backends) return locks;
   }
 }
 
-Mutex& Ledger::TurnOf(const std::string& backend) {
+Mutex& Ledger::BackendLock(const std::string& backend) {
   const MutexLock lock(mutex_);
-  return turns_[backend];
+  return backend_locks_[backend];
 }
 
 absl::Status Ledger::Record(const Grant& grant) {
   const MutexLock lock(write_mutex_);
-  const std::string& uid = grant.claim.pod.uid;
+  const std::string& uid = grant.request.owner.uid;
   const std::shared_ptr<const Snapshot> now = snapshot();
   if (const Grant* held = now->GrantOf(uid)) RETURN_IF_ERROR(RemoveSpecs(*held));
   return Commit([&](Records& records) { records.grants[uid] = std::make_shared<Grant>(grant); });
 }
 
-absl::Status Ledger::CarveNew(const Grant& grant) {
+absl::Status Ledger::CreateNewPartitions(const Grant& grant) {
   for (size_t i = 0; i < grant.slices.size(); ++i) {
-    const absl::Status status = Carve(grant.slices[i]);
+    const absl::Status status = CreatePartition(grant.slices[i]);
     if (status.ok()) continue;
     // No container has started, so the pod is free to try elsewhere.
-    RETURN_IF_ERROR(Drop(grant.claim.pod.uid, absl::IsAlreadyExists(status) ? i : i + 1));
+    RETURN_IF_ERROR(Drop(grant.request.owner.uid, absl::IsAlreadyExists(status) ? i : i + 1));
     return status;
   }
   return absl::OkStatus();
 }
 
-absl::Status Ledger::Carve(const Slice& slice) {
-  if (slice.carving.empty()) return absl::OkStatus();
+absl::Status Ledger::CreatePartition(const Slice& slice) {
+  if (slice.partition.empty()) return absl::OkStatus();
   const std::shared_ptr<const Snapshot> now = snapshot();
   ASSIGN_OR_RETURN(const Snapshot::Found found, now->Find(slice.device));
-  return Annotate(hardware_.Carve(found.device->backend, slice),
-                  absl::StrCat("cannot make ", slice.carving, " on ", slice.device.str()));
+  return Annotate(hardware_.CreatePartition(found.device->backend, slice),
+                  absl::StrCat("cannot make ", slice.partition, " on ", slice.device.str()));
 }
 
 absl::StatusOr<bool> Ledger::Remake(const std::string& pod_uid) {
   const std::shared_ptr<const Snapshot> now = snapshot();
   if (const Grant* grant = now->GrantOf(pod_uid)) {
-    if (LacksCarving(*now, *grant)) {
+    if (LacksPartition(*now, *grant)) {
       // A save that failed may still have taken the grant off the disk.
       const MutexLock lock(write_mutex_);
       RETURN_IF_ERROR(store_.Save(*snapshot()->records));
     }
-    for (const Slice& slice : grant->slices) RETURN_IF_ERROR(Carve(slice));
+    for (const Slice& slice : grant->slices) RETURN_IF_ERROR(CreatePartition(slice));
   }
   return WriteSpecs(pod_uid);
 }
@@ -224,25 +225,25 @@ absl::StatusOr<bool> Ledger::WriteSpecs(const std::string& pod_uid) {
   const Grant* grant = now->GrantOf(pod_uid);
   if (grant == nullptr) return absl::NotFoundError("the pod has ended");
   bool wrote_any = false;
-  for (const Holder& holder : grant->claim.holders) {
-    if (holder.cdi_names.empty()) continue;
+  for (const ContainerRequest& container : grant->request.containers) {
+    if (container.cdi_names.empty()) continue;
     ASSIGN_OR_RETURN(const ContainerEdits edits,
-                     holder.slice ? SliceAccess(*now, grant->slices[*holder.slice])
-                                  : WholeAccess(*now, holder.whole));
-    ASSIGN_OR_RETURN(const bool wrote, specs_.Write(*grant, holder, edits));
+                     container.slice ? SliceEdits(*now, grant->slices[*container.slice])
+                                     : WholeDeviceEdits(*now, container.whole));
+    ASSIGN_OR_RETURN(const bool wrote, specs_.Write(*grant, container, edits));
     wrote_any |= wrote;
   }
   return wrote_any;
 }
 
 absl::Status Ledger::RemoveSpecs(const Grant& grant) {
-  for (const Holder& holder : grant.claim.holders) {
-    if (!holder.cdi_names.empty()) RETURN_IF_ERROR(specs_.Remove(holder));
+  for (const ContainerRequest& container : grant.request.containers) {
+    if (!container.cdi_names.empty()) RETURN_IF_ERROR(specs_.Remove(container));
   }
   return absl::OkStatus();
 }
 
-absl::Status Ledger::Drop(const std::string& pod_uid, size_t carved) {
+absl::Status Ledger::Drop(const std::string& pod_uid, size_t partitioned) {
   const MutexLock lock(write_mutex_);
   const std::shared_ptr<const Snapshot> now = snapshot();
   const Grant* grant = now->GrantOf(pod_uid);
@@ -251,8 +252,8 @@ absl::Status Ledger::Drop(const std::string& pod_uid, size_t carved) {
   RETURN_IF_ERROR(RemoveSpecs(*grant));
   return Commit([&](Records& records) {
     records.grants.erase(pod_uid);
-    for (size_t i = 0; i < std::min(carved, grant->slices.size()); ++i) {
-      if (!grant->slices[i].carving.empty()) records.leftovers.push_back(grant->slices[i]);
+    for (size_t i = 0; i < std::min(partitioned, grant->slices.size()); ++i) {
+      if (!grant->slices[i].partition.empty()) records.leftovers.push_back(grant->slices[i]);
     }
   });
 }
@@ -260,9 +261,9 @@ absl::Status Ledger::Drop(const std::string& pod_uid, size_t carved) {
 absl::Status Ledger::Destroy(const Slice& leftover) {
   const std::shared_ptr<const Snapshot> before = snapshot();
   ASSIGN_OR_RETURN(const Snapshot::Found found, before->Find(leftover.device));
-  const MutexLock turn(TurnOf(found.device->backend));
+  const MutexLock turn(BackendLock(found.device->backend));
   if (!AnyGrantNeeds(*snapshot()->records, leftover)) {
-    RETURN_IF_ERROR(hardware_.Release(found.device->backend, leftover));
+    RETURN_IF_ERROR(hardware_.DestroyPartition(found.device->backend, leftover));
   }
   const MutexLock lock(write_mutex_);
   return Commit([&](Records& records) { std::erase(records.leftovers, leftover); });
@@ -283,7 +284,7 @@ void Ledger::Publish(const std::function<void(Snapshot&)>& edit) {
     edit(*next);
     const std::shared_ptr<const Snapshot> before = std::exchange(snapshot_, next);
     if (next->hardware_version == before->hardware_version && next->records == before->records &&
-        next->promises == before->promises) {
+        next->reservations == before->reservations) {
       return;
     }
   }

@@ -14,9 +14,9 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "daemon/base/mutex.h"
 #include "daemon/ledger/ports.h"
 #include "daemon/ledger/snapshot.h"
-#include "daemon/system/mutex.h"
 
 namespace accelslice {
 
@@ -30,9 +30,9 @@ class Ledger {
   void Subscribe(std::function<void()> listener);
 
   // Takes a backend's latest scan.
-  void Observe(std::shared_ptr<const Fleet> fleet);
+  void Observe(std::shared_ptr<const BackendDevices> scanned);
   // Replaces Snapshot::promises.
-  void Promise(Promises promises);
+  void Reserve(Reservations reservations);
   // Cordons the devices that `name` names (see Snapshot::Named), or without a reason lifts their
   // cordon. Returns them.
   absl::StatusOr<std::vector<DeviceId>> Cordon(const std::string& name,
@@ -43,36 +43,36 @@ class Ledger {
   void Reshape(const std::string& backend,
                const std::function<void(const std::set<DeviceId>& held)>& change);
 
-  // Places the pod (see placement.h), carves its slices and writes its specs, or does none of it.
-  // Repeating the call only remakes what has gone missing. Returns whether it wrote a spec.
-  absl::StatusOr<bool> Admit(const Claim& claim);
-  // Remakes the missing carvings and specs of every grant, as after a reboot.
+  // Places the pod (see placement.h), partitions its slices and writes its specs, or does none of
+  // it. Repeating the call only remakes what has gone missing. Returns whether it wrote a spec.
+  absl::StatusOr<bool> Admit(const AllocationRequest& request);
+  // Remakes the missing partitions and specs of every grant, as after a reboot.
   absl::Status Repair();
 
-  // Removes the pod's specs and its grant. Its carvings become leftovers.
+  // Removes the pod's specs and its grant. Its partitions become leftovers.
   absl::Status End(const std::string& pod_uid);
   // Destroys the leftovers that can be destroyed, and returns the first failure.
   absl::Status DestroyLeftovers();
 
  private:
-  struct Turns {
+  struct BackendLocks {
     std::vector<std::unique_lock<Mutex>> locks;
     std::shared_ptr<const Snapshot> snapshot;  // Taken once all the locks were held.
   };
 
-  // Waits for the turn of each backend that the claim uses. Planning and carving happen in one
-  // turn, so that a plan is never made on a carving that is still in doubt.
-  Turns TakeTurns(const Claim& claim);
-  Mutex& TurnOf(const std::string& backend);
+  // Waits for the turn of each backend that the request uses. Planning and partition happen in one
+  // turn, so that a plan is never made on a partition that is still in doubt.
+  BackendLocks LockBackends(const AllocationRequest& request);
+  Mutex& BackendLock(const std::string& backend);
 
   absl::Status Record(const Grant& grant);
-  absl::Status CarveNew(const Grant& grant);
-  absl::Status Carve(const Slice& slice);
+  absl::Status CreateNewPartitions(const Grant& grant);
+  absl::Status CreatePartition(const Slice& slice);
   absl::StatusOr<bool> Remake(const std::string& pod_uid);
   absl::StatusOr<bool> WriteSpecs(const std::string& pod_uid);
   absl::Status RemoveSpecs(const Grant& grant) ABSL_EXCLUSIVE_LOCKS_REQUIRED(write_mutex_);
-  // Ends a grant of which only the first `carved` slices may have reached the hardware.
-  absl::Status Drop(const std::string& pod_uid, size_t carved);
+  // Ends a grant of which only the first `partitioned` slices may have reached the hardware.
+  absl::Status Drop(const std::string& pod_uid, size_t partitioned);
   absl::Status Destroy(const Slice& leftover);
 
   absl::Status Commit(const std::function<void(Records&)>& edit)
@@ -89,7 +89,7 @@ class Ledger {
 
   mutable Mutex mutex_;
   std::shared_ptr<const Snapshot> snapshot_ ABSL_GUARDED_BY(mutex_);
-  std::map<std::string, Mutex> turns_ ABSL_GUARDED_BY(mutex_);
+  std::map<std::string, Mutex> backend_locks_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace accelslice

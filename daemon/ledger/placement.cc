@@ -4,7 +4,7 @@
 #include <numeric>
 #include <tuple>
 
-#include "daemon/ledger/occupancy.h"
+#include "daemon/ledger/node_state.h"
 #include "hal/status.h"
 
 namespace accelslice {
@@ -36,64 +36,64 @@ struct Need {
   std::optional<DeviceId> device;
 };
 
-std::vector<Need> NeedsOf(const Claim& claim) {
+std::vector<Need> NeedsOf(const AllocationRequest& request) {
   std::vector<Need> needs;
-  for (const Holder& holder : claim.holders) {
-    if (!holder.slice) continue;
-    needs.resize(std::max(needs.size(), *holder.slice + 1));
-    needs[*holder.slice].resource = holder.resource;
-    needs[*holder.slice].device = holder.device;
-    needs[*holder.slice].requests.push_back(holder.request);
+  for (const ContainerRequest& container : request.containers) {
+    if (!container.slice) continue;
+    needs.resize(std::max(needs.size(), *container.slice + 1));
+    needs[*container.slice].resource = container.resource;
+    needs[*container.slice].device = container.device;
+    needs[*container.slice].requests.push_back(container.request);
   }
   return needs;
 }
 
 Mebibytes NominalSize(const Device& device) { return Mebibytes::FromGib(device.nominal_gib); }
 
-absl::StatusOr<Slice> PlanOn(const Occupied& occupied, const Need& need) {
-  RETURN_IF_ERROR(occupied.OpenToSlices());
-  const Mebibytes size = NominalSize(occupied.device());
+absl::StatusOr<Slice> PlanOn(const DeviceState& state, const Need& need) {
+  RETURN_IF_ERROR(state.OpenToSlices());
+  const Mebibytes size = NominalSize(state.device());
   if (need.Memory() > size) {
     return absl::ResourceExhaustedError(absl::StrCat("it has ", Describe(size), " in all"));
   }
-  return occupied.planner->Plan(need.Covering(size), *occupied.tenancy, occupied.host);
+  return state.planner->Plan(need.Covering(size), *state.usage, state.host);
 }
 
 // The devices that could be asked for `need`, the fullest first.
-std::vector<Occupied*> Candidates(Occupancy& occupancy, const Need& need) {
-  std::vector<std::pair<std::tuple<bool, int, bool, int>, Occupied*>> ranked;
-  for (Occupied& occupied : occupancy.devices()) {
-    const Device& device = occupied.device();
+std::vector<DeviceState*> Candidates(NodeState& node_state, const Need& need) {
+  std::vector<std::pair<std::tuple<bool, int, bool, int>, DeviceState*>> ranked;
+  for (DeviceState& state : node_state.devices()) {
+    const Device& device = state.device();
     if (device.resource != need.resource || need.device.value_or(device.id) != device.id) continue;
-    const Capacity free = occupied.Remaining();
+    const Capacity free = state.Remaining();
     // Let a card drain that a pod waits to have whole. Of two equals, spare the one that can still
     // be given whole.
     ranked.push_back(
-        {{occupied.promised, free.memory_gib, device.form != Form::kSliced, free.core_percent},
-         &occupied});
+        {{state.reserved, free.memory_gib, device.form != Form::kSliced, free.core_percent},
+         &state});
   }
   std::ranges::sort(ranked);
-  std::vector<Occupied*> candidates;
+  std::vector<DeviceState*> candidates;
   candidates.reserve(ranked.size());
-  for (const auto& [rank, occupied] : ranked) candidates.push_back(occupied);
+  for (const auto& [rank, state] : ranked) candidates.push_back(state);
   return candidates;
 }
 
-absl::Status NoRoom(std::span<Occupied* const> candidates, const Need& need) {
+absl::Status NoRoom(std::span<DeviceState* const> candidates, const Need& need) {
   if (candidates.empty()) {
     return absl::UnavailableError(absl::StrCat("this node has no ", need.resource, " device now"));
   }
   Mebibytes largest;
-  for (const Occupied* occupied : candidates) {
-    largest = std::max(largest, NominalSize(occupied->device()));
+  for (const DeviceState* state : candidates) {
+    largest = std::max(largest, NominalSize(state->device()));
   }
   if (need.Memory() > largest) {
     return absl::InvalidArgumentError(absl::StrCat(
         "a slice lies on one device, and no device has ", Describe(need.Memory()),
         " (largest: ", Describe(largest), "); ask for less, or for whole ", need.resource));
   }
-  const Occupied& most = *std::ranges::max(candidates, {}, [](const Occupied* occupied) {
-    return std::pair(occupied->Remaining().memory_gib, occupied->OpenToSlices().ok());
+  const DeviceState& most = *std::ranges::max(candidates, {}, [](const DeviceState* state) {
+    return std::pair(state->Remaining().memory_gib, state->OpenToSlices().ok());
   });
   const Capacity free = most.Remaining();
   const Request asked = need.Covering(largest);
@@ -113,8 +113,8 @@ absl::Status NoRoom(std::span<Occupied* const> candidates, const Need& need) {
 // that its second would fit.
 class Packer {
  public:
-  Packer(Occupancy& occupancy, std::span<const Need> needs)
-      : occupancy_(occupancy), needs_(needs), order_(needs.size()), slices_(needs.size()) {
+  Packer(NodeState& node_state, std::span<const Need> needs)
+      : node_state_(node_state), needs_(needs), order_(needs.size()), slices_(needs.size()) {
     std::iota(order_.begin(), order_.end(), 0);
     std::ranges::stable_sort(order_, std::greater(), [&](size_t i) { return needs[i].Memory(); });
   }
@@ -130,21 +130,21 @@ class Packer {
   bool Pack(size_t depth) {
     if (depth == order_.size()) return true;
     const Need& need = needs_[order_[depth]];
-    const std::vector<Occupied*> candidates = Candidates(occupancy_, need);
-    for (Occupied* occupied : candidates) {
-      absl::StatusOr<Slice> slice = PlanOn(*occupied, need);
+    const std::vector<DeviceState*> candidates = Candidates(node_state_, need);
+    for (DeviceState* state : candidates) {
+      absl::StatusOr<Slice> slice = PlanOn(*state, need);
       if (!slice.ok()) continue;
       slices_[order_[depth]] = *std::move(slice);
-      occupied->tenancy->slices.push_back(&slices_[order_[depth]]);
+      state->usage->slices.push_back(&slices_[order_[depth]]);
       if (Pack(depth + 1)) return true;
-      occupied->tenancy->slices.pop_back();
+      state->usage->slices.pop_back();
       if (--backtracks_left_ < 0) break;
     }
     if (refusal_.ok()) refusal_ = NoRoom(candidates, need);
     return false;
   }
 
-  Occupancy& occupancy_;
+  NodeState& node_state_;
   std::span<const Need> needs_;
   std::vector<size_t> order_;
   std::vector<Slice> slices_;
@@ -152,34 +152,35 @@ class Packer {
   int backtracks_left_ = 1000;
 };
 
-absl::Status TakeWholeDevices(Occupancy& occupancy, const Promises& promises, const Claim& claim) {
-  for (const Holder& holder : claim.holders) {
-    for (const DeviceId& id : holder.whole) {
-      Occupied* occupied = occupancy.Find(id);
-      if (occupied == nullptr || occupied->device().resource != holder.resource) {
+absl::Status TakeWholeDevices(NodeState& node_state, const Reservations& reservations,
+                              const AllocationRequest& request) {
+  for (const ContainerRequest& container : request.containers) {
+    for (const DeviceId& id : container.whole) {
+      DeviceState* state = node_state.Find(id);
+      if (state == nullptr || state->device().resource != container.resource) {
         return absl::NotFoundError(
-            absl::StrCat("this node has no ", holder.resource, " device ", id.str()));
+            absl::StrCat("this node has no ", container.resource, " device ", id.str()));
       }
-      if (occupied->whole_holder == &claim.pod) continue;
+      if (state->whole_owner == &request.owner) continue;
       // A pod that another plugin started is already on its device, fit for service or not.
-      const auto heir = promises.inherited.find(id);
-      if (heir == promises.inherited.end() || heir->second != claim.pod.uid ||
-          occupied->whole_holder != nullptr) {
-        RETURN_IF_ERROR(Annotate(occupied->OpenWhole(), "waiting for a whole device"));
+      const auto heir = reservations.inherited.find(id);
+      if (heir == reservations.inherited.end() || heir->second != request.owner.uid ||
+          state->whole_owner != nullptr) {
+        RETURN_IF_ERROR(Annotate(state->OpenWhole(), "waiting for a whole device"));
       }
-      occupied->whole_holder = &claim.pod;
+      state->whole_owner = &request.owner;
     }
   }
   return absl::OkStatus();
 }
 
 // A kubelet that has lost its checkpoint leaves out the containers that are running.
-Grant Renewed(const Grant& held, const Claim& claim) {
-  Grant grant = {claim, held.slices, held.addresses};
-  for (const Holder& holder : held.claim.holders) {
-    if (!holder.slice &&
-        std::ranges::count(claim.holders, holder.container, &Holder::container) == 0) {
-      grant.claim.holders.push_back(holder);
+Grant Renewed(const Grant& held, const AllocationRequest& request) {
+  Grant grant = {request, held.slices, held.addresses};
+  for (const ContainerRequest& container : held.request.containers) {
+    if (!container.slice &&
+        std::ranges::count(request.containers, container.name, &ContainerRequest::name) == 0) {
+      grant.request.containers.push_back(container);
     }
   }
   return grant;
@@ -187,24 +188,25 @@ Grant Renewed(const Grant& held, const Claim& claim) {
 
 }  // namespace
 
-absl::StatusOr<Grant> Place(const Snapshot& snapshot, const Claim& claim) {
-  Occupancy occupancy(snapshot, claim.pod.uid);
-  RETURN_IF_ERROR(TakeWholeDevices(occupancy, snapshot.promises, claim));
+absl::StatusOr<Grant> Place(const Snapshot& snapshot, const AllocationRequest& request) {
+  NodeState node_state(snapshot, request.owner.uid);
+  RETURN_IF_ERROR(TakeWholeDevices(node_state, snapshot.reservations, request));
 
-  const Grant* held = snapshot.GrantOf(claim.pod.uid);
-  const std::vector<Need> needs = NeedsOf(claim);
-  Grant grant = held != nullptr ? Renewed(*held, claim) : Grant{claim};
+  const Grant* held = snapshot.GrantOf(request.owner.uid);
+  const std::vector<Need> needs = NeedsOf(request);
+  Grant grant = held != nullptr ? Renewed(*held, request) : Grant{request};
   if (grant.slices.empty()) {
-    ASSIGN_OR_RETURN(grant.slices, Packer(occupancy, needs).Pack());
-  } else if (NeedsOf(held->claim) != needs) {
+    ASSIGN_OR_RETURN(grant.slices, Packer(node_state, needs).Pack());
+  } else if (NeedsOf(held->request) != needs) {
     return absl::FailedPreconditionError(
         "the pod asks for other slices than it holds; delete it and create it again");
   }
   const auto locate = [&](const DeviceId& id) {
-    if (const Occupied* occupied = occupancy.Find(id))
-      grant.addresses[id] = occupied->device().pci_address;
+    if (const DeviceState* state = node_state.Find(id))
+      grant.addresses[id] = state->device().pci_address;
   };
-  for (const Holder& holder : claim.holders) std::ranges::for_each(holder.whole, locate);
+  for (const ContainerRequest& container : request.containers)
+    std::ranges::for_each(container.whole, locate);
   std::ranges::for_each(grant.slices, locate, &Slice::device);
   return grant;
 }

@@ -12,6 +12,6 @@ namespace accelslice {
 //
 // A pod that already has a grant keeps its slices. The kubelet allocates a pod again, under new ids
 // and names, when a static pod returns or its checkpoint was lost.
-absl::StatusOr<Grant> Place(const Snapshot& snapshot, const Claim& claim);
+absl::StatusOr<Grant> Place(const Snapshot& snapshot, const AllocationRequest& request);
 
 }  // namespace accelslice

@@ -11,11 +11,11 @@ namespace accelslice {
 class Hardware {
  public:
   virtual ~Hardware() = default;
-  // Makes sure that the slice's carving exists. kAlreadyExists means that somebody else's has
+  // Makes sure that the slice's partition exists. kAlreadyExists means that somebody else's has
   // taken its place; after any other error it may or may not exist.
-  virtual absl::Status Carve(const std::string& backend, const Slice& slice) = 0;
+  virtual absl::Status CreatePartition(const std::string& backend, const Slice& slice) = 0;
   // Makes sure that it does not.
-  virtual absl::Status Release(const std::string& backend, const Slice& slice) = 0;
+  virtual absl::Status DestroyPartition(const std::string& backend, const Slice& slice) = 0;
 };
 
 // Called by one thread at a time.
@@ -27,15 +27,15 @@ class Store {
 };
 
 // The files from which the container runtime learns what a container gets. Called by one thread at
-// a time, for holders that have CDI names.
+// a time, for containers that have CDI names.
 class Specs {
  public:
   virtual ~Specs() = default;
   // Returns whether anything had to be written.
-  virtual absl::StatusOr<bool> Write(const Grant& grant, const Holder& holder,
+  virtual absl::StatusOr<bool> Write(const Grant& grant, const ContainerRequest& container,
                                      const ContainerEdits& edits) = 0;
   // Succeeds if there is nothing to remove.
-  virtual absl::Status Remove(const Holder& holder) = 0;
+  virtual absl::Status Remove(const ContainerRequest& container) = 0;
 };
 
 }  // namespace accelslice

@@ -5,9 +5,9 @@
 namespace accelslice {
 
 absl::StatusOr<Snapshot::Found> Snapshot::Find(const DeviceId& id) const {
-  for (const auto& [backend, fleet] : fleets) {
-    const auto device = std::ranges::find(fleet->devices, id, &Device::id);
-    if (device != fleet->devices.end()) return Found{&*device, fleet->planner};
+  for (const auto& [backend, scanned] : backends) {
+    const auto device = std::ranges::find(scanned->devices, id, &Device::id);
+    if (device != scanned->devices.end()) return Found{&*device, scanned->planner};
   }
   return absl::NotFoundError(absl::StrCat("no device ", id.str(), " is present on this node"));
 }
@@ -16,8 +16,8 @@ absl::StatusOr<std::vector<DeviceId>> Snapshot::Named(const std::string& name) c
   if (records->cordons.contains(DeviceId(name))) return std::vector{DeviceId(name)};
   const absl::StatusOr<PciAddress> address = PciAddress::Parse(name);
   std::vector<DeviceId> ids;
-  for (const auto& [backend, fleet] : fleets) {
-    for (const Device& device : fleet->devices) {
+  for (const auto& [backend, scanned] : backends) {
+    for (const Device& device : scanned->devices) {
       if (address.ok() ? device.pci_address == *address : device.id.str() == name)
         ids.push_back(device.id);
     }
@@ -37,11 +37,11 @@ std::set<DeviceId> Snapshot::HeldDevices() const {
   for (const auto& [uid, grant] : records->grants) {
     for (const auto& [id, address] : grant->addresses) held.insert(id);
   }
-  for (const auto& [id, uid] : promises.allocated) held.insert(id);
-  for (const auto& [id, uid] : promises.inherited) held.insert(id);
-  for (const auto& [backend, fleet] : fleets) {
-    for (const Device& device : fleet->devices) {
-      if (promises.withheld.contains(device.resource)) held.insert(device.id);
+  for (const auto& [id, uid] : reservations.allocated) held.insert(id);
+  for (const auto& [id, uid] : reservations.inherited) held.insert(id);
+  for (const auto& [backend, scanned] : backends) {
+    for (const Device& device : scanned->devices) {
+      if (reservations.withheld.contains(device.resource)) held.insert(device.id);
     }
   }
   return held;

@@ -15,7 +15,7 @@
 namespace accelslice {
 
 // One backend's hardware, with the configuration applied.
-struct Fleet {
+struct BackendDevices {
   std::string backend;
   const Planner* planner = nullptr;
   std::vector<Device> devices;
@@ -23,8 +23,8 @@ struct Fleet {
 };
 
 // What the kubelet's records show in a pod's hands, whether or not the pod has a grant yet.
-struct Promises {
-  bool operator==(const Promises&) const = default;
+struct Reservations {
+  bool operator==(const Reservations&) const = default;
 
   // Each with the pod's UID. While an allocated device is empty, no other pod's slice goes there.
   std::map<DeviceId, std::string> allocated;
@@ -52,12 +52,12 @@ struct Snapshot {
   std::set<DeviceId> HeldDevices() const;
 
   // By backend. One that has not been scanned yet is missing.
-  std::map<std::string, std::shared_ptr<const Fleet>> fleets;
+  std::map<std::string, std::shared_ptr<const BackendDevices>> backends;
   // Rises whenever the hardware changes in more than its readings.
   uint64_t hardware_version = 0;
 
   std::shared_ptr<const Records> records = std::make_shared<Records>();
-  Promises promises;
+  Reservations reservations;
 };
 
 }  // namespace accelslice

@@ -3,8 +3,8 @@
 #include <fcntl.h>
 #include <sys/file.h>
 
+#include "daemon/base/atomic_file.h"
 #include "daemon/ledger/state_format.h"
-#include "daemon/system/atomic_file.h"
 #include "hal/status.h"
 
 namespace accelslice {

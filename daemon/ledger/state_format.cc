@@ -18,43 +18,45 @@ std::string ToJson(const google::protobuf::Message& message) {
   return json;
 }
 
-wire::Holder HolderToWire(const Holder& holder) {
+wire::Holder ContainerToWire(const ContainerRequest& container) {
   wire::Holder message;
-  message.set_container(holder.container);
-  message.set_resource(holder.resource);
-  for (const DeviceId& id : holder.whole) message.add_whole(id.str());
-  if (holder.slice) message.set_slice(*holder.slice);
-  message.set_requested_memory_mib(static_cast<int32_t>(holder.request.memory.count()));
-  if (holder.request.core_percent) message.set_requested_core_percent(*holder.request.core_percent);
-  for (const auto& [resource, ids] : holder.ids) {
+  message.set_container(container.name);
+  message.set_resource(container.resource);
+  for (const DeviceId& id : container.whole) message.add_whole(id.str());
+  if (container.slice) message.set_slice(*container.slice);
+  message.set_requested_memory_mib(static_cast<int32_t>(container.request.memory.count()));
+  if (container.request.core_percent)
+    message.set_requested_core_percent(*container.request.core_percent);
+  for (const auto& [resource, ids] : container.ids) {
     (*message.mutable_ids())[resource].mutable_ids()->Assign(ids.begin(), ids.end());
   }
-  message.mutable_cdi_names()->Assign(holder.cdi_names.begin(), holder.cdi_names.end());
-  if (holder.device) message.set_chosen_device(holder.device->str());
-  message.set_chosen_shape(holder.request.shape);
+  message.mutable_cdi_names()->Assign(container.cdi_names.begin(), container.cdi_names.end());
+  if (container.device) message.set_chosen_device(container.device->str());
+  message.set_chosen_shape(container.request.shape);
   return message;
 }
 
-Holder ReadHolder(const wire::Holder& message) {
-  Holder holder = {.container = message.container(),
-                   .resource = message.resource(),
-                   .request = {Mebibytes(message.requested_memory_mib())},
-                   .cdi_names = {message.cdi_names().begin(), message.cdi_names().end()}};
-  for (const std::string& id : message.whole()) holder.whole.emplace_back(id);
-  if (message.has_slice()) holder.slice = message.slice();
+ContainerRequest ReadContainer(const wire::Holder& message) {
+  ContainerRequest container = {
+      .name = message.container(),
+      .resource = message.resource(),
+      .request = {Mebibytes(message.requested_memory_mib())},
+      .cdi_names = {message.cdi_names().begin(), message.cdi_names().end()}};
+  for (const std::string& id : message.whole()) container.whole.emplace_back(id);
+  if (message.has_slice()) container.slice = message.slice();
   if (message.has_requested_core_percent()) {
-    holder.request.core_percent = message.requested_core_percent();
+    container.request.core_percent = message.requested_core_percent();
   }
   for (const auto& [resource, ids] : message.ids()) {
-    holder.ids[resource].assign(ids.ids().begin(), ids.ids().end());
+    container.ids[resource].assign(ids.ids().begin(), ids.ids().end());
   }
-  if (!message.chosen_device().empty()) holder.device = DeviceId(message.chosen_device());
-  holder.request.shape = message.chosen_shape();
-  return holder;
+  if (!message.chosen_device().empty()) container.device = DeviceId(message.chosen_device());
+  container.request.shape = message.chosen_shape();
+  return container;
 }
 
 absl::StatusOr<Grant> ReadGrant(const wire::Grant& message) {
-  Grant grant = {{.pod = {message.pod_uid(), message.namespace_(), message.pod()}}};
+  Grant grant = {{.owner = {message.pod_uid(), message.namespace_(), message.pod()}}};
   for (const wire::Slice& slice : message.slices()) grant.slices.push_back(FromWire(slice));
   for (const auto& [id, text] : message.pci_addresses()) {
     const absl::StatusOr<PciAddress> address = PciAddress::Parse(text);
@@ -63,14 +65,15 @@ absl::StatusOr<Grant> ReadGrant(const wire::Grant& message) {
   }
   std::set<size_t> named;
   bool complete = !message.pod_uid().empty() && !message.holders().empty();
-  for (const wire::Holder& holder : message.holders()) {
-    grant.claim.holders.push_back(ReadHolder(holder));
-    if (holder.has_slice()) named.insert(holder.slice());
+  for (const wire::Holder& container : message.holders()) {
+    grant.request.containers.push_back(ReadContainer(container));
+    if (container.has_slice()) named.insert(container.slice());
     // The names become paths.
-    for (const std::string& name : holder.cdi_names()) {
+    for (const std::string& name : container.cdi_names()) {
       complete &= !name.empty() && name.find_first_of("/.") == std::string::npos;
     }
-    complete &= holder.has_slice() ? holder.slice() < grant.slices.size() : !holder.whole().empty();
+    complete &= container.has_slice() ? container.slice() < grant.slices.size()
+                                      : !container.whole().empty();
   }
   if (complete && named.size() == grant.slices.size()) return grant;
   return absl::DataLossError(
@@ -81,10 +84,11 @@ absl::StatusOr<Grant> ReadGrant(const wire::Grant& message) {
 
 std::string EncodeGrant(const Grant& grant) {
   wire::Grant message;
-  message.set_pod_uid(grant.claim.pod.uid);
-  message.set_namespace_(grant.claim.pod.name_space);
-  message.set_pod(grant.claim.pod.name);
-  for (const Holder& holder : grant.claim.holders) *message.add_holders() = HolderToWire(holder);
+  message.set_pod_uid(grant.request.owner.uid);
+  message.set_namespace_(grant.request.owner.name_space);
+  message.set_pod(grant.request.owner.name);
+  for (const ContainerRequest& container : grant.request.containers)
+    *message.add_holders() = ContainerToWire(container);
   for (const Slice& slice : grant.slices) *message.add_slices() = ToWire(slice);
   for (const auto& [id, address] : grant.addresses) {
     (*message.mutable_pci_addresses())[id.str()] = address.ToString();

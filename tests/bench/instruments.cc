@@ -47,9 +47,10 @@ int DropReadOnlyPages(dl_phdr_info* library, size_t /*size*/, void* /*data*/) {
 }  // namespace
 
 absl::Status Samples::Time(const Action& action) {
-  const Clock::time_point start = Clock::now();
+  const TimePoint start = SteadyClock::now();
   RETURN_IF_ERROR(action());
-  milliseconds_.push_back(std::chrono::duration<double, std::milli>(Clock::now() - start).count());
+  milliseconds_.push_back(
+      std::chrono::duration<double, std::milli>(SteadyClock::now() - start).count());
   return absl::OkStatus();
 }
 

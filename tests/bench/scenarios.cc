@@ -128,7 +128,7 @@ absl::StatusOr<Row> TimeAllocate(Node& node, const char* name, const char* resou
 
 // Starts a pod with a slice of 1 GiB, which is one token.
 absl::Status AddSlice(Node& node, const std::string& token, Samples& pre_start) {
-  const Clock::time_point start = Clock::now();
+  const TimePoint start = SteadyClock::now();
   Holding holding = {.container = "main", .resource = kMemory, .numa_node_by_id = {{token, -1}}};
   ASSIGN_OR_RETURN(holding.reply, PluginsOf(node).Allocate(kMemory, {token}));
   RETURN_IF_ERROR(node.kubelet().Seed({"pod-" + token, {App("main")}}, std::move(holding)));

@@ -2,7 +2,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
-#include "daemon/cluster/annotations.h"
+#include "daemon/deviceplugin/hami/annotations.h"
 #include "tests/fuzz/fuzzer.h"
 
 namespace accelslice {

@@ -12,8 +12,8 @@ void Check(const std::string& text) {
   for (const auto& [uid, assignments] : checkpoint.value_or(Checkpoint())) {
     for (const Assignment& assignment : assignments) {
       Require(std::ranges::is_sorted(assignment.ids), "ids are sorted");
-      Require(!assignment.receipt_is_cdi_name ||
-                  assignment.receipt.find_first_of("/.") == std::string::npos,
+      Require(!assignment.has_cdi_name ||
+                  assignment.allocation_id.find_first_of("/.") == std::string::npos,
               "a CDI name is safe in a path");
     }
   }

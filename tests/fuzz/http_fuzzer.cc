@@ -1,4 +1,4 @@
-#include "daemon/operator/routes.h"
+#include "daemon/status/routes.h"
 #include "tests/fuzz/fuzzer.h"
 
 namespace accelslice {

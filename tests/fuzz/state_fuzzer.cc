@@ -12,12 +12,13 @@ void Check(const std::string& text) {
     return;
   }
   for (const auto& [uid, grant] : records->grants) {
-    for (const Holder& holder : grant->claim.holders) {
-      Require(!holder.slice || *holder.slice < grant->slices.size(), "a holder's slice exists");
+    for (const ContainerRequest& container : grant->request.containers) {
+      Require(!container.slice || *container.slice < grant->slices.size(),
+              "a holder's slice exists");
     }
     const std::string line = EncodeGrant(*grant);
     const auto again = DecodeState(EncodeState(std::vector<absl::string_view>{line}, *records));
-    Require(again.ok() && again->grants.at(uid)->claim == grant->claim,
+    Require(again.ok() && again->grants.at(uid)->request == grant->request,
             "a claim survives a round trip");
   }
 }

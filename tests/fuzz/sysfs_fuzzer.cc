@@ -66,7 +66,7 @@ void CheckDevice(const Planner& planner, const Device& device) {
   if (!device.unsliceable.empty()) return;
 
   Require(device.nominal_gib > 0, "a sliceable device has memory");
-  const std::array host = {Tenancy{&device}};
+  const std::array host = {DeviceUsage{&device}};
   const Capacity left = planner.Remaining(host[0], host);
   Require(left.memory_gib >= 0 && left.memory_gib <= device.nominal_gib,
           "no more is offered than the device has");
@@ -86,8 +86,8 @@ void Check(const std::string& text) {
     node.Overwrite(file.first, file.second);
   }
   for (const Backend& backend : backends) {
-    const Survey survey = backend.make_driver(node.root(), {})->Scan().value_or(Survey());
-    for (const Device& device : survey.devices) CheckDevice(*backend.planner, device);
+    const ScanResult scan = backend.make_driver(node.root(), {})->Scan().value_or(ScanResult());
+    for (const Device& device : scan.devices) CheckDevice(*backend.planner, device);
   }
   node.Restore();
 }

@@ -18,7 +18,7 @@ void Check(const std::string& bytes) {
 
   wire::Answer answer;
   const absl::Status status =
-      ReceiveMessage(daemon.get(), answer, Clock::now() + std::chrono::minutes(1));
+      ReceiveMessage(daemon.get(), answer, SteadyClock::now() + std::chrono::minutes(1));
   if (!status.ok()) {
     Require(absl::IsDataLoss(status) || absl::IsUnavailable(status),
             "a refusal is kDataLoss or kUnavailable");

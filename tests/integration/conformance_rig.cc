@@ -15,8 +15,8 @@ namespace fs = std::filesystem;
 
 Backend BackendOf(const HostRoot& root) {
   for (const Backend& backend : AllBackends()) {
-    const absl::StatusOr<Survey> survey = backend.make_driver(root, {})->Scan();
-    if (survey.ok() && !survey->devices.empty()) return backend;
+    const absl::StatusOr<ScanResult> scan = backend.make_driver(root, {})->Scan();
+    if (scan.ok() && !scan->devices.empty()) return backend;
   }
   throw std::runtime_error("no backend finds a device");
 }
@@ -78,7 +78,9 @@ Core::Core(const Host& host)
       ledger_(Recover(), *this, *this, *this),
       prober_(host.backend(), host.backend().make_driver(host.root(), {}),
               ConfigFor(host.backend()),
-              [this](std::shared_ptr<const Fleet> fleet) { ledger_.Observe(std::move(fleet)); }),
+              [this](std::shared_ptr<const BackendDevices> scanned) {
+                ledger_.Observe(std::move(scanned));
+              }),
       resource_(Devices().at(0).resource) {
   Must(ledger_.Repair());
   Must(ledger_.DestroyLeftovers());
@@ -97,25 +99,24 @@ Device Core::DeviceAt(const PciAddress& card) {
   return *device;
 }
 
-Holder Core::NewHolder(const std::string& pod) const {
+ContainerRequest Core::NewHolder(const std::string& pod) const {
   // A CDI name has no dots.
-  return {.container = "main",
-          .resource = resource_,
-          .cdi_names = {absl::StrReplaceAll(pod, {{".", "-"}})}};
+  return {
+      .name = "main", .resource = resource_, .cdi_names = {absl::StrReplaceAll(pod, {{".", "-"}})}};
 }
 
 absl::StatusOr<Slice> Core::AdmitSlice(const std::string& pod, const Request& request) {
-  Holder holder = NewHolder(pod);
-  holder.slice = 0;
-  holder.request = request;
-  RETURN_IF_ERROR(ledger_.Admit({{pod}, {holder}}).status());
+  ContainerRequest container = NewHolder(pod);
+  container.slice = 0;
+  container.request = request;
+  RETURN_IF_ERROR(ledger_.Admit({{pod}, {container}}).status());
   return ledger_.snapshot()->GrantOf(pod)->slices.at(0);
 }
 
 void Core::AdmitWhole(const std::string& pod, const DeviceId& id) {
-  Holder holder = NewHolder(pod);
-  holder.whole = {id};
-  Must(ledger_.Admit({{pod}, {holder}}));
+  ContainerRequest container = NewHolder(pod);
+  container.whole = {id};
+  Must(ledger_.Admit({{pod}, {container}}));
 }
 
 absl::Status Core::Empty() {
@@ -131,14 +132,14 @@ absl::Status Core::Step() {
   return --steps_left_ < 0 ? absl::AbortedError("the daemon is dead") : absl::OkStatus();
 }
 
-absl::Status Core::Carve(const std::string& /*backend*/, const Slice& slice) {
+absl::Status Core::CreatePartition(const std::string& /*backend*/, const Slice& slice) {
   RETURN_IF_ERROR(Step());
-  return prober_.Carve(slice);
+  return prober_.CreatePartition(slice);
 }
 
-absl::Status Core::Release(const std::string& /*backend*/, const Slice& slice) {
+absl::Status Core::DestroyPartition(const std::string& /*backend*/, const Slice& slice) {
   RETURN_IF_ERROR(Step());
-  return prober_.Release(slice);
+  return prober_.DestroyPartition(slice);
 }
 
 absl::Status Core::Save(const Records& records) {
@@ -146,16 +147,16 @@ absl::Status Core::Save(const Records& records) {
   return state_->Save(records);
 }
 
-absl::StatusOr<bool> Core::Write(const Grant& grant, const Holder& holder,
+absl::StatusOr<bool> Core::Write(const Grant& grant, const ContainerRequest& container,
                                  const ContainerEdits& edits) {
   RETURN_IF_ERROR(Step());
-  edits_[grant.claim.pod.uid] = edits;
-  return specs_.Write(grant, holder, edits);
+  edits_[grant.request.owner.uid] = edits;
+  return specs_.Write(grant, container, edits);
 }
 
-absl::Status Core::Remove(const Holder& holder) {
+absl::Status Core::Remove(const ContainerRequest& container) {
   RETURN_IF_ERROR(Step());
-  return specs_.Remove(holder);
+  return specs_.Remove(container);
 }
 
 }  // namespace accelslice::sim

@@ -72,16 +72,16 @@ class Core : private Hardware, private Store, private Specs {
   bool dead() const { return steps_left_ < 0; }
 
  private:
-  absl::Status Carve(const std::string& backend, const Slice& slice) override;
-  absl::Status Release(const std::string& backend, const Slice& slice) override;
+  absl::Status CreatePartition(const std::string& backend, const Slice& slice) override;
+  absl::Status DestroyPartition(const std::string& backend, const Slice& slice) override;
   absl::Status Save(const Records& records) override;
-  absl::StatusOr<bool> Write(const Grant& grant, const Holder& holder,
+  absl::StatusOr<bool> Write(const Grant& grant, const ContainerRequest& container,
                              const ContainerEdits& edits) override;
-  absl::Status Remove(const Holder& holder) override;
+  absl::Status Remove(const ContainerRequest& container) override;
 
   absl::Status Step();
   Records Recover();
-  Holder NewHolder(const std::string& pod) const;
+  ContainerRequest NewHolder(const std::string& pod) const;
 
   int64_t steps_left_ = INT64_MAX;
   std::map<std::string, ContainerEdits> edits_;

@@ -3,7 +3,7 @@
 #include <set>
 
 #include "absl/strings/str_join.h"
-#include "daemon/ledger/occupancy.h"
+#include "daemon/ledger/node_state.h"
 #include "tests/integration/assertions.h"
 #include "tests/integration/conformance_rig.h"
 #include "tests/sim/hardware/profiles.h"
@@ -89,11 +89,11 @@ class Conformance : public testing::TestWithParam<Profile> {
   template <typename Question>
   auto Ask(const DeviceId& id, Question question) {
     const std::shared_ptr<const Snapshot> snapshot = core_->ledger().snapshot();
-    return std::invoke(question, Occupancy(*snapshot).Find(id));
+    return std::invoke(question, NodeState(*snapshot).Find(id));
   }
-  Capacity Remaining(const DeviceId& id) { return Ask(id, &Occupied::Remaining); }
-  std::vector<std::string> ForeignCarvings(const DeviceId& id) {
-    return Ask(id, [](const Occupied* device) { return device->tenancy->ForeignCarvings(); });
+  Capacity Remaining(const DeviceId& id) { return Ask(id, &DeviceState::Remaining); }
+  std::vector<std::string> ForeignPartitions(const DeviceId& id) {
+    return Ask(id, [](const DeviceState* device) { return device->usage->ForeignPartitions(); });
   }
 
   Paths Missing(Paths paths) const {
@@ -117,7 +117,7 @@ class Conformance : public testing::TestWithParam<Profile> {
 
 TEST_P(Conformance, EveryCardIsAHealthyDeviceWithAnIdOfItsOwn) {
   ASSERT_THAT(devices_, SizeIs(host_.cards().size()));
-  EXPECT_THAT(core_->ledger().snapshot()->fleets.at(host_.backend().name)->problems, IsEmpty());
+  EXPECT_THAT(core_->ledger().snapshot()->backends.at(host_.backend().name)->problems, IsEmpty());
   std::set<DeviceId> ids;
   for (const Device& device : devices_) {
     EXPECT_THAT(device.id.str(), testing::MatchesRegex(host_.backend().name + "-[A-Za-z0-9._-]+"));
@@ -211,7 +211,7 @@ TEST_P(Conformance, FourQuartersFillADeviceAndEmptyingRestoresIt) {
 
     ASSERT_NO_FATAL_FAILURE(ExpectEmptyingRestores(first_state_));
     EXPECT_EQ(Remaining(device.id), (Capacity{device.nominal_gib, 100}));
-    EXPECT_OK(Ask(device.id, &Occupied::OpenWhole));
+    EXPECT_OK(Ask(device.id, &DeviceState::OpenWhole));
   }
 }
 
@@ -244,7 +244,7 @@ TEST_P(Conformance, ADaemonKilledAfterAnyStepLeaksNothing) {
       }
 
       Restart();
-      for (const Device& device : devices_) EXPECT_THAT(ForeignCarvings(device.id), IsEmpty());
+      for (const Device& device : devices_) EXPECT_THAT(ForeignPartitions(device.id), IsEmpty());
       if (retried) {
         ASSERT_OK(admit_two());
         EXPECT_EQ(free_gib(), undisturbed_gib);
@@ -277,15 +277,15 @@ TEST_P(Conformance, AFailedCardTakesNoPodAndKeepsItsSliceThroughHealing) {
 
   host_.Inject(Fault::kHeal, before.pci_address);
   ASSERT_EVENTUALLY(core_->DeviceAt(before.pci_address).health.reason, IsEmpty());
-  EXPECT_EQ(DeviceOf(slice).carvings, before.carvings);
+  EXPECT_EQ(DeviceOf(slice).partitions, before.partitions);
   ASSERT_OK(core_->Empty());
-  EXPECT_OK(Ask(before.id, &Occupied::OpenWhole));
+  EXPECT_OK(Ask(before.id, &DeviceState::OpenWhole));
 }
 
 // For the profiles whose slices change the hardware.
-using Carving = Conformance;
+using PartitionOf = Conformance;
 
-TEST_P(Carving, ASliceGetsNoPathOfASibling) {
+TEST_P(PartitionOf, ASliceGetsNoPathOfASibling) {
   const std::vector<Slice> slices = FillDevice(Quarter());
   const Device device = DeviceOf(slices[0]);
   const Device& other = devices_[devices_[0].id == device.id ? 1 : 0];
@@ -305,19 +305,19 @@ TEST_P(Carving, ASliceGetsNoPathOfASibling) {
   }
 }
 
-TEST_P(Carving, AnAdministratorsSliceIsCountedAndLeftAlone) {
+TEST_P(PartitionOf, AnAdministratorsSliceIsCountedAndLeftAlone) {
   const Device& device = devices_[0];
-  const Slice theirs = Must(Ask(device.id, [&](const Occupied* idle) {
-    return idle->planner->Plan(Quarter(), *idle->tenancy, idle->host);
+  const Slice theirs = Must(Ask(device.id, [&](const DeviceState* idle) {
+    return idle->planner->Plan(Quarter(), *idle->usage, idle->host);
   }));
   const std::unique_ptr<Driver> tool = host_.backend().make_driver(host_.root(), {});
   ASSERT_OK(tool->Scan());
-  ASSERT_OK(tool->Carve(device, theirs));
-  const Host::Contents carved = host_.Read();
+  ASSERT_OK(tool->CreatePartition(device, theirs));
+  const Host::Contents partitioned = host_.Read();
 
   core_->Devices();
-  EXPECT_THAT(ForeignCarvings(device.id), ElementsAre(theirs.carving));
-  EXPECT_THAT(Ask(device.id, &Occupied::OpenWhole), FailsWith("in use as slices"));
+  EXPECT_THAT(ForeignPartitions(device.id), ElementsAre(theirs.partition));
+  EXPECT_THAT(Ask(device.id, &DeviceState::OpenWhole), FailsWith("in use as slices"));
   EXPECT_LE(Remaining(device.id).memory_gib, device.nominal_gib * 3 / 4);
   EXPECT_LE(Remaining(device.id).core_percent, 75);
 
@@ -326,15 +326,15 @@ TEST_P(Carving, AnAdministratorsSliceIsCountedAndLeftAlone) {
   }
   const size_t room = Remaining(device.id).memory_gib / (device.nominal_gib / 4);
   for (size_t i = 0; i < room; ++i) {
-    EXPECT_NE(Must(core_->AdmitSlice(PodName(i), Quarter())).carving, theirs.carving);
+    EXPECT_NE(Must(core_->AdmitSlice(PodName(i), Quarter())).partition, theirs.partition);
   }
   EXPECT_THAT(core_->AdmitSlice("one-more", Quarter()), FailsWith("no device has"));
 
   Restart();
-  ExpectEmptyingRestores(carved);
+  ExpectEmptyingRestores(partitioned);
 }
 
-std::vector<Profile> CarvingProfiles() {
+std::vector<Profile> PartitionedProfiles() {
   std::vector<Profile> profiles;
   std::ranges::copy_if(kProfiles, std::back_inserter(profiles), &Profile::carves);
   return profiles;
@@ -343,7 +343,7 @@ std::vector<Profile> CarvingProfiles() {
 std::string NameOf(const testing::TestParamInfo<Profile>& info) { return info.param.name; }
 
 INSTANTIATE_TEST_SUITE_P(, Conformance, testing::ValuesIn(kProfiles), NameOf);
-INSTANTIATE_TEST_SUITE_P(, Carving, testing::ValuesIn(CarvingProfiles()), NameOf);
+INSTANTIATE_TEST_SUITE_P(, PartitionOf, testing::ValuesIn(PartitionedProfiles()), NameOf);
 
 TEST(ConformanceTable, HasEveryProfileOfOneVendor) {
   std::set<std::string> names = {"mixed", "mi300x-16"};

@@ -2,7 +2,7 @@
 #include <list>
 
 #include "tests/integration/node_test.h"
-#include "tests/unit/daemon/operator/raw_client.h"
+#include "tests/unit/daemon/status/raw_client.h"
 
 namespace accelslice::sim {
 namespace {

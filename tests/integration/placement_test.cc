@@ -26,7 +26,7 @@ using testing::UnorderedElementsAreArray;
 // Fails the test if two containers that pass through it share a compute unit.
 class CuOwners {
  public:
-  void Claim(const ContainerView& view) {
+  void AllocationRequest(const ContainerView& view) {
     for (const int cu : CusOf(view)) {
       EXPECT_TRUE(taken_[DeviceOf(view)].insert(cu).second)
           << "CU " << cu << " of " << DeviceOf(view) << " was given twice";
@@ -68,7 +68,7 @@ TEST_F(Placement, PodsStartedTogetherWithEqualMemoryGetTheirOwnCores) {
     for (const std::string& path : device.device_nodes()) {
       EXPECT_THAT(view.nodes, Contains(Pair(path, node().host_root() + path)));
     }
-    owners.Claim(view);
+    owners.AllocationRequest(view);
   }
 }
 
@@ -103,7 +103,7 @@ TEST_F(Placement, FiftyPodsGetTheirOwnMemoryWhileOneOfThemCrashLoops) {
     EXPECT_THAT(device.grants(), Contains(testing::Property(&api::Grant::pod, name_of(gib))));
     EXPECT_THAT(view.nodes, SizeIs(device.device_nodes_size()));
     for (const std::string& path : device.device_nodes()) EXPECT_TRUE(view.nodes.contains(path));
-    owners.Claim(view);
+    owners.AllocationRequest(view);
   }
 }
 
@@ -113,7 +113,8 @@ TEST_P(EachProfile, FourQuartersFillOneCard) {
   Start({.profile = GetParam()});
   const int quarter = Status().devices(0).nominal_memory_gib() / 4;
   CuOwners owners;
-  for (const char* name : {"a", "b", "c", "d"}) owners.Claim(RunPod(SlicePod(name, quarter, 25)));
+  for (const char* name : {"a", "b", "c", "d"})
+    owners.AllocationRequest(RunPod(SlicePod(name, quarter, 25)));
   ASSERT_THAT(owners.taken(), SizeIs(1));
   const std::string card = owners.taken().begin()->first;
   EXPECT_EQ(Device(card).free_memory_gib(), 0);
@@ -204,7 +205,7 @@ TEST_F(Placement, SidecarsAndAppContainersEachGetTheirOwnSlice) {
   EXPECT_EQ(MemoryMibOf(pod.at("a")), "8190");
   EXPECT_EQ(MemoryMibOf(pod.at("b")), "16380");
   CuOwners owners;
-  for (const auto& [name, view] : pod) owners.Claim(view);
+  for (const auto& [name, view] : pod) owners.AllocationRequest(view);
 }
 
 TEST_F(Placement, InitContainersBorrowTheAppContainersSliceAndAreChargedOnce) {
@@ -230,8 +231,8 @@ TEST_F(Placement, AnInitContainerNeverBorrowsASidecarsSlice) {
   const PodView pod = Must(kubelet().Run(
       {"pod", {Sidecar("side", Share(16, 25)), Init("init", Share(16, 25)), App("main")}}));
   CuOwners owners;
-  owners.Claim(pod.at("side"));
-  owners.Claim(pod.at("init"));
+  owners.AllocationRequest(pod.at("side"));
+  owners.AllocationRequest(pod.at("init"));
 }
 
 TEST_F(Placement, AnInitContainerSharesAWholeCardWithTheAppContainer) {

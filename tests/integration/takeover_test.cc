@@ -32,7 +32,7 @@ class Takeover : public NodeTest {
   void Seed(const std::string& pod, const Gift& gift) {
     Holding holding = {"main", gift.resource, {{gift.id, -1}}};
     for (const std::string& path : gift.nodes) {
-      v1beta1::Allocation::Node& entry = *holding.reply.add_nodes();
+      v1beta1::DeviceSpec& entry = *holding.reply.add_devices();
       entry.set_container_path(path);
       entry.set_host_path(node().host_root() + path);
       entry.set_permissions("rw");

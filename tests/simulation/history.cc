@@ -6,7 +6,7 @@
 
 #include "backends/hip/core_steps.h"
 #include "backends/hip/vdcu.h"
-#include "daemon/ledger/access.h"
+#include "daemon/ledger/container_access.h"
 #include "tests/integration/assertions.h"
 
 namespace accelslice::sim {
@@ -22,13 +22,13 @@ struct Share {
   int64_t mebibytes = 0;
   std::bitset<kMaxCus> cus;
   std::set<std::string> functions;  // Nodes that the whole device does not have.
-  std::string carving;
+  std::string partition;
 };
 
-Share SliceShare(const Device& device, const ContainerEdits& edits, const std::string& carving) {
+Share SliceShare(const Device& device, const ContainerEdits& edits, const std::string& partition) {
   Share share = {.device = &device,
                  .mebibytes = std::stoll(edits.env.at("ACCELSLICE_MEMORY_MIB")),
-                 .carving = carving};
+                 .partition = partition};
   if (const auto mask = edits.env.find("HSA_CU_MASK"); mask != edits.env.end()) {
     for (const int cu : Must(hip::ParseRanges(mask->second.substr(2), kMaxCus))) share.cus.set(cu);
   }
@@ -50,7 +50,7 @@ bool Overlap(const Share& a, const Share& b) {
 }
 
 struct LivePod {
-  Claim claim;
+  AllocationRequest request;
   // Both are empty until it runs.
   std::map<std::string, ContainerEdits> specs;
   std::vector<Share> shares;
@@ -71,23 +71,23 @@ class History {
       if (!dice_.OneIn(8)) ScanAll();
     }
     CheckRunningPods();
-    CheckAdministratorsCarvings();
+    CheckAdministratorsPartitions();
   }
 
   void CheckNothingLeaks() {
     pods_.clear();
     machine_.SetFaultOdds(0);
-    for (const auto& [backend, fleet] : machine_.fleets()) {
-      for (const Device& device : fleet.devices) machine_.DeviceOf(device.id).health = {};
+    for (const auto& [backend, scanned] : machine_.backends()) {
+      for (const Device& device : scanned.devices) machine_.DeviceOf(device.id).health = {};
     }
     ScanAll();
     Must(Sweep());
-    CheckAdministratorsCarvings();
-    while (!machine_.foreign().empty()) machine_.ReleaseByHand();
+    CheckAdministratorsPartitions();
+    while (!machine_.foreign().empty()) machine_.DestroyByHand();
     Require(machine_.specs().empty(), "a spec has leaked");
-    for (const auto& [backend, fleet] : machine_.fleets()) {
-      for (const Device& device : fleet.devices) {
-        Require(device.carvings.empty(), "a carving of ", device.id.str(), " has leaked");
+    for (const auto& [backend, scanned] : machine_.backends()) {
+      for (const Device& device : scanned.devices) {
+        Require(device.partitions.empty(), "a carving of ", device.id.str(), " has leaked");
       }
     }
     const std::shared_ptr<const Records> records = ledger().snapshot()->records;
@@ -100,9 +100,9 @@ class History {
   void Operate() {
     const int roll = dice_.Below(200);
     if (pods_.empty() || (roll < 60 && pods_.size() < kMaxPods)) {
-      Claim claim = NewClaim();
-      LivePod& pod = pods_[claim.pod.uid];
-      pod.claim = std::move(claim);
+      AllocationRequest request = NewRequest();
+      LivePod& pod = pods_[request.owner.uid];
+      pod.request = std::move(request);
       Admit(pod);
     } else if (roll < 110) {
       EndPod();
@@ -123,15 +123,15 @@ class History {
       const auto reason = dice_.OneIn(8) ? std::optional<std::string>("repairs") : std::nullopt;
       ledger().Cordon(machine_.AnyDevice().id.str(), reason).IgnoreError();
     } else if (roll < 194) {
-      machine_.CarveByHand(machine_.AnyDevice());
+      machine_.PartitionByHand(machine_.AnyDevice());
     } else if (roll < 197) {
-      machine_.ReleaseByHand();
+      machine_.DestroyByHand();
     } else if (roll < 199) {
       machine_.Restart();
       ScanAll();
       ++tally_["restarts"];
     } else {
-      for (auto& [uid, pod] : pods_) pod = {pod.claim};
+      for (auto& [uid, pod] : pods_) pod = {pod.request};
       machine_.Reboot();
       ScanAll();
       ++tally_["reboots"];
@@ -139,7 +139,7 @@ class History {
   }
 
   void ScanAll() {
-    for (const auto& [backend, fleet] : machine_.fleets()) machine_.Scan(backend);
+    for (const auto& [backend, scanned] : machine_.backends()) machine_.Scan(backend);
   }
 
   void ChangeHealth(Device& device) {
@@ -152,32 +152,33 @@ class History {
 
   std::string NewName() { return absl::StrCat("n", ++names_); }
 
-  Claim NewClaim() {
-    Claim claim = {{NewName()}};
+  AllocationRequest NewRequest() {
+    AllocationRequest request = {{NewName()}};
     size_t slices = 0;
-    while (claim.holders.empty() || dice_.OneIn(4)) {
+    while (request.containers.empty() || dice_.OneIn(4)) {
       const Device& device = machine_.AnyDevice();
-      Holder holder = {.container = NewName(), .resource = device.resource};
-      holder.cdi_names = {holder.container};
+      ContainerRequest container = {.name = NewName(), .resource = device.resource};
+      container.cdi_names = {container.name};
       if (dice_.OneIn(6)) {
-        holder.whole = {device.id};
+        container.whole = {device.id};
       } else {
         // An init container's slice passes to the next container.
-        const bool reuses = !claim.holders.empty() && claim.holders.back().slice &&
-                            claim.holders.back().resource == holder.resource && dice_.OneIn(3);
-        holder.slice = reuses ? slices - 1 : slices++;
-        holder.request = dice_.AnyRequest(device);
+        const bool reuses = !request.containers.empty() && request.containers.back().slice &&
+                            request.containers.back().resource == container.resource &&
+                            dice_.OneIn(3);
+        container.slice = reuses ? slices - 1 : slices++;
+        container.request = dice_.AnyRequest(device);
       }
-      claim.holders.push_back(std::move(holder));
+      request.containers.push_back(std::move(container));
     }
-    return claim;
+    return request;
   }
 
   void Admit(LivePod& pod) {
     const std::shared_ptr<const Snapshot> before = ledger().snapshot();
-    if (!ledger().Admit(pod.claim).ok() || !pod.specs.empty()) return;
+    if (!ledger().Admit(pod.request).ok() || !pod.specs.empty()) return;
     Start(pod);
-    if (before->GrantOf(pod.claim.pod.uid) != nullptr) return;
+    if (before->GrantOf(pod.request.owner.uid) != nullptr) return;
     for (const Share& share : pod.shares) {
       Require(
           share.device->health.healthy() && !before->records->cordons.contains(share.device->id),
@@ -188,16 +189,17 @@ class History {
   void Start(LivePod& pod) {
     std::set<DeviceId> whole;
     std::set<size_t> slices;
-    for (const Holder& holder : pod.claim.holders) {
-      const auto spec = machine_.specs().find(holder.cdi_names.front());
-      Require(spec != machine_.specs().end(), pod.claim.pod.uid, " was admitted without a spec");
+    for (const ContainerRequest& container : pod.request.containers) {
+      const auto spec = machine_.specs().find(container.cdi_names.front());
+      Require(spec != machine_.specs().end(), pod.request.owner.uid,
+              " was admitted without a spec");
       const ContainerEdits& edits = pod.specs[spec->first] = spec->second.edits;
       const Device& device = machine_.DeviceOf(DeviceId(edits.env.at(kDevicesVariable)));
-      if (!holder.slice) {
+      if (!container.slice) {
         if (whole.insert(device.id).second) pod.shares.push_back({&device, true});
-      } else if (slices.insert(*holder.slice).second) {
+      } else if (slices.insert(*container.slice).second) {
         pod.shares.push_back(
-            SliceShare(device, edits, spec->second.grant->slices.at(*holder.slice).carving));
+            SliceShare(device, edits, spec->second.grant->slices.at(*container.slice).partition));
       }
       ++tally_["containers started on " + device.backend];
     }
@@ -205,15 +207,15 @@ class History {
 
   // The kubelet stops the pod, and allocates it under new names.
   void AllocateAgain(LivePod& pod) {
-    pod = {pod.claim};
-    for (Holder& holder : pod.claim.holders) holder.cdi_names = {NewName()};
+    pod = {pod.request};
+    for (ContainerRequest& container : pod.request.containers) container.cdi_names = {NewName()};
     Admit(pod);
   }
 
   void EndPod() {
-    ended_ = dice_.Among(pods_).second.claim;
-    pods_.erase(ended_->pod.uid);
-    if (!dice_.OneIn(4)) ledger().End(ended_->pod.uid).IgnoreError();
+    ended_ = dice_.Among(pods_).second.request;
+    pods_.erase(ended_->owner.uid);
+    if (!dice_.OneIn(4)) ledger().End(ended_->owner.uid).IgnoreError();
   }
 
   absl::Status Sweep() {
@@ -244,9 +246,9 @@ class History {
   void CheckShare(const Share& share, std::span<const Share* const> others) const {
     const Device& device = *share.device;
     const std::string& id = device.id.str();
-    Require(share.carving.empty() || device.carvings.contains(share.carving), share.carving, " of ",
-            id, " was destroyed under a running pod");
-    Require(!share.carving.empty() || device.carvings.empty(), id,
+    Require(share.partition.empty() || device.partitions.contains(share.partition), share.partition,
+            " of ", id, " was destroyed under a running pod");
+    Require(!share.partition.empty() || device.partitions.empty(), id,
             " is carved, and in use as if it were not");
     int64_t mebibytes = share.mebibytes;
     for (const Share* other : others) {
@@ -255,16 +257,17 @@ class History {
     }
     for (const Slice& slice : machine_.foreign()) {
       if (slice.device != device.id) continue;
-      Require(slice.carving != share.carving, "a pod has the administrator's carving of ", id);
+      Require(slice.partition != share.partition, "a pod has the administrator's carving of ", id);
       mebibytes += slice.memory.count();
     }
     Require(mebibytes <= device.memory.count(), "memory of ", id, " is granted twice");
   }
 
-  void CheckAdministratorsCarvings() {
+  void CheckAdministratorsPartitions() {
     for (const Slice& slice : machine_.foreign()) {
-      Require(machine_.DeviceOf(slice.device).carvings.contains(slice.carving),
-              "the administrator's ", slice.carving, " of ", slice.device.str(), " was destroyed");
+      Require(machine_.DeviceOf(slice.device).partitions.contains(slice.partition),
+              "the administrator's ", slice.partition, " of ", slice.device.str(),
+              " was destroyed");
     }
   }
 
@@ -272,7 +275,7 @@ class History {
   Tally& tally_;
   Machine machine_;
   std::map<std::string, LivePod> pods_;
-  std::optional<Claim> ended_;
+  std::optional<AllocationRequest> ended_;
   int names_ = 0;
 };
 

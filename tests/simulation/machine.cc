@@ -27,9 +27,9 @@ bool Names(const Records& records, const DeviceId& id) {
 }
 
 // A vNPU takes one of its chip's places. A split into functions has no place, and takes the card.
-bool Displaces(const Device& device, const Attributes& carving) {
-  return std::ranges::any_of(device.carvings, [&](const auto& entry) {
-    return entry.second.Text(ascend::kPlace) == carving.Text(ascend::kPlace);
+bool Displaces(const Device& device, const Attributes& partition) {
+  return std::ranges::any_of(device.partitions, [&](const auto& entry) {
+    return entry.second.Text(ascend::kPlace) == partition.Text(ascend::kPlace);
   });
 }
 
@@ -44,16 +44,16 @@ Request Dice::AnyRequest(const Device& device) {
 Machine::Machine(const std::vector<Vendor*>& vendors, Dice& dice, Tally& tally)
     : dice_(dice), tally_(tally) {
   for (Vendor* vendor : vendors) {
-    vendors_[vendor->fleet().backend] = vendor;
-    fleets_[vendor->fleet().backend] = vendor->fleet();
+    vendors_[vendor->scanned().backend] = vendor;
+    backends_[vendor->scanned().backend] = vendor->scanned();
   }
   Restart();
 }
 
 Device& Machine::DeviceOf(const DeviceId& id) {
-  for (auto& [backend, fleet] : fleets_) {
-    const auto device = std::ranges::find(fleet.devices, id, &Device::id);
-    if (device != fleet.devices.end()) return *device;
+  for (auto& [backend, scanned] : backends_) {
+    const auto device = std::ranges::find(scanned.devices, id, &Device::id);
+    if (device != scanned.devices.end()) return *device;
   }
   throw std::runtime_error("there is no device " + id.str());
 }
@@ -61,7 +61,7 @@ Device& Machine::DeviceOf(const DeviceId& id) {
 void Machine::Restart() {
   stored_ = loaded_ = Load();
   for (const auto& [name, spec] : specs_) {
-    stored_.grants.try_emplace(spec.grant->claim.pod.uid, spec.grant);
+    stored_.grants.try_emplace(spec.grant->request.owner.uid, spec.grant);
   }
   dead_ = false;
   ledger_ = std::make_unique<Ledger>(stored_, static_cast<Store&>(*this),
@@ -88,37 +88,37 @@ Records Machine::Load() {
 void Machine::Reboot() {
   specs_.clear();
   foreign_.clear();
-  for (auto& [backend, fleet] : fleets_) {
-    for (Device& device : fleet.devices) device.carvings.clear();
+  for (auto& [backend, scanned] : backends_) {
+    for (Device& device : scanned.devices) device.partitions.clear();
   }
   Restart();
 }
 
 void Machine::Scan(const std::string& backend) {
-  ledger_->Observe(std::make_shared<Fleet>(fleets_.at(backend)));
+  ledger_->Observe(std::make_shared<BackendDevices>(backends_.at(backend)));
 }
 
-void Machine::CarveByHand(const Device& device) {
+void Machine::PartitionByHand(const Device& device) {
   if (Names(stored_, device.id) || Names(*ledger_->snapshot()->records, device.id)) return;
   PlanByHand({&device}, "");
   Scan(device.backend);
 }
 
-void Machine::PlanByHand(const Tenancy& tenancy, const std::string& other_than) {
-  Device& device = DeviceOf(tenancy.device->id);
+void Machine::PlanByHand(const DeviceUsage& usage, const std::string& other_than) {
+  Device& device = DeviceOf(usage.device->id);
   if (!device.unsliceable.empty()) return;
   const absl::StatusOr<Slice> slice =
-      fleets_.at(device.backend).planner->Plan(dice_.AnyRequest(device), tenancy, {&tenancy, 1});
-  if (!slice.ok() || slice->carving.empty() || slice->carving == other_than) return;
-  device.carvings[slice->carving] = vendors_.at(device.backend)->Carving(*slice);
+      backends_.at(device.backend).planner->Plan(dice_.AnyRequest(device), usage, {&usage, 1});
+  if (!slice.ok() || slice->partition.empty() || slice->partition == other_than) return;
+  device.partitions[slice->partition] = vendors_.at(device.backend)->PartitionOf(*slice);
   foreign_.push_back(*slice);
   ++tally_["carvings by an administrator"];
 }
 
-void Machine::ReleaseByHand() {
+void Machine::DestroyByHand() {
   if (foreign_.empty()) return;
   Device& device = DeviceOf(foreign_.front().device);
-  device.carvings.erase(foreign_.front().carving);
+  device.partitions.erase(foreign_.front().partition);
   foreign_.erase(foreign_.begin());
   Scan(device.backend);
 }
@@ -137,57 +137,58 @@ absl::Status Machine::Attempt(const char* call, const std::function<void()>& eff
 }
 
 void Machine::RequireStored(const Slice& slice) const {
-  Require(std::ranges::count(SlicesOn(slice.device, stored_), slice.carving, &Slice::carving) > 0,
-          slice.carving, " of ", slice.device.str(), " was changed with no intent on disk");
+  Require(
+      std::ranges::count(SlicesOn(slice.device, stored_), slice.partition, &Slice::partition) > 0,
+      slice.partition, " of ", slice.device.str(), " was changed with no intent on disk");
 }
 
 absl::Status Machine::Save(const Records& records) {
   return Attempt("save", [&] { stored_ = records; });
 }
 
-absl::Status Machine::Carve(const std::string& backend, const Slice& slice) {
+absl::Status Machine::CreatePartition(const std::string& backend, const Slice& slice) {
   Device& device = DeviceOf(slice.device);
   if (dead_ || device.health.state == Health::State::kUnknown) {
     return absl::UnavailableError("no answer");
   }
-  if (device.carvings.contains(slice.carving)) return absl::OkStatus();
+  if (device.partitions.contains(slice.partition)) return absl::OkStatus();
   // An administrator may get in between the plan and the call.
   if (fault_odds_ > 0 && dice_.OneIn(20) && SlicesOn(device.id, stored_).size() == 1) {
-    PlanByHand({&device}, slice.carving);
+    PlanByHand({&device}, slice.partition);
   }
-  const Attributes& carving = vendors_.at(backend)->Carving(slice);
-  const absl::Status status = Displaces(device, carving)
+  const Attributes& partition = vendors_.at(backend)->PartitionOf(slice);
+  const absl::Status status = Displaces(device, partition)
                                   ? absl::AlreadyExistsError("its place is taken")
                                   : Attempt("carve", [&] {
                                       RequireStored(slice);
-                                      device.carvings[slice.carving] = carving;
+                                      device.partitions[slice.partition] = partition;
                                     });
   Scan(backend);
   return status;
 }
 
-absl::Status Machine::Release(const std::string& backend, const Slice& slice) {
+absl::Status Machine::DestroyPartition(const std::string& backend, const Slice& slice) {
   Device& device = DeviceOf(slice.device);
   if (device.health.state == Health::State::kUnknown) return absl::UnavailableError("no answer");
   const absl::Status status = Attempt("release", [&] {
-    if (device.carvings.erase(slice.carving) > 0) RequireStored(slice);
+    if (device.partitions.erase(slice.partition) > 0) RequireStored(slice);
   });
   Scan(backend);
   return status;
 }
 
-absl::StatusOr<bool> Machine::Write(const Grant& grant, const Holder& holder,
+absl::StatusOr<bool> Machine::Write(const Grant& grant, const ContainerRequest& container,
                                     const ContainerEdits& edits) {
-  const auto present = specs_.find(holder.cdi_names.front());
+  const auto present = specs_.find(container.cdi_names.front());
   if (present != specs_.end() && present->second.edits == edits) return false;
   RETURN_IF_ERROR(Attempt("write spec", [&] {
-    specs_[holder.cdi_names.front()] = {std::make_shared<Grant>(grant), edits};
+    specs_[container.cdi_names.front()] = {std::make_shared<Grant>(grant), edits};
   }));
   return true;
 }
 
-absl::Status Machine::Remove(const Holder& holder) {
-  return Attempt("remove spec", [&] { specs_.erase(holder.cdi_names.front()); });
+absl::Status Machine::Remove(const ContainerRequest& container) {
+  return Attempt("remove spec", [&] { specs_.erase(container.cdi_names.front()); });
 }
 
 }  // namespace accelslice::sim

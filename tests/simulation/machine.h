@@ -49,35 +49,35 @@ class Machine : private Store, private Hardware, private Specs {
   Ledger& ledger() { return *ledger_; }
   bool dead() const { return dead_; }
   const std::map<std::string, Spec>& specs() const { return specs_; }  // By CDI name.
-  // The carvings that an administrator has made.
+  // The partitions that an administrator has made.
   const std::vector<Slice>& foreign() const { return foreign_; }
-  const std::map<std::string, Fleet>& fleets() const { return fleets_; }
+  const std::map<std::string, BackendDevices>& backends() const { return backends_; }
   Device& DeviceOf(const DeviceId& id);
-  Device& AnyDevice() { return dice_.Among(dice_.Among(fleets_).second.devices); }
+  Device& AnyDevice() { return dice_.Among(dice_.Among(backends_).second.devices); }
 
   // One change in `odds` goes wrong; none if that is 0.
   void SetFaultOdds(int odds) { fault_odds_ = odds; }
   // Starts a ledger from the disk and the specs. It has seen no hardware yet.
   void Restart();
-  // Wipes the specs and the carvings, and restarts.
+  // Wipes the specs and the partitions, and restarts.
   void Reboot();
   void Scan(const std::string& backend);
 
-  // An administrator carves in room that is free, or destroys such a carving.
-  void CarveByHand(const Device& device);
-  void ReleaseByHand();
+  // An administrator partitions in room that is free, or destroys such a partition.
+  void PartitionByHand(const Device& device);
+  void DestroyByHand();
 
  private:
   absl::Status Save(const Records& records) override;
-  absl::Status Carve(const std::string& backend, const Slice& slice) override;
-  absl::Status Release(const std::string& backend, const Slice& slice) override;
-  absl::StatusOr<bool> Write(const Grant& grant, const Holder& holder,
+  absl::Status CreatePartition(const std::string& backend, const Slice& slice) override;
+  absl::Status DestroyPartition(const std::string& backend, const Slice& slice) override;
+  absl::StatusOr<bool> Write(const Grant& grant, const ContainerRequest& container,
                              const ContainerEdits& edits) override;
-  absl::Status Remove(const Holder& holder) override;
+  absl::Status Remove(const ContainerRequest& container) override;
 
   absl::Status Attempt(const char* call, const std::function<void()>& effect);
   Records Load();
-  void PlanByHand(const Tenancy& tenancy, const std::string& other_than);
+  void PlanByHand(const DeviceUsage& usage, const std::string& other_than);
   void RequireStored(const Slice& slice) const;
 
   Dice& dice_;
@@ -85,7 +85,7 @@ class Machine : private Store, private Hardware, private Specs {
   int fault_odds_ = 0;
   bool dead_ = false;
   std::map<std::string, Vendor*> vendors_;
-  std::map<std::string, Fleet> fleets_;
+  std::map<std::string, BackendDevices> backends_;
   std::vector<Slice> foreign_;
   std::map<std::string, Spec> specs_;
   Records stored_;

@@ -3,7 +3,7 @@
 #include <iostream>
 
 #include "absl/strings/numbers.h"
-#include "daemon/system/log.h"
+#include "daemon/base/log.h"
 #include "tests/sim/hardware/profiles.h"
 #include "tests/simulation/history.h"
 

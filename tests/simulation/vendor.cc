@@ -13,30 +13,31 @@ Vendor::Vendor(const std::string& profile) {
   for (const Backend& backend : AllBackends()) {
     backend_ = backend;
     driver_ = backend.make_driver(host_.root(), {});
-    fleet_ = {backend.name, backend.planner.get(), driver_->Scan().value_or(Survey()).devices};
-    if (fleet_.devices.empty()) continue;
-    fleet_.devices.resize(2);
-    for (Device& device : fleet_.devices) device.form = Form::kEither;
+    devices_ = {backend.name, backend.planner.get(),
+                driver_->Scan().value_or(ScanResult()).devices};
+    if (devices_.devices.empty()) continue;
+    devices_.devices.resize(2);
+    for (Device& device : devices_.devices) device.form = Form::kEither;
     return;
   }
   throw std::runtime_error("no backend finds a device in " + profile);
 }
 
-const Attributes& Vendor::Carving(const Slice& slice) {
-  const std::pair key(slice.device, slice.carving);
-  if (!carvings_.contains(key)) {
-    Must(driver_->Carve(Scanned(slice.device), slice));
-    const Device carved = Scanned(slice.device);
-    carvings_[key] = carved.carvings.at(slice.carving);
-    Must(driver_->Release(carved, slice));
+const Attributes& Vendor::PartitionOf(const Slice& slice) {
+  const std::pair key(slice.device, slice.partition);
+  if (!partitions_.contains(key)) {
+    Must(driver_->CreatePartition(Scanned(slice.device), slice));
+    const Device partitioned = Scanned(slice.device);
+    partitions_[key] = partitioned.partitions.at(slice.partition);
+    Must(driver_->DestroyPartition(partitioned, slice));
   }
-  return carvings_.at(key);
+  return partitions_.at(key);
 }
 
 Device Vendor::Scanned(const DeviceId& id) {
-  const Survey survey = Must(driver_->Scan());
-  const auto device = std::ranges::find(survey.devices, id, &Device::id);
-  if (device == survey.devices.end()) throw std::runtime_error(id.str() + " has vanished");
+  const ScanResult scan = Must(driver_->Scan());
+  const auto device = std::ranges::find(scan.devices, id, &Device::id);
+  if (device == scan.devices.end()) throw std::runtime_error(id.str() + " has vanished");
   return *device;
 }
 

@@ -1,4 +1,4 @@
-// Two cards of a simulated profile, and their carvings, as the real Driver reports them.
+// Two cards of a simulated profile, and their partitions, as the real Driver reports them.
 #pragma once
 
 #include <map>
@@ -17,9 +17,9 @@ class Vendor {
  public:
   explicit Vendor(const std::string& profile);
 
-  const Fleet& fleet() const { return fleet_; }
-  // What a scan shows of the slice's carving. The Driver makes each one once, on an empty card.
-  const Attributes& Carving(const Slice& slice);
+  const BackendDevices& scanned() const { return devices_; }
+  // What a scan shows of the slice's partition. The Driver makes each one once, on an empty card.
+  const Attributes& PartitionOf(const Slice& slice);
 
  private:
   Device Scanned(const DeviceId& id);
@@ -28,8 +28,8 @@ class Vendor {
   std::unique_ptr<Kernel> kernel_;
   Backend backend_;
   std::unique_ptr<Driver> driver_;
-  Fleet fleet_;
-  std::map<std::pair<DeviceId, std::string>, Attributes> carvings_;
+  BackendDevices devices_;
+  std::map<std::pair<DeviceId, std::string>, Attributes> partitions_;
 };
 
 }  // namespace accelslice::sim

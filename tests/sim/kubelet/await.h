@@ -6,7 +6,7 @@
 
 #include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
-#include "daemon/system/mutex.h"
+#include "daemon/base/clock.h"
 
 namespace accelslice::sim {
 
@@ -14,9 +14,9 @@ namespace accelslice::sim {
 // longer than a busy machine needs.
 template <typename Condition>
 absl::Status Await(absl::string_view what, Condition condition) {
-  const Clock::time_point start = Clock::now();
+  const TimePoint start = SteadyClock::now();
   while (!condition()) {
-    const Clock::duration waited = Clock::now() - start;
+    const Duration waited = SteadyClock::now() - start;
     if (waited > std::chrono::seconds(30)) {
       return absl::DeadlineExceededError(absl::StrCat("gave up waiting for ", what));
     }

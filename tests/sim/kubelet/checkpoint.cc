@@ -35,20 +35,20 @@ std::string FormatCheckpoint(std::map<std::string, std::vector<Holding>>& holdin
                       "}}");
 }
 
-v1::PodList::Pod DescribePod(const Pod& pod, const std::vector<Holding>& holdings) {
-  v1::PodList::Pod described;
+v1::PodResources DescribePod(const Pod& pod, const std::vector<Holding>& holdings) {
+  v1::PodResources described;
   described.set_name(pod.name);
-  described.set_pod_namespace(pod.pod_namespace);
+  described.set_namespace_(pod.pod_namespace);
   for (const Container& container : pod.containers) {
     if (container.kind == Container::Kind::kInit) continue;
-    v1::PodList::Container& listed = *described.add_containers();
+    v1::ContainerResources& listed = *described.add_containers();
     listed.set_name(container.name);
     for (const Holding& holding : holdings) {
       if (holding.container != container.name) continue;
       for (const auto& [id, numa_node] : holding.numa_node_by_id) {
-        v1::PodList::Holding& entry = *listed.add_holdings();
+        v1::ContainerDevices& entry = *listed.add_devices();
         entry.set_resource_name(holding.resource);
-        entry.add_ids(id);
+        entry.add_device_ids(id);
       }
     }
   }

@@ -16,7 +16,7 @@ struct Holding {
   std::string container;
   std::string resource;
   std::map<std::string, int> numa_node_by_id;  // -1 for none.
-  v1beta1::Allocation reply;
+  v1beta1::ContainerAllocateResponse reply;
   std::string entry;  // FormatCheckpoint keeps its text here, since the rest never changes.
 };
 
@@ -24,6 +24,6 @@ struct Holding {
 std::string FormatCheckpoint(std::map<std::string, std::vector<Holding>>& holdings_by_uid);
 
 // The pod as pod-resources lists it: one entry for each id, and no ordinary init container.
-v1::PodList::Pod DescribePod(const Pod& pod, const std::vector<Holding>& holdings);
+v1::PodResources DescribePod(const Pod& pod, const std::vector<Holding>& holdings);
 
 }  // namespace accelslice::sim

@@ -187,7 +187,7 @@ absl::StatusOr<PodView> Kubelet::StartPod(const std::string& name) {
   }
   PodView view;
   for (const Container& container : record.pod.containers) {
-    std::vector<v1beta1::Allocation> replies;
+    std::vector<v1beta1::ContainerAllocateResponse> replies;
     for (const Holding& holding : Shuffled(holdings)) {
       if (holding.container != container.name) continue;
       // A restarted kubelet skips the call until the plugin has registered again.
@@ -239,20 +239,20 @@ int Kubelet::list_calls() const {
   return list_calls_;
 }
 
-absl::StatusOr<v1::PodList> Kubelet::List() {
+absl::StatusOr<v1::ListPodResourcesResponse> Kubelet::List() {
   MutexLock lock(mutex_);
-  const Clock::time_point now = Clock::now();
+  const TimePoint now = SteadyClock::now();
   const std::chrono::duration<double> idle = now - std::exchange(last_list_, now);
   list_allowance_ = std::min(kListBurst, list_allowance_ + idle.count() * kListsPerSecond);
   if (list_allowance_ < 1) return absl::ResourceExhaustedError("rejected by rate limit");
   --list_allowance_;
   ++list_calls_;
 
-  v1::PodList list;
+  v1::ListPodResourcesResponse list;
   if (!knows_pods_) return list;
   ForgetEndedPods();
   for (const auto& [name, record] : pods_) {
-    if (record.active) *list.add_pods() = DescribePod(record.pod, holdings_[record.uid]);
+    if (record.active) *list.add_pod_resources() = DescribePod(record.pod, holdings_[record.uid]);
   }
   return list;
 }

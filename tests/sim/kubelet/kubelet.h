@@ -12,7 +12,8 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "daemon/system/mutex.h"
+#include "daemon/base/clock.h"
+#include "daemon/base/mutex.h"
 #include "tests/sim/kubelet/checkpoint.h"
 #include "tests/sim/kubelet/plugins.h"
 #include "tests/sim/kubelet/pod.h"
@@ -75,7 +76,7 @@ class Kubelet {
 
   absl::StatusOr<Holding> Allocate(const std::string& resource, int count,
                                    const std::set<std::string>& reusable);
-  absl::StatusOr<v1::PodList> List();
+  absl::StatusOr<v1::ListPodResourcesResponse> List();
   void OnListing();
   absl::StatusOr<PodRecord> Find(const std::string& name) const;
   template <typename Range>
@@ -102,7 +103,7 @@ class Kubelet {
   bool cut_off_checkpoint_ ABSL_GUARDED_BY(mutex_) = false;
   int list_calls_ ABSL_GUARDED_BY(mutex_) = 0;
   double list_allowance_ ABSL_GUARDED_BY(mutex_) = kListBurst;
-  Clock::time_point last_list_ ABSL_GUARDED_BY(mutex_);
+  TimePoint last_list_ ABSL_GUARDED_BY(mutex_);
 
   // Last, because their threads use the members above.
   Plugins plugins_;

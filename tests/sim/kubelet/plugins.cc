@@ -8,16 +8,16 @@
 
 namespace accelslice::sim {
 
-absl::Status Plugins::Register(const v1beta1::Enrollment& enrollment) {
-  const std::string& resource = enrollment.resource_name();
-  if (enrollment.version() != "v1beta1") {
-    return absl::InvalidArgumentError("unsupported API version " + enrollment.version());
+absl::Status Plugins::Register(const v1beta1::RegisterRequest& registration) {
+  const std::string& resource = registration.resource_name();
+  if (registration.version() != "v1beta1") {
+    return absl::InvalidArgumentError("unsupported API version " + registration.version());
   }
   if (std::ranges::count(resource, '/') != 1) {
     return absl::InvalidArgumentError(resource + " is not the name of an extended resource");
   }
-  auto client = std::make_shared<PluginClient>(directory_ + "/" + enrollment.endpoint());
-  ASSIGN_OR_RETURN(v1beta1::Options options, client->GetOptions());
+  auto client = std::make_shared<PluginClient>(directory_ + "/" + registration.endpoint());
+  ASSIGN_OR_RETURN(v1beta1::DevicePluginOptions options, client->GetOptions());
 
   MutexLock streams_lock(streams_mutex_);
   watchers_.erase(resource);
@@ -32,9 +32,9 @@ absl::Status Plugins::Register(const v1beta1::Enrollment& enrollment) {
 void Plugins::Watch(const std::stop_token& stop, const std::string& resource,
                     PluginClient& client) {
   const std::stop_callback drop(stop, [&] { client.DropStream(); });
-  client.ListAndWatch([&](const v1beta1::Listing& message) {
+  client.ListAndWatch([&](const v1beta1::ListAndWatchResponse& message) {
     IdListing listing;
-    for (const v1beta1::Listing::Entry& entry : message.entries()) {
+    for (const v1beta1::Device& entry : message.devices()) {
       const auto& nodes = entry.topology().nodes();
       listing[entry.id()] = {.healthy = entry.health() == "Healthy",
                              .numa_node = nodes.empty() ? -1 : static_cast<int>(nodes[0].id())};
@@ -107,34 +107,37 @@ absl::StatusOr<std::vector<std::string>> Plugins::Prefer(
   ASSIGN_OR_RETURN(const Endpoint endpoint, Connected(resource));
   std::vector<std::string> ids;
   if (!endpoint.options.get_preferred_allocation_available()) return ids;
-  v1beta1::Choices request;
-  v1beta1::Choices::Choice& choice = *request.add_containers();
-  choice.mutable_available()->Add(available.begin(), available.end());
-  choice.mutable_must_include()->Add(must_include.begin(), must_include.end());
-  choice.set_size(size);
-  ASSIGN_OR_RETURN(const v1beta1::IdLists reply, endpoint.client->GetPreferredAllocation(request));
-  if (reply.containers_size() > 0) {
-    ids.assign(reply.containers(0).ids().begin(), reply.containers(0).ids().end());
+  v1beta1::PreferredAllocationRequest request;
+  v1beta1::ContainerPreferredAllocationRequest& choice = *request.add_container_requests();
+  choice.mutable_available_device_ids()->Add(available.begin(), available.end());
+  choice.mutable_must_include_device_ids()->Add(must_include.begin(), must_include.end());
+  choice.set_allocation_size(size);
+  ASSIGN_OR_RETURN(const v1beta1::PreferredAllocationResponse reply,
+                   endpoint.client->GetPreferredAllocation(request));
+  if (reply.container_responses_size() > 0) {
+    ids.assign(reply.container_responses(0).device_ids().begin(),
+               reply.container_responses(0).device_ids().end());
   }
   return ids;
 }
 
-absl::StatusOr<v1beta1::Allocation> Plugins::Allocate(const std::string& resource,
-                                                      const std::vector<std::string>& ids) const {
+absl::StatusOr<v1beta1::ContainerAllocateResponse> Plugins::Allocate(
+    const std::string& resource, const std::vector<std::string>& ids) const {
   ASSIGN_OR_RETURN(const Endpoint endpoint, Connected(resource));
-  v1beta1::IdLists request;
-  request.add_containers()->mutable_ids()->Add(ids.begin(), ids.end());
-  ASSIGN_OR_RETURN(const v1beta1::Allocations reply, endpoint.client->Allocate(request));
-  if (reply.containers_size() == 0) return absl::InternalError("Allocate returned no container");
-  return reply.containers(0);
+  v1beta1::AllocateRequest request;
+  request.add_container_requests()->mutable_device_ids()->Add(ids.begin(), ids.end());
+  ASSIGN_OR_RETURN(const v1beta1::AllocateResponse reply, endpoint.client->Allocate(request));
+  if (reply.container_responses_size() == 0)
+    return absl::InternalError("Allocate returned no container");
+  return reply.container_responses(0);
 }
 
 absl::Status Plugins::PreStart(const std::string& resource,
                                const std::vector<std::string>& ids) const {
   ASSIGN_OR_RETURN(const Endpoint endpoint, Connected(resource));
   if (!endpoint.options.pre_start_required()) return absl::OkStatus();
-  v1beta1::IdList request;
-  request.mutable_ids()->Add(ids.begin(), ids.end());
+  v1beta1::PreStartContainerRequest request;
+  request.mutable_device_ids()->Add(ids.begin(), ids.end());
   return endpoint.client->PreStartContainer(request);
 }
 

@@ -12,7 +12,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "daemon/system/mutex.h"
+#include "daemon/base/mutex.h"
 #include "proto/device_plugin.pb.h"
 
 namespace accelslice::sim {
@@ -34,7 +34,7 @@ class Plugins {
   ~Plugins() { Forget(); }
 
   // Connects to the plugin and opens its stream, in place of the resource's earlier one.
-  absl::Status Register(const v1beta1::Enrollment& enrollment);
+  absl::Status Register(const v1beta1::RegisterRequest& registration);
   // Breaks every stream. Like the kubelet, this class never reopens one.
   void DropStreams();
   // Breaks every stream and forgets that any plugin has registered.
@@ -56,14 +56,14 @@ class Plugins {
                                                   const std::vector<std::string>& available,
                                                   const std::vector<std::string>& must_include,
                                                   int size) const;
-  absl::StatusOr<v1beta1::Allocation> Allocate(const std::string& resource,
-                                               const std::vector<std::string>& ids) const;
+  absl::StatusOr<v1beta1::ContainerAllocateResponse> Allocate(
+      const std::string& resource, const std::vector<std::string>& ids) const;
   absl::Status PreStart(const std::string& resource, const std::vector<std::string>& ids) const;
 
  private:
   struct Endpoint {
     std::shared_ptr<PluginClient> client;
-    v1beta1::Options options;
+    v1beta1::DevicePluginOptions options;
   };
 
   void Watch(const std::stop_token& stop, const std::string& resource, PluginClient& client);

@@ -58,13 +58,14 @@ class Services final : public KubeletServer,
     return absl::OkStatus();
   }
 
-  grpc::Status Register(grpc::ServerContext*, const v1beta1::Enrollment* request,
-                        v1beta1::Nothing*) override {
+  grpc::Status Register(grpc::ServerContext*, const v1beta1::RegisterRequest* request,
+                        v1beta1::Empty*) override {
     return ToGrpc(handlers_.on_register(*request));
   }
 
-  grpc::Status List(grpc::ServerContext*, const v1::PodQuery*, v1::PodList* reply) override {
-    absl::StatusOr<v1::PodList> pods = handlers_.on_list();
+  grpc::Status List(grpc::ServerContext*, const v1::ListPodResourcesRequest*,
+                    v1::ListPodResourcesResponse* reply) override {
+    absl::StatusOr<v1::ListPodResourcesResponse> pods = handlers_.on_list();
     if (pods.ok()) *reply = std::move(*pods);
     return ToGrpc(pods.status());
   }
@@ -93,26 +94,28 @@ PluginClient::PluginClient(const std::string& socket) : channel_(std::make_uniqu
 
 PluginClient::~PluginClient() = default;
 
-absl::StatusOr<v1beta1::Options> PluginClient::GetOptions() const {
-  return Call(*channel_->stub, &Stub::GetDevicePluginOptions, v1beta1::Nothing());
+absl::StatusOr<v1beta1::DevicePluginOptions> PluginClient::GetOptions() const {
+  return Call(*channel_->stub, &Stub::GetDevicePluginOptions, v1beta1::Empty());
 }
 
-absl::StatusOr<v1beta1::IdLists> PluginClient::GetPreferredAllocation(
-    const v1beta1::Choices& choices) const {
+absl::StatusOr<v1beta1::PreferredAllocationResponse> PluginClient::GetPreferredAllocation(
+    const v1beta1::PreferredAllocationRequest& choices) const {
   return Call(*channel_->stub, &Stub::GetPreferredAllocation, choices);
 }
 
-absl::StatusOr<v1beta1::Allocations> PluginClient::Allocate(const v1beta1::IdLists& ids) const {
+absl::StatusOr<v1beta1::AllocateResponse> PluginClient::Allocate(
+    const v1beta1::AllocateRequest& ids) const {
   return Call(*channel_->stub, &Stub::Allocate, ids);
 }
 
-absl::Status PluginClient::PreStartContainer(const v1beta1::IdList& ids) const {
+absl::Status PluginClient::PreStartContainer(const v1beta1::PreStartContainerRequest& ids) const {
   return Call(*channel_->stub, &Stub::PreStartContainer, ids).status();
 }
 
-void PluginClient::ListAndWatch(const std::function<void(const v1beta1::Listing&)>& on_listing) {
-  const auto reader = channel_->stub->ListAndWatch(&channel_->stream, v1beta1::Nothing());
-  for (v1beta1::Listing listing; reader->Read(&listing);) on_listing(listing);
+void PluginClient::ListAndWatch(
+    const std::function<void(const v1beta1::ListAndWatchResponse&)>& on_listing) {
+  const auto reader = channel_->stub->ListAndWatch(&channel_->stream, v1beta1::Empty());
+  for (v1beta1::ListAndWatchResponse listing; reader->Read(&listing);) on_listing(listing);
   reader->Finish();
 }
 

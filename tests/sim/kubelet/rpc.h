@@ -17,13 +17,14 @@ class PluginClient {
   explicit PluginClient(const std::string& socket);
   ~PluginClient();
 
-  absl::StatusOr<v1beta1::Options> GetOptions() const;
-  absl::StatusOr<v1beta1::IdLists> GetPreferredAllocation(const v1beta1::Choices& choices) const;
-  absl::StatusOr<v1beta1::Allocations> Allocate(const v1beta1::IdLists& ids) const;
-  absl::Status PreStartContainer(const v1beta1::IdList& ids) const;
+  absl::StatusOr<v1beta1::DevicePluginOptions> GetOptions() const;
+  absl::StatusOr<v1beta1::PreferredAllocationResponse> GetPreferredAllocation(
+      const v1beta1::PreferredAllocationRequest& choices) const;
+  absl::StatusOr<v1beta1::AllocateResponse> Allocate(const v1beta1::AllocateRequest& ids) const;
+  absl::Status PreStartContainer(const v1beta1::PreStartContainerRequest& ids) const;
 
   // Blocks until the stream ends, which a message of over 4 MiB also causes. Call it once.
-  void ListAndWatch(const std::function<void(const v1beta1::Listing&)>& on_listing);
+  void ListAndWatch(const std::function<void(const v1beta1::ListAndWatchResponse&)>& on_listing);
   // Ends ListAndWatch, even one that has yet to begin.
   void DropStream();
 
@@ -36,8 +37,8 @@ class PluginClient {
 class KubeletServer {
  public:
   struct Handlers {
-    std::function<absl::Status(const v1beta1::Enrollment&)> on_register;
-    std::function<absl::StatusOr<v1::PodList>()> on_list;
+    std::function<absl::Status(const v1beta1::RegisterRequest&)> on_register;
+    std::function<absl::StatusOr<v1::ListPodResourcesResponse>()> on_list;
   };
 
   static absl::StatusOr<std::unique_ptr<KubeletServer>> Start(

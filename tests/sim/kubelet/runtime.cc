@@ -74,13 +74,13 @@ absl::Status ApplyCdiDevices(const std::set<std::string>& wanted, const std::str
 
 }  // namespace
 
-absl::StatusOr<ContainerView> CreateContainer(const std::vector<v1beta1::Allocation>& replies,
-                                              const std::string& cdi_dir) {
+absl::StatusOr<ContainerView> CreateContainer(
+    const std::vector<v1beta1::ContainerAllocateResponse>& replies, const std::string& cdi_dir) {
   ContainerView view;
   std::set<std::string> cdi_names;
-  for (const v1beta1::Allocation& reply : replies) {
-    view.env.insert(reply.env().begin(), reply.env().end());
-    for (const auto& node : reply.nodes()) view.nodes[node.container_path()] = node.host_path();
+  for (const v1beta1::ContainerAllocateResponse& reply : replies) {
+    view.env.insert(reply.envs().begin(), reply.envs().end());
+    for (const auto& node : reply.devices()) view.nodes[node.container_path()] = node.host_path();
     for (const auto& mount : reply.mounts())
       view.mounts[mount.container_path()] = mount.host_path();
     for (const auto& device : reply.cdi_devices()) cdi_names.insert(device.name());

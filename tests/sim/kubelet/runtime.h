@@ -12,7 +12,7 @@ namespace accelslice::sim {
 
 // Applies the replies, then the CDI devices that they name. Fails, as a runtime does, unless each
 // name is defined by exactly one spec file in `cdi_dir`, with at least one edit.
-absl::StatusOr<ContainerView> CreateContainer(const std::vector<v1beta1::Allocation>& replies,
-                                              const std::string& cdi_dir);
+absl::StatusOr<ContainerView> CreateContainer(
+    const std::vector<v1beta1::ContainerAllocateResponse>& replies, const std::string& cdi_dir);
 
 }  // namespace accelslice::sim

@@ -22,42 +22,42 @@ constexpr char kSocket[] = "canned.sock";
 class CannedPlugin final : public v1beta1::DevicePlugin::Service {
  public:
   explicit CannedPlugin(std::span<const std::string> ids_and_nodes) {
-    v1beta1::Allocation& allocation = *allocations_.add_containers();
+    v1beta1::ContainerAllocateResponse& allocation = *allocations_.add_container_responses();
     for (const std::string& word : ids_and_nodes) {
       if (const size_t equals = word.find('='); equals != std::string::npos) {
-        v1beta1::Allocation::Node& node = *allocation.add_nodes();
+        v1beta1::DeviceSpec& node = *allocation.add_devices();
         node.set_container_path(word.substr(0, equals));
         node.set_host_path(word.substr(equals + 1));
         node.set_permissions("rw");
       } else {
-        v1beta1::Listing::Entry& entry = *listing_.add_entries();
+        v1beta1::Device& entry = *listing_.add_devices();
         entry.set_id(word);
         entry.set_health("Healthy");
       }
     }
   }
 
-  grpc::Status GetDevicePluginOptions(grpc::ServerContext*, const v1beta1::Nothing*,
-                                      v1beta1::Options*) override {
+  grpc::Status GetDevicePluginOptions(grpc::ServerContext*, const v1beta1::Empty*,
+                                      v1beta1::DevicePluginOptions*) override {
     return grpc::Status::OK;
   }
 
-  grpc::Status ListAndWatch(grpc::ServerContext*, const v1beta1::Nothing*,
-                            grpc::ServerWriter<v1beta1::Listing>* stream) override {
+  grpc::Status ListAndWatch(grpc::ServerContext*, const v1beta1::Empty*,
+                            grpc::ServerWriter<v1beta1::ListAndWatchResponse>* stream) override {
     stream->Write(listing_);
     while (true) pause();
   }
 
   // The kubelet asks for one container at a time.
-  grpc::Status Allocate(grpc::ServerContext*, const v1beta1::IdLists*,
-                        v1beta1::Allocations* reply) override {
+  grpc::Status Allocate(grpc::ServerContext*, const v1beta1::AllocateRequest*,
+                        v1beta1::AllocateResponse* reply) override {
     *reply = allocations_;
     return grpc::Status::OK;
   }
 
  private:
-  v1beta1::Listing listing_;
-  v1beta1::Allocations allocations_;
+  v1beta1::ListAndWatchResponse listing_;
+  v1beta1::AllocateResponse allocations_;
 };
 
 }  // namespace
@@ -81,16 +81,16 @@ int main(int argc, char** argv) {
     return 1;
   }
 
-  v1beta1::Enrollment enrollment;
-  enrollment.set_version("v1beta1");
-  enrollment.set_endpoint(kSocket);
-  enrollment.set_resource_name(arguments[1]);
+  v1beta1::RegisterRequest registration;
+  registration.set_version("v1beta1");
+  registration.set_endpoint(kSocket);
+  registration.set_resource_name(arguments[1]);
   grpc::ClientContext context;
-  v1beta1::Nothing nothing;
+  v1beta1::Empty nothing;
   const grpc::Status status =
       v1beta1::Registration::NewStub(
           grpc::CreateChannel(directory + "kubelet.sock", grpc::InsecureChannelCredentials()))
-          ->Register(&context, enrollment, &nothing);
+          ->Register(&context, registration, &nothing);
   if (!status.ok()) {
     std::cerr << "cannot register: " << status.error_message() << "\n";
     return 1;

@@ -22,10 +22,10 @@ TEST(Planner, CoresRoundDownButNotToNothing) {
   EXPECT_EQ(CoreSteps({Mebibytes::FromGib(1), 1}, Card(), 38), 1);
 }
 
-TEST(Planner, ACarvingThatNoSliceNamesIsForeign) {
-  const Device device = {.carvings = {{"ours", {}}, {"theirs", {}}}};
-  const Slice slice = {.carving = "ours"};
-  EXPECT_THAT((Tenancy{&device, {&slice}}).ForeignCarvings(), testing::ElementsAre("theirs"));
+TEST(Planner, APartitionThatNoSliceNamesIsForeign) {
+  const Device device = {.partitions = {{"ours", {}}, {"theirs", {}}}};
+  const Slice slice = {.partition = "ours"};
+  EXPECT_THAT((DeviceUsage{&device, {&slice}}).ForeignPartitions(), testing::ElementsAre("theirs"));
 }
 
 }  // namespace

@@ -25,7 +25,7 @@ class Ascend : public ::testing::Test {
   explicit Ascend(const std::string& profile = "910b3")
       : cards_(sim::Create(profile, tree_.Path()).value()) {}
 
-  Survey Scan() { return driver_->Scan().value(); }
+  ScanResult Scan() { return driver_->Scan().value(); }
   Device First() { return Scan().devices.at(0); }
   void Restart() { driver_ = backend_.make_driver(tree_.root(), {}); }
   void Inject(sim::Fault fault) { ASSERT_OK(sim::Inject(tree_.Path(), fault, cards_[0])); }
@@ -37,9 +37,9 @@ class Ascend : public ::testing::Test {
     const Device device = First();
     return backend_.planner->Plan({Mebibytes::FromGib(gib)}, {&device}, {}).value();
   }
-  Slice Carve(int gib) {
+  Slice CreatePartition(int gib) {
     Slice slice = Plan(gib);
-    EXPECT_OK(driver_->Carve(First(), slice));
+    EXPECT_OK(driver_->CreatePartition(First(), slice));
     return slice;
   }
 
@@ -60,10 +60,10 @@ TEST(AscendHost, WithoutCardsIsEmptyAndNeedsNoLibrary) {
 }
 
 TEST_F(Ascend, DescribesTheChips) {
-  const Survey survey = Scan();
-  EXPECT_THAT(survey.problems, IsEmpty());
-  ASSERT_THAT(survey.devices, SizeIs(8));
-  const Device& device = survey.devices[0];
+  const ScanResult scan = Scan();
+  EXPECT_THAT(scan.problems, IsEmpty());
+  ASSERT_THAT(scan.devices, SizeIs(8));
+  const Device& device = scan.devices[0];
   EXPECT_THAT(device.id.str(), ::testing::MatchesRegex("ascend(-[0-9A-F]{8}){5}"));
   EXPECT_EQ(device.model, "Ascend 910B3");
   EXPECT_EQ(device.resource, "huawei.com/Ascend910");
@@ -85,20 +85,22 @@ TEST_F(Ascend310P, FourQuartersFillAChipAndLeaveNothingBehind) {
   EXPECT_EQ(before.resource, "huawei.com/Ascend310P");
   EXPECT_EQ(before.nominal_gib, 24);
   EXPECT_EQ(before.readings.power_watts, 18.4);
-  const std::array slices = {Carve(6), Carve(6), Carve(6), Carve(6)};
-  EXPECT_THAT(First().carvings, SizeIs(4));
-  for (const Slice& slice : slices) EXPECT_OK(driver_->Release(First(), slice));
-  EXPECT_THAT(First().carvings, IsEmpty());
+  const std::array slices = {CreatePartition(6), CreatePartition(6), CreatePartition(6),
+                             CreatePartition(6)};
+  EXPECT_THAT(First().partitions, SizeIs(4));
+  for (const Slice& slice : slices) EXPECT_OK(driver_->DestroyPartition(First(), slice));
+  EXPECT_THAT(First().partitions, IsEmpty());
   EXPECT_THAT(tree_.root().List("/dev", "vdavinci").value(), IsEmpty());
 }
 
 TEST_F(Ascend310P, ThePlannerAndTheDriverAgreeOnScatteredVgroups) {
-  const std::array slices = {Carve(3), Carve(3), Carve(3), Carve(3), Carve(3)};
-  for (const int i : {0, 2}) ASSERT_OK(driver_->Release(First(), slices[i]));
+  const std::array slices = {CreatePartition(3), CreatePartition(3), CreatePartition(3),
+                             CreatePartition(3), CreatePartition(3)};
+  for (const int i : {0, 2}) ASSERT_OK(driver_->DestroyPartition(First(), slices[i]));
   const Device device = First();
   EXPECT_THAT(backend_.planner->Plan({Mebibytes::FromGib(12)}, {&device}, {}),
               FailsWith("vGroups"));
-  Carve(6);
+  CreatePartition(6);
 }
 
 TEST_F(Ascend, UnorderedChipsGetTheNodesOfTheirPhysicalIds) {
@@ -113,7 +115,7 @@ TEST_F(Ascend, UnorderedChipsGetTheNodesOfTheirPhysicalIds) {
 }
 
 TEST_F(Ascend, ASliceGetsItsVnpuUnderAChipsNameAndNotTheChip) {
-  const Slice slice = Carve(16);
+  const Slice slice = CreatePartition(16);
   const ContainerEdits edits = backend_.planner->SliceEdits(First(), slice).value();
   EXPECT_THAT(edits.nodes, Contains(DeviceNode{"/dev/davinci123", "/dev/vdavinci123"}));
   for (const DeviceNode& node : edits.nodes) {
@@ -124,38 +126,38 @@ TEST_F(Ascend, ASliceGetsItsVnpuUnderAChipsNameAndNotTheChip) {
   EXPECT_THAT(edits.env, ElementsAre(::testing::Pair("ASCEND_VISIBLE_DEVICES", "void")));
 }
 
-TEST_F(Ascend, CarveAndReleaseCanBeRepeatedAfterACrash) {
+TEST_F(Ascend, CreateAndDestroyCanBeRepeatedAfterACrash) {
   const Slice slice = Plan(16);
   const Device device = First();
   Set("crash-after-create", "");
-  EXPECT_DEATH(driver_->Carve(device, slice).IgnoreError(), "");
+  EXPECT_DEATH(driver_->CreatePartition(device, slice).IgnoreError(), "");
   Restart();
-  EXPECT_OK(driver_->Carve(device, slice));
-  EXPECT_THAT(First().carvings, ElementsAre(Key(slice.carving)));
-  EXPECT_OK(driver_->Release(device, slice));
-  EXPECT_OK(driver_->Release(device, slice));
-  EXPECT_THAT(First().carvings, IsEmpty());
+  EXPECT_OK(driver_->CreatePartition(device, slice));
+  EXPECT_THAT(First().partitions, ElementsAre(Key(slice.partition)));
+  EXPECT_OK(driver_->DestroyPartition(device, slice));
+  EXPECT_OK(driver_->DestroyPartition(device, slice));
+  EXPECT_THAT(First().partitions, IsEmpty());
 }
 
 TEST_F(Ascend, AnAdministratorsVnpuUnderThePlannedIdIsLeftAlone) {
   const Slice slice = Plan(16);
   tree_.Write(kFirstCard + "/vnpus", "123 vir10_3c_32g 0");
-  EXPECT_TRUE(absl::IsAlreadyExists(driver_->Carve(First(), slice)));
-  EXPECT_OK(driver_->Release(First(), slice));
-  EXPECT_THAT(First().carvings, ElementsAre(Key("vnpu7-vir10_3c_32g")));
+  EXPECT_TRUE(absl::IsAlreadyExists(driver_->CreatePartition(First(), slice)));
+  EXPECT_OK(driver_->DestroyPartition(First(), slice));
+  EXPECT_THAT(First().partitions, ElementsAre(Key("vnpu7-vir10_3c_32g")));
 }
 
 TEST_F(Ascend, ADamagedSliceNeverReachesTheDriver) {
-  Slice slice = Carve(16);
+  Slice slice = CreatePartition(16);
   slice.attributes.Set(kPlace, 65535 - 116);
-  EXPECT_THAT(driver_->Release(First(), slice), FailsWith("takes no vNPU such as"));
-  EXPECT_THAT(First().carvings, SizeIs(1));
+  EXPECT_THAT(driver_->DestroyPartition(First(), slice), FailsWith("takes no vNPU such as"));
+  EXPECT_THAT(First().partitions, SizeIs(1));
 }
 
 TEST_F(Ascend, A910CIsServedWholeOnceItsDriverRefusesAVnpu) {
   tree_.Replace(kFirstCard + "/chip", "910B3 48", "Ascend910 177");
   EXPECT_EQ(First().model, "Ascend 910C");
-  EXPECT_THAT(driver_->Carve(First(), Plan(16)), FailsWith("-8255"));
+  EXPECT_THAT(driver_->CreatePartition(First(), Plan(16)), FailsWith("-8255"));
   EXPECT_THAT(First().unsliceable, HasSubstr("dcmi_create_vdevice returned -8255"));
   EXPECT_EQ(First().health, Health());
   EXPECT_EQ(Scan().devices[1].unsliceable, "");
@@ -165,7 +167,7 @@ TEST_F(Ascend, APassingFailureLeavesTheChipSliceable) {
   for (const auto& [code, cause] :
        {std::pair{"-8006", "timed out"}, {"-8013", "busy"}, {"-8014", "/etc/vnpu.cfg"}}) {
     Set("refuse-dcmi_create_vdevice", code);
-    EXPECT_THAT(driver_->Carve(First(), Plan(16)), FailsWith(cause));
+    EXPECT_THAT(driver_->CreatePartition(First(), Plan(16)), FailsWith(cause));
     EXPECT_EQ(First().unsliceable, "");
   }
 }
@@ -203,7 +205,7 @@ TEST_F(Ascend, A910AHasRingsOfFourAndNoSlicesInSmpMode) {
 }
 
 TEST_F(Ascend, VnpusThatCannotBeListedMakeHealthUnknown) {
-  Carve(16);
+  CreatePartition(16);
   Set("refuse-dcmi_get_device_info", "-8002");
   EXPECT_EQ(First().health.state, Health::State::kUnknown);
 }
@@ -215,11 +217,11 @@ TEST_F(Ascend, ADriverWithoutVnpusServesChipsWhole) {
 }
 
 TEST_F(Ascend, AlarmsAreJudgedByTheirLevelAndHealingKeepsVnpus) {
-  Carve(16);
+  CreatePartition(16);
   Inject(sim::Fault::kFail);
   EXPECT_EQ(First().health, Health::Unhealthy("critical alarm: 0x80E01801 (simulated fault)"));
   Inject(sim::Fault::kHeal);
-  EXPECT_THAT(First().carvings, SizeIs(1));
+  EXPECT_THAT(First().partitions, SizeIs(1));
   tree_.Write(kFirstCard + "/health", "1 255");
   EXPECT_EQ(First().health, Health());
   EXPECT_THAT(Scan().problems, ElementsAre(HasSubstr("minor alarm: 0x000000FF")));
@@ -228,9 +230,9 @@ TEST_F(Ascend, AlarmsAreJudgedByTheirLevelAndHealingKeepsVnpus) {
 TEST_F(Ascend, AFaultBetweenScansIsReportedOnceOnItsOwnChip) {
   Scan();
   tree_.Write(kFirstCard + "/event", "2 255");
-  const Survey survey = Scan();
-  EXPECT_THAT(survey.devices[0].health.reason, HasSubstr("fault event 0x000000FF"));
-  EXPECT_EQ(survey.devices[1].health, Health());
+  const ScanResult scan = Scan();
+  EXPECT_THAT(scan.devices[0].health.reason, HasSubstr("fault event 0x000000FF"));
+  EXPECT_EQ(scan.devices[1].health, Health());
   tree_.Write(kFirstCard + "/event", "1 255");
   EXPECT_EQ(First().health, Health());
 }
@@ -246,11 +248,11 @@ TEST_F(Ascend, MissingSymbolsAreNamedAndHideNoChip) {
   for (const std::string symbol : {"device_temperature", "device_die_v2", "device_chip_info_v2"}) {
     tree_.HideSymbol(sim::ascend::kLibrary, "dcmi_get_" + symbol);
   }
-  const Survey survey = Scan();
-  EXPECT_THAT(survey.problems, Contains(HasSubstr("no symbol dcmi_get_device_temperature")));
-  ASSERT_THAT(survey.devices, SizeIs(8));
-  EXPECT_EQ(survey.devices[0].id, DeviceId::FromAddress("ascend", cards_[0]));
-  EXPECT_EQ(survey.devices[0].readings.temperature_celsius, std::nullopt);
+  const ScanResult scan = Scan();
+  EXPECT_THAT(scan.problems, Contains(HasSubstr("no symbol dcmi_get_device_temperature")));
+  ASSERT_THAT(scan.devices, SizeIs(8));
+  EXPECT_EQ(scan.devices[0].id, DeviceId::FromAddress("ascend", cards_[0]));
+  EXPECT_EQ(scan.devices[0].readings.temperature_celsius, std::nullopt);
 }
 
 TEST_F(Ascend, AMissingLibraryOrFailedStartIsAnError) {

@@ -11,7 +11,7 @@ namespace {
 
 using ::testing::ElementsAre;
 
-// One chip, and the slices granted on it. None of them is carved.
+// One chip, and the slices granted on it. None of them is partitioned.
 class Bench {
  public:
   explicit Bench(absl::string_view variant_name) {
@@ -22,26 +22,26 @@ class Bench {
 
   // The template that the request gets.
   absl::StatusOr<std::string> Grant(int gib, std::optional<int> percent = {}) {
-    const auto slice = AscendPlanner().Plan({Mebibytes::FromGib(gib), percent}, tenancy_, {});
+    const auto slice = AscendPlanner().Plan({Mebibytes::FromGib(gib), percent}, usage_, {});
     if (!slice.ok()) return slice.status();
-    tenancy_.slices.push_back(&slices_.emplace_back(*slice));
+    usage_.slices.push_back(&slices_.emplace_back(*slice));
     return slice->attributes.Text(kTemplate);
   }
 
   Attributes& AddForeign(int place, const std::string& name, int vgroup = 0) {
-    return device_.carvings[CarvingName(place, name)]
+    return device_.partitions[PartitionName(place, name)]
         .Set(kTemplate, name)
         .Set(kPlace, place)
         .Set(kVgroup, vgroup);
   }
 
-  Capacity Remaining() const { return AscendPlanner().Remaining(tenancy_, {}); }
+  Capacity Remaining() const { return AscendPlanner().Remaining(usage_, {}); }
   const Slice& last() const { return slices_.back(); }
 
  private:
   Device device_;
   std::deque<Slice> slices_;
-  Tenancy tenancy_{&device_};
+  DeviceUsage usage_{&device_};
 };
 
 TEST(AscendPlanner, FourQuartersFillEveryChipWhoseCoresDivideByFour) {
@@ -90,7 +90,7 @@ TEST(AscendPlanner, TheSmallestTemplateCoversBothMemoryAndCores) {
 TEST(AscendPlanner, ARequestAboveEveryTemplateTakesTheWholeChip) {
   Bench bench("910B3");
   ASSERT_OK(bench.Grant(33));
-  EXPECT_EQ(bench.last().carving, "");
+  EXPECT_EQ(bench.last().partition, "");
   EXPECT_EQ(bench.last().core_percent, 100);
   EXPECT_EQ(bench.Remaining(), Capacity());
   EXPECT_FALSE(bench.Grant(1).ok());
@@ -111,9 +111,9 @@ TEST(AscendPlanner, IdsComeFromTheTopAndSkipThoseInUse) {
   Bench bench("910B3");
   bench.AddForeign(6, "vir05_1c_16g");
   ASSERT_OK(bench.Grant(16));
-  EXPECT_EQ(bench.last().carving, "vnpu7-vir05_1c_16g");
+  EXPECT_EQ(bench.last().partition, "vnpu7-vir05_1c_16g");
   ASSERT_OK(bench.Grant(16));
-  EXPECT_EQ(bench.last().carving, "vnpu5-vir05_1c_16g");
+  EXPECT_EQ(bench.last().partition, "vnpu5-vir05_1c_16g");
 }
 
 TEST(AscendPlanner, ScatteredSmallVnpusBlockTheirVgroups) {

@@ -35,7 +35,7 @@ constexpr char kLibrary[] = "/usr/lib/habanalabs/libhlml.so";
 
 class Gaudi : public ::testing::Test {
  protected:
-  Survey Scan() { return driver_.Scan().value(); }
+  ScanResult Scan() { return driver_.Scan().value(); }
   // A card by its number.
   Device Card(int number = 0) {
     for (const Device& device : Scan().devices) {
@@ -301,9 +301,9 @@ TEST(GaudiBackend, AHostWithOnlyAGoyaNeedsNoLibrary) {
       {goya + "vendor", "0x1da3"}, {goya + "device", "0x0001"}, {goya + "class", "0x120000"}};
   PciBus bus(host.root());
   EXPECT_FALSE(MakeBackend().library->hardware_present(bus));
-  const Survey survey = MakeBackend().make_driver(host.root(), {})->Scan().value();
-  EXPECT_THAT(survey.devices, IsEmpty());
-  EXPECT_THAT(survey.problems, IsEmpty());
+  const ScanResult scan = MakeBackend().make_driver(host.root(), {})->Scan().value();
+  EXPECT_THAT(scan.devices, IsEmpty());
+  EXPECT_THAT(scan.problems, IsEmpty());
 }
 
 }  // namespace

@@ -81,7 +81,7 @@ TEST(GaudiPlanner, TheSmallestSliceTakesTheWholeCard) {
             (Slice{card.id, card.memory, 100, Enforcement::kHardware, Enforcement::kHardware}));
   EXPECT_EQ(*planner.SliceEdits(card, *slice), planner.WholeEdits(std::array{&card}));
 
-  const Tenancy taken{&card, {&*slice}};
+  const DeviceUsage taken{&card, {&*slice}};
   EXPECT_EQ(planner.Remaining(taken, {}), Capacity());
   EXPECT_THAT(planner.Plan(request, taken, {}), FailsWith("admits one process"));
 }

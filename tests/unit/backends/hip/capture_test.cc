@@ -45,14 +45,14 @@ void ExpectCapture(const std::string& stem) {
   ASSERT_EQ(
       std::system(absl::StrCat("tar -xzf '", stem, ".tar.gz' -C '", tree.Path(), "'").c_str()), 0);
 
-  const absl::StatusOr<Survey> survey = MakeBackend().make_driver(tree.root(), {})->Scan();
-  ASSERT_OK(survey);
-  EXPECT_THAT(survey->problems, ::testing::IsEmpty());
-  ASSERT_EQ(survey->devices.size(), expected["gpu_nodes"].get<size_t>());
+  const absl::StatusOr<ScanResult> scan = MakeBackend().make_driver(tree.root(), {})->Scan();
+  ASSERT_OK(scan);
+  EXPECT_THAT(scan->problems, ::testing::IsEmpty());
+  ASSERT_EQ(scan->devices.size(), expected["gpu_nodes"].get<size_t>());
   size_t next = 0;
   for (const json& card : expected["cards"]) {
     for (const json& partition : card["partitions"]) {
-      ExpectPartition(survey->devices.at(next++), card, partition);
+      ExpectPartition(scan->devices.at(next++), card, partition);
     }
   }
 }

@@ -34,11 +34,11 @@ class Dcu : public ::testing::Test, public KfdTree {
     Write("/opt/hyhal/env.sh", "");
   }
 
-  Tenancy Look() {
+  DeviceUsage Look() {
     device_ = Scan().devices.at(0);
-    Tenancy tenancy{&device_};
-    for (const Slice& slice : slices_) tenancy.slices.push_back(&slice);
-    return tenancy;
+    DeviceUsage usage{&device_};
+    for (const Slice& slice : slices_) usage.slices.push_back(&slice);
+    return usage;
   }
   absl::StatusOr<Slice> Grant(int gib) {
     auto slice = planner_->Plan({Mebibytes::FromGib(gib)}, Look(), {});
@@ -60,19 +60,19 @@ TEST_F(Dcu, SharesATopologyWithAmdCards) {
   AddGpu(4, kMi210);
   Write("/sys/module/hydcu/version", "6.2");
   Write("/sys/module/amdgpu/version", "6.12");
-  const Survey survey = Scan();
-  EXPECT_THAT(survey.problems, IsEmpty());
-  const Device& dcu = survey.devices.at(0);
+  const ScanResult scan = Scan();
+  EXPECT_THAT(scan.problems, IsEmpty());
+  const Device& dcu = scan.devices.at(0);
   EXPECT_EQ(dcu.resource, "hygon.com/dcu");
   EXPECT_EQ(dcu.model, "K100_AI");
   EXPECT_EQ(dcu.driver_version, "6.2");
   EXPECT_THAT(dcu.device_nodes, ElementsAre("/dev/kfd", "/dev/mkfd", "/dev/dri/renderD130"));
-  const ContainerEdits edits = planner_->WholeEdits(std::array{&dcu, &survey.devices.at(1)});
+  const ContainerEdits edits = planner_->WholeEdits(std::array{&dcu, &scan.devices.at(1)});
   EXPECT_THAT(edits.mounts, ElementsAre(Mount{"/opt/hyhal", "/opt/hyhal"}));
   EXPECT_EQ(edits.env.at("HCU_VISIBLE_DEVICES"), "void");
   EXPECT_THAT(edits.files, IsEmpty());
 
-  const Device& gpu = survey.devices.at(2);
+  const Device& gpu = scan.devices.at(2);
   EXPECT_EQ(gpu.resource, "amd.com/gpu");
   EXPECT_EQ(gpu.driver_version, "6.12");
   EXPECT_EQ(planner_->WholeEdits(std::array{&gpu}), NodeEdits(std::array{&gpu}));
@@ -119,8 +119,8 @@ TEST_F(Dcu, MountsOnlyWhatTheHostHas) {
 
 TEST_F(Dcu, AnAdministratorsVdcuCountsAsUsed) {
   Write("/etc/vdev/vdev7.conf", kAdministrators);
-  EXPECT_THAT(Scan().devices.at(0).carvings, ElementsAre(Key("vdev7")));
-  EXPECT_THAT(Scan().devices.at(1).carvings, IsEmpty());
+  EXPECT_THAT(Scan().devices.at(0).partitions, ElementsAre(Key("vdev7")));
+  EXPECT_THAT(Scan().devices.at(1).partitions, IsEmpty());
   EXPECT_EQ(Remaining(), (Capacity{32, 74}));
   EXPECT_THAT(Grant(33), FailsWith("only 32 GiB"));
   EXPECT_THAT(File(Grant(24).value()),
@@ -148,10 +148,10 @@ TEST_F(Dcu, AGarbledVdcuFileCastsDoubtOnItsCardAlone) {
                                     {"cu_mask: 0x1\nmem: 4 GiB", "bad mem \"4 GiB\""},
                                     {"cu_mask: 0x1\nmem: 4 MiB\npipe_id: -1", "bad pipe_id"}}) {
     Write("/etc/vdev/vdev0.conf", absl::StrCat("PciBusId: 0000:02:00.0\n", text));
-    const Survey survey = Scan();
-    EXPECT_THAT(survey.problems, ElementsAre(AllOf(HasSubstr("vdev0.conf"), HasSubstr(cause))));
-    EXPECT_EQ(survey.devices.at(0).health.state, Health::State::kUnknown);
-    EXPECT_EQ(survey.devices.at(1).health, Health());
+    const ScanResult scan = Scan();
+    EXPECT_THAT(scan.problems, ElementsAre(AllOf(HasSubstr("vdev0.conf"), HasSubstr(cause))));
+    EXPECT_EQ(scan.devices.at(0).health.state, Health::State::kUnknown);
+    EXPECT_EQ(scan.devices.at(1).health, Health());
   }
   Write("/etc/vdev/vdev0.conf", "\xff");
   EXPECT_THAT(Scan().problems, ElementsAre(HasSubstr("no PciBusId")));
@@ -188,10 +188,10 @@ TEST(SimulatedDcus, FailAndHealOneByOne) {
   ASSERT_OK(sim::Create("k100", tree.Path()));
   const std::unique_ptr<Driver> driver = MakeBackend().make_driver(tree.root(), {});
   ASSERT_OK(sim::Inject(tree.Path(), sim::Fault::kFail, first));
-  const Survey survey = driver->Scan().value();
-  EXPECT_THAT(survey.problems, IsEmpty());
-  EXPECT_THAT(survey.devices, SizeIs(8));
-  for (const Device& device : survey.devices) {
+  const ScanResult scan = driver->Scan().value();
+  EXPECT_THAT(scan.problems, IsEmpty());
+  EXPECT_THAT(scan.devices, SizeIs(8));
+  for (const Device& device : scan.devices) {
     EXPECT_EQ(device.health.healthy(), device.pci_address != first);
     EXPECT_EQ(device.cores, 120);
   }

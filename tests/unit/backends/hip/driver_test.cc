@@ -32,9 +32,9 @@ class Hip : public ::testing::Test, public KfdTree {
 
 TEST(HipHost, WithoutKfdIsEmpty) {
   const FileTree tree;
-  const Survey survey = MakeBackend().make_driver(tree.root(), {})->Scan().value();
-  EXPECT_THAT(survey.devices, IsEmpty());
-  EXPECT_THAT(survey.problems, IsEmpty());
+  const ScanResult scan = MakeBackend().make_driver(tree.root(), {})->Scan().value();
+  EXPECT_THAT(scan.devices, IsEmpty());
+  EXPECT_THAT(scan.problems, IsEmpty());
 }
 
 TEST_F(Hip, DescribesACardFromKfdAlone) {

@@ -61,7 +61,7 @@ class KfdTree : public FileTree {
   }
 
   // Every call uses the same driver, as the daemon does.
-  Survey Scan() const { return driver_->Scan().value(); }
+  ScanResult Scan() const { return driver_->Scan().value(); }
 
  private:
   std::unique_ptr<Driver> driver_ = MakeBackend().make_driver(root(), {});

@@ -29,7 +29,7 @@ class ComputePartition : public ::testing::Test {
   void Want(const std::string& mode) {
     driver_ = MakeBackend().make_driver(tree_.root(), {{"computePartition", mode}});
   }
-  Survey Apply(const std::set<DeviceId>& held = {}) {
+  ScanResult Apply(const std::set<DeviceId>& held = {}) {
     driver_->Configure(held);
     return driver_->Scan().value();
   }
@@ -43,11 +43,11 @@ TEST_F(ComputePartition, EachModeDividesTheCardsAndSpxRestoresThem) {
   const DeviceId whole = Apply().devices.at(0).id;
   for (const auto& [mode, count] : {std::pair{"CPX", 8}, {"DPX", 2}, {"QPX", 4}, {"SPX", 1}}) {
     Want(mode);
-    const Survey survey = Apply();
-    EXPECT_THAT(survey.problems, IsEmpty());
-    ASSERT_THAT(survey.devices, SizeIs(2 * count));
-    EXPECT_EQ(survey.devices[0].id, count == 1 ? whole : whole.Partition(0));
-    for (const Device& device : survey.devices) {
+    const ScanResult scan = Apply();
+    EXPECT_THAT(scan.problems, IsEmpty());
+    ASSERT_THAT(scan.devices, SizeIs(2 * count));
+    EXPECT_EQ(scan.devices[0].id, count == 1 ? whole : whole.Partition(0));
+    for (const Device& device : scan.devices) {
       EXPECT_EQ(device.health, Health());
       EXPECT_EQ(device.cores, 304 / count);
       EXPECT_EQ(device.nominal_gib, 192 / count);
@@ -57,9 +57,9 @@ TEST_F(ComputePartition, EachModeDividesTheCardsAndSpxRestoresThem) {
 
 TEST_F(ComputePartition, AScanAloneChangesNothing) {
   Want("CPX");
-  const Survey survey = driver_->Scan().value();
+  const ScanResult scan = driver_->Scan().value();
   EXPECT_EQ(tree_.root()
-                .Read(survey.devices.at(0).pci_address.SysfsPath("current_compute_partition"))
+                .Read(scan.devices.at(0).pci_address.SysfsPath("current_compute_partition"))
                 .value(),
             "SPX");
 }
@@ -67,23 +67,23 @@ TEST_F(ComputePartition, AScanAloneChangesNothing) {
 TEST_F(ComputePartition, IsRefusedWhileKfdIsOpenAndAppliedLater) {
   tree_.Write("/sys/class/kfd/kfd/proc/4242/pasid", "1");
   Want("DPX");
-  const Survey refused = Apply();
+  const ScanResult refused = Apply();
   EXPECT_THAT(refused.devices, SizeIs(2));
   EXPECT_THAT(refused.problems, AllOf(SizeIs(2), Each(HasSubstr("a process has /dev/kfd open"))));
   tree_.Remove("/sys/class/kfd/kfd/proc/4242");
-  const Survey applied = Apply();
+  const ScanResult applied = Apply();
   EXPECT_THAT(applied.devices, SizeIs(4));
   EXPECT_THAT(applied.problems, IsEmpty());
 }
 
 TEST_F(ComputePartition, AModeThatTheCardLacksIsRefused) {
   Want("TPX");
-  const Survey survey = Apply();
-  EXPECT_THAT(survey.problems,
+  const ScanResult scan = Apply();
+  EXPECT_THAT(scan.problems,
               AllOf(SizeIs(2), Each(HasSubstr("offers only \"SPX, DPX, QPX, CPX\""))));
   // The simulated driver refuses it too, whatever the card has claimed.
   ASSERT_OK(tree_.root().Write(
-      survey.devices.at(0).pci_address.SysfsPath("available_compute_partition"), "TPX"));
+      scan.devices.at(0).pci_address.SysfsPath("available_compute_partition"), "TPX"));
   EXPECT_THAT(Apply().problems, ElementsAre(HasSubstr("kept \"SPX\""), HasSubstr("offers only")));
 }
 
@@ -91,9 +91,9 @@ TEST_F(ComputePartition, AHeldCardIsLeftAloneUnderAnyOfItsIds) {
   const Device card = Apply().devices.at(0);
   Want("DPX");
   for (const DeviceId& id : {card.id, DeviceId::FromAddress("hip", card.pci_address)}) {
-    const Survey survey = Apply({id, DeviceId("gaudi-1")});
-    EXPECT_THAT(survey.devices, SizeIs(3));
-    EXPECT_THAT(survey.problems,
+    const ScanResult scan = Apply({id, DeviceId("gaudi-1")});
+    EXPECT_THAT(scan.devices, SizeIs(3));
+    EXPECT_THAT(scan.problems,
                 ElementsAre(HasSubstr("0000:43:00.0 in DPX mode: a workload holds it")));
   }
   EXPECT_THAT(Apply().devices, SizeIs(4));

@@ -21,17 +21,17 @@ struct Gpu {
     device = tree.Scan().devices.at(0);
   }
 
-  Tenancy tenancy() const {
-    Tenancy tenancy{&device};
-    for (const Slice& slice : slices) tenancy.slices.push_back(&slice);
-    return tenancy;
+  DeviceUsage usage() const {
+    DeviceUsage usage{&device};
+    for (const Slice& slice : slices) usage.slices.push_back(&slice);
+    return usage;
   }
   absl::StatusOr<Slice> Grant(int gib, std::optional<int> percent = std::nullopt) {
-    auto slice = kPlanner->Plan({Mebibytes::FromGib(gib), percent}, tenancy(), {});
+    auto slice = kPlanner->Plan({Mebibytes::FromGib(gib), percent}, usage(), {});
     if (slice.ok()) slices.push_back(*slice);
     return slice;
   }
-  Capacity Remaining() const { return kPlanner->Remaining(tenancy(), {}); }
+  Capacity Remaining() const { return kPlanner->Remaining(usage(), {}); }
   std::string Mask(const Slice& slice) const {
     return kPlanner->SliceEdits(device, slice).value().env.at("HSA_CU_MASK");
   }

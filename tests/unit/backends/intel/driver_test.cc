@@ -68,10 +68,10 @@ class Node {
         xe_(profile == "b60") {}
 
   Device Look() {
-    const Survey survey = driver.Scan().value();
-    EXPECT_EQ(survey.devices.size(), 8);
-    return survey.devices.at(std::ranges::find(survey.devices, card, &Device::pci_address) -
-                             survey.devices.begin());
+    const ScanResult scan = driver.Scan().value();
+    EXPECT_EQ(scan.devices.size(), 8);
+    return scan.devices.at(std::ranges::find(scan.devices, card, &Device::pci_address) -
+                           scan.devices.begin());
   }
   Slice Quarter() {
     const Device device = Look();
@@ -147,18 +147,18 @@ TEST_P(EitherDriver, ReleaseRestoresWhatASplitChanged) {
   Node node(GetParam());
   const auto first = node.Controls();
   const Slice slice = node.Quarter();
-  ASSERT_OK(node.driver.Carve(node.Look(), slice));
+  ASSERT_OK(node.driver.CreatePartition(node.Look(), slice));
   const Device split = node.Look();
-  EXPECT_THAT(split.carvings, ElementsAre(Key("sriov-4")));
+  EXPECT_THAT(split.partitions, ElementsAre(Key("sriov-4")));
   EXPECT_EQ(node.root.ReadNumber(node.MemoryQuota(4)).value(), slice.memory.bytes());
   EXPECT_EQ(IntelPlanner().SliceEdits(split, slice).value().nodes.front().host_path,
             "/dev/dri/renderD136");
   EXPECT_TRUE(node.root.Exists("/dev/dri/renderD136"));
 
-  ASSERT_OK(node.driver.Release(split, slice));
+  ASSERT_OK(node.driver.DestroyPartition(split, slice));
   EXPECT_EQ(node.Controls(), first);
   EXPECT_FALSE(node.root.Exists("/dev/dri/renderD136"));
-  EXPECT_OK(node.driver.Release(node.Look(), slice));
+  EXPECT_OK(node.driver.DestroyPartition(node.Look(), slice));
 }
 
 TEST_P(EitherDriver, AHalfMadeSplitIsUndoneOrFinished) {
@@ -166,13 +166,13 @@ TEST_P(EitherDriver, AHalfMadeSplitIsUndoneOrFinished) {
   const auto first = node.Controls();
   const Slice slice = node.Quarter();
   node.StartSplit(slice.memory.bytes());
-  EXPECT_THAT(node.Look().carvings, ElementsAre(Key("sriov-unfinished")));
-  ASSERT_OK(node.driver.Release(node.Look(), slice));
+  EXPECT_THAT(node.Look().partitions, ElementsAre(Key("sriov-unfinished")));
+  ASSERT_OK(node.driver.DestroyPartition(node.Look(), slice));
   EXPECT_EQ(node.Controls(), first);
 
   node.StartSplit(slice.memory.bytes());
-  ASSERT_OK(node.driver.Carve(node.Look(), slice));
-  EXPECT_THAT(node.Look().carvings, ElementsAre(Key("sriov-4")));
+  ASSERT_OK(node.driver.CreatePartition(node.Look(), slice));
+  EXPECT_THAT(node.Look().partitions, ElementsAre(Key("sriov-4")));
 }
 
 TEST_P(EitherDriver, AnAdministratorsQuotasAndFunctionsAreLeftAlone) {
@@ -180,8 +180,8 @@ TEST_P(EitherDriver, AnAdministratorsQuotasAndFunctionsAreLeftAlone) {
   const Slice slice = node.Quarter();
   const auto expect_untouched = [&] {
     const auto before = node.Controls();
-    EXPECT_TRUE(absl::IsAlreadyExists(node.driver.Carve(node.Look(), slice)));
-    EXPECT_OK(node.driver.Release(node.Look(), slice));
+    EXPECT_TRUE(absl::IsAlreadyExists(node.driver.CreatePartition(node.Look(), slice)));
+    EXPECT_OK(node.driver.DestroyPartition(node.Look(), slice));
     EXPECT_EQ(node.Controls(), before);
   };
   node.StartSplit(kGib);
@@ -189,9 +189,9 @@ TEST_P(EitherDriver, AnAdministratorsQuotasAndFunctionsAreLeftAlone) {
 
   Slice other = slice;
   other.memory = Mebibytes::FromGib(1);
-  other.carving = "sriov-2";
+  other.partition = "sriov-2";
   other.attributes.Set("functions", 2);
-  ASSERT_OK(node.driver.Carve(node.Look(), other));
+  ASSERT_OK(node.driver.CreatePartition(node.Look(), other));
   expect_untouched();
 }
 
@@ -200,19 +200,19 @@ TEST_P(EitherDriver, ARefusedSplitIsUndone) {
   const auto first = node.Controls();
   Slice slice = node.Quarter();
   slice.memory += slice.memory;
-  EXPECT_THAT(node.driver.Carve(node.Look(), slice), FailsWith("refused 4 functions"));
+  EXPECT_THAT(node.driver.CreatePartition(node.Look(), slice), FailsWith("refused 4 functions"));
   EXPECT_EQ(node.Controls(), first);
 }
 
 TEST_P(EitherDriver, AFaultComesAndGoesAndTheSplitStays) {
   Node node(GetParam());
-  ASSERT_OK(node.driver.Carve(node.Look(), node.Quarter()));
+  ASSERT_OK(node.driver.CreatePartition(node.Look(), node.Quarter()));
   node.Inject(sim::Fault::kFail);
   EXPECT_THAT(node.Look().health.reason,
               HasSubstr(GetParam() == "b60" ? "survivability" : "fatal PCIe"));
   node.Inject(sim::Fault::kHeal);
   EXPECT_TRUE(node.Look().health.healthy());
-  EXPECT_THAT(node.Look().carvings, ElementsAre(Key("sriov-4")));
+  EXPECT_THAT(node.Look().partitions, ElementsAre(Key("sriov-4")));
 }
 
 TEST(IntelDriver, ManualProvisioningStaysOffAfterASplit) {
@@ -220,8 +220,8 @@ TEST(IntelDriver, ManualProvisioningStaysOffAfterASplit) {
   node.StartSplit(0);
   const auto first = node.Controls();
   const Slice slice = node.Quarter();
-  ASSERT_OK(node.driver.Carve(node.Look(), slice));
-  ASSERT_OK(node.driver.Release(node.Look(), slice));
+  ASSERT_OK(node.driver.CreatePartition(node.Look(), slice));
+  ASSERT_OK(node.driver.DestroyPartition(node.Look(), slice));
   EXPECT_EQ(node.Controls(), first);
 }
 
@@ -235,7 +235,7 @@ TEST(IntelDriver, EccShrinksTheFunctions) {
 TEST(IntelDriver, ACardWhoseFunctionsWouldGetNoNodesIsShared) {
   Node node("flex170");
   ASSERT_OK(node.root.Write(node.card.SysfsPath("sriov_drivers_autoprobe"), "0"));
-  EXPECT_THAT(node.Quarter().carving, IsEmpty());
+  EXPECT_THAT(node.Quarter().partition, IsEmpty());
 }
 
 TEST(IntelDriver, SysfsDescribesACardThatAnswersNoQuery) {
@@ -277,8 +277,8 @@ TEST(IntelDriver, AHungCardDoesNotHideTheOthers) {
   Node node("max1550");
   const Device before = node.Look();
   node.Inject(sim::Fault::kHang);
-  const Survey survey = node.driver.Scan().value();
-  EXPECT_EQ(std::ranges::count(survey.devices, Health(), &Device::health), 7);
+  const ScanResult scan = node.driver.Scan().value();
+  EXPECT_EQ(std::ranges::count(scan.devices, Health(), &Device::health), 7);
   EXPECT_EQ(node.Look().health.state, Health::State::kUnknown);
   EXPECT_EQ(node.Look().attributes, before.attributes);
   node.Inject(sim::Fault::kHeal);

@@ -11,7 +11,7 @@ namespace {
 
 using Environment = std::map<std::string, std::string>;
 
-// A card and the slices granted on it, none of them carved.
+// A card and the slices granted on it, none of them partitioned.
 struct Card {
   Card(int mib, int tiles, absl::string_view splits = "") {
     device.memory = Mebibytes(mib);
@@ -21,17 +21,17 @@ struct Card {
   }
 
   absl::StatusOr<Slice> Take(int gib, std::optional<int> percent = {}) {
-    ASSIGN_OR_RETURN(Slice slice, planner.Plan({Mebibytes::FromGib(gib), percent}, tenancy, {}));
-    tenancy.slices.push_back(&slices.emplace_back(slice));
+    ASSIGN_OR_RETURN(Slice slice, planner.Plan({Mebibytes::FromGib(gib), percent}, usage, {}));
+    usage.slices.push_back(&slices.emplace_back(slice));
     return slice;
   }
-  Capacity Remaining() const { return planner.Remaining(tenancy, {}); }
+  Capacity Remaining() const { return planner.Remaining(usage, {}); }
   Environment Variables(const Slice& slice) const { return planner.SliceEdits(device, slice)->env; }
 
   IntelPlanner planner;
   Device device;
   std::deque<Slice> slices;
-  Tenancy tenancy{&device};
+  DeviceUsage usage{&device};
 };
 
 Card Flex() { return {16288, 1, "1,2,4,5,8,16"}; }
@@ -54,12 +54,12 @@ TEST(IntelPlanner, FourQuartersFillEachKindOfCard) {
 }
 
 TEST(IntelPlanner, TheSmallestFunctionCoversMemoryAndCores) {
-  EXPECT_EQ(Flex().Take(1)->carving, "sriov-16");
-  EXPECT_EQ(Flex().Take(3)->carving, "sriov-5");
-  EXPECT_EQ(Flex().Take(5)->carving, "sriov-2");
-  EXPECT_EQ(Flex().Take(9)->carving, "sriov-1");
-  EXPECT_EQ(Flex().Take(1, 30)->carving, "sriov-4");
-  EXPECT_EQ(Flex().Take(1, 50)->carving, "sriov-2");
+  EXPECT_EQ(Flex().Take(1)->partition, "sriov-16");
+  EXPECT_EQ(Flex().Take(3)->partition, "sriov-5");
+  EXPECT_EQ(Flex().Take(5)->partition, "sriov-2");
+  EXPECT_EQ(Flex().Take(9)->partition, "sriov-1");
+  EXPECT_EQ(Flex().Take(1, 30)->partition, "sriov-4");
+  EXPECT_EQ(Flex().Take(1, 50)->partition, "sriov-2");
 }
 
 TEST(IntelPlanner, ASplitThatIsOnlyPlannedBindsLaterSlices) {
@@ -74,7 +74,7 @@ TEST(IntelPlanner, ASplitThatIsOnlyPlannedBindsLaterSlices) {
 
 TEST(IntelPlanner, AnAdministratorsSplitTakesTheWholeCard) {
   Card card = Flex();
-  card.device.carvings["sriov-4"] = {};
+  card.device.partitions["sriov-4"] = {};
   EXPECT_EQ(card.Remaining(), Capacity());
   EXPECT_THAT(card.Take(4), FailsWith("taken by sriov-4"));
 }

@@ -40,7 +40,7 @@ class KunlunNode : public ::testing::Test {
 
   Slice Plan(int gib, std::vector<const Slice*> granted = {}) {
     const Device card = Card();
-    const std::array host = {Tenancy{&card, std::move(granted)}};
+    const std::array host = {DeviceUsage{&card, std::move(granted)}};
     return planner_.Plan({Mebibytes::FromGib(gib)}, host[0], host).value();
   }
 
@@ -56,10 +56,10 @@ TEST_F(KunlunNode, AHostWithoutCardsNeedsNoLibrary) {
 
 TEST_F(KunlunNode, DescribesEightP800s) {
   Boot();
-  const Survey survey = driver_.Scan().value();
-  EXPECT_THAT(survey.problems, IsEmpty());
-  ASSERT_THAT(survey.devices, SizeIs(8));
-  const Device& card = survey.devices[0];
+  const ScanResult scan = driver_.Scan().value();
+  EXPECT_THAT(scan.problems, IsEmpty());
+  ASSERT_THAT(scan.devices, SizeIs(8));
+  const Device& card = scan.devices[0];
   EXPECT_EQ(card.id.str(), "kunlun-78DDE6E5FD29F054");
   EXPECT_EQ(card.model, "P800 OAM");
   EXPECT_EQ(card.nominal_gib, 96);
@@ -89,14 +89,14 @@ TEST_F(KunlunNode, SplitsGivesEachSliceItsOwnNodeAndRejoins) {
   const Slice first = Plan(24);
   const Slice second = Plan(24, {&first});
   EXPECT_THAT(planner_.SliceEdits(Card(), first), FailsWith("has no device node"));
-  ASSERT_OK(driver_.Carve(Card(), first));
+  ASSERT_OK(driver_.CreatePartition(Card(), first));
   EXPECT_THAT(driver_.Scan().value().devices, SizeIs(8));
   EXPECT_THAT(planner_.SliceEdits(Card(), first).value(), HasNodes("/dev/xpu8"));
   EXPECT_THAT(planner_.SliceEdits(Card(), second).value(), HasNodes("/dev/xpu9"));
-  ASSERT_OK(driver_.Release(Card(), second));
-  EXPECT_THAT(Card().carvings, IsEmpty());
+  ASSERT_OK(driver_.DestroyPartition(Card(), second));
+  EXPECT_THAT(Card().partitions, IsEmpty());
   EXPECT_FALSE(tree_.root().Exists("/dev/xpu8"));
-  EXPECT_OK(driver_.Release(Card(), second));
+  EXPECT_OK(driver_.DestroyPartition(Card(), second));
 }
 
 TEST_F(KunlunNode, AnR300KeepsItsSizeAndIdWhenFirstSeenSplit) {
@@ -104,9 +104,9 @@ TEST_F(KunlunNode, AnR300KeepsItsSizeAndIdWhenFirstSeenSplit) {
   const Device whole = Card();
   EXPECT_THAT(whole.device_nodes, ElementsAre("/dev/xpu2", "/dev/xpuctrl"));
   EXPECT_EQ(whole.readings.power_watts, 40);
-  ASSERT_OK(driver_.Carve(whole, Plan(8)));
+  ASSERT_OK(driver_.CreatePartition(whole, Plan(8)));
   const Device split = KunlunDriver(tree_.root()).Scan().value().devices.at(0);
-  EXPECT_TRUE(split.carvings.contains("sriov-3"));
+  EXPECT_TRUE(split.partitions.contains("sriov-3"));
   EXPECT_EQ(split.id, whole.id);
   EXPECT_EQ(split.memory, whole.memory);
 }
@@ -114,20 +114,21 @@ TEST_F(KunlunNode, AnR300KeepsItsSizeAndIdWhenFirstSeenSplit) {
 TEST_F(KunlunNode, LeavesAnotherSplitAlone) {
   Boot();
   const Slice quarter = Plan(24);
-  ASSERT_OK(driver_.Carve(Card(), Plan(48)));
-  EXPECT_TRUE(absl::IsAlreadyExists(driver_.Carve(Card(), quarter)));
-  EXPECT_OK(driver_.Release(Card(), quarter));
-  EXPECT_TRUE(Card().carvings.contains("sriov-2"));
-  EXPECT_THAT(driver_.Carve(Card(), {.carving = "sriov-3"}), FailsWith("takes no carving"));
+  ASSERT_OK(driver_.CreatePartition(Card(), Plan(48)));
+  EXPECT_TRUE(absl::IsAlreadyExists(driver_.CreatePartition(Card(), quarter)));
+  EXPECT_OK(driver_.DestroyPartition(Card(), quarter));
+  EXPECT_TRUE(Card().partitions.contains("sriov-2"));
+  EXPECT_THAT(driver_.CreatePartition(Card(), {.partition = "sriov-3"}),
+              FailsWith("takes no carving"));
 }
 
 TEST_F(KunlunNode, AnOpenCardIsNotRejoined) {
   Boot();
   const Slice slice = Plan(24);
-  ASSERT_OK(driver_.Carve(Card(), slice));
+  ASSERT_OK(driver_.CreatePartition(Card(), slice));
   tree_.Write(File("busy"), "");
-  EXPECT_THAT(driver_.Release(Card(), slice), FailsWith("in use"));
-  EXPECT_THAT(Card().carvings, SizeIs(1));
+  EXPECT_THAT(driver_.DestroyPartition(Card(), slice), FailsWith("in use"));
+  EXPECT_THAT(Card().partitions, SizeIs(1));
 }
 
 TEST_F(KunlunNode, SplitsThroughSysfsIfTheLibraryCannot) {
@@ -135,15 +136,15 @@ TEST_F(KunlunNode, SplitsThroughSysfsIfTheLibraryCannot) {
   tree_.HideSymbol(kLibrary, "xpumlDeviceSetSriovVfNum");
   const Slice slice = Plan(48);
   tree_.Write(File("busy"), "");
-  EXPECT_THAT(driver_.Carve(Card(), slice), FailsWith("kept 0 functions"));
+  EXPECT_THAT(driver_.CreatePartition(Card(), slice), FailsWith("kept 0 functions"));
   tree_.Remove(File("busy"));
-  ASSERT_OK(driver_.Carve(Card(), slice));
+  ASSERT_OK(driver_.CreatePartition(Card(), slice));
   EXPECT_OK(planner_.SliceEdits(Card(), slice));
 }
 
 TEST_F(KunlunNode, AFailedCardHealsWithItsSplit) {
   Boot();
-  ASSERT_OK(driver_.Carve(Card(), Plan(24)));
+  ASSERT_OK(driver_.CreatePartition(Card(), Plan(24)));
   const Device before = Card();
   ASSERT_OK(sim::Inject(tree_.Path(), sim::Fault::kFail, kCard));
   EXPECT_EQ(Card().health, Health::Unhealthy("0000:03:00.0 is in the error state"));
@@ -151,7 +152,7 @@ TEST_F(KunlunNode, AFailedCardHealsWithItsSplit) {
   EXPECT_NE(Card().id, before.id);
   ASSERT_OK(sim::Inject(tree_.Path(), sim::Fault::kHeal, kCard));
   EXPECT_EQ(Card().health, Health());
-  EXPECT_EQ(Card().carvings, before.carvings);
+  EXPECT_EQ(Card().partitions, before.partitions);
   tree_.Write(File("ecc"), "2");
   EXPECT_EQ(Card().health, Health::Unhealthy("uncorrected ECC errors: 2"));
 }

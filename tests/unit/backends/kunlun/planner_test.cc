@@ -31,7 +31,7 @@ class KunlunPlanning : public ::testing::Test {
 
   KunlunPlanner planner_;
   std::vector<Device> cards_;
-  std::vector<Tenancy> host_;
+  std::vector<DeviceUsage> host_;
   std::deque<Slice> slices_;
 };
 
@@ -47,19 +47,19 @@ TEST_F(KunlunPlanning, FourQuartersFillACard) {
 }
 
 TEST_F(KunlunPlanning, TheSmallestShapeCoversMemoryAndCores) {
-  EXPECT_EQ(Take(0, 1, 33).value().carving, "sriov-4");
-  EXPECT_EQ(Take(1, 1, 34).value().carving, "sriov-2");
-  EXPECT_EQ(Take(2, 25).value().carving, "sriov-2");
-  EXPECT_EQ(Take(3, 1, 75).value().carving, "");
+  EXPECT_EQ(Take(0, 1, 33).value().partition, "sriov-4");
+  EXPECT_EQ(Take(1, 1, 34).value().partition, "sriov-2");
+  EXPECT_EQ(Take(2, 25).value().partition, "sriov-2");
+  EXPECT_EQ(Take(3, 1, 75).value().partition, "");
 }
 
 TEST_F(KunlunPlanning, MoreThanHalfTakesTheWholeCardUnsplit) {
   const Slice slice = Take(0, 49).value();
-  EXPECT_EQ(slice.carving, "");
+  EXPECT_EQ(slice.partition, "");
   EXPECT_EQ(slice.memory, Mebibytes::FromGib(96));
   EXPECT_EQ(Left(0), Capacity());
   EXPECT_THAT(Take(0, 1), FailsWith("one slice has all of it"));
-  cards_[0].carvings["sriov-2"];
+  cards_[0].partitions["sriov-2"];
   EXPECT_THAT(planner_.SliceEdits(cards_[0], slice), FailsWith("has since been split"));
 }
 
@@ -77,7 +77,7 @@ TEST_F(KunlunPlanning, AFreedFunctionIsUsedAgain) {
 }
 
 TEST_F(KunlunPlanning, AnAdministratorsSplitIsUsedAndCountsAgainstTheHostsLimit) {
-  cards_[0].carvings["sriov-4"].Set(kFunctions, 4);
+  cards_[0].partitions["sriov-4"].Set(kFunctions, 4);
   EXPECT_THAT(Take(0, 24), FailsWith("administrator"));
   EXPECT_EQ(Left(0), Capacity());
   for (int card = 1; card < 6; ++card) ASSERT_OK(Take(card, 24));
@@ -96,7 +96,7 @@ TEST_F(KunlunPlanning, AnR300SplitsIntoThirdsOrHalves) {
   EXPECT_EQ(Take(0, 8, 25).value().memory, Mebibytes(10920));
   EXPECT_EQ(Left(0), (Capacity{20, 50}));
   EXPECT_EQ(Take(1, 16).value().core_percent, 37);
-  EXPECT_EQ(Take(2, 16, 50).value().carving, "");
+  EXPECT_EQ(Take(2, 16, 50).value().partition, "");
 }
 
 }  // namespace

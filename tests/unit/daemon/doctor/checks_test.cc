@@ -133,26 +133,26 @@ TEST(Doctor, APodServedByAnotherPluginIsNamed) {
       {"PodUID": "u1", "ContainerName": "c", "ResourceName": "acme.com/gpu",
        "DeviceIDs": {"0": ["theirs"]}, "AllocResp": null}]}})"}};
   Snapshot snapshot;
-  snapshot.fleets["acme"] =
-      std::make_shared<Fleet>(Fleet{.devices = {{.resource = "acme.com/gpu"}}});
+  snapshot.backends["acme"] =
+      std::make_shared<BackendDevices>(BackendDevices{.devices = {{.resource = "acme.com/gpu"}}});
   EXPECT_THAT(CheckRivals(tree.Path(), snapshot), ElementsAre(Is(kWarning, "pod u1")));
 }
 
 TEST(Doctor, SickDevicesAndMissingLibrariesFail) {
   Snapshot snapshot;
   EXPECT_THAT(CheckDrivers(snapshot), ElementsAre(Is(kWarning, "no accelerator")));
-  snapshot.fleets["acme"] = std::make_shared<Fleet>(
-      Fleet{.devices = {{.health = Health::Unhealthy("too hot")}}, .problems = {"no libacme"}});
+  snapshot.backends["acme"] = std::make_shared<BackendDevices>(BackendDevices{
+      .devices = {{.health = Health::Unhealthy("too hot")}}, .problems = {"no libacme"}});
   EXPECT_THAT(CheckDrivers(snapshot),
               ElementsAre(Is(kFailure, "too hot"), Is(kFailure, "no libacme")));
 }
 
 TEST(Doctor, BesideAHealthyDeviceOnlyAnUnservedCardFails) {
   Snapshot snapshot;
-  snapshot.fleets["acme"] = std::make_shared<Fleet>(
-      Fleet{.devices = {{.pci_address = {.bus = 1}}},
-            .problems = {"libacme lacks a symbol", "the card at 0000:01:00.0 has a minor alarm",
-                         "the card at 0000:02:00.0 has no driver"}});
+  snapshot.backends["acme"] = std::make_shared<BackendDevices>(BackendDevices{
+      .devices = {{.pci_address = {.bus = 1}}},
+      .problems = {"libacme lacks a symbol", "the card at 0000:01:00.0 has a minor alarm",
+                   "the card at 0000:02:00.0 has no driver"}});
   EXPECT_THAT(CheckDrivers(snapshot),
               ElementsAre(Is(kWarning, "symbol"), Is(kWarning, "minor alarm"),
                           Is(kFailure, "no driver"), Is(kOk, "healthy devices: 1")));

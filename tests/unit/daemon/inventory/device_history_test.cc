@@ -16,7 +16,7 @@ class DeviceHistoryTest : public testing::Test {
   const Device well_ = {.id = DeviceId("a")};
   const Device ill_ = {.id = DeviceId("a"), .health = Health::Unhealthy("ECC")};
   DeviceHistory history_;
-  Clock::time_point now_;
+  TimePoint now_;
 };
 
 TEST_F(DeviceHistoryTest, FallsIllAtOnceAndRecoversOnTheThirdGoodScan) {

@@ -2,7 +2,7 @@
 
 #include <sys/socket.h>
 
-#include "daemon/system/alarm.h"
+#include "daemon/base/alarm.h"
 #include "hal/files.h"
 #include "proto/worker.pb.h"
 #include "tests/unit/status_matchers.h"
@@ -17,7 +17,7 @@ absl::Status ReceiveAfterLength(uint32_t length) {
   const FileDescriptor daemon(ends[0]);
   send(FileDescriptor(ends[1]).get(), &length, sizeof length, 0);
   wire::Answer answer;
-  return ReceiveMessage(daemon.get(), answer, Alarm::kNever);
+  return ReceiveMessage(daemon.get(), answer, kNever);
 }
 
 TEST(WorkerLink, AMessageOver4MibIsRefusedUnread) {

@@ -1,6 +1,7 @@
 #include "daemon/kubelet/pod_resources.h"
 
 #include <atomic>
+#include <future>
 
 #include "tests/sim/kubelet/await.h"
 #include "tests/sim/kubelet/rpc.h"
@@ -14,67 +15,53 @@ class PodResourcesTest : public ::testing::Test {
  protected:
   PodResourcesTest() { StartKubelet(); }
 
-  // Its nth answer has the pod "answer-n" on gib-1, and one more on gib-2.
+  // Its nth answer has the one pod "answer-n", with an entry for each id, as the kubelet's has.
   void StartKubelet() {
     const auto list = [this] {
-      v1::PodList pods;
-      AddPod(pods, absl::StrCat("answer-", ++answers_), "gib-1");
-      AddPod(pods, "other", "gib-2");
-      return pods;
+      const int number = ++calls_;
+      sim::Await("the test", [&] { return number != held_call_; }).IgnoreError();
+      v1::ListPodResourcesResponse response;
+      v1::PodResources& pod = *response.add_pod_resources();
+      pod.set_name(absl::StrCat("answer-", number));
+      v1::ContainerResources& container = *pod.add_containers();
+      for (const char* id : {"gib-2", "gib-1"}) container.add_devices()->add_device_ids(id);
+      return response;
     };
     kubelet_.reset();
     kubelet_ =
         sim::KubeletServer::Start(files_.Path("/k"), files_.Path("/p"), {.on_list = list}).value();
   }
 
-  static void AddPod(v1::PodList& pods, const std::string& name, const std::string& id) {
-    v1::PodList::Pod& pod = *pods.add_pods();
-    pod.set_name(name);
-    pod.add_containers()->add_holdings()->add_ids(id);
-  }
-
-  std::string HolderSince(Clock::time_point since) {
-    const std::vector<Assignment> assignments = {{.ids = {"gib-1"}}};
-    const std::vector<ListedPod> pods = pod_resources_.Candidates(assignments, since).value();
-    EXPECT_EQ(pods.size(), 1);
-    return pods.at(0).name;
-  }
+  ListedPod List() { return ListPodResources(files_.Path("/p")).value().at(0); }
 
   const FileTree files_ = {};
-  std::atomic<int> answers_ = 0;
+  std::atomic<int> calls_ = 0;
+  std::atomic<int> held_call_ = 0;
   std::unique_ptr<sim::KubeletServer> kubelet_;
-  PodResources pod_resources_{files_.Path("/p")};
 };
 
-TEST_F(PodResourcesTest, CallersThatArriveTogetherShareOneAnswer) {
-  const Clock::time_point since = Clock::now();
-  pod_resources_.AskAhead(since);
-  pod_resources_.AskAhead(since);
-  EXPECT_EQ(HolderSince(since), "answer-1");
-  pod_resources_.AskAhead(since);
-  EXPECT_EQ(HolderSince(since), "answer-1");
-  EXPECT_EQ(HolderSince(Clock::now()), "answer-2");
+TEST_F(PodResourcesTest, AContainersIdsAreGatheredAndSorted) {
+  EXPECT_THAT(List().containers.at(0).ids.at(""), testing::ElementsAre("gib-1", "gib-2"));
 }
 
-TEST_F(PodResourcesTest, AQuestionAskedAheadIsNoAnswerForALaterCaller) {
-  ASSERT_OK(pod_resources_.Ask(Clock::now()));
-  pod_resources_.AskAhead(Clock::now());
-  ASSERT_OK(sim::Await("the second answer", [&] { return answers_ == 2; }));
-  EXPECT_EQ(HolderSince(Clock::now()), "answer-3");
+TEST_F(PodResourcesTest, ASlowAnswerHoldsUpNoOtherCaller) {
+  held_call_ = 1;
+  std::future<ListedPod> slow = std::async([&] { return List(); });
+  ASSERT_OK(sim::Await("the first call", [&] { return calls_ == 1; }));
+  EXPECT_EQ(List().name, "answer-2");
+  held_call_ = 0;
+  EXPECT_EQ(slow.get().name, "answer-1");
 }
 
-TEST_F(PodResourcesTest, ARestartedKubeletIsAskedAgain) {
-  ASSERT_OK(pod_resources_.Ask(Clock::now()));
-  kubelet_.reset();
-  const Clock::time_point since = Clock::now();
-  pod_resources_.AskAhead(since);
+TEST_F(PodResourcesTest, ARestartedKubeletAnswersTheNextCall) {
+  EXPECT_EQ(List().name, "answer-1");
   StartKubelet();
-  EXPECT_EQ(HolderSince(since), "answer-2");
+  EXPECT_EQ(List().name, "answer-2");
 }
 
 TEST_F(PodResourcesTest, AnAbsentKubeletIsReportedWithItsFlag) {
   kubelet_.reset();
-  EXPECT_THAT(pod_resources_.Ask(Clock::now()), FailsWith("--pod-resources-socket"));
+  EXPECT_THAT(ListPodResources(files_.Path("/p")), FailsWith("--pod-resources-socket"));
 }
 
 }  // namespace

@@ -46,11 +46,11 @@ class Node : private Planner {
   int LinkCost(const Device& a, const Device& b) const override {
     return cost_(Index(a), Index(b));
   }
-  absl::StatusOr<Slice> Plan(const Request&, const Tenancy&,
-                             std::span<const Tenancy>) const override {
+  absl::StatusOr<Slice> Plan(const Request&, const DeviceUsage&,
+                             std::span<const DeviceUsage>) const override {
     return absl::UnimplementedError("whole only");
   }
-  Capacity Remaining(const Tenancy&, std::span<const Tenancy>) const override { return {}; }
+  Capacity Remaining(const DeviceUsage&, std::span<const DeviceUsage>) const override { return {}; }
   ContainerEdits WholeEdits(std::span<const Device* const>) const override { return {}; }
   absl::StatusOr<ContainerEdits> SliceEdits(const Device&, const Slice&) const override {
     return absl::UnimplementedError("whole only");

@@ -9,11 +9,11 @@ namespace {
 using testing::IsEmpty;
 using testing::SizeIs;
 
-Claim ToyPod(const std::string& name) { return PodOf(name, {Sliced(16, {}, kToy)}); }
+AllocationRequest ToyPod(const std::string& name) { return PodOf(name, {Sliced(16, {}, kToy)}); }
 
 TEST(Ledger, FourQuartersFillOneCard) {
   for (const auto& [profile, quarter] : {std::pair("mi210", 16), std::pair("mi300x", 48)}) {
-    Rig rig({SimulatedFleet(profile, 1)});
+    Rig rig({SimulatedDevices(profile, 1)});
     for (const char* pod : {"a", "b", "c", "d"}) {
       EXPECT_OK(rig.ledger().Admit(PodOf(pod, {Sliced(quarter, 25)})));
     }
@@ -22,7 +22,7 @@ TEST(Ledger, FourQuartersFillOneCard) {
 }
 
 TEST(Ledger, ASliceGoesToTheFullestCardThatHoldsIt) {
-  Rig rig({SimulatedFleet("mi210", 3)});
+  Rig rig({SimulatedDevices("mi210", 3)});
   ASSERT_OK(rig.ledger().Admit(PodOf("a", {Sliced(40)})));
   ASSERT_OK(rig.ledger().Admit(PodOf("b", {Sliced(50)})));
   ASSERT_OK(rig.ledger().Admit(PodOf("c", {Sliced(10)})));
@@ -30,7 +30,7 @@ TEST(Ledger, ASliceGoesToTheFullestCardThatHoldsIt) {
 }
 
 TEST(Ledger, ARefusalGivesTheSizesAskedAndFree) {
-  Rig rig({SimulatedFleet("mi210", 1)});
+  Rig rig({SimulatedDevices("mi210", 1)});
   ASSERT_OK(rig.ledger().Admit(PodOf("a", {Sliced(44)})));
   EXPECT_THAT(rig.ledger().Admit(PodOf("b", {Sliced(30)})),
               FailsWith("no device has 30 GiB free (most: 20 GiB on hip-"));
@@ -38,9 +38,9 @@ TEST(Ledger, ARefusalGivesTheSizesAskedAndFree) {
 }
 
 TEST(Ledger, AChoiceThatOverbooksADeviceIsRefusedWithWhatIsFree) {
-  Rig rig({SimulatedFleet("mi210", 2)});
-  Holder chosen = Sliced(24);
-  chosen.device = rig.fleets[0].devices[1].id;
+  Rig rig({SimulatedDevices("mi210", 2)});
+  ContainerRequest chosen = Sliced(24);
+  chosen.device = rig.backends[0].devices[1].id;
   for (const char* pod : {"a", "b"}) ASSERT_OK(rig.ledger().Admit(PodOf(pod, {chosen})));
   EXPECT_THAT(rig.ledger().Admit(PodOf("c", {chosen})),
               FailsWith("the chosen device does not have 24 GiB free (most: 16 GiB on " +
@@ -48,30 +48,30 @@ TEST(Ledger, AChoiceThatOverbooksADeviceIsRefusedWithWhatIsFree) {
 }
 
 TEST(Ledger, NothingIsLeftOfAThousandEndedPods) {
-  Rig rig({SimulatedFleet("mi210", 2), ToyFleet(1)});
-  const std::vector<Holder> holders = {Whole(rig.fleets[0].devices[0].id), Sliced(64, 100),
-                                       Sliced(16, {}, kToy)};
+  Rig rig({SimulatedDevices("mi210", 2), ToyDevices(1)});
+  const std::vector<ContainerRequest> containers = {Whole(rig.backends[0].devices[0].id),
+                                                    Sliced(64, 100), Sliced(16, {}, kToy)};
   for (int cycle = 0; cycle < 1000; ++cycle) {
     const std::string pod = absl::StrCat("pod-", cycle);
-    ASSERT_OK(rig.ledger().Admit(PodOf(pod, holders)));
+    ASSERT_OK(rig.ledger().Admit(PodOf(pod, containers)));
     ASSERT_OK(rig.ledger().End(pod));
     ASSERT_OK(rig.ledger().DestroyLeftovers());
   }
   EXPECT_THAT(rig.ledger().snapshot()->records->grants, IsEmpty());
   EXPECT_THAT(rig.ledger().snapshot()->records->leftovers, IsEmpty());
-  EXPECT_THAT(rig.fleets[1].devices[0].carvings, IsEmpty());
+  EXPECT_THAT(rig.backends[1].devices[0].partitions, IsEmpty());
   EXPECT_THAT(rig.specs, IsEmpty());
 }
 
 TEST(Ledger, APodIsPlacedWholeOrNotAtAll) {
-  Rig rig({SimulatedFleet("mi210", 1)});
+  Rig rig({SimulatedDevices("mi210", 1)});
   EXPECT_THAT(rig.ledger().Admit(PodOf("a", {Sliced(40), Sliced(40)})), FailsWith("2 slices"));
   EXPECT_THAT(rig.ledger().snapshot()->records->grants, IsEmpty());
   EXPECT_THAT(rig.specs, IsEmpty());
 }
 
 TEST(Ledger, APodFitsEvenWhereBestFitAloneWouldFail) {
-  Rig rig({SimulatedFleet("mi210", 2)});
+  Rig rig({SimulatedDevices("mi210", 2)});
   ASSERT_OK(rig.ledger().Admit(PodOf("a", {Sliced(40, 1)})));
   ASSERT_OK(rig.ledger().Admit(PodOf("b", {Sliced(44, 1)})));
   // Of 24 and 20 GiB, only 14 + 10 and 11 + 9 work.
@@ -79,8 +79,8 @@ TEST(Ledger, APodFitsEvenWhereBestFitAloneWouldFail) {
 }
 
 TEST(Ledger, ABorrowedSliceCoversEachRequest) {
-  Rig rig({SimulatedFleet("mi210", 1)});
-  Holder init = Sliced(48);
+  Rig rig({SimulatedDevices("mi210", 1)});
+  ContainerRequest init = Sliced(48);
   init.slice = 0;
   ASSERT_OK(rig.ledger().Admit(PodOf("a", {init, Sliced(8, 50)})));
   EXPECT_EQ(rig.SlicesOf("a").at(0).memory.count(), 49140);
@@ -89,9 +89,9 @@ TEST(Ledger, ABorrowedSliceCoversEachRequest) {
 }
 
 TEST(Ledger, ACardIsEitherWholeOrSliced) {
-  Rig rig({SimulatedFleet("mi210", 1)});
-  const Claim whole = PodOf("whole", {Whole(rig.fleets[0].devices[0].id)});
-  const Claim sliced = PodOf("sliced", {Sliced(1)});
+  Rig rig({SimulatedDevices("mi210", 1)});
+  const AllocationRequest whole = PodOf("whole", {Whole(rig.backends[0].devices[0].id)});
+  const AllocationRequest sliced = PodOf("sliced", {Sliced(1)});
   ASSERT_OK(rig.ledger().Admit(sliced));
   EXPECT_THAT(rig.ledger().Admit(whole), FailsWith("is in use as slices"));
   ASSERT_OK(rig.ledger().End("sliced"));
@@ -99,17 +99,17 @@ TEST(Ledger, ACardIsEitherWholeOrSliced) {
   EXPECT_THAT(rig.ledger().Admit(sliced), FailsWith("is taken whole"));
 }
 
-TEST(Ledger, ASliceAvoidsACardThatTheKubeletHasPromisedWhole) {
-  Rig rig({SimulatedFleet("mi210", 2)});
-  const DeviceId first = rig.fleets[0].devices[0].id;
-  rig.ledger().Promise({.allocated = {{first, "whole"}}});
+TEST(Ledger, ASliceAvoidsACardThatTheKubeletHasReservedWhole) {
+  Rig rig({SimulatedDevices("mi210", 2)});
+  const DeviceId first = rig.backends[0].devices[0].id;
+  rig.ledger().Reserve({.allocated = {{first, "whole"}}});
   ASSERT_OK(rig.ledger().Admit(PodOf("sliced", {Sliced(1)})));
   EXPECT_OK(rig.ledger().Admit(PodOf("whole", {Whole(first)})));
 }
 
 TEST(Ledger, ACardThatChangesItsIdIsNotGrantedAgain) {
-  Rig rig({SimulatedFleet("mi210", 1)});
-  Device& card = rig.fleets[0].devices[0];
+  Rig rig({SimulatedDevices("mi210", 1)});
+  Device& card = rig.backends[0].devices[0];
   ASSERT_OK(rig.ledger().Admit(PodOf("a", {Whole(card.id)})));
   card.id = card.id.Partition(0);
   rig.Restart();
@@ -119,41 +119,41 @@ TEST(Ledger, ACardThatChangesItsIdIsNotGrantedAgain) {
 }
 
 TEST(Ledger, ARunningContainerKeepsItsCardWhenTheKubeletForgetsIt) {
-  Rig rig({SimulatedFleet("mi210", 2)});
-  const std::vector<Device>& cards = rig.fleets[0].devices;
+  Rig rig({SimulatedDevices("mi210", 2)});
+  const std::vector<Device>& cards = rig.backends[0].devices;
   ASSERT_OK(rig.ledger().Admit(PodOf("a", {Whole(cards[0].id), Whole(cards[1].id)})));
   ASSERT_OK(rig.ledger().Admit(PodOf("a", {Whole(cards[0].id)})));
   EXPECT_THAT(rig.ledger().Admit(PodOf("b", {Whole(cards[1].id)})), FailsWith("held by default/a"));
 }
 
 TEST(Ledger, AdmittingAgainChangesNothing) {
-  Rig rig({ToyFleet(1)});
+  Rig rig({ToyDevices(1)});
   EXPECT_TRUE(*rig.ledger().Admit(ToyPod("a")));
   rig.Restart();
   EXPECT_FALSE(*rig.ledger().Admit(ToyPod("a")));
-  EXPECT_THAT(rig.fleets[0].devices[0].carvings, SizeIs(1));
+  EXPECT_THAT(rig.backends[0].devices[0].partitions, SizeIs(1));
 }
 
 TEST(Ledger, APodThatIsAllocatedAgainKeepsItsSliceUnderTheNewName) {
-  Rig rig({ToyFleet(1)});
-  Claim claim = ToyPod("a");
-  ASSERT_OK(rig.ledger().Admit(claim));
+  Rig rig({ToyDevices(1)});
+  AllocationRequest request = ToyPod("a");
+  ASSERT_OK(rig.ledger().Admit(request));
   const ContainerEdits before = rig.specs["a-c0"];
-  claim.holders[0].cdi_names = {"new"};
-  ASSERT_OK(rig.ledger().Admit(claim));
+  request.containers[0].cdi_names = {"new"};
+  ASSERT_OK(rig.ledger().Admit(request));
   EXPECT_EQ(rig.specs, (std::map<std::string, ContainerEdits>{{"new", before}}));
 }
 
 TEST(Ledger, HardwareDoesNotChangeUnlessTheIntentIsOnDisk) {
-  Rig rig({ToyFleet(1)});
+  Rig rig({ToyDevices(1)});
   rig.disk_error = absl::ResourceExhaustedError("disk full");
   EXPECT_THAT(rig.ledger().Admit(ToyPod("a")), FailsWith("disk full"));
-  EXPECT_THAT(rig.fleets[0].devices[0].carvings, IsEmpty());
+  EXPECT_THAT(rig.backends[0].devices[0].partitions, IsEmpty());
   EXPECT_THAT(rig.specs, IsEmpty());
 }
 
-TEST(Ledger, ACarveThatTimesOutStaysCountedUntilItIsDestroyed) {
-  Rig rig({ToyFleet(1)});
+TEST(Ledger, ACreationThatTimesOutStaysCountedUntilItIsDestroyed) {
+  Rig rig({ToyDevices(1)});
   rig.driver_error = absl::DeadlineExceededError("no answer");
   EXPECT_THAT(rig.ledger().Admit(ToyPod("a")), FailsWith("no answer"));
   EXPECT_THAT(rig.ledger().DestroyLeftovers(), FailsWith("no answer"));
@@ -161,46 +161,46 @@ TEST(Ledger, ACarveThatTimesOutStaysCountedUntilItIsDestroyed) {
   EXPECT_THAT(rig.ledger().snapshot()->records->leftovers, SizeIs(1));
   rig.driver_error = absl::OkStatus();
   EXPECT_OK(rig.ledger().DestroyLeftovers());
-  EXPECT_THAT(rig.fleets[0].devices[0].carvings, IsEmpty());
+  EXPECT_THAT(rig.backends[0].devices[0].partitions, IsEmpty());
 }
 
 // A save whose last sync fails has replaced the file all the same.
-TEST(Ledger, NothingIsCarvedForAGrantThatAFailedSaveTookOffTheDisk) {
+TEST(Ledger, NothingIsPartitionedForAGrantThatAFailedSaveTookOffTheDisk) {
   struct UnsyncedRig : Rig {
     using Rig::Rig;
     absl::Status Save(const Records& records) override {
       Rig::Save(records).IgnoreError();
       return records.grants.empty() ? absl::DataLossError("cannot sync") : absl::OkStatus();
     }
-  } rig({ToyFleet(1)});
-  const Claim claim = PodOf("a", {Sliced(16, {}, kToy), Sliced(16, {}, kToy)});
+  } rig({ToyDevices(1)});
+  const AllocationRequest request = PodOf("a", {Sliced(16, {}, kToy), Sliced(16, {}, kToy)});
   rig.driver_error = absl::DeadlineExceededError("no answer");
-  EXPECT_THAT(rig.ledger().Admit(claim), FailsWith("cannot sync"));
+  EXPECT_THAT(rig.ledger().Admit(request), FailsWith("cannot sync"));
   rig.driver_error = absl::OkStatus();
-  ASSERT_OK(rig.ledger().Admit(claim));
+  ASSERT_OK(rig.ledger().Admit(request));
   rig.Restart();
   EXPECT_THAT(rig.SlicesOf("a"), SizeIs(2));
 }
 
-TEST(Ledger, ACarvingThatSomebodyElseMadeFirstIsLeftAlone) {
-  Rig rig({ToyFleet(1)});
+TEST(Ledger, APartitionThatSomebodyElseMadeFirstIsLeftAlone) {
+  Rig rig({ToyDevices(1)});
   rig.driver_error = absl::AlreadyExistsError("taken");
   EXPECT_THAT(rig.ledger().Admit(ToyPod("a")), FailsWith("taken"));
   rig.driver_error = absl::OkStatus();
   ASSERT_OK(rig.ledger().DestroyLeftovers());
   ASSERT_OK(rig.ledger().Admit(ToyPod("a")));
-  EXPECT_EQ(rig.SlicesOf("a")[0].carving, "q1");
+  EXPECT_EQ(rig.SlicesOf("a")[0].partition, "q1");
 }
 
 TEST(Ledger, RepairRemakesWhatARebootWiped) {
-  Rig rig({ToyFleet(1)});
+  Rig rig({ToyDevices(1)});
   ASSERT_OK(rig.ledger().Admit(ToyPod("a")));
   const auto specs = std::exchange(rig.specs, {});
-  rig.fleets[0].devices[0].carvings.clear();
+  rig.backends[0].devices[0].partitions.clear();
   rig.Restart();
   ASSERT_OK(rig.ledger().Repair());
   EXPECT_EQ(rig.specs, specs);
-  EXPECT_THAT(rig.fleets[0].devices[0].carvings, SizeIs(1));
+  EXPECT_THAT(rig.backends[0].devices[0].partitions, SizeIs(1));
 }
 
 }  // namespace

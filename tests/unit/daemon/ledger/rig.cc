@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "backends/hip/backend.h"
+#include "daemon/base/log.h"
 #include "daemon/ledger/state_format.h"
-#include "daemon/system/log.h"
 #include "hal/status.h"
 #include "tests/sim/hardware/simulator.h"
 #include "tests/unit/file_tree.h"
@@ -14,16 +14,17 @@ namespace {
 
 class ToyPlanner : public Planner {
  public:
-  absl::StatusOr<Slice> Plan(const Request& request, const Tenancy& tenancy,
-                             std::span<const Tenancy> /*host*/) const override {
-    const std::vector<std::string> free = FreeQuarters(tenancy);
+  absl::StatusOr<Slice> Plan(const Request& request, const DeviceUsage& usage,
+                             std::span<const DeviceUsage> /*host*/) const override {
+    const std::vector<std::string> free = FreeQuarters(usage);
     if (free.empty() || request.memory > Mebibytes::FromGib(16)) {
       return absl::ResourceExhaustedError("no quarter fits");
     }
-    return Slice{tenancy.device->id, Mebibytes::FromGib(16), 25, {}, {}, free.front()};
+    return Slice{usage.device->id, Mebibytes::FromGib(16), 25, {}, {}, free.front()};
   }
-  Capacity Remaining(const Tenancy& tenancy, std::span<const Tenancy> /*host*/) const override {
-    const int free = static_cast<int>(FreeQuarters(tenancy).size());
+  Capacity Remaining(const DeviceUsage& usage,
+                     std::span<const DeviceUsage> /*host*/) const override {
+    const int free = static_cast<int>(FreeQuarters(usage).size());
     return {16 * free, 25 * free};
   }
   int LinkCost(const Device& /*a*/, const Device& /*b*/) const override { return 1; }
@@ -32,15 +33,15 @@ class ToyPlanner : public Planner {
   }
   absl::StatusOr<ContainerEdits> SliceEdits(const Device& /*device*/,
                                             const Slice& slice) const override {
-    return ContainerEdits{.env = {{"QUARTER", slice.carving}}};
+    return ContainerEdits{.env = {{"QUARTER", slice.partition}}};
   }
 
  private:
-  static std::vector<std::string> FreeQuarters(const Tenancy& tenancy) {
+  static std::vector<std::string> FreeQuarters(const DeviceUsage& usage) {
     std::vector<std::string> free = {"q0", "q1", "q2", "q3"};
     std::erase_if(free, [&](const std::string& name) {
-      return tenancy.device->carvings.contains(name) ||
-             std::ranges::count(tenancy.slices, name, &Slice::carving) > 0;
+      return usage.device->partitions.contains(name) ||
+             std::ranges::count(usage.slices, name, &Slice::partition) > 0;
     });
     return free;
   }
@@ -48,7 +49,7 @@ class ToyPlanner : public Planner {
 
 }  // namespace
 
-Fleet SimulatedFleet(const std::string& profile, size_t cards) {
+BackendDevices SimulatedDevices(const std::string& profile, size_t cards) {
   static const Backend backend = hip::MakeBackend();
   const FileTree host;
   sim::Create(profile, host.Path()).IgnoreError();
@@ -57,37 +58,38 @@ Fleet SimulatedFleet(const std::string& profile, size_t cards) {
   return {backend.name, backend.planner.get(), std::move(devices)};
 }
 
-Fleet ToyFleet(int cards) {
+BackendDevices ToyDevices(int cards) {
   static const ToyPlanner planner;
-  Fleet fleet = {"toy", &planner};
+  BackendDevices scanned = {"toy", &planner};
   for (int i = 0; i < cards; ++i) {
-    fleet.devices.push_back({.id = DeviceId(absl::StrCat("toy-", i)),
-                             .backend = "toy",
-                             .resource = kToy,
-                             .memory = Mebibytes::FromGib(64),
-                             .nominal_gib = 64});
+    scanned.devices.push_back({.id = DeviceId(absl::StrCat("toy-", i)),
+                               .backend = "toy",
+                               .resource = kToy,
+                               .memory = Mebibytes::FromGib(64),
+                               .nominal_gib = 64});
   }
-  return fleet;
+  return scanned;
 }
 
-Holder Whole(const DeviceId& id) { return {.resource = kGpu, .whole = {id}}; }
+ContainerRequest Whole(const DeviceId& id) { return {.resource = kGpu, .whole = {id}}; }
 
-Holder Sliced(int gib, std::optional<int> core_percent, const std::string& resource) {
+ContainerRequest Sliced(int gib, std::optional<int> core_percent, const std::string& resource) {
   return {.resource = resource, .request = {Mebibytes::FromGib(gib), core_percent}};
 }
 
-Claim PodOf(const std::string& name, std::vector<Holder> holders) {
+AllocationRequest PodOf(const std::string& name, std::vector<ContainerRequest> containers) {
   size_t slices = 0;
-  for (size_t i = 0; i < holders.size(); ++i) {
-    holders[i].container = absl::StrCat("c", i);
-    if (!holders[i].whole.empty()) continue;
-    holders[i].cdi_names = {absl::StrCat(name, "-c", i)};
-    if (!holders[i].slice) holders[i].slice = slices++;
+  for (size_t i = 0; i < containers.size(); ++i) {
+    containers[i].name = absl::StrCat("c", i);
+    if (!containers[i].whole.empty()) continue;
+    containers[i].cdi_names = {absl::StrCat(name, "-c", i)};
+    if (!containers[i].slice) containers[i].slice = slices++;
   }
-  return {{name, "default", name}, std::move(holders)};
+  return {{name, "default", name}, std::move(containers)};
 }
 
-Rig::Rig(std::vector<Fleet> hardware) : fleets(std::move(hardware)), saved_(EncodeState({}, {})) {
+Rig::Rig(std::vector<BackendDevices> hardware)
+    : backends(std::move(hardware)), saved_(EncodeState({}, {})) {
   ConfigureLog(LogFormat::kText, LogLevel::kError);
   Restart();
 }
@@ -98,13 +100,14 @@ void Rig::Restart() {
 }
 
 void Rig::Scan() {
-  for (const Fleet& fleet : fleets) ledger_->Observe(std::make_shared<Fleet>(fleet));
+  for (const BackendDevices& scanned : backends)
+    ledger_->Observe(std::make_shared<BackendDevices>(scanned));
 }
 
 Device& Rig::DeviceOf(const DeviceId& id) {
-  for (Fleet& fleet : fleets) {
-    const auto device = std::ranges::find(fleet.devices, id, &Device::id);
-    if (device != fleet.devices.end()) return *device;
+  for (BackendDevices& scanned : backends) {
+    const auto device = std::ranges::find(scanned.devices, id, &Device::id);
+    if (device != scanned.devices.end()) return *device;
   }
   std::abort();
 }
@@ -123,26 +126,27 @@ absl::Status Rig::Save(const Records& records) {
   return absl::OkStatus();
 }
 
-absl::Status Rig::Carve(const std::string& /*backend*/, const Slice& slice) {
-  if (!DeviceOf(slice.device).carvings.try_emplace(slice.carving).second) return absl::OkStatus();
+absl::Status Rig::CreatePartition(const std::string& /*backend*/, const Slice& slice) {
+  if (!DeviceOf(slice.device).partitions.try_emplace(slice.partition).second)
+    return absl::OkStatus();
   Scan();
   return driver_error;
 }
 
-absl::Status Rig::Release(const std::string& /*backend*/, const Slice& slice) {
+absl::Status Rig::DestroyPartition(const std::string& /*backend*/, const Slice& slice) {
   RETURN_IF_ERROR(driver_error);
-  DeviceOf(slice.device).carvings.erase(slice.carving);
+  DeviceOf(slice.device).partitions.erase(slice.partition);
   Scan();
   return absl::OkStatus();
 }
 
-absl::StatusOr<bool> Rig::Write(const Grant& /*grant*/, const Holder& holder,
+absl::StatusOr<bool> Rig::Write(const Grant& /*grant*/, const ContainerRequest& container,
                                 const ContainerEdits& edits) {
-  return std::exchange(specs[holder.cdi_names.front()], edits) != edits;
+  return std::exchange(specs[container.cdi_names.front()], edits) != edits;
 }
 
-absl::Status Rig::Remove(const Holder& holder) {
-  specs.erase(holder.cdi_names.front());
+absl::Status Rig::Remove(const ContainerRequest& container) {
+  specs.erase(container.cdi_names.front());
   return absl::OkStatus();
 }
 

@@ -16,18 +16,19 @@ inline constexpr const char* kGpu = "amd.com/gpu";
 inline constexpr const char* kToy = "example.com/toy";
 
 // The first `cards` devices that the real backend finds in a simulated profile.
-Fleet SimulatedFleet(const std::string& profile, size_t cards);
-// 64 GiB devices "toy-0" and so on, whose slices are quarters that must be carved.
-Fleet ToyFleet(int cards);
+BackendDevices SimulatedDevices(const std::string& profile, size_t cards);
+// 64 GiB devices "toy-0" and so on, whose slices are quarters that must be partitioned.
+BackendDevices ToyDevices(int cards);
 
-Holder Whole(const DeviceId& id);
-Holder Sliced(int gib, std::optional<int> core_percent = {}, const std::string& resource = kGpu);
+ContainerRequest Whole(const DeviceId& id);
+ContainerRequest Sliced(int gib, std::optional<int> core_percent = {},
+                        const std::string& resource = kGpu);
 // Names the containers, and gives each sliced one a CDI name, and a slice unless it names one.
-Claim PodOf(const std::string& name, std::vector<Holder> holders);
+AllocationRequest PodOf(const std::string& name, std::vector<ContainerRequest> containers);
 
 class Rig : public Store, public Hardware, public Specs {
  public:
-  explicit Rig(std::vector<Fleet> hardware);
+  explicit Rig(std::vector<BackendDevices> hardware);
 
   Ledger& ledger() { return *ledger_; }
   // Replaces the ledger by one that knows only what was saved.
@@ -35,16 +36,16 @@ class Rig : public Store, public Hardware, public Specs {
   std::vector<Slice> SlicesOf(const std::string& pod);
 
   absl::Status Save(const Records& records) override;
-  absl::Status Carve(const std::string& backend, const Slice& slice) override;
-  absl::Status Release(const std::string& backend, const Slice& slice) override;
-  absl::StatusOr<bool> Write(const Grant& grant, const Holder& holder,
+  absl::Status CreatePartition(const std::string& backend, const Slice& slice) override;
+  absl::Status DestroyPartition(const std::string& backend, const Slice& slice) override;
+  absl::StatusOr<bool> Write(const Grant& grant, const ContainerRequest& container,
                              const ContainerEdits& edits) override;
-  absl::Status Remove(const Holder& holder) override;
+  absl::Status Remove(const ContainerRequest& container) override;
 
-  std::vector<Fleet> fleets;
+  std::vector<BackendDevices> backends;
   std::map<std::string, ContainerEdits> specs;  // By CDI name.
   absl::Status disk_error;
-  // Returned by a Carve, which happens all the same, and by a Release, which does not.
+  // Returned by a CreatePartition, which happens all the same, and by a Release, which does not.
   absl::Status driver_error;
 
  private:

@@ -35,7 +35,7 @@ TEST(StateFile, OpensVersion1AndSavesItWithoutLoss) {
                           {{DeviceId("hip-1"), Mebibytes(1023), 1, Enforcement::kNone,
                             Enforcement::kRuntime, "", Attributes().Set("cus", "0")}}};
   EXPECT_EQ(*records.grants.at("u"), expected);
-  EXPECT_EQ(records.leftovers.at(0).carving, "q0");
+  EXPECT_EQ(records.leftovers.at(0).partition, "q0");
 }
 
 TEST(StateFile, ACutAnywhereIsNoticedAndTheFileIsKept) {

@@ -1,0 +1,63 @@
+// The commands of the accelslice program, and the flags that they share.
+#pragma once
+
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "daemon/base/log.h"
+#include "daemon/config/config.h"
+#include "daemon/deviceplugin/hami/hami_devices.h"
+
+namespace accelslice {
+
+enum class Output { kTable, kJson };
+
+struct Flags {
+  std::string AdminSocket() const { return state_dir + "/admin.sock"; }
+
+  std::string host_root = "/";
+  std::string runtime_root;  // Empty for the host root.
+  std::string cgroup_root = "/sys/fs/cgroup";
+  std::string device_plugin_dir = "/var/lib/kubelet/device-plugins";
+  std::string pod_resources_socket = "/var/lib/kubelet/pod-resources/kubelet.sock";
+  std::string cdi_dir = "/var/run/cdi";
+  std::string features_dir;  // Empty for the usual one, under the host root.
+  std::string state_dir = "/var/lib/accelslice";
+  std::string listen = "127.0.0.1:9410";
+  std::string config;
+  std::string reason;
+  std::string operand;  // The word after the command, for those that take one.
+  Scheduler scheduler = Scheduler::kDefault;
+  std::string node_name;
+  std::string kubeconfig;  // Empty for the pod's service account.
+  Output output = Output::kTable;
+  LogFormat log_format = LogFormat::kText;
+  LogLevel log_level = LogLevel::kInfo;
+
+  // Which of a daemon's two doors the user named.
+  bool state_dir_given = false;
+  bool listen_given = false;
+};
+
+// The file that --config names, or the defaults.
+inline absl::StatusOr<Config> LoadConfig(const Flags& flags, std::span<const Backend> backends) {
+  return flags.config.empty() ? Config() : LoadConfig(flags.config, backends);
+}
+
+// Runs the daemon until SIGTERM or SIGINT.
+absl::Status Serve(const Flags& flags);
+// Runs one backend's Driver for the daemon that started this process.
+absl::Status Work(const Flags& flags);
+// Takes one look at the hardware, and changes nothing.
+absl::Status PrintDevices(const Flags& flags);
+// Checks what the daemon needs of the node, and changes nothing. Fails if a check does.
+absl::Status Doctor(const Flags& flags);
+// Prints what Volcano and HAMi must be told of the hardware found.
+absl::Status PrintSchedulerConfig(const Flags& flags);
+// Each tells the running daemon, through its admin socket.
+absl::Status Cordon(const Flags& flags);
+absl::Status Uncordon(const Flags& flags);
+// Asks the running daemon.
+absl::Status PrintStatus(const Flags& flags);
+
+}  // namespace accelslice

@@ -1,0 +1,141 @@
+#include "daemon/commands/daemon.h"
+
+#include <filesystem>
+
+#include "absl/strings/str_join.h"
+#include "backends/backends.h"
+#include "daemon/kube/api_client.h"
+#include "daemon/status/activity.h"
+#include "daemon/status/client.h"
+#include "daemon/status/report.h"
+#include "hal/status.h"
+
+namespace accelslice {
+namespace {
+
+// The container runtime has another working directory.
+std::string Absolute(const std::string& path) {
+  return std::filesystem::absolute(path).lexically_normal();
+}
+
+HostRoot RuntimeRoot(const Flags& flags) {
+  return HostRoot(Absolute(flags.runtime_root.empty() ? flags.host_root : flags.runtime_root));
+}
+
+std::string FeaturesDirectory(const Flags& flags) {
+  if (!flags.features_dir.empty()) return flags.features_dir;
+  return HostRoot(flags.host_root).Path("/etc/kubernetes/node-feature-discovery/features.d");
+}
+
+// Null where the flags and the environment ask for none.
+absl::StatusOr<std::unique_ptr<Api>> Connect(const Flags& flags) {
+  absl::StatusOr<std::unique_ptr<Api>> api = ConnectApi(flags.kubeconfig, flags.node_name);
+  const bool wanted = flags.scheduler != Scheduler::kDefault || !flags.kubeconfig.empty();
+  if (!wanted && absl::IsNotFound(api.status())) return nullptr;
+  return api;
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Daemon>> Daemon::Start(const Flags& flags, const Config& config,
+                                                      std::span<const Backend> backends,
+                                                      StateFile& state) {
+  const absl::StatusOr<Records> stored = state.Load();
+  if (!absl::IsDataLoss(stored.status())) RETURN_IF_ERROR(stored.status());
+  // The stock scheduler's front end serves without the API; the others cannot.
+  absl::StatusOr<std::unique_ptr<Api>> api = Connect(flags);
+  const absl::Status connected = api.status();
+  if (flags.scheduler != Scheduler::kDefault)
+    RETURN_IF_ERROR(Annotate(connected, "--scheduler needs API access"));
+
+  std::unique_ptr<Daemon> daemon(new Daemon(flags, config, backends, state,
+                                            stored.value_or(Records()),
+                                            std::move(api).value_or(nullptr)));
+  daemon->problems_.Report("serving without API access", connected);
+  daemon->problems_.Report("grants were rebuilt from the CDI files and the kubelet's checkpoint",
+                           stored.status());
+  return daemon;
+}
+
+Daemon::Daemon(const Flags& flags, const Config& config, std::span<const Backend> backends,
+               StateFile& state, Records records, std::unique_ptr<Api> api)
+    : flags_(flags),
+      config_(config),
+      specs_(flags.cdi_dir, Absolute(flags.state_dir), RuntimeRoot(flags), LimiterImages()),
+      inventory_(backends, HostRoot(flags.host_root), config_,
+                 [this](std::shared_ptr<const BackendDevices> scanned) {
+                   ledger_.Observe(std::move(scanned));
+                 }),
+      ledger_(WithCarriedGrants(std::move(records), state), state, inventory_, specs_),
+      api_(std::move(api)),
+      hami_mode_(flags.scheduler == Scheduler::kDefault
+                     ? nullptr
+                     : std::make_unique<HamiMode>(flags.scheduler, *api_, stock_mode_)),
+      patcher_(api_ ? std::make_unique<AllocatablePatcher>(*api_, problems_) : nullptr),
+      annotator_(hami_mode_ ? std::make_unique<NodeAnnotator>(flags.scheduler, *api_, ledger_,
+                                                              flags.device_plugin_dir, problems_)
+                            : nullptr),
+      plugin_({flags.device_plugin_dir, flags.pod_resources_socket, flags.cgroup_root,
+               RuntimeRoot(flags), patcher_.get()},
+              config_, ledger_, hami_mode_ ? static_cast<SchedulerMode&>(*hami_mode_) : stock_mode_,
+              problems_),
+      evictor_(api_ && !hami_mode_ ? std::make_unique<Evictor>(*api_, ledger_, plugin_,
+                                                               unplaceable_, problems_, config_)
+                                   : nullptr) {
+  if (annotator_) annotator_->Start();
+  // The kubelet admits running pods again about a second after it starts, and kills some whose ids
+  // are not listed by then. So the plugin waits for no driver: the first scans run beside its
+  // start.
+  inventory_.Start(ledger_);
+  plugin_.Start();
+  const auto labels = [this]() -> std::optional<Labels> {
+    const std::shared_ptr<const Snapshot> snapshot = ledger_.snapshot();
+    if (snapshot->backends.size() < inventory_.size()) return std::nullopt;
+    return LabelsOf(*snapshot, *config_.Get());
+  };
+  labeller_ = std::make_unique<NodeLabeller>(FeaturesDirectory(flags), labels, problems_);
+  if (!flags.config.empty()) {
+    reloader_ = std::make_unique<ConfigReloader>(flags.config, backends, config_, problems_,
+                                                 [this] { inventory_.Refresh(); });
+  }
+}
+
+Daemon::~Daemon() { inventory_.Stop(); }
+
+Records Daemon::WithCarriedGrants(Records records, StateFile& state) {
+  const size_t stored = records.grants.size();
+  problems_.Report("reading the CDI files", specs_.Recover(records));
+  if (records.grants.size() > stored) {
+    Log(LogLevel::kWarning, "recovered the grants of ", records.grants.size() - stored,
+        " pods from the CDI files");
+    problems_.Report("saving recovered grants", state.Save(records));
+  }
+  return records;
+}
+
+absl::Status Daemon::Ready() const { return plugin_.Ready(inventory_.size()); }
+
+api::Status Daemon::Status() const {
+  // Asked first, so that a status that says "ready" has the hardware in it.
+  const bool ready = Ready().ok();
+  api::Status status = Report(*ledger_.snapshot(), &specs_);
+  status.set_version(ACCELSLICE_VERSION);
+  status.set_ready(ready);
+  status.set_node(flags_.node_name);
+  status.set_scheduler(std::string(Name(flags_.scheduler)));
+  status.set_config(config_.Get()->text);
+  ReportActivity(plugin_, inventory_.WorkerRestarts(), status);
+  for (const std::string& problem : problems_.List()) status.add_problems(problem);
+  return status;
+}
+
+absl::StatusOr<std::string> Daemon::Cordon(const std::string& device,
+                                           const std::optional<std::string>& reason) {
+  if (reason) RETURN_IF_ERROR(CheckCordonReason(*reason));
+  ASSIGN_OR_RETURN(const std::vector<DeviceId> ids, ledger_.Cordon(device, reason));
+  return absl::StrJoin(ids, "\n", [&](std::string* lines, const DeviceId& id) {
+    absl::StrAppend(lines, id.str(), reason ? " cordoned" : " uncordoned");
+  });
+}
+
+}  // namespace accelslice

@@ -1,0 +1,65 @@
+// The daemon's parts, wired together and running from construction to destruction.
+#pragma once
+
+#include <memory>
+#include <span>
+
+#include "daemon/cdi/spec_directory.h"
+#include "daemon/commands/commands.h"
+#include "daemon/config/reloader.h"
+#include "daemon/deviceplugin/allocatable_patcher.h"
+#include "daemon/deviceplugin/device_plugin.h"
+#include "daemon/deviceplugin/hami/hami_mode.h"
+#include "daemon/deviceplugin/hami/node_annotator.h"
+#include "daemon/deviceplugin/stock/evictor.h"
+#include "daemon/deviceplugin/stock/stock_mode.h"
+#include "daemon/inventory/inventory.h"
+#include "daemon/ledger/ledger.h"
+#include "daemon/ledger/state_file.h"
+#include "daemon/status/node_labels.h"
+#include "proto/status.pb.h"
+
+namespace accelslice {
+
+class Daemon {
+ public:
+  // `backends` and `state` must outlive the daemon.
+  static absl::StatusOr<std::unique_ptr<Daemon>> Start(const Flags& flags, const Config& config,
+                                                       std::span<const Backend> backends,
+                                                       StateFile& state);
+  ~Daemon();
+
+  // Both are thread-safe, and wait for neither disk nor driver.
+  absl::Status Ready() const;
+  api::Status Status() const;
+  // As Ledger::Cordon, with a line of text for each device. Thread-safe.
+  absl::StatusOr<std::string> Cordon(const std::string& device,
+                                     const std::optional<std::string>& reason);
+
+ private:
+  Daemon(const Flags& flags, const Config& config, std::span<const Backend> backends,
+         StateFile& state, Records records, std::unique_ptr<Api> api);
+
+  // Adds the grants of running containers that the state file lacks.
+  Records WithCarriedGrants(Records records, StateFile& state);
+
+  const Flags flags_;
+  LiveConfig config_;
+  Problems problems_;
+  SpecDirectory specs_;
+  Inventory inventory_;
+  Ledger ledger_;
+  // Those that are pointers depend on API access and on the scheduler, and may be null.
+  const std::unique_ptr<Api> api_;
+  UnplaceableRequests unplaceable_;
+  StockMode stock_mode_{unplaceable_};
+  const std::unique_ptr<HamiMode> hami_mode_;
+  const std::unique_ptr<AllocatablePatcher> patcher_;
+  const std::unique_ptr<NodeAnnotator> annotator_;
+  DevicePlugin plugin_;
+  const std::unique_ptr<Evictor> evictor_;
+  std::unique_ptr<ConfigReloader> reloader_;
+  std::unique_ptr<NodeLabeller> labeller_;
+};
+
+}  // namespace accelslice

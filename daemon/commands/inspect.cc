@@ -1,0 +1,116 @@
+// The commands that end by themselves: they look at the hardware, or ask the daemon.
+
+#include <algorithm>
+#include <iostream>
+
+#include "backends/backends.h"
+#include "daemon/commands/commands.h"
+#include "daemon/doctor/checks.h"
+#include "daemon/inventory/inventory.h"
+#include "daemon/status/client.h"
+#include "daemon/status/render.h"
+#include "daemon/status/report.h"
+#include "hal/status.h"
+
+namespace accelslice {
+namespace {
+
+absl::StatusOr<api::Status> FetchStatus(const Flags& flags) {
+  if (flags.listen_given && !flags.state_dir_given) return FetchStatusTcp(flags.listen);
+  absl::StatusOr<api::Status> status = FetchStatusUnix(flags.AdminSocket());
+  // The admin socket is root's; anybody may read the same over HTTP.
+  if (status.ok() || (flags.state_dir_given && !flags.listen_given)) return status;
+  return Annotate(FetchStatusTcp(flags.listen), status.status().message());
+}
+
+// The snapshot points into `backends`.
+Snapshot Scan(const Flags& flags, const Config& config, std::span<const Backend> backends) {
+  Mutex mutex;
+  Snapshot snapshot;
+  const LiveConfig live(config);
+  Inventory inventory(backends, HostRoot(flags.host_root), live,
+                      [&](const std::shared_ptr<const BackendDevices>& scanned) {
+                        const MutexLock lock(mutex);
+                        snapshot.backends[scanned->backend] = scanned;
+                      });
+  inventory.ScanOnce();
+  return snapshot;
+}
+
+absl::StatusOr<Snapshot> LookOnce(const Flags& flags, std::span<const Backend> backends) {
+  ASSIGN_OR_RETURN(const Config config, LoadConfig(flags, backends));
+  return Scan(flags, config, backends);
+}
+
+Finding CheckConfig(const std::string& path, const absl::Status& loaded) {
+  if (loaded.ok()) {
+    return {"config", Verdict::kOk, path.empty() ? "no --config was given" : path + " is valid"};
+  }
+  return {"config", Verdict::kFailure, std::string(loaded.message()),
+          "Correct the file. The other checks ran with the defaults."};
+}
+
+}  // namespace
+
+absl::Status PrintDevices(const Flags& flags) {
+  const std::vector<Backend> backends = AllBackends();
+  ASSIGN_OR_RETURN(const Snapshot snapshot, LookOnce(flags, backends));
+  const api::Status status = Report(snapshot);
+  std::cout << (flags.output == Output::kJson ? RenderDevicesJson(status) : RenderDevices(status));
+  return absl::OkStatus();
+}
+
+absl::Status Doctor(const Flags& flags) {
+  const std::vector<Backend> backends = AllBackends();
+  const absl::StatusOr<Config> config = LoadConfig(flags, backends);
+  const Snapshot snapshot = Scan(flags, config.value_or(Config()), backends);
+  const HostRoot root(flags.host_root);
+
+  Findings findings = {CheckConfig(flags.config, config.status())};
+  for (const Findings& more :
+       {CheckDrivers(snapshot),
+        CheckKubelet(root, flags.device_plugin_dir, flags.pod_resources_socket),
+        CheckCgroups(flags.cgroup_root), CheckRuntimes(root, flags.cdi_dir),
+        CheckRivals(flags.device_plugin_dir, snapshot), CheckStateDirectory(flags.state_dir)}) {
+    findings.insert(findings.end(), more.begin(), more.end());
+  }
+  std::cout << (flags.output == Output::kJson ? RenderFindingsJson(findings)
+                                              : RenderFindings(findings));
+  const auto failures = std::ranges::count(findings, Verdict::kFailure, &Finding::verdict);
+  if (failures == 0) return absl::OkStatus();
+  return absl::FailedPreconditionError(absl::StrCat("failed checks: ", failures));
+}
+
+absl::Status Cordon(const Flags& flags) {
+  ASSIGN_OR_RETURN(const std::string done,
+                   PostCordon(flags.AdminSocket(), flags.operand, flags.reason));
+  std::cout << done;
+  return absl::OkStatus();
+}
+
+absl::Status Uncordon(const Flags& flags) {
+  ASSIGN_OR_RETURN(const std::string done,
+                   PostCordon(flags.AdminSocket(), flags.operand, std::nullopt));
+  std::cout << done;
+  return absl::OkStatus();
+}
+
+absl::Status PrintSchedulerConfig(const Flags& flags) {
+  const std::vector<Backend> backends = AllBackends();
+  ASSIGN_OR_RETURN(const Snapshot snapshot, LookOnce(flags, backends));
+  const HamiDevices books = HamiDevicesOf(snapshot, flags.scheduler);
+  if (books.empty()) {
+    return absl::NotFoundError(
+        "found no device that this scheduler knows; see `accelslice devices`");
+  }
+  std::cout << DeviceConfig(books);
+  return absl::OkStatus();
+}
+
+absl::Status PrintStatus(const Flags& flags) {
+  ASSIGN_OR_RETURN(const api::Status status, FetchStatus(flags));
+  std::cout << (flags.output == Output::kJson ? RenderJson(status) : RenderStatus(status));
+  return absl::OkStatus();
+}
+
+}  // namespace accelslice

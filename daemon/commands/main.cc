@@ -1,0 +1,123 @@
+// The command line. Exit status: 0 fine, 1 failed, 2 wrong usage.
+
+#include <iostream>
+#include <map>
+
+#include "CLI/App.hpp"
+#include "CLI/Config.hpp"
+#include "CLI/Formatter.hpp"
+#include "daemon/base/tcp_endpoint.h"
+#include "daemon/commands/commands.h"
+
+namespace accelslice {
+namespace {
+
+constexpr int kFailed = 1;
+constexpr int kWrongUsage = 2;
+
+template <typename Enum>
+void AddChoice(CLI::App& command, const std::string& flag, Enum& value,
+               const std::map<std::string, Enum>& choices, const std::string& help) {
+  CLI::Option* option = command.add_option_function<std::string>(
+      flag, [&value, choices](const std::string& name) { value = choices.at(name); }, help);
+  option->check(CLI::IsMember(choices));
+  for (const auto& [name, choice] : choices) {
+    if (choice == value) option->default_str(name);
+  }
+}
+
+// Every command takes every flag, so that one set of arguments serves them all.
+void AddFlags(CLI::App& command, Flags& flags) {
+  const auto add = [&](const std::string& flag, std::string& value, const std::string& help) {
+    return command.add_option(flag, value, help)->capture_default_str();
+  };
+  add("--host-root", flags.host_root, "Where the host's /sys, /dev and vendor libraries are")
+      ->check(CLI::ExistingDirectory);
+  add("--runtime-root", flags.runtime_root, "The host root as the container runtime sees it");
+  add("--cgroup-root", flags.cgroup_root, "Where the host's cgroups are mounted");
+  add("--device-plugin-dir", flags.device_plugin_dir, "The kubelet's directory for plugins");
+  add("--pod-resources-socket", flags.pod_resources_socket, "The kubelet's pod-resources API");
+  add("--cdi-dir", flags.cdi_dir, "Where the container runtime reads CDI files");
+  add("--features-dir", flags.features_dir, "Where Node Feature Discovery reads feature files");
+  add("--state-dir", flags.state_dir, "Holds the ledger, the lock and the admin socket")
+      ->each([&](const std::string&) { flags.state_dir_given = true; });
+  add("--listen", flags.listen, "The address for read-only HTTP")
+      ->check([](const std::string& address) {
+        return std::string(TcpEndpoint::Parse(address).status().message());
+      })
+      ->each([&](const std::string&) { flags.listen_given = true; });
+  add("--config", flags.config, "A YAML configuration file");
+  AddChoice(command, "--scheduler", flags.scheduler,
+            {{"default", Scheduler::kDefault},
+             {"volcano", Scheduler::kVolcano},
+             {"hami", Scheduler::kHami}},
+            "The scheduler that places pods on this node");
+  add("--node-name", flags.node_name, "This node's name, for API access")->envname("NODE_NAME");
+  add("--kubeconfig", flags.kubeconfig, "API credentials, in place of the pod's service account");
+  AddChoice(command, "--output", flags.output, {{"table", Output::kTable}, {"json", Output::kJson}},
+            "Tables for people, JSON for scripts");
+  AddChoice(command, "--log-format", flags.log_format,
+            {{"text", LogFormat::kText}, {"json", LogFormat::kJson}}, "How log lines are written");
+  AddChoice(command, "--log-level", flags.log_level,
+            {{"debug", LogLevel::kDebug},
+             {"info", LogLevel::kInfo},
+             {"warning", LogLevel::kWarning},
+             {"error", LogLevel::kError}},
+            "The least that is logged");
+}
+
+int Run(int argc, char** argv) {
+  CLI::App app("Offers a node's accelerators to the kubelet, whole or in slices.", "accelslice");
+  app.set_version_flag("--version", ACCELSLICE_VERSION);
+  app.require_subcommand(0, 1);
+
+  Flags flags;
+  absl::Status (*chosen)(const Flags&) = nullptr;
+  const auto add = [&](const std::string& name, decltype(chosen) run, const std::string& help) {
+    CLI::App* command = app.add_subcommand(name, help);
+    // Setting up every command's flags would add a millisecond to the start.
+    command->preparse_callback([command, &flags](size_t) { AddFlags(*command, flags); });
+    return command->callback([&chosen, run] { chosen = run; });
+  };
+  add("serve", Serve, "Run the device plugin");
+  add("devices", PrintDevices, "Take one look at the hardware; needs no daemon");
+  add("doctor", Doctor, "Check what the daemon needs of this node; needs no daemon");
+  add("status", PrintStatus, "Show who holds what, as the running daemon sees it");
+  const auto takes_device = [&](CLI::App* command) {
+    command->add_option("DEVICE", flags.operand, "An id or a PCI address")->required();
+    return command;
+  };
+  takes_device(add("cordon", Cordon, "Give a device no new pods; running ones stay"))
+      ->add_option("--reason", flags.reason, "Shown in status");
+  takes_device(add("uncordon", Uncordon, "Put a cordoned device back in service"));
+  add("scheduler-config", PrintSchedulerConfig,
+      "Print the device configuration for Volcano or HAMi");
+  add("worker", Work, "")->group("")->add_option("backend", flags.operand)->required();
+
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : kWrongUsage;
+  }
+  if (chosen == nullptr) {
+    std::cerr << app.help();
+    return kWrongUsage;
+  }
+
+  // The other commands print what they find, and need not log it as well.
+  const bool logs = chosen == Serve || flags.log_level == LogLevel::kDebug;
+  ConfigureLog(flags.log_format, logs ? flags.log_level : LogLevel::kError);
+  const absl::Status status = chosen(flags);
+  if (status.ok()) return 0;
+  if (chosen == Serve) {
+    Log(LogLevel::kError, status.message());
+  } else {
+    std::cerr << "accelslice: " << status.message() << "\n";
+  }
+  return kFailed;
+}
+
+}  // namespace
+}  // namespace accelslice
+
+int main(int argc, char** argv) { return accelslice::Run(argc, argv); }

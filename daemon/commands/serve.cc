@@ -1,0 +1,80 @@
+// The daemon's life: signals, the lock on the state directory, and the two HTTP doors.
+
+#include <malloc.h>
+
+#include <csignal>
+
+#include "absl/synchronization/mutex.h"
+#include "backends/backends.h"
+#include "daemon/commands/commands.h"
+#include "daemon/commands/daemon.h"
+#include "daemon/inventory/worker.h"
+#include "daemon/status/http_server.h"
+#include "hal/status.h"
+
+namespace accelslice {
+namespace {
+
+// Call before any thread starts, so that all of them inherit the mask.
+sigset_t BlockStopSignals() {
+  sigset_t signals;
+  sigemptyset(&signals);
+  sigaddset(&signals, SIGTERM);
+  sigaddset(&signals, SIGINT);
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  return signals;
+}
+
+// Null if a stop signal comes first.
+absl::StatusOr<std::unique_ptr<StateFile>> AwaitStateFile(const std::string& directory,
+                                                          const sigset_t& stop_signals) {
+  absl::StatusOr<std::unique_ptr<StateFile>> state = StateFile::Open(directory);
+  if (!absl::IsUnavailable(state.status())) return state;
+  Log(LogLevel::kWarning, state.status().message(), "; waiting for it to stop");
+  // The last pause comes after we have the lock. It lets the kubelet see the other daemon go before
+  // we register; in the other order, it would take our resources for gone as well.
+  constexpr timespec kPause = {.tv_nsec = 200'000'000};
+  while (sigtimedwait(&stop_signals, nullptr, &kPause) < 0) {
+    if (!absl::IsUnavailable(state.status())) return state;
+    state = StateFile::Open(directory);
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+absl::Status Serve(const Flags& flags) {
+  const sigset_t stop_signals = BlockStopSignals();
+  std::signal(SIGPIPE, SIG_IGN);
+  // With an arena for each thread, memory grows by half under load and stays there.
+  mallopt(M_ARENA_MAX, 1);
+  // Debian builds Abseil with this debugging aid on, and gRPC pays for it at every lock.
+  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
+
+  const std::vector<Backend> backends = AllBackends();
+  ASSIGN_OR_RETURN(const Config config, LoadConfig(flags, backends));
+  ASSIGN_OR_RETURN(const auto state, AwaitStateFile(flags.state_dir, stop_signals));
+  if (state == nullptr) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const auto daemon, Daemon::Start(flags, config, backends, *state));
+
+  HttpServer::Sources sources = {.status = [&] { return daemon->Status(); },
+                                 .ready = [&] { return daemon->Ready(); }};
+  ASSIGN_OR_RETURN(const auto http, HttpServer::ListenTcp(flags.listen, sources));
+  sources.cordon = std::bind_front(&Daemon::Cordon, daemon.get());
+  ASSIGN_OR_RETURN(const auto admin, HttpServer::ListenUnix(flags.AdminSocket(), sources));
+  Log(LogLevel::kInfo, "accelslice ", ACCELSLICE_VERSION, " listening on ", http->address());
+
+  int signal = 0;
+  sigwait(&stop_signals, &signal);
+  Log(LogLevel::kInfo, "stopping; running containers keep what they hold");
+  return absl::OkStatus();
+}
+
+absl::Status Work(const Flags& flags) {
+  for (const Backend& backend : AllBackends()) {
+    if (backend.name == flags.operand) return RunWorker(backend, HostRoot(flags.host_root));
+  }
+  return absl::InvalidArgumentError("there is no backend " + Excerpt(flags.operand));
+}
+
+}  // namespace accelslice

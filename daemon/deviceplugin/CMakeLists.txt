@@ -1,0 +1,19 @@
+add_library(deviceplugin STATIC
+  allocatable_debouncer.cc
+  allocatable_patcher.cc
+  allocator.cc
+  device_list.cc
+  device_list_publisher.cc
+  device_plugin.cc
+  list_streams.cc
+  plugin_server.cc
+  plugin_sockets.cc
+  pod_garbage_collector.cc
+  pod_resolver.cc
+  pre_start_handler.cc
+  registrar.cc
+  removal_grace_period.cc)
+target_link_libraries(deviceplugin PUBLIC config kube kubelet PRIVATE device_plugin_grpc)
+
+add_subdirectory(stock)
+add_subdirectory(hami)

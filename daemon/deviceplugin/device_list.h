@@ -1,0 +1,36 @@
+// The ids that the kubelet is told of. Plain values.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace accelslice {
+
+struct DeviceList {
+  struct Entry {
+    std::string id;
+    bool healthy = true;
+    std::optional<int> numa_node;
+    auto operator<=>(const Entry&) const = default;
+  };
+
+  int Allocatable() const;
+  // Sorts the entries, and keeps the first of each id.
+  void Normalize();
+  // Adds healthy entries of `before` until this offer is as large as that was.
+  void KeepSizeOf(const DeviceList& before);
+  // Adds `count` tokens: the lowest-numbered "<prefix><number>" that are not listed yet.
+  void AddTokens(const std::string& prefix, int count);
+
+  bool operator==(const DeviceList&) const = default;
+
+  // Whether the ids are devices. Otherwise they are tokens, which only let the scheduler count.
+  bool names_devices = false;
+  std::vector<Entry> entries;
+};
+
+using DeviceLists = std::map<std::string, DeviceList>;  // By resource.
+
+}  // namespace accelslice

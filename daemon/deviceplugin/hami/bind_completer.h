@@ -1,0 +1,39 @@
+// Ends a binding by Volcano or HAMi as soon as the kubelet has admitted the pod, long before its
+// image is pulled: it releases the node's lock and sets the pod's bind phase. It goes by what the
+// API server shows, so it picks up after a crash. Not thread-safe.
+#pragma once
+
+#include <functional>
+#include <set>
+#include <string>
+
+#include "daemon/base/clock.h"
+#include "daemon/deviceplugin/hami/annotations.h"
+#include "daemon/deviceplugin/hami/hami_devices.h"
+#include "daemon/kube/api.h"
+#include "daemon/kubelet/checkpoint.h"
+
+namespace accelslice {
+
+class BindCompleter {
+ public:
+  explicit BindCompleter(Api& api) : api_(api) {}
+
+  // Closes the bindings of pods that have reached the checkpoint since the last call.
+  absl::Status CompleteNewBindings(const HamiDevices& books, const Checkpoint& checkpoint);
+  // Deals with a lock whose pod never reached it.
+  absl::Status ClearStaleLock(const HamiDevices& books, const Checkpoint& checkpoint,
+                              TimePoint now);
+
+ private:
+  absl::Status Close(const HamiDevices& books, const Checkpoint& checkpoint, const PodObject& pod);
+  // Removes the lock if `ours` accepts it.
+  absl::Status Unlock(const std::function<bool(const NodeLock&)>& ours);
+
+  Api& api_;
+  std::set<std::string> closed_;  // Pod UIDs.
+  std::string watched_lock_;
+  TimePoint watched_since_;
+};
+
+}  // namespace accelslice

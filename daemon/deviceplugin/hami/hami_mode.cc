@@ -1,0 +1,63 @@
+#include "daemon/deviceplugin/hami/hami_mode.h"
+
+#include <algorithm>
+#include <set>
+
+#include "daemon/deviceplugin/hami/pod_choices.h"
+#include "daemon/ledger/node_state.h"
+#include "hal/status.h"
+
+namespace accelslice {
+namespace {
+
+Snapshot Without(Snapshot snapshot, const std::set<DeviceId>& devices) {
+  for (auto& [backend, scanned] : snapshot.backends) {
+    auto rest = std::make_shared<BackendDevices>(*scanned);
+    std::erase_if(rest->devices, [&](const Device& device) { return devices.contains(device.id); });
+    scanned = std::move(rest);
+  }
+  return snapshot;
+}
+
+}  // namespace
+
+void HamiMode::AddDeviceLists(const Snapshot& snapshot, DeviceLists& lists) const {
+  NodeState node_state(snapshot);
+  std::set<DeviceId> booked;
+  for (const auto& [resource, book] : HamiDevicesOf(snapshot, scheduler_)) {
+    // The scheduler counts the room on each device, so the tokens need only not run out first.
+    int free = 0;
+    for (const auto& [device, booking] : book.entries) {
+      booked.insert(device->id);
+      const DeviceState& state = *node_state.Find(device->id);
+      const int tenants =
+          state.whole_owner != nullptr ? 1 : static_cast<int>(state.usage->slices.size());
+      if (state.InService().ok()) free += std::max(0, booking.max_containers - tenants);
+    }
+    lists[resource].AddTokens("seat-", free);
+  }
+  stock_.AddDeviceLists(Without(snapshot, booked), lists);
+}
+
+absl::StatusOr<AllocationRequest> HamiMode::ReadRequest(const Snapshot& snapshot,
+                                                        const PodRecord& record) const {
+  const HamiDevices books = HamiDevicesOf(snapshot, scheduler_);
+  PodRecord unbooked = {record.pod, {}, record.lasting_containers};
+  std::map<std::string, std::vector<Assignment>> booked;
+  for (const Assignment& assignment : record.assignments) {
+    (books.contains(assignment.resource) ? booked[assignment.resource] : unbooked.assignments)
+        .push_back(assignment);
+  }
+  ASSIGN_OR_RETURN(AllocationRequest request, stock_.ReadRequest(snapshot, unbooked));
+  if (booked.empty()) return request;
+
+  ASSIGN_OR_RETURN(const PodObject pod,
+                   Annotate(FindPod(api_, record.pod), "cannot read the pod's annotations"));
+  request.owner = pod.pod;
+  for (const auto& [resource, assignments] : booked) {
+    RETURN_IF_ERROR(AddChosen(pod, books.at(resource), assignments, request));
+  }
+  return request;
+}
+
+}  // namespace accelslice

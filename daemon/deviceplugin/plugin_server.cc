@@ -1,0 +1,195 @@
+#include "daemon/deviceplugin/plugin_server.h"
+
+#include "absl/functional/function_ref.h"
+#include "daemon/base/log.h"
+#include "daemon/cdi/spec_directory.h"
+#include "daemon/deviceplugin/list_streams.h"
+#include "grpcpp/server.h"
+#include "grpcpp/server_builder.h"
+#include "grpcpp/server_posix.h"
+#include "hal/status.h"
+
+namespace accelslice {
+namespace {
+
+using Context = grpc::ServerContext;
+
+std::vector<std::string> ToVector(const google::protobuf::RepeatedPtrField<std::string>& ids) {
+  return {ids.begin(), ids.end()};
+}
+
+// On the wire, listings of one entry each add up to a listing of them all. A message object with
+// every entry would take six times the memory.
+std::string Serialize(const DeviceList& list) {
+  std::string bytes;
+  v1beta1::ListAndWatchResponse listing;
+  for (const DeviceList::Entry& offered : list.entries) {
+    listing.Clear();
+    v1beta1::Device& entry = *listing.add_devices();
+    entry.set_id(offered.id);
+    entry.set_health(offered.healthy ? "Healthy" : "Unhealthy");
+    if (offered.numa_node) entry.mutable_topology()->add_nodes()->set_id(*offered.numa_node);
+    listing.AppendToString(&bytes);
+  }
+  return bytes;
+}
+
+v1beta1::ContainerAllocateResponse ToWire(const Allocation& allocation, const std::string& resource,
+                                          const HostRoot& root) {
+  v1beta1::ContainerAllocateResponse reply;
+  reply.mutable_envs()->insert(allocation.edits.env.begin(), allocation.edits.env.end());
+  for (const DeviceNode& node : allocation.edits.nodes) {
+    v1beta1::DeviceSpec& spec = *reply.add_devices();
+    spec.set_container_path(node.container_path);
+    spec.set_host_path(root.Path(node.host_path));
+    spec.set_permissions("rw");
+  }
+  for (const Mount& mount : allocation.edits.mounts) {
+    v1beta1::Mount& spec = *reply.add_mounts();
+    spec.set_container_path(mount.container_path);
+    spec.set_host_path(root.Path(mount.host_path));
+    spec.set_read_only(mount.read_only);
+  }
+  if (allocation.has_cdi_name) {
+    reply.add_cdi_devices()->set_name(absl::StrCat(kCdiKind, "=", allocation.allocation_id));
+  } else {
+    (*reply.mutable_annotations())[AllocationIdAnnotation(resource)] = allocation.allocation_id;
+  }
+  return reply;
+}
+
+}  // namespace
+
+class PluginServer::Service : public ListStreams::Service {
+ public:
+  Service(Allocator& allocator, PreStartHandler& pre_start, HostRoot runtime_root,
+          std::function<void()> on_streams_changed)
+      : allocator_(allocator),
+        pre_start_(pre_start),
+        runtime_root_(std::move(runtime_root)),
+        streams_(
+            *this, builder_.AddCompletionQueue(),
+            [this](const Context& context) { return ResourceOf(context); },
+            std::move(on_streams_changed)),
+        server_(builder_.AddChannelArgument(GRPC_ARG_ENABLE_CHANNELZ, 0)
+                    .RegisterService(this)
+                    .BuildAndStart()) {
+    streams_.Start();
+  }
+
+  void Serve(FileDescriptor connection, const std::string& resource) {
+    {
+      const MutexLock lock(mutex_);
+      // This is how gRPC names the peer of a connection that it was handed.
+      resources_[absl::StrCat("fd:", connection.get())] = resource;
+    }
+    grpc::AddInsecureChannelFromFd(server_.get(), connection.Release());
+  }
+
+  void Stop() {
+    server_->Shutdown(std::chrono::system_clock::now());
+    streams_.Stop();
+  }
+
+  ListStreams& streams() { return streams_; }
+  const CallStats& calls() const { return calls_; }
+
+  grpc::Status GetDevicePluginOptions(Context* context, const v1beta1::Empty* /*request*/,
+                                      v1beta1::DevicePluginOptions* reply) override {
+    reply->set_pre_start_required(true);
+    reply->set_get_preferred_allocation_available(allocator_.NamesDevices(ResourceOf(*context)));
+    return grpc::Status::OK;
+  }
+
+  grpc::Status GetPreferredAllocation(Context* context,
+                                      const v1beta1::PreferredAllocationRequest* request,
+                                      v1beta1::PreferredAllocationResponse* reply) override {
+    return Answer("GetPreferredAllocation", LogLevel::kWarning, [&] {
+      for (const v1beta1::ContainerPreferredAllocationRequest& choice :
+           request->container_requests()) {
+        ASSIGN_OR_RETURN(const auto ids,
+                         allocator_.Prefer(
+                             ResourceOf(*context), ToVector(choice.available_device_ids()),
+                             ToVector(choice.must_include_device_ids()), choice.allocation_size()));
+        reply->add_container_responses()->mutable_device_ids()->Assign(ids.begin(), ids.end());
+      }
+      return absl::OkStatus();
+    });
+  }
+
+  grpc::Status Allocate(Context* context, const v1beta1::AllocateRequest* request,
+                        v1beta1::AllocateResponse* reply) override {
+    return Answer("Allocate", LogLevel::kWarning, [&] {
+      const std::string resource = ResourceOf(*context);
+      if (request->container_requests().empty()) return CheckIdList(resource, {});
+      for (const v1beta1::ContainerAllocateRequest& container : request->container_requests()) {
+        ASSIGN_OR_RETURN(const Allocation allocation,
+                         allocator_.Allocate(resource, ToVector(container.device_ids())));
+        *reply->add_container_responses() = ToWire(allocation, resource, runtime_root_);
+      }
+      return absl::OkStatus();
+    });
+  }
+
+  grpc::Status PreStartContainer(Context* context, const v1beta1::PreStartContainerRequest* request,
+                                 v1beta1::PreStartContainerResponse* /*reply*/) override {
+    // The kubelet repeats a refused call, and the PreStartHandler logs each pod's refusal once.
+    return Answer("PreStartContainer", LogLevel::kDebug, [&] {
+      return pre_start_.Open(ResourceOf(*context), ToVector(request->device_ids()));
+    });
+  }
+
+ private:
+  grpc::Status Answer(absl::string_view method, LogLevel refusal_level,
+                      absl::FunctionRef<absl::Status()> call) {
+    const TimePoint started = SteadyClock::now();
+    const absl::Status status = call();
+    calls_.Record(method, started, status.ok());
+    if (!status.ok()) Log(refusal_level, "refused ", method, ": ", status.message());
+    return {static_cast<grpc::StatusCode>(status.code()), std::string(status.message())};
+  }
+
+  std::string ResourceOf(const Context& context) const {
+    const std::string peer = context.peer();
+    const MutexLock lock(mutex_);
+    const auto found = resources_.find(peer);
+    return found == resources_.end() ? peer : found->second;
+  }
+
+  Allocator& allocator_;
+  PreStartHandler& pre_start_;
+  const HostRoot runtime_root_;
+  CallStats calls_;
+
+  mutable Mutex mutex_;
+  std::map<std::string, std::string> resources_ ABSL_GUARDED_BY(mutex_);  // By peer.
+
+  grpc::ServerBuilder builder_;
+  ListStreams streams_;
+  const std::unique_ptr<grpc::Server> server_;
+};
+
+PluginServer::PluginServer(Allocator& allocator, PreStartHandler& pre_start, HostRoot runtime_root,
+                           std::function<void()> on_streams_changed)
+    : service_(std::make_unique<Service>(allocator, pre_start, std::move(runtime_root),
+                                         std::move(on_streams_changed))) {}
+
+PluginServer::~PluginServer() { service_->Stop(); }
+
+void PluginServer::Serve(FileDescriptor connection, const std::string& resource) {
+  service_->Serve(std::move(connection), resource);
+}
+
+void PluginServer::Publish(const std::string& resource, const DeviceList& list) {
+  service_->streams().Publish(resource, Serialize(list));
+}
+
+void PluginServer::Resend() { service_->streams().Resend(); }
+
+StreamCount PluginServer::Streams(const std::string& resource) const {
+  return service_->streams().Count(resource);
+}
+
+const CallStats& PluginServer::calls() const { return service_->calls(); }
+
+}  // namespace accelslice

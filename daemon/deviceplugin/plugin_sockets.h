@@ -1,0 +1,47 @@
+// One listening socket for each resource in the device-plugin directory, and the thread that
+// accepts the kubelet's connections on them. Thread-safe.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+#include <thread>
+
+#include "absl/status/statusor.h"
+#include "daemon/base/alarm.h"
+#include "hal/files.h"
+
+namespace accelslice {
+
+class PluginSockets {
+ public:
+  using Accept = std::function<void(FileDescriptor connection, const std::string& resource)>;
+
+  // Removes the sockets that a killed daemon left behind.
+  PluginSockets(std::string directory, Accept accept);
+  // Removes its own.
+  ~PluginSockets();
+
+  // The file name of the resource's socket, which is made if it is missing. A name is never used
+  // twice, so the kubelet cannot take a new connection for one that it already has.
+  absl::StatusOr<std::string> Ensure(const std::string& resource);
+
+ private:
+  struct Socket {
+    std::string name;
+    FileDescriptor listener;
+  };
+
+  void Run();
+  std::string PathOf(const std::string& name) const { return directory_ + "/" + name; }
+
+  const std::string directory_;
+  const Accept accept_;
+  Mutex mutex_;
+  std::map<std::string, std::shared_ptr<const Socket>> sockets_ ABSL_GUARDED_BY(mutex_);
+  Alarm alarm_;
+  std::thread thread_;
+};
+
+}  // namespace accelslice

@@ -1,0 +1,52 @@
+// Finds the pod behind a set of ids from the kubelet's own records, and never guesses. Thread-safe.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <span>
+#include <string>
+
+#include "daemon/deviceplugin/allocator.h"
+#include "daemon/deviceplugin/scheduler_mode.h"
+#include "daemon/kubelet/checkpoint.h"
+#include "daemon/kubelet/pod_resources.h"
+
+namespace accelslice {
+
+class PodResolver {
+ public:
+  struct View {
+    // Older than the checkpoint, so the kubelet had recorded every pod that has a grant in it. Its
+    // promises are those of the checkpoint.
+    std::shared_ptr<const Snapshot> snapshot;
+    std::shared_ptr<const Checkpoint> checkpoint;
+  };
+
+  // `resend` must repeat one of our lists to the kubelet.
+  PodResolver(const std::string& device_plugin_directory, std::string pod_resources_socket,
+              Ledger& ledger, const Allocator& allocator, std::function<void()> resend);
+
+  // Reads the checkpoint, and tells the ledger what it promises.
+  absl::StatusOr<View> Sync();
+  // Makes the kubelet drop the pods that ended before `since` from its checkpoint, and write it
+  // again, soon.
+  absl::Status RefreshCheckpoint();
+
+  // The UID of the pod that was last given exactly `ids`. kNotFound while the checkpoint lags.
+  absl::StatusOr<std::string> Owner(const Checkpoint& checkpoint, const std::string& resource,
+                                    std::vector<std::string> ids) const;
+  // Those of `assignments` that are for our resources.
+  std::vector<Assignment> Ours(std::span<const Assignment> assignments) const;
+  // Completes a pod's assignments from a list of pods no older than `since`.
+  absl::StatusOr<PodRecord> Describe(const std::string& pod_uid, std::vector<Assignment> ours);
+
+ private:
+  Mutex look_mutex_;  // So that the ledger never gets older promises after newer ones.
+  CheckpointFile checkpoint_;
+  const std::string pod_resources_socket_;
+  Ledger& ledger_;
+  const Allocator& allocator_;
+  const std::function<void()> resend_;
+};
+
+}  // namespace accelslice

@@ -1,0 +1,145 @@
+#include "daemon/deviceplugin/registrar.h"
+
+#include <sys/stat.h>
+
+#include <algorithm>
+
+#include "daemon/base/log.h"
+#include "daemon/base/unix_socket.h"
+#include "daemon/kubelet/channel.h"
+#include "hal/status.h"
+#include "proto/device_plugin.grpc.pb.h"
+
+namespace accelslice {
+namespace {
+
+// How long the kubelet may take to open a stream, and how soon one that it drops is asked for
+// again.
+constexpr std::chrono::milliseconds kPatience(2000);
+constexpr std::chrono::milliseconds kShortestLife(20);
+constexpr auto kShortestBackoff = std::chrono::milliseconds(1);
+constexpr auto kLongestBackoff = std::chrono::seconds(1);
+
+v1beta1::RegisterRequest RegisterRequest(const std::string& resource, const std::string& socket,
+                                         bool prefers_ids) {
+  v1beta1::RegisterRequest request;
+  request.set_version("v1beta1");
+  request.set_endpoint(socket);
+  request.set_resource_name(resource);
+  request.mutable_options()->set_pre_start_required(true);
+  request.mutable_options()->set_get_preferred_allocation_available(prefers_ids);
+  return request;
+}
+
+}  // namespace
+
+Registrar::Registrar(std::string device_plugin_directory, PluginServer& server, Alarm& alarm,
+                     Problems& problems)
+    : directory_(std::move(device_plugin_directory)),
+      server_(server),
+      alarm_(alarm),
+      problems_(problems),
+      sockets_(directory_,
+               [&server](FileDescriptor connection, const std::string& resource) {
+                 server.Serve(std::move(connection), resource);
+               }),
+      thread_(&Registrar::Run, this) {}
+
+Registrar::~Registrar() {
+  alarm_.Stop();
+  thread_.join();
+}
+
+void Registrar::Add(const std::string& resource, bool prefers_ids) {
+  const MutexLock lock(mutex_);
+  if (wanted_.try_emplace(resource, prefers_ids).second) alarm_.Ring();
+}
+
+void Registrar::Run() {
+  for (TimePoint next; alarm_.SleepUntil(next);) {
+    // The directory may not exist yet, or may have been replaced.
+    const bool watched = alarm_.Watch(directory_);
+    next = std::min(Tend(), watched ? kNever : SteadyClock::now() + kLongestBackoff);
+  }
+}
+
+TimePoint Registrar::Tend() {
+  {
+    const MutexLock lock(mutex_);
+    for (const auto& [resource, prefers_ids] : wanted_) {
+      registrations_.try_emplace(resource, Registration{resource, prefers_ids});
+    }
+  }
+  absl::Status status;
+  bool all_streaming = true;
+  std::vector<Registration> due;
+  for (const auto& [resource, registration] : registrations_) {
+    const absl::StatusOr<std::string> socket = sockets_.Ensure(resource);
+    status.Update(socket.status());
+    const StreamCount streams = server_.Streams(resource);
+    all_streaming &= streams.live > 0;
+    if (socket.ok() && IsDue(registration, *socket)) {
+      due.push_back({resource, registration.prefers_ids, *socket, streams.ever_opened});
+    }
+  }
+  const bool settled = all_streaming && due.empty();
+  if (!due.empty()) status.Update(Register(std::move(due)));
+  problems_.Report("registering with the kubelet", status);
+
+  backoff_ = status.ok() ? Duration()
+                         : std::clamp<Duration>(2 * backoff_, kShortestBackoff, kLongestBackoff);
+  if (!status.ok()) return SteadyClock::now() + backoff_;
+  return settled ? kNever : SteadyClock::now() + kShortestLife;
+}
+
+bool Registrar::IsDue(const Registration& registration, const std::string& socket) const {
+  if (socket != registration.socket) return true;
+  const StreamCount streams = server_.Streams(registration.resource);
+  if (streams.live > 0) return false;
+  const bool dropped = streams.ever_opened > registration.streams_opened;
+  return SteadyClock::now() >= registration.time + (dropped ? kShortestLife : kPatience);
+}
+
+absl::Status Registrar::Register(std::vector<Registration> due) {
+  const std::string kubelet = directory_ + "/kubelet.sock";
+  struct stat file;
+  if (stat(kubelet.c_str(), &file) != 0) return ErrnoError("find", kubelet);
+  // A new kubelet's socket appears a moment before it answers, so that is when to hurry.
+  const timespec before = std::exchange(kubelet_started_, file.st_ctim);
+  if (before.tv_sec != file.st_ctim.tv_sec || before.tv_nsec != file.st_ctim.tv_nsec) backoff_ = {};
+  // A starting kubelet deletes our sockets one by one, and then makes its own. Given one that it
+  // has deleted, it would dial for ten seconds, and meanwhile reject the pods that it admits again.
+  RETURN_IF_ERROR(CheckSocketLives(kubelet));
+  for (Registration& each : due) {
+    ASSIGN_OR_RETURN(each.socket, sockets_.Ensure(each.resource));
+  }
+
+  struct Call {
+    grpc::ClientContext context;
+    v1beta1::Empty reply;
+    grpc::Status status;
+  };
+  v1beta1::Registration::Stub stub(Dial(kubelet));
+  grpc::CompletionQueue queue;
+  std::vector<Call> calls(due.size());
+  for (size_t i = 0; i < due.size(); ++i) {
+    calls[i].context.set_deadline(CallDeadline());
+    stub.AsyncRegister(&calls[i].context,
+                       RegisterRequest(due[i].resource, due[i].socket, due[i].prefers_ids), &queue)
+        ->Finish(&calls[i].reply, &calls[i].status, &calls[i]);
+  }
+  queue.Shutdown();
+  Drain(queue);
+
+  absl::Status first_failure;
+  for (size_t i = 0; i < due.size(); ++i) {
+    first_failure.Update(FromGrpc(calls[i].status));
+    if (!calls[i].status.ok()) continue;
+    Log(LogLevel::kInfo, "registered ", due[i].resource);
+    due[i].time = SteadyClock::now();
+    registrations_[due[i].resource] = due[i];
+  }
+  return Annotate(first_failure, kubelet);
+}
+
+}  // namespace accelslice

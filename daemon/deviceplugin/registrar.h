@@ -1,0 +1,61 @@
+// Keeps every resource registered with the kubelet, on a thread of its own. The kubelet never
+// reopens a stream, so this registers again whenever one drops or its socket is deleted, as all
+// are when the kubelet restarts. Thread-safe.
+#pragma once
+
+#include <ctime>
+#include <map>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "daemon/base/alarm.h"
+#include "daemon/base/problems.h"
+#include "daemon/deviceplugin/plugin_server.h"
+#include "daemon/deviceplugin/plugin_sockets.h"
+
+namespace accelslice {
+
+class Registrar {
+ public:
+  // `alarm` must ring when one of the server's streams opens or ends.
+  Registrar(std::string device_plugin_directory, PluginServer& server, Alarm& alarm,
+            Problems& problems);
+  ~Registrar();
+
+  void Add(const std::string& resource, bool prefers_ids);
+
+ private:
+  struct Registration {
+    std::string resource;
+    bool prefers_ids = false;
+    // As of the latest registration that the kubelet accepted.
+    std::string socket;
+    int streams_opened = 0;
+    TimePoint time;
+  };
+
+  void Run();
+  // Returns when to look again.
+  TimePoint Tend();
+  bool IsDue(const Registration& registration, const std::string& socket) const;
+  // Registers them all at once, and records those that the kubelet accepts.
+  absl::Status Register(std::vector<Registration> due);
+
+  const std::string directory_;
+  PluginServer& server_;
+  Alarm& alarm_;
+  Problems& problems_;
+  PluginSockets sockets_;
+
+  Mutex mutex_;
+  std::map<std::string, bool> wanted_ ABSL_GUARDED_BY(mutex_);
+
+  // Only the thread uses these.
+  std::map<std::string, Registration> registrations_;
+  Duration backoff_{};
+  timespec kubelet_started_{};
+  std::thread thread_;
+};
+
+}  // namespace accelslice

@@ -1,0 +1,17 @@
+// The Api over HTTPS.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "daemon/kube/api.h"
+
+namespace accelslice {
+
+// Reads the credentials and makes no call. An empty `kubeconfig` means the pod's service account,
+// and is kNotFound outside a pod.
+absl::StatusOr<std::unique_ptr<Api>> ConnectApi(const std::string& kubeconfig,
+                                                std::string node_name);
+
+}  // namespace accelslice

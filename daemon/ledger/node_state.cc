@@ -1,0 +1,120 @@
+#include "daemon/ledger/node_state.h"
+
+#include <algorithm>
+
+#include "hal/status.h"
+
+namespace accelslice {
+namespace {
+
+template <typename... Pieces>
+absl::Status Closed(const Device& device, const Pieces&... reason) {
+  return absl::ResourceExhaustedError(absl::StrCat(device.id.str(), " ", reason...));
+}
+
+}  // namespace
+
+absl::Status DeviceState::InService() const {
+  const Health& health = device().health;
+  if (!health.healthy()) return Closed(device(), "is ", Name(health.state), ": ", health.reason);
+  if (!barred.empty()) return Closed(device(), barred);
+  return absl::OkStatus();
+}
+
+absl::Status DeviceState::OpenWhole() const {
+  RETURN_IF_ERROR(InService());
+  if (device().form == Form::kSliced) return Closed(device(), "is configured for slices only");
+  if (whole_owner != nullptr) return Closed(device(), "is held by ", whole_owner->Describe());
+  if (inherited) return Closed(device(), "is held through another plugin");
+  if (!usage->slices.empty() || !device().partitions.empty()) {
+    return Closed(device(), "is in use as slices");
+  }
+  return absl::OkStatus();
+}
+
+absl::Status DeviceState::OpenToSlices() const {
+  RETURN_IF_ERROR(InService());
+  if (device().form == Form::kWhole) return Closed(device(), "is configured to stay whole");
+  if (!device().unsliceable.empty()) {
+    return Closed(device(), "cannot be sliced: ", device().unsliceable);
+  }
+  if (whole_owner != nullptr || inherited || (reserved && usage->slices.empty())) {
+    return Closed(device(), "is taken whole");
+  }
+  return absl::OkStatus();
+}
+
+Capacity DeviceState::Remaining() const {
+  if (!OpenToSlices().ok()) return {};
+  Capacity capacity = planner->Remaining(*usage, host);
+  // Rounding down leaves spare cores, which must not make a device count as more than 100 percent.
+  capacity.core_percent = std::min(capacity.core_percent, std::max(0, 100 - asked_core_percent));
+  return capacity;
+}
+
+NodeState::NodeState(const Snapshot& snapshot, const std::string& ignored_pod_uid) {
+  for (const auto& [backend, scanned] : snapshot.backends) {
+    for (const Device& device : scanned->devices) usages_.push_back({&device});
+  }
+  for (const auto& [backend, scanned] : snapshot.backends) {
+    const std::span host = std::span(usages_).subspan(devices_.size(), scanned->devices.size());
+    for (DeviceUsage& usage : host) {
+      index_[usage.device->id] = devices_.size();
+      devices_.push_back({scanned->planner, &usage, host});
+    }
+  }
+  for (const auto& [uid, grant] : snapshot.records->grants) Add(*grant, uid == ignored_pod_uid);
+  for (const Slice& slice : snapshot.records->leftovers) Add(slice, 0);
+  for (const auto& [id, uid] : snapshot.reservations.allocated) {
+    if (DeviceState* state = Find(id)) state->reserved = uid != ignored_pod_uid;
+  }
+  for (const auto& [id, uid] : snapshot.reservations.inherited) {
+    if (DeviceState* state = Find(id)) state->inherited = uid != ignored_pod_uid;
+  }
+  for (DeviceState& state : devices_) {
+    const auto cause = snapshot.reservations.withheld.find(state.device().resource);
+    if (cause != snapshot.reservations.withheld.end())
+      state.barred = "is withheld: " + cause->second;
+  }
+  for (const auto& [id, reason] : snapshot.records->cordons) {
+    if (DeviceState* state = Find(id)) state->barred = "is cordoned: " + reason;
+  }
+}
+
+DeviceState* NodeState::Find(const DeviceId& id) {
+  const auto found = index_.find(id);
+  return found == index_.end() ? nullptr : &devices_[found->second];
+}
+
+void NodeState::Add(const Grant& grant, bool ignore_whole) {
+  for (const auto& [id, address] : grant.addresses) {
+    if (Find(id) != nullptr) continue;
+    for (DeviceState& state : devices_) {
+      if (state.device().pci_address == address) {
+        state.barred = "is held under an earlier id by " + grant.request.owner.Describe();
+      }
+    }
+  }
+  for (const ContainerRequest& container : grant.request.containers) {
+    for (const DeviceId& id : container.whole) {
+      DeviceState* state = Find(id);
+      if (state != nullptr && !ignore_whole) state->whole_owner = &grant.request.owner;
+    }
+  }
+  for (size_t i = 0; i < grant.slices.size(); ++i) {
+    int asked = 0;
+    for (const ContainerRequest& container : grant.request.containers) {
+      if (container.slice == i) asked = std::max(asked, container.request.core_percent.value_or(0));
+    }
+    Add(grant.slices[i], asked);
+  }
+}
+
+void NodeState::Add(const Slice& slice, int asked_core_percent) {
+  if (DeviceState* state = Find(slice.device)) {
+    state->usage->slices.push_back(&slice);
+    state->asked_core_percent += asked_core_percent;
+  }
+}
+
+}  // namespace accelslice

@@ -1,0 +1,41 @@
+// Serves the page, metrics, probes and status on its own thread, from creation to destruction.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "daemon/status/connections.h"
+#include "daemon/status/routes.h"
+#include "hal/files.h"
+
+namespace accelslice {
+
+class HttpServer {
+ public:
+  // Called on the server's thread. Other clients wait meanwhile. ListenTcp ignores `cordon`.
+  using Sources = RouteSources;
+
+  // Takes "127.0.0.1:9410", "[::1]:9410", or ":9410" for every address. Port 0 picks a free one.
+  static absl::StatusOr<std::unique_ptr<HttpServer>> ListenTcp(const std::string& host_port,
+                                                               Sources sources);
+  // Only the owner can connect. Replaces a socket that nothing listens on, and removes its own at
+  // the end.
+  static absl::StatusOr<std::unique_ptr<HttpServer>> ListenUnix(const std::string& path,
+                                                                Sources sources);
+
+  ~HttpServer();
+
+  // "host:port" with the port that was bound, or the socket's path.
+  std::string address() const { return address_; }
+
+ private:
+  HttpServer(std::string address, bool owns_socket_file);
+  absl::Status Start(FileDescriptor bound, Sources sources);
+
+  std::string address_;
+  bool owns_socket_file_;
+  std::unique_ptr<Connections> connections_;
+};
+
+}  // namespace accelslice

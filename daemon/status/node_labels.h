@@ -1,0 +1,38 @@
+// Tells Node Feature Discovery what hardware the node has, through a file that it turns into
+// labels. The file outlives the daemon, so that a restart takes no label away.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <thread>
+
+#include "daemon/base/alarm.h"
+#include "daemon/base/problems.h"
+#include "daemon/config/config.h"
+#include "daemon/ledger/snapshot.h"
+
+namespace accelslice {
+
+using Labels = std::map<std::string, std::string>;
+
+Labels LabelsOf(const Snapshot& snapshot, const Config& config);
+
+// Does nothing if `directory` is missing, or if the file there already says the same.
+absl::Status WriteFeatureFile(const std::string& directory, const Labels& labels);
+
+// Keeps the feature file current, from a thread of its own.
+class NodeLabeller {
+ public:
+  // `source` gives nothing while the hardware is not fully known.
+  NodeLabeller(std::string directory, std::function<std::optional<Labels>()> source,
+               Problems& problems);
+  ~NodeLabeller();
+
+ private:
+  Alarm alarm_;
+  std::thread thread_;
+};
+
+}  // namespace accelslice

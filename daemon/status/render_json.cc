@@ -1,0 +1,31 @@
+#include "daemon/status/render.h"
+#include "daemon/status/utf8.h"
+#include "google/protobuf/util/json_util.h"
+#include "nlohmann/json.hpp"
+
+namespace accelslice {
+namespace {
+
+namespace pb = google::protobuf;
+using Json = nlohmann::ordered_json;
+
+Json ToJson(const api::Status& status) {
+  pb::util::JsonPrintOptions options;
+  options.always_print_primitive_fields = true;
+  std::string text;
+  const auto printed = pb::util::MessageToJsonString(WithValidUtf8(status), &text, options);
+  if (printed.ok()) return Json::parse(text);
+  return {{"devices", Json::array()},
+          {"problems", Json::array({"cannot print the status: " + printed.ToString()})}};
+}
+
+}  // namespace
+
+std::string RenderJson(const api::Status& status) { return ToJson(status).dump(2) + "\n"; }
+
+std::string RenderDevicesJson(const api::Status& status) {
+  const Json all = ToJson(status);
+  return Json{{"devices", all.at("devices")}, {"problems", all.at("problems")}}.dump(2) + "\n";
+}
+
+}  // namespace accelslice

@@ -1,0 +1,117 @@
+#include <algorithm>
+#include <array>
+#include <vector>
+
+#include "absl/strings/escaping.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
+#include "absl/strings/substitute.h"
+#include "daemon/base/printable.h"
+#include "daemon/status/render.h"
+#include "daemon/status/utf8.h"
+#include "daemon/status/wording.h"
+
+namespace accelslice {
+namespace {
+
+constexpr absl::string_view kPage =
+#include "page.html.inc"
+    ;
+constexpr int kColours = 6;  // The classes c0 to c5.
+constexpr int kChanges = 15;
+
+std::string Escape(const absl::AlphaNum& text) {
+  return absl::StrReplaceAll(
+      Printable(text.Piece()),
+      {{"&", "&amp;"}, {"<", "&lt;"}, {">", "&gt;"}, {"\"", "&quot;"}, {"'", "&#39;"}});
+}
+
+// Appends `markup` with $0, $1... replaced by the escaped `texts`. All output goes through here.
+void Put(std::string& html, const char* markup, const auto&... texts) {
+  absl::SubstituteAndAppend(&html, absl::string_view(markup), Escape(texts)...);
+}
+
+void PutTroubles(std::string& html, const api::Status& status) {
+  const std::vector<Trouble> troubles = Troubles(status);
+  if (troubles.empty()) Put(html, "<p class='notice good'><b>Nothing is wrong.</b></p>");
+  for (const Trouble& trouble : troubles) {
+    Put(html, "<p class='notice $0'><b>$1</b>$2$3", trouble.fault ? "fault" : "warn", trouble.what,
+        trouble.why.empty() ? "" : ": ", trouble.why);
+    if (!trouble.pods.empty()) Put(html, "<small>On it: $0</small>", trouble.pods);
+    Put(html, "</p>\n");
+  }
+}
+
+void PutBar(std::string& html, const Bar& bar, const api::Device& device) {
+  Put(html, "<div class=meter><small>$0</small><div class=bar>", bar.name);
+  for (int i = 0; i < device.grants_size(); ++i) {
+    Put(html, "<i class=c$0 style='width:$1%' title='$2'></i>", i % kColours, bar.shares[i] * 100,
+        PodName(device.grants(i)));
+  }
+  Put(html, "</div><small>$0</small></div>", bar.caption);
+}
+
+void PutDevice(std::string& html, const api::Device& device) {
+  const char* health = IsHealthy(device) ? "good" : "fault";
+  Put(html, "<article class=$0><header><h3>$1 <code>$2</code></h3>",
+      IsHealthy(device) && device.cordoned() ? "warn" : health, device.model(),
+      device.pci_address());
+  if (device.cordoned()) Put(html, "<b class=warn>cordoned</b>");
+  Put(html, "<b class=$0>$1</b></header><p><code>$2</code></p>", health, device.health(),
+      device.id());
+  if (!device.health_reason().empty()) Put(html, "<p>$0</p>", device.health_reason());
+  for (const Bar& bar : Bars(device)) PutBar(html, bar, device);
+  Put(html, "<p><small>$0</small></p>", Figures(device));
+  for (const std::string& note : SlicingNotes(device)) Put(html, "<p><small>$0</small></p>", note);
+  for (int i = 0; i < device.grants_size(); ++i) {
+    const api::Grant& grant = device.grants(i);
+    Put(html, "<p class='pod c$0'>$1 <code>$2</code><small>$3</small></p>", i % kColours,
+        PodName(grant), grant.container(), Figures(grant));
+  }
+  Put(html, "</article>\n");
+}
+
+void PutDevices(std::string& html, const api::Status& status) {
+  Put(html, "<h2>Devices</h2><div class=devices>");
+  if (status.devices().empty()) Put(html, "<p>No accelerators were found on this node.</p>");
+  std::vector<api::Device> devices(status.devices().begin(), status.devices().end());
+  std::ranges::stable_sort(devices, {}, [](const api::Device& device) {
+    return std::tuple(IsHealthy(device), !device.cordoned(), device.grants().empty());
+  });
+  for (const api::Device& device : devices) PutDevice(html, device);
+  Put(html, "</div>");
+}
+
+void PutChanges(std::string& html, const api::Status& status) {
+  if (!status.changes().empty()) Put(html, "<h2>Recent changes</h2>");
+  for (int age = 1; age <= std::min(kChanges, status.changes_size()); ++age) {
+    const api::Change& change = status.changes(status.changes_size() - age);
+    Put(html, "<p class='change $0'><time>$1</time> $2</p>\n", change.level(), change.time(),
+        change.message());
+  }
+}
+
+}  // namespace
+
+std::string RenderPage(const api::Status& raw) {
+  const api::Status status = WithValidUtf8(raw);
+  std::string html;
+  Put(html,
+      "<h1>$0</h1><p><small>accelslice $1 · $2 scheduler · <a href=v1/status>JSON</a> · "
+      "<a href=metrics>metrics</a></small></p>\n",
+      status.node().empty() ? "This node" : status.node(), status.version(), status.scheduler());
+  PutTroubles(html, status);
+  PutDevices(html, status);
+  PutChanges(html, status);
+  return absl::StrReplaceAll(kPage, {{"<!--status-->", html}});
+}
+
+std::string PagePolicy() {
+  constexpr std::array<unsigned char, 32> kDigest = {PAGE_SCRIPT_SHA256};
+  return absl::StrCat("default-src 'none'; script-src 'sha256-",
+                      absl::Base64Escape(std::string(kDigest.begin(), kDigest.end())),
+                      "'; style-src 'unsafe-inline'; connect-src 'self'; img-src data:; "
+                      "base-uri 'none'; form-action 'none'; frame-ancestors 'none'");
+}
+
+}  // namespace accelslice

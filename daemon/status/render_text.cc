@@ -1,0 +1,167 @@
+#include <algorithm>
+#include <cmath>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "daemon/base/printable.h"
+#include "daemon/status/render.h"
+#include "daemon/status/wording.h"
+
+namespace accelslice {
+namespace {
+
+using absl::StrCat;
+using Row = std::vector<std::string>;
+
+constexpr double kBarWidth = 20;
+constexpr int kChanges = 5;
+constexpr char kNoDevices[] = "No accelerators were found on this node.\n";
+
+// Aligned columns, with "-" for an empty cell. Nothing at all without rows.
+std::string Table(const Row& header, std::vector<Row> rows) {
+  if (rows.empty()) return "";
+  rows.insert(rows.begin(), header);
+  std::vector<size_t> widths(header.size());
+  for (Row& row : rows) {
+    for (size_t column = 0; column < row.size(); ++column) {
+      row[column] = row[column].empty() ? "-" : Printable(row[column]);
+      widths[column] = std::max(widths[column], row[column].size());
+    }
+  }
+  std::string text;
+  for (Row& row : rows) {
+    for (size_t column = 0; column + 1 < row.size(); ++column) {
+      row[column].resize(widths[column], ' ');
+    }
+    absl::StrAppend(&text, absl::StrJoin(row, "  "), "\n");
+  }
+  return text;
+}
+
+// For sentences, which would make a table too wide.
+template <typename Lines>
+std::string List(absl::string_view title, const Lines& lines) {
+  if (lines.empty()) return "";
+  std::string text = StrCat(title, ":\n");
+  for (const std::string& line : lines) absl::StrAppend(&text, "  ", Printable(line), "\n");
+  return text;
+}
+
+std::string Sections(std::vector<std::string> sections) {
+  std::erase(sections, "");
+  return absl::StrJoin(sections, "\n");
+}
+
+std::string Amount(bool known, double value, absl::string_view unit = "") {
+  return known ? absl::StrFormat("%.0f%s", value, unit) : "";
+}
+
+std::string HealthCell(const api::Device& device) {
+  return StrCat(device.health(), device.cordoned() ? ",cordoned" : "");
+}
+
+std::string Notes(const api::Status& status) {
+  std::vector<std::string> notes;
+  for (const api::Device& device : status.devices()) {
+    if (!device.health_reason().empty()) {
+      notes.push_back(StrCat(device.id(), ": ", device.health(), ": ", device.health_reason()));
+    }
+    for (const std::string& note : SlicingNotes(device)) {
+      notes.push_back(StrCat(device.id(), ": ", note));
+    }
+  }
+  return List("Notes", notes);
+}
+
+std::string HardwareTable(const api::Status& status) {
+  std::vector<Row> rows;
+  for (const api::Device& d : status.devices()) {
+    rows.push_back({d.id(), d.model(), d.pci_address(), Amount(d.numa_node() >= 0, d.numa_node()),
+                    Amount(d.memory_mib() > 0, d.memory_mib(), " MiB"),
+                    Amount(d.cores() > 0, d.cores()), HealthCell(d),
+                    Amount(d.has_memory_used_mib(), d.memory_used_mib(), " MiB"),
+                    Amount(d.has_utilization_percent(), d.utilization_percent(), "%"),
+                    Amount(d.has_temperature_celsius(), d.temperature_celsius(), " C"),
+                    Amount(d.has_power_watts(), d.power_watts(), " W")});
+  }
+  return Table({"DEVICE", "MODEL", "PCI ADDRESS", "NUMA", "MEMORY", "CORES", "HEALTH", "USED",
+                "BUSY", "TEMP", "POWER"},
+               std::move(rows));
+}
+
+std::string TroubleList(const api::Status& status) {
+  std::vector<std::string> lines;
+  for (const Trouble& trouble : Troubles(status)) {
+    lines.push_back(StrCat(trouble.what, trouble.why.empty() ? "" : ": ", trouble.why));
+    if (!trouble.pods.empty()) lines.push_back("  on it: " + trouble.pods);
+  }
+  return List("Needs attention", lines);
+}
+
+// Marks a grant in the bars and in the list below them.
+char Letter(size_t grant) { return static_cast<char>('a' + grant % 26); }
+
+std::string Drawn(const Bar& bar) {
+  std::string cells;
+  double filled = 0;
+  for (size_t i = 0; i < bar.shares.size(); ++i) {
+    filled += bar.shares[i];
+    cells.resize(std::lround(std::clamp(filled, 0.0, 1.0) * kBarWidth), Letter(i));
+  }
+  cells.resize(std::lround(kBarWidth), '.');
+  return StrCat(bar.name, " [", cells, "] ", bar.caption);
+}
+
+// A block and not a row, because an id alone can take 51 columns.
+std::string DeviceBlock(const api::Device& device) {
+  const std::vector<Bar> bars = Bars(device);
+  std::vector<std::string> lines = SlicingNotes(device);
+  lines.insert(lines.begin(),
+               {absl::StrFormat("%-43s %s", Drawn(bars[0]), Drawn(bars[1])), Figures(device)});
+  std::erase(lines, "");
+  for (int i = 0; i < device.grants_size(); ++i) {
+    const api::Grant& grant = device.grants(i);
+    lines.push_back(absl::StrFormat("%c  %s %s: %s", Letter(i), PodName(grant), grant.container(),
+                                    Figures(grant)));
+  }
+  return List(Printable(StrCat(device.id(), "  ", device.model(), "  ", device.pci_address(), "  ",
+                               HealthCell(device))),
+              lines);
+}
+
+std::string ResourceTable(const api::Status& status) {
+  std::vector<Row> rows;
+  for (const api::Resource& resource : status.resources()) {
+    rows.push_back({resource.name(), StrCat(resource.allocatable()),
+                    resource.connected() ? "connected" : "not connected"});
+  }
+  return Table({"RESOURCE", "ALLOCATABLE", "KUBELET"}, std::move(rows));
+}
+
+std::string ChangeList(const api::Status& status) {
+  std::vector<std::string> lines;
+  for (int i = std::max(0, status.changes_size() - kChanges); i < status.changes_size(); ++i) {
+    lines.push_back(StrCat(status.changes(i).time(), " ", status.changes(i).message()));
+  }
+  return List("Recent changes", lines);
+}
+
+}  // namespace
+
+std::string RenderDevices(const api::Status& status) {
+  return Sections({status.devices().empty() ? kNoDevices : HardwareTable(status), Notes(status),
+                   List("Problems", status.problems())});
+}
+
+std::string RenderStatus(const api::Status& status) {
+  std::vector<std::string> sections = {TroubleList(status),
+                                       status.devices().empty() ? kNoDevices : ""};
+  for (const api::Device& device : status.devices()) sections.push_back(DeviceBlock(device));
+  sections.push_back(ResourceTable(status));
+  sections.push_back(ChangeList(status));
+  return Sections(std::move(sections));
+}
+
+}  // namespace accelslice

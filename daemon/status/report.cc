@@ -1,0 +1,130 @@
+#include "daemon/status/report.h"
+
+#include <algorithm>
+
+#include "daemon/ledger/node_state.h"
+
+namespace accelslice {
+namespace {
+
+int32_t Mib(Mebibytes memory) { return static_cast<int32_t>(memory.count()); }
+
+void Fill(const DeviceState& state, api::Device& out) {
+  const Device& device = state.device();
+  out.set_id(device.id.str());
+  out.set_backend(device.backend);
+  out.set_model(device.model);
+  out.set_resource(device.resource);
+  out.set_pci_address(device.pci_address.ToString());
+  out.set_numa_node(device.numa_node.value_or(-1));
+  out.set_memory_mib(Mib(device.memory));
+  out.set_nominal_memory_gib(device.nominal_gib);
+  out.set_cores(device.cores);
+  out.mutable_device_nodes()->Assign(device.device_nodes.begin(), device.device_nodes.end());
+  out.set_health(std::string(Name(device.health.state)));
+  out.set_health_reason(device.health.reason);
+  out.set_form(std::string(Name(device.form)));
+  out.set_unsliceable_reason(device.unsliceable);
+  out.set_driver_version(device.driver_version);
+
+  const Capacity free = state.Remaining();
+  out.set_free_memory_gib(free.memory_gib);
+  out.set_free_core_percent(free.core_percent);
+  for (const std::string& name : state.usage->ForeignPartitions()) out.add_foreign_slices(name);
+
+  const Readings& readings = device.readings;
+  if (readings.memory_used) out.set_memory_used_mib(Mib(*readings.memory_used));
+  if (readings.utilization_percent) out.set_utilization_percent(*readings.utilization_percent);
+  if (readings.temperature_celsius) out.set_temperature_celsius(*readings.temperature_celsius);
+  if (readings.power_watts) out.set_power_watts(*readings.power_watts);
+}
+
+api::Device& DeviceFor(const DeviceId& id, const ContainerRequest& container, api::Status& status) {
+  for (api::Device& device : *status.mutable_devices()) {
+    if (device.id() == id.str()) return device;
+  }
+  api::Device& missing = *status.add_devices();
+  missing.set_id(id.str());
+  missing.set_resource(container.resource);
+  missing.set_numa_node(-1);
+  missing.set_health(std::string(Name(Health::State::kUnknown)));
+  missing.set_health_reason("a pod holds this device, but no backend has found it");
+  return missing;
+}
+
+// Adds the part of a grant that whole devices and slices have in common.
+api::Grant& AddGrant(const AllocationRequest& request, const ContainerRequest& container,
+                     const DeviceId& id, api::Device& device) {
+  api::Grant& out = *device.add_grants();
+  out.set_namespace_(request.owner.name_space);
+  out.set_pod(request.owner.name);
+  out.set_pod_uid(request.owner.uid);
+  out.set_container(container.name);
+  const auto owner = std::find_if(
+      request.containers.rbegin(), request.containers.rend(), [&](const ContainerRequest& other) {
+        return container.slice ? other.slice == container.slice
+                               : std::ranges::count(other.whole, id) > 0;
+      });
+  if (&*owner != &container) out.set_borrowed_from(owner->name);
+  return out;
+}
+
+void SetShare(const Slice& share, api::Grant& out) {
+  out.set_memory_mib(Mib(share.memory));
+  out.set_core_percent(share.core_percent);
+  out.set_memory_enforcement(std::string(Name(share.memory_enforcement)));
+  out.set_core_enforcement(std::string(Name(share.core_enforcement)));
+}
+
+void SetUse(const LimiterUse& use, api::Grant& out) {
+  out.set_memory_enforcement(std::string(Name(Enforcement::kLibrary)));
+  out.set_memory_used_mib(Mib(use.used));
+  out.set_memory_peak_mib(Mib(use.peak));
+  out.set_refused_allocations(use.refused);
+}
+
+void AddGrants(const Grant& grant, const SpecDirectory* specs, api::Status& status) {
+  for (const ContainerRequest& container : grant.request.containers) {
+    for (const DeviceId& id : container.whole) {
+      api::Device& device = DeviceFor(id, container, status);
+      api::Grant& out = AddGrant(grant.request, container, id, device);
+      out.set_whole(true);
+      if (device.has_memory_used_mib()) out.set_memory_used_mib(device.memory_used_mib());
+      SetShare(
+          {id, Mebibytes(device.memory_mib()), 100, Enforcement::kHardware, Enforcement::kHardware},
+          out);
+    }
+    if (!container.slice) continue;
+    const Slice& slice = grant.slices[*container.slice];
+    api::Grant& out = AddGrant(grant.request, container, slice.device,
+                               DeviceFor(slice.device, container, status));
+    out.set_requested_memory_gib(container.request.memory.NearestGib());
+    out.set_requested_core_percent(container.request.core_percent.value_or(0));
+    SetShare(slice, out);
+    if (const auto use = specs != nullptr ? specs->UseOf(container, slice) : std::nullopt)
+      SetUse(*use, out);
+  }
+}
+
+}  // namespace
+
+api::Status Report(const Snapshot& snapshot, const SpecDirectory* specs) {
+  api::Status status;
+  NodeState node_state(snapshot);
+  for (const DeviceState& state : node_state.devices()) Fill(state, *status.add_devices());
+  for (const auto& [uid, grant] : snapshot.records->grants) AddGrants(*grant, specs, status);
+  for (const auto& [backend, scanned] : snapshot.backends) {
+    for (const std::string& problem : scanned->problems) status.add_problems(problem);
+  }
+  for (api::Device& device : *status.mutable_devices()) {
+    const auto cordon = snapshot.records->cordons.find(DeviceId(device.id()));
+    device.set_cordoned(cordon != snapshot.records->cordons.end());
+    if (device.cordoned()) device.set_cordon_reason(cordon->second);
+  }
+  for (const auto& [resource, cause] : snapshot.reservations.withheld) {
+    status.add_problems(absl::StrCat(resource, " is withheld until a pod ends: ", cause));
+  }
+  return status;
+}
+
+}  // namespace accelslice

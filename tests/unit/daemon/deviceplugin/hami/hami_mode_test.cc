@@ -1,0 +1,132 @@
+// What Volcano and HAMi are told, and how their choices are read.
+#include "tests/unit/daemon/deviceplugin/hami/hami_mode_test.h"
+
+#include "daemon/ledger/placement.h"
+
+namespace accelslice {
+namespace {
+
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using ::testing::Key;
+
+TEST_F(HamiModeTest, VolcanoKnowsOnlyAscend) {
+  EXPECT_THAT(books(), ElementsAre(Key(kGpu), Key(kNpu), Key(kDcu), Key(kXpu)));
+  const HamiDevices volcano = HamiDevicesOf(snapshot_, Scheduler::kVolcano);
+  EXPECT_THAT(volcano, ElementsAre(Key(kNpu)));
+  EXPECT_THAT(DeviceConfig(volcano), HasSubstr("{name: vir05_1c_16g, memory: 16384, aiCore: 5"));
+}
+
+TEST_F(HamiModeTest, AnUnhealthyChipIsRegisteredWithNoRoom) {
+  npus_->devices[1].health = Health::Unhealthy("too hot");
+  const Registered expected[] = {{"die-a", 0, 4, Mebibytes(65536), 20, "Ascend910B3", 0, true, 0},
+                                 {"die-b", 1, 0, Mebibytes(0), 20, "Ascend910B3", 0, false, 0}};
+  EXPECT_EQ(RegisterAnnotations(snapshot_, books()).at("hami.io/node-register-Ascend910B3"),
+            EncodeRegisterJson(expected));
+}
+
+TEST_F(HamiModeTest, ChoicesGoToTheContainersThatAskWithOrWithoutPlaceholders) {
+  for (const char* chosen :
+       {";die-b,T,32768,0:;;die-a,T,16384,0:;;", "b,T,32768,0:;a,T,16384,0:;"}) {
+    EXPECT_EQ(Read(kNpu, {{.count = 0}, {32768}, {.count = 0}, {10000}}, chosen),
+              "c1=b#1/32768 c3=a#0/16384");
+  }
+}
+
+TEST_F(HamiModeTest, ContainersOnOneChipEachGetTheirOwnTemplate) {
+  Bind(kNpu, {{32768}, {16384}}, "a,T,32768,0:;a,T,16384,0:;");
+  pod_.annotations[kNpu] =
+      R"([{"UUID":"a","temp":"vir10_3c_32g"},{"UUID":"a","temp":"vir05_1c_16g"}])";
+  ASSERT_EQ(Read(), "c0=a#1/32768 c1=a#0/16384");
+  EXPECT_EQ(request_.containers[0].request.shape, "vir10_3c_32g");
+  EXPECT_EQ(request_.containers[1].request.shape, "vir05_1c_16g");
+  EXPECT_OK(Place(snapshot_, request_));
+}
+
+TEST_F(HamiModeTest, MoreThanTheLargestShapeIsTheWholeDevice) {
+  EXPECT_EQ(Read(kNpu, {{.count = 2}}, "a,T,65536,0:b,T,65536,0:;"), "c0=a+b");
+  EXPECT_EQ(Read(kNpu, {{40000}}, "a,T,65536,0:;"), "c0=a");
+  EXPECT_EQ(Read(kXpu, {{20000}}, "xpu,XPU,24576,25:;"), "c0=xpu#0/24576");
+  EXPECT_EQ(Read(kXpu, {{}}, "xpu,XPU,98304,100:;"), "c0=xpu");
+  EXPECT_EQ(Read(kGpu, {{}}, "gpu,AMD,65520,104:;"), "c0=gpu");
+}
+
+TEST_F(HamiModeTest, AnInitContainerSharesWithAnAppContainerButNeverASidecar) {
+  const std::string quarter = "a,T,16384,0:;";
+  EXPECT_EQ(Read(kNpu, {Sidecar(), Init(), Sidecar(), {}}, quarter + quarter + quarter + quarter),
+            "c0=a#2/16384 c1=a#0/16384 c2=a#1/16384 c3=a#0/16384");
+  EXPECT_EQ(Read(kNpu, {Init(), Sidecar()}, quarter + quarter), "c0=a#1/16384 c1=a#0/16384");
+  EXPECT_EQ(Read(kNpu, {Init(), {}}, quarter + "b,T,16384,0:;"), "c0=a#1/16384 c1=b#0/16384");
+  EXPECT_EQ(Read(kNpu, {Init(), {}}, quarter + "a,T,65536,0:;"), "c0=a c1=a");
+}
+
+TEST_F(HamiModeTest, AnUnbookedInitContainerBorrowsTheLargestSlice) {
+  EXPECT_EQ(Read(kNpu, {Init(20000), {}, {}}, "a,T,16384,0:;b,T,32768,0:;"),
+            "c0=b#0/32768 c1=a#1/16384 c2=b#0/32768");
+  EXPECT_THAT(Read(kNpu, {Init(32768), {}}, "a,T,16384,0:;"),
+              HasSubstr("books no init containers"));
+  EXPECT_THAT(Read(kNpu, {Init()}, ";"), HasSubstr("books no init containers"));
+  EXPECT_THAT(Read(kNpu, {Sidecar(), {}}, "a,T,16384,0:;"), HasSubstr("books no sidecars"));
+}
+
+TEST_F(HamiModeTest, NoChoiceExceedsTheContainersLimits) {
+  EXPECT_THAT(Read(kNpu, {{16384}}, "a,T,16385,0:;"), HasSubstr("exceeds its limit of 16384"));
+  EXPECT_THAT(Read(kXpu, {{24576}}, "xpu,T,49152,50:;"), HasSubstr("exceeds its limit of 24576"));
+  EXPECT_THAT(Read(kDcu, {{2000, 15}}, "dcu,T,2001,15:;"), HasSubstr("exceeds its limit of 2000"));
+  EXPECT_THAT(Read(kDcu, {{2000, 15}}, "dcu,T,2000,16:;"), HasSubstr("exceeds its limit of 15"));
+  EXPECT_THAT(Read(kDcu, {{2000}}, "dcu,T,2000,101:;"), HasSubstr("exceeds its limit of 100"));
+  EXPECT_THAT(Read(kNpu, {{}}, "a,T,65536,0:b,T,65536,0:;"), HasSubstr("but its limit is 1"));
+
+  Bind(kNpu, {{16384}}, "a,T,16384,0:;");
+  pod_.annotations[kNpu] = R"([{"UUID":"a","temp":"vir10_3c_32g"}])";
+  EXPECT_THAT(Read(), HasSubstr("is not one of at most 16384 MiB"));
+
+  // A choice of no cores does not lift the limit on them.
+  ASSERT_EQ(Read(kGpu, {{0, 10}}, "gpu,T,65520,0:;"), "c0=gpu#0/65536");
+  EXPECT_EQ(request_.containers[0].request.core_percent, 10);
+}
+
+TEST_F(HamiModeTest, ContainersThatRunTogetherShareNoDevice) {
+  const std::string whole = "a,T,65536,0:;";
+  for (const std::vector<Ask>& asks :
+       {std::vector<Ask>{{}, {}}, {Sidecar(), {}}, {Sidecar(), Init()}}) {
+    EXPECT_THAT(Read(kNpu, asks, whole + whole), HasSubstr("two containers that run together"));
+  }
+  EXPECT_EQ(Read(kNpu, {Init(), {}}, whole + whole), "c0=a c1=a");
+  EXPECT_THAT(Read(kNpu, {{.count = 2}}, "a,T,65536,0:die-a,T,65536,0:;"),
+              HasSubstr("chosen twice"));
+  for (const Ask& first : {Ask(), Init()}) {
+    EXPECT_THAT(Read(kNpu, {first, {}}, whole + "a,T,16384,0:;"), HasSubstr("sliced for another"));
+  }
+}
+
+TEST_F(HamiModeTest, AChoiceThatMakesNoSenseIsRefusedWithItsCause) {
+  EXPECT_THAT(Read(kNpu, {{}}, "gpu,T,16384,0:;"), HasSubstr("\"gpu\" is not on this node"));
+  EXPECT_THAT(Read(kNpu, {{}}, "a,T,0,0:;"), HasSubstr("0 MiB does not fit"));
+  EXPECT_THAT(Read(kNpu, {{}}, "a,T,65537,0:;"), HasSubstr("65537 MiB does not fit"));
+  EXPECT_THAT(Read(kNpu, {{}, {}}, "a,T,1,0:;"), HasSubstr("1 containers, but 2 ask"));
+  EXPECT_THAT(Read(kNpu, {{.count = 2}}, "a,T,1,0:b,T,1,0:;"), HasSubstr("lies on one device"));
+  Bind(kNpu, {{}}, "a,T,16384,0:;");
+  pod_.annotations[kNpu] = R"([{"UUID":"b"}])";
+  EXPECT_THAT(Read(), HasSubstr("names other devices"));
+  pod_.annotations[kChosenNodeKey] = "node-2";
+  EXPECT_THAT(Read(), HasSubstr("chosen on node \"node-2\""));
+  pod_.annotations.clear();
+  EXPECT_THAT(Read(), HasSubstr("set its schedulerName"));
+}
+
+TEST_F(HamiModeTest, AnAmdChoiceCountsComputeUnits) {
+  for (int percent = 1; percent <= 100; ++percent) {
+    SCOPED_TRACE(percent);
+    const int units = 104 * percent / 100;
+    ASSERT_EQ(Read(kGpu, {{16380, percent}}, absl::StrCat("gpu,T,16380,", units)),
+              "c0=gpu#0/16384");
+    EXPECT_EQ(request_.containers[0].request.core_percent, percent);
+    EXPECT_EQ(Place(snapshot_, request_).value().slices.at(0).memory, Mebibytes(16380));
+    EXPECT_THAT(Read(kGpu, {{16380, percent}}, absl::StrCat("gpu,T,16380,", units + 1)),
+                HasSubstr("of the cores exceeds its limit"));
+  }
+}
+
+}  // namespace
+}  // namespace accelslice

@@ -1,0 +1,74 @@
+#include "daemon/status/node_labels.h"
+
+#include <filesystem>
+
+#include "gmock/gmock.h"
+#include "tests/unit/file_tree.h"
+
+namespace accelslice {
+namespace {
+
+Device Card(const std::string& model, int gib, const std::string& resource = "acme.com/gpu") {
+  return {.model = model, .driver_version = "6.1+b2", .resource = resource, .nominal_gib = gib};
+}
+
+Labels LabelsFor(std::vector<Device> devices, const Config& config = {}) {
+  Snapshot snapshot;
+  snapshot.backends["acme"] =
+      std::make_shared<BackendDevices>(BackendDevices{.devices = std::move(devices)});
+  return LabelsOf(snapshot, config);
+}
+
+std::string Key(const std::string& fact) {
+  return "acme.com.feature.node.kubernetes.io/gpu." + fact;
+}
+
+TEST(NodeLabels, ANodeWithTwoModelsClaimsNeitherAsItsOwn) {
+  EXPECT_EQ(LabelsFor({Card("Big", 64), Card("Small", 16), Card("Big", 64)}),
+            (Labels{{Key("vendor"), "acme.com"},
+                    {Key("count"), "3"},
+                    {Key("model"), "mixed"},
+                    {Key("driver"), "6.1-b2"},
+                    {Key("memory-gib"), "16"},
+                    {Key("has-Big"), "2"},
+                    {Key("has-Small"), "1"}}));
+}
+
+TEST(NodeLabels, AnyModelNameMakesValidLabels) {
+  EXPECT_EQ(LabelsFor({Card(" Acme(R) X\n=1 ™", 8)}).at(Key("model")), "Acme-R-X-1");
+  const std::string word = "[A-Za-z0-9]([A-Za-z0-9._-]{0,61}[A-Za-z0-9])?";
+  for (const std::string& model : {std::string(62, 'x') + " y", std::string("_?"), std::string()}) {
+    EXPECT_THAT(LabelsFor({Card(model, 0)}),
+                testing::Each(testing::Pair(testing::MatchesRegex("[a-z.]+/" + word),
+                                            testing::MatchesRegex(word))));
+  }
+}
+
+TEST(NodeLabels, ARenamedResourceKeepsItsVendor) {
+  const Config config = {.resource_names = {{"maker.io/npu", "acme.com/gpu"}}};
+  EXPECT_EQ(LabelsFor({Card("X", 8)}, config).at(Key("vendor")), "maker.io");
+}
+
+TEST(NodeLabels, TheFileIsReplacedOnlyWhenItWouldChange) {
+  const FileTree tree;
+  const auto write = [&](const Labels& labels) { return WriteFeatureFile(tree.Path(), labels); };
+  ASSERT_TRUE(write({{"a", "1"}, {"b", "2"}}).ok());
+  std::filesystem::create_hard_link(tree.Path("/accelslice"), tree.Path("/first"));
+
+  ASSERT_TRUE(write({{"a", "1"}, {"b", "2"}}).ok());
+  EXPECT_TRUE(std::filesystem::equivalent(tree.Path("/accelslice"), tree.Path("/first")));
+
+  ASSERT_TRUE(write({{"a", "1"}}).ok());
+  EXPECT_EQ(tree.root().Read("/accelslice").value(), "a=1");
+  EXPECT_EQ(tree.root().Read("/first").value(), "a=1\nb=2");
+  EXPECT_THAT(ListDirectory(tree.Path()).value(), testing::ElementsAre("accelslice", "first"));
+}
+
+TEST(NodeLabels, AMissingDirectoryIsNotMade) {
+  const FileTree tree;
+  EXPECT_TRUE(WriteFeatureFile(tree.Path("/features.d"), {{"a", "1"}}).ok());
+  EXPECT_FALSE(tree.root().Exists("/features.d"));
+}
+
+}  // namespace
+}  // namespace accelslice

@@ -1,0 +1,106 @@
+#include "daemon/status/render.h"
+
+#include "gmock/gmock.h"
+#include "google/protobuf/text_format.h"
+
+namespace accelslice {
+namespace {
+
+using testing::AllOf;
+using testing::HasSubstr;
+using testing::Not;
+
+api::Status Busy() {
+  api::Status status;
+  EXPECT_TRUE(google::protobuf::TextFormat::ParseFromString(R"(
+    devices { id: "d1" model: "M" pci_address: "0000:63:00.0" numa_node: -1 memory_mib: 65520
+              health: "unhealthy" health_reason: "reset" form: "either" nominal_memory_gib: 64
+              free_memory_gib: 48 free_core_percent: 75 power_watts: 41.2
+              grants { namespace: "ml" pod: "a" container: "main" memory_mib: 16380
+                       core_percent: 25 memory_enforcement: "none" core_enforcement: "runtime" }
+              grants { namespace: "ml" pod: "a" container: "init" borrowed_from: "main"
+                       memory_mib: 16380 core_percent: 25 } }
+    resources { name: "x.com/gpu" allocatable: 7 }
+    waiting { namespace: "ml" pod: "b" reason: "no room" since: "2026-01-01T00:00:00Z" }
+    problems: "two\nlines\033")",
+                                                            &status));
+  return status;
+}
+
+TEST(Render, JsonHasDefaultsButNoUnknownReadings) {
+  EXPECT_THAT(RenderJson(Busy()),
+              AllOf(HasSubstr(R"("ready": false)"), HasSubstr(R"("cores": 0)"),
+                    HasSubstr(R"("powerWatts": 41.2)"), Not(HasSubstr("temperature"))));
+}
+
+TEST(Render, JsonReplacesInvalidUtf8) {
+  api::Status status;
+  status.add_devices()->set_model("a\xFFz");
+  status.add_problems("cut\xC3");
+  EXPECT_THAT(RenderJson(status), AllOf(HasSubstr("a\uFFFDz"), HasSubstr("cut\uFFFD")));
+}
+
+TEST(Render, DevicesJsonHasOnlyDevicesAndProblems) {
+  EXPECT_EQ(RenderDevicesJson({}), "{\n  \"devices\": [],\n  \"problems\": []\n}\n");
+}
+
+TEST(Render, ANodeWithoutAcceleratorsGetsOneLine) {
+  api::Status status;
+  status.set_ready(true);
+  EXPECT_EQ(RenderStatus(status), "No accelerators were found on this node.\n");
+  EXPECT_EQ(RenderDevices(status), RenderStatus(status));
+}
+
+TEST(Render, UnknownValuesAreDashes) {
+  EXPECT_THAT(RenderDevices(Busy()),
+              testing::ContainsRegex("d1 +M +0000:63:00.0 +- +65520 MiB +- +unhealthy[ -]+41 W\n"));
+}
+
+TEST(Render, StatusShowsWhoHoldsWhatAndWhoWaits) {
+  EXPECT_THAT(
+      RenderStatus(Busy()),
+      AllOf(HasSubstr("memory [aaaaa...............] 16/64 GiB"), HasSubstr("48 GiB and 75% free"),
+            HasSubstr("d1 is unhealthy: reset\n    on it: ml/a\n"),
+            HasSubstr("a  ml/a main: 16 GiB (limit: none)"), HasSubstr("init: borrows from main"),
+            HasSubstr("not connected: x.com/gpu"),
+            HasSubstr("ml/b has waited since 2026-01-01T00:00:00Z: no room"),
+            HasSubstr("Problem: two\\nlines\\x1b\n")));
+}
+
+TEST(Render, ThePageHasTroubleFirstAndABarForEachPod) {
+  const std::string page = RenderPage(Busy());
+  EXPECT_LT(page.find("d1 is unhealthy"), page.find("ml/b has waited"));
+  EXPECT_LT(page.find("ml/b has waited"), page.find("width:25%' title='ml/a'"));
+  EXPECT_THAT(page, AllOf(HasSubstr("width:25%"), Not(HasSubstr("Nothing is wrong"))));
+}
+
+TEST(Render, MetricsHaveBaseUnitsAndNoUnknownReadingsOrBorrowedGrants) {
+  EXPECT_THAT(RenderMetrics(Busy()),
+              AllOf(HasSubstr("accelslice_device_healthy{device=\"d1\"} 0\n"),
+                    HasSubstr("accelslice_device_free_memory_bytes{device=\"d1\"} 51539607552\n"),
+                    HasSubstr("container=\"main\",device=\"d1\"} 0.25\n"),
+                    Not(HasSubstr("celsius{")), Not(HasSubstr("\"init\""))));
+}
+
+TEST(Render, NamelessPodsShareOneSeries) {
+  api::Status status;
+  api::Device& device = *status.add_devices();
+  for (int i = 0; i < 2; ++i) device.add_grants()->set_core_percent(25);
+  EXPECT_THAT(RenderMetrics(status), HasSubstr("pod=\"\",container=\"\",device=\"\"} 0.5\n"));
+}
+
+TEST(Render, MarkupInANameStaysText) {
+  const std::string name = "<u a='$1'>\"\n\xFF";
+  api::Status status = Busy();
+  status.set_node(name);
+  status.add_changes()->set_message(name);
+  status.mutable_devices(0)->set_model(name);
+  status.mutable_devices(0)->mutable_grants(0)->set_pod(name);
+  EXPECT_THAT(RenderPage(status),
+              AllOf(HasSubstr("&lt;u a=&#39;$1&#39;&gt;&quot;\\n\uFFFD"), Not(HasSubstr("<u "))));
+  EXPECT_THAT(RenderMetrics(status), HasSubstr("pod=\"<u a='$1'>\\\"\\n\uFFFD\""));
+  EXPECT_THAT(RenderStatus(status), Not(HasSubstr("\"\n")));
+}
+
+}  // namespace
+}  // namespace accelslice
