@@ -1,5 +1,4 @@
 add_subdirectory(base)
-add_subdirectory(http)
 add_subdirectory(config)
 add_subdirectory(cdi)
 add_subdirectory(inventory)

@@ -36,7 +36,7 @@ rules:
   # Lowers the node's allocatable ahead of the kubelet's next report.
   - {apiGroups: [""], resources: [nodes/status], verbs: [patch]}
   # Evicts a controller's pod that finds no room, and says why.
-  - {apiGroups: [""], resources: [pods], verbs: [get, list]}
+  - {apiGroups: [""], resources: [pods], verbs: [get, list, watch]}
   - {apiGroups: [""], resources: [pods/eviction, events], verbs: [create]}
 ---
 # Source: accelslice/templates/rbac.yaml

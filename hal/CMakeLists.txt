@@ -3,6 +3,7 @@ add_library(hal STATIC
   card_checks.cc
   container_edits.cc
   device.cc
+  driver.cc
   files.cc
   host_root.cc
   pci.cc

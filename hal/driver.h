@@ -13,20 +13,36 @@
 
 namespace accelslice {
 
+// What an operator should know that is no one device's health: a card without a driver, a garbled
+// file, a setting that the driver refused.
+struct Problem {
+  explicit Problem(absl::string_view cause, std::optional<PciAddress> card = std::nullopt)
+      : text(cause), unserved_card(card) {}
+
+  bool operator==(const Problem&) const = default;
+
+  std::string text;
+  // The card that it keeps out of the scan's devices, if any.
+  std::optional<PciAddress> unserved_card;
+};
+
 struct ScanResult {
   std::vector<Device> devices;
-  // What an operator should know that is no one device's health, each naming its cause: a card
-  // without a driver, a garbled file, a setting that the driver refused. A card that is left out
-  // of `devices` is named by its PCI address, as a word of its own; the doctor goes by that.
-  std::vector<std::string> problems;
+  std::vector<Problem> problems;
+  // The devices that Configure has yet to bring in line with the backend's Settings.
+  std::set<DeviceId> unconfigured;
 };
+
+// Replaces bytes that are not UTF-8 in the texts that came from the hardware.
+void MakeValidUtf8(ScanResult& scan);
 
 class Driver {
  public:
   virtual ~Driver() = default;
 
   // Applies the backend's Settings to the hardware, where that disturbs none of the `held` devices.
-  // The daemon calls it before each periodic Scan, which reports what was refused.
+  // The daemon calls it at first, and then while a scan has an unconfigured device that is not
+  // held. The next Scan reports what was refused.
   virtual void Configure(const std::set<DeviceId>& /*held*/) {}
 
   // Lists and probes the devices. Called every few seconds, so it must be cheap. A host without

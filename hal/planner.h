@@ -8,7 +8,6 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "hal/booking.h"
 #include "hal/container_edits.h"
 #include "hal/device.h"
 #include "hal/slice.h"
@@ -32,7 +31,16 @@ struct Capacity {
   bool operator==(const Capacity&) const = default;
 };
 
-// `tenancy` is always of a sliceable device. `host` holds all the backend's devices, that one among
+// A fixed size of slice that a request can name.
+struct Shape {
+  std::string name;
+  Mebibytes memory;  // Nominal.
+  int cores = 0;
+  int most = 0;  // How many fit on an empty device.
+  Attributes attributes;
+};
+
+// `usage` is always of a sliceable device. `host` holds all the backend's devices, that one among
 // them, for limits that span the host.
 class Planner {
  public:
@@ -57,11 +65,9 @@ class Planner {
   virtual absl::StatusOr<ContainerEdits> SliceEdits(const Device& device,
                                                     const Slice& slice) const = 0;
 
-  // How Volcano and HAMi book `device`, one of the backend's `devices`. Empty if neither knows it.
-  virtual std::optional<HamiDevice> Book(const Device& /*device*/,
-                                         std::span<const Device> /*devices*/) const {
-    return std::nullopt;
-  }
+  // The smallest first, and of one size the one that is most likely to fit. Empty where shapes
+  // have no names.
+  virtual std::vector<Shape> Shapes(const Device& /*device*/) const { return {}; }
 };
 
 // Arithmetic for slices of any size, rounded so that four quarters fill a device.

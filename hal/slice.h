@@ -16,7 +16,7 @@ struct Request {
   Mebibytes memory;
   // Empty asks for the same fraction of the cores as of the memory.
   std::optional<int> core_percent;
-  // One of the device's HamiDevice::shapes, where a scheduler has chosen it; else empty.
+  // One of the device's Planner::Shapes, where the requester has chosen it; else empty.
   std::string shape;
 
   bool operator==(const Request&) const = default;

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "absl/strings/ascii.h"
 #include "hal/status.h"
 
 namespace accelslice {
@@ -16,7 +15,7 @@ static_assert(static_cast<int>(Enforcement::kLibrary) == wire::Slice::LIBRARY &&
 
 WireAttributes ToMap(const Attributes& attributes) {
   WireAttributes message;
-  for (const auto& [key, value] : attributes.all()) message[key] = ValidText(value);
+  for (const auto& [key, value] : attributes.all()) message[key] = value;
   return message;
 }
 
@@ -54,8 +53,8 @@ wire::Device ToWire(const Device& device) {
   wire::Device message;
   message.set_id(device.id.str());
   message.set_backend(device.backend);
-  message.set_model(ValidText(device.model));
-  message.set_driver_version(ValidText(device.driver_version));
+  message.set_model(device.model);
+  message.set_driver_version(device.driver_version);
   message.set_resource(device.resource);
   message.set_form(static_cast<int>(device.form));
   message.set_pci_address(device.pci_address.ToString());
@@ -67,9 +66,9 @@ wire::Device ToWire(const Device& device) {
   message.set_nominal_gib(device.nominal_gib);
   message.set_cores(device.cores);
   message.mutable_device_nodes()->Assign(device.device_nodes.begin(), device.device_nodes.end());
-  message.set_unsliceable(ValidText(device.unsliceable));
+  message.set_unsliceable(device.unsliceable);
   message.set_health(static_cast<int>(device.health.state));
-  message.set_health_reason(ValidText(device.health.reason));
+  message.set_health_reason(device.health.reason);
 
   const Readings& readings = device.readings;
   if (readings.memory_used) message.set_memory_used_mib(readings.memory_used->count());
@@ -78,7 +77,7 @@ wire::Device ToWire(const Device& device) {
   if (readings.power_watts) message.set_power_watts(*readings.power_watts);
 
   for (const auto& [name, attributes] : device.partitions) {
-    *(*message.mutable_carvings())[ValidText(name)].mutable_values() = ToMap(attributes);
+    *(*message.mutable_carvings())[name].mutable_values() = ToMap(attributes);
   }
   *message.mutable_attributes() = ToMap(device.attributes);
   return message;
@@ -118,12 +117,6 @@ absl::StatusOr<Device> FromWire(const wire::Device& message) {
     device.partitions[name] = FromMap(attributes.values());
   }
   return device;
-}
-
-std::string ValidText(absl::string_view text) {
-  std::string valid(text);
-  std::ranges::replace_if(valid, [](char c) { return !absl::ascii_isascii(c); }, '?');
-  return valid;
 }
 
 }  // namespace accelslice

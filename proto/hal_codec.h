@@ -12,7 +12,4 @@ Slice FromWire(const wire::Slice& message);
 wire::Device ToWire(const Device& device);
 absl::StatusOr<Device> FromWire(const wire::Device& message);
 
-// A message's strings must be UTF-8, which a vendor's need not be. Replaces each byte beyond ASCII.
-std::string ValidText(absl::string_view text);
-
 }  // namespace accelslice

@@ -5,6 +5,9 @@ if(NOT ACCELSLICE_SANITIZE)
   set(for_speed -O2)
 endif()
 
+# The peer of the daemon's HTTP server and client, written by other people than either.
+pkg_check_modules(httplib REQUIRED IMPORTED_TARGET cpp-httplib)
+
 add_subdirectory(sim)
 
 if(BUILD_TESTING)

@@ -1,6 +1,5 @@
 add_library(ascend_backend STATIC
   backend.cc
-  booking.cc
   chips.cc
   dcmi.cc
   driver.cc

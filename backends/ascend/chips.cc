@@ -163,14 +163,14 @@ std::optional<int> FabricCost(const Dcmi& dcmi, const Chip& from, const Chip& to
 }  // namespace
 
 std::vector<Chip> DescribeChips(const HostRoot& root, const Dcmi& dcmi, std::span<const int> cards,
-                                std::vector<std::string>& problems) {
+                                std::vector<Problem>& problems) {
   std::vector<Chip> chips;
   for (const int card : cards) {
     int count = 0;
     int mcu = 0;
     int cpu = 0;
     if (const absl::Status status = dcmi.chips_in_card(card, &count, &mcu, &cpu); !status.ok()) {
-      problems.push_back(absl::StrCat("card ", card, ": ", status.message()));
+      problems.emplace_back(absl::StrCat("card ", card, ": ", status.message()));
       continue;
     }
     for (int index = 0; index < std::min(count, kMostChipsInCard); ++index) {
@@ -178,7 +178,7 @@ std::vector<Chip> DescribeChips(const HostRoot& root, const Dcmi& dcmi, std::spa
           chip.ok()) {
         chips.push_back(*std::move(chip));
       } else {
-        problems.push_back(
+        problems.emplace_back(
             absl::StrCat("card ", card, ", chip ", index, ": ", chip.status().message()));
       }
     }

@@ -8,6 +8,7 @@
 #include "backends/ascend/dcmi.h"
 #include "backends/ascend/models.h"
 #include "hal/device.h"
+#include "hal/driver.h"
 
 namespace accelslice::ascend {
 
@@ -24,6 +25,6 @@ struct Chip {
 
 // A chip that cannot be described is left out and named in `problems`.
 std::vector<Chip> DescribeChips(const HostRoot& root, const Dcmi& dcmi, std::span<const int> cards,
-                                std::vector<std::string>& problems);
+                                std::vector<Problem>& problems);
 
 }  // namespace accelslice::ascend

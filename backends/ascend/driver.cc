@@ -26,7 +26,10 @@ absl::StatusOr<ScanResult> AscendDriver::Scan() {
   ScanResult scan{.problems = UnservedCards(npus)};
   if (!refreshed.ok()) {
     scan.problems.emplace(scan.problems.begin(), refreshed.message());
-    return absl::Status(refreshed.code(), absl::StrJoin(scan.problems, "; "));
+    return absl::Status(
+        refreshed.code(),
+        absl::StrJoin(scan.problems, "; ",
+                      [](std::string* all, const Problem& problem) { all->append(problem.text); }));
   }
   std::ranges::copy(library_problems_, std::back_inserter(scan.problems));
   std::ranges::copy(chip_problems_, std::back_inserter(scan.problems));
@@ -64,9 +67,9 @@ absl::Status AscendDriver::DestroyPartition(const Device& device, const Slice& s
 absl::Status AscendDriver::Refresh() {
   if (dcmi_ == nullptr) {
     ASSIGN_OR_RETURN(dcmi_, Dcmi::Open(root_));
-    library_problems_ = dcmi_->missing();
+    library_problems_ = std::vector<Problem>(dcmi_->missing().begin(), dcmi_->missing().end());
     if (const absl::Status status = WatchFaults(*dcmi_); !status.ok() && !Refused(status)) {
-      library_problems_.push_back(absl::StrCat("faults are only polled: ", status.message()));
+      library_problems_.emplace_back(absl::StrCat("faults are only polled: ", status.message()));
     }
   }
   std::vector<int> cards(kMostCards);
@@ -92,7 +95,7 @@ absl::StatusOr<const Chip*> AscendDriver::Find(const DeviceId& id) {
   return absl::NotFoundError(absl::StrCat("the driver does not list ", id.str()));
 }
 
-Device AscendDriver::Examine(const Chip& chip, std::vector<std::string>& problems) const {
+Device AscendDriver::Examine(const Chip& chip, std::vector<Problem>& problems) const {
   Device device = chip.device;
   device.health = CheckHealth(root_, *dcmi_, chip, problems);
   device.readings = ReadSensors(*dcmi_, chip);
@@ -111,8 +114,8 @@ Device AscendDriver::Examine(const Chip& chip, std::vector<std::string>& problem
   return device;
 }
 
-std::vector<std::string> AscendDriver::UnservedCards(std::span<const PciAddress> npus) const {
-  std::vector<std::string> problems;
+std::vector<Problem> AscendDriver::UnservedCards(std::span<const PciAddress> npus) const {
+  std::vector<Problem> problems;
   const auto address_of = [](const Chip& chip) { return chip.device.pci_address; };
   for (const PciAddress& npu : npus) {
     // A 910B's vNPUs are virtual functions.
@@ -121,10 +124,11 @@ std::vector<std::string> AscendDriver::UnservedCards(std::span<const PciAddress>
     }
     const absl::StatusOr<std::string> driver = root_.LinkName(npu.SysfsPath("driver"));
     if (driver.ok() && dcmi_ == nullptr) continue;
-    problems.push_back(absl::StrCat(
-        "the NPU at ", npu.ToString(),
-        driver.ok() ? " is bound to " + *driver + ", but libdcmi.so does not describe it"
-                    : " has no driver; install the Ascend driver"));
+    problems.emplace_back(absl::StrCat("the NPU at ", npu.ToString(),
+                                       driver.ok() ? " is bound to " + *driver +
+                                                         ", but libdcmi.so does not describe it"
+                                                   : " has no driver; install the Ascend driver"),
+                          npu);
   }
   return problems;
 }

@@ -25,17 +25,17 @@ class AscendDriver final : public Driver {
   // Loads the library if need be, and brings `chips_` up to date.
   absl::Status Refresh();
   absl::StatusOr<const Chip*> Find(const DeviceId& id);
-  Device Examine(const Chip& chip, std::vector<std::string>& problems) const;
-  std::vector<std::string> UnservedCards(std::span<const PciAddress> npus) const;
+  Device Examine(const Chip& chip, std::vector<Problem>& problems) const;
+  std::vector<Problem> UnservedCards(std::span<const PciAddress> npus) const;
 
   HostRoot root_;
   PciBus bus_;
   std::unique_ptr<Dcmi> dcmi_;
-  std::vector<std::string> library_problems_;
+  std::vector<Problem> library_problems_;
   // The chips, the cards that they were described from, and what was wrong then.
   std::vector<Chip> chips_;
   std::vector<int> cards_;
-  std::vector<std::string> chip_problems_;
+  std::vector<Problem> chip_problems_;
   std::map<DeviceId, std::string> refusals_;
 };
 

@@ -223,4 +223,21 @@ absl::StatusOr<ContainerEdits> AscendPlanner::SliceEdits(const Device& device,
   return edits;
 }
 
+std::vector<Shape> AscendPlanner::Shapes(const Device& device) const {
+  const Variant* variant = VariantOf(device);
+  if (variant == nullptr) return {};
+  std::vector<Shape> shapes;
+  for (const Template& vnpu : variant->templates) {
+    if (vnpu.media != Media::kShare) continue;
+    shapes.push_back({std::string(vnpu.name), variant->MemoryOf(vnpu.ai_cores), vnpu.ai_cores,
+                      std::min({variant->places, variant->ai_cores / vnpu.ai_cores,
+                                variant->ai_cpus / vnpu.ai_cpus}),
+                      Attributes().Set(kAiCpus, vnpu.ai_cpus)});
+  }
+  std::ranges::sort(shapes, {}, [](const Shape& shape) {
+    return std::pair(shape.cores, shape.attributes.Number(kAiCpus));
+  });
+  return shapes;
+}
+
 }  // namespace accelslice::ascend

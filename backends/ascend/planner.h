@@ -15,9 +15,7 @@ class AscendPlanner final : public Planner {
   ContainerEdits WholeEdits(std::span<const Device* const> devices) const override;
   absl::StatusOr<ContainerEdits> SliceEdits(const Device& device,
                                             const Slice& slice) const override;
-  // In booking.cc.
-  std::optional<HamiDevice> Book(const Device& device,
-                                 std::span<const Device> devices) const override;
+  std::vector<Shape> Shapes(const Device& device) const override;
 };
 
 }  // namespace accelslice::ascend

@@ -62,7 +62,7 @@ absl::Status WatchFaults(const Dcmi& dcmi) {
 }
 
 Health CheckHealth(const HostRoot& root, const Dcmi& dcmi, const Chip& chip,
-                   std::vector<std::string>& problems) {
+                   std::vector<Problem>& problems) {
   const uint32_t event = unseen_faults[chip.logic_id % unseen_faults.size()].exchange(0);
   uint32_t level = 0;
   if (const absl::Status status = dcmi.health(chip.address, &level); !status.ok()) {
@@ -73,7 +73,7 @@ Health CheckHealth(const HostRoot& root, const Dcmi& dcmi, const Chip& chip,
   if (level >= kMajor) return Health::Unhealthy(DescribeAlarm(dcmi, chip, level));
   if (event != 0) return Health::Unhealthy("fault event " + DescribeFault(dcmi, chip, event));
   if (level == kMinor) {
-    problems.push_back(
+    problems.emplace_back(
         absl::StrCat(chip.device.id.str(), " has a ", DescribeAlarm(dcmi, chip, level)));
   }
   return CheckNodes(root, chip.device);

@@ -13,7 +13,7 @@ absl::Status WatchFaults(const Dcmi& dcmi);
 
 // A minor alarm leaves the chip healthy and is added to `problems`.
 Health CheckHealth(const HostRoot& root, const Dcmi& dcmi, const Chip& chip,
-                   std::vector<std::string>& problems);
+                   std::vector<Problem>& problems);
 
 Readings ReadSensors(const Dcmi& dcmi, const Chip& chip);
 

@@ -57,12 +57,12 @@ absl::Status GaudiDriver::DestroyPartition(const Device& device, const Slice& sl
   return UnknownPartition(device, slice);
 }
 
-void GaudiDriver::FindCards(std::vector<std::string>& problems) {
+void GaudiDriver::FindCards(std::vector<Problem>& problems) {
   std::map<PciAddress, Card> present;
   for (const PciFunction& function : GaudiFunctions(bus_)) {
     const absl::StatusOr<int> number = FindNumber(root_, function.address);
     if (!number.ok()) {
-      problems.emplace_back(number.status().message());
+      problems.emplace_back(number.status().message(), function.address);
     } else if (auto known = cards_.extract(function.address);
                known && known.mapped().number == *number) {
       present.insert(std::move(known));
@@ -75,10 +75,10 @@ void GaudiDriver::FindCards(std::vector<std::string>& problems) {
   cards_ = std::move(present);
 }
 
-void GaudiDriver::TrackEvents(std::vector<std::string>& problems) {
+void GaudiDriver::TrackEvents(std::vector<Problem>& problems) {
   std::set<PciAddress> struck;
   if (const absl::Status taken = hlml_->TakeCriticalEvents(struck); !taken.ok()) {
-    problems.push_back(absl::StrCat("critical events may be missed: ", taken.message()));
+    problems.emplace_back(absl::StrCat("critical events may be missed: ", taken.message()));
     if (absl::IsUnavailable(taken)) session_stale_ = true;
   }
   const Clock::time_point now = Clock::now();
@@ -96,7 +96,7 @@ std::optional<int64_t> GaudiDriver::HardResets(const Card& card) const {
   return Optional(root_.ReadNumber(AttributePath(card.number, "hard_reset_cnt")));
 }
 
-Device GaudiDriver::Probe(Card& card, std::vector<std::string>& problems) {
+Device GaudiDriver::Probe(Card& card, std::vector<Problem>& problems) {
   Device device = DescribeCard(root_, card.function, card.number);
   const CardStatus status = ReadStatus(root_, card.number);
   if (status.operational) device.readings = Question(card, problems);
@@ -120,15 +120,15 @@ Device GaudiDriver::Probe(Card& card, std::vector<std::string>& problems) {
 }
 
 // Asks all that goes through the card's firmware.
-Readings GaudiDriver::Question(Card& card, std::vector<std::string>& problems) {
+Readings GaudiDriver::Question(Card& card, std::vector<Problem>& problems) {
   const PciAddress& address = card.function.address;
   const auto note = [&](const absl::Status& status) {
     if (status.ok()) return;
     if (absl::IsUnavailable(status)) session_stale_ = true;
     // What the library lacks, it lacks for every card.
-    std::string problem(
+    Problem problem(
         (absl::IsUnimplemented(status) ? status : Annotate(status, address.ToString())).message());
-    if (std::ranges::count(problems, problem) == 0) problems.push_back(std::move(problem));
+    if (std::ranges::count(problems, problem) == 0) problems.emplace_back(std::move(problem));
   };
   const auto answer = [&](const auto& result) {
     note(result.status());

@@ -48,11 +48,11 @@ class GaudiDriver final : public Driver {
     std::optional<CriticalEvent> event;
   };
 
-  void FindCards(std::vector<std::string>& problems);
-  void TrackEvents(std::vector<std::string>& problems);
+  void FindCards(std::vector<Problem>& problems);
+  void TrackEvents(std::vector<Problem>& problems);
   std::optional<int64_t> HardResets(const Card& card) const;
-  Device Probe(Card& card, std::vector<std::string>& problems);
-  Readings Question(Card& card, std::vector<std::string>& problems);
+  Device Probe(Card& card, std::vector<Problem>& problems);
+  Readings Question(Card& card, std::vector<Problem>& problems);
 
   HostRoot root_;
   Clock::duration quiet_time_;

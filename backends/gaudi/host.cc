@@ -142,7 +142,7 @@ std::optional<double> ReadTemperature(const HostRoot& root, int number) {
   return std::nullopt;
 }
 
-Attributes FindScaleOut(const HostRoot& root, std::vector<std::string>& problems) {
+Attributes FindScaleOut(const HostRoot& root, std::vector<Problem>& problems) {
   Attributes found;
   for (const char* directory : kHookDirectories) {
     const std::string hook = absl::StrCat(directory, kHookName);
@@ -153,7 +153,7 @@ Attributes FindScaleOut(const HostRoot& root, std::vector<std::string>& problems
       found.Set(kHook, hook);
       break;
     }
-    problems.push_back(absl::StrCat(hook, " is not used, because ", helper, " is missing"));
+    problems.emplace_back(absl::StrCat(hook, " is not used, because ", helper, " is missing"));
   }
   // An empty file breaks the collective library.
   std::error_code missing;

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "hal/device.h"
+#include "hal/driver.h"
 #include "hal/host_root.h"
 #include "hal/pci.h"
 
@@ -34,6 +35,6 @@ CardStatus ReadStatus(const HostRoot& root, int number);
 std::optional<double> ReadTemperature(const HostRoot& root, int number);
 
 // kHook and kGaudinet, where the host has them in working order. Adds to `problems`.
-Attributes FindScaleOut(const HostRoot& root, std::vector<std::string>& problems);
+Attributes FindScaleOut(const HostRoot& root, std::vector<Problem>& problems);
 
 }  // namespace accelslice::gaudi

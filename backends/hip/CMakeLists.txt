@@ -1,6 +1,5 @@
 add_library(hip_backend STATIC
   backend.cc
-  booking.cc
   cards.cc
   compute_partition.cc
   core_steps.cc

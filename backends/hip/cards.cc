@@ -33,7 +33,7 @@ PciAddress CardAddress(const HostRoot& root, const KfdNode& node) {
 }
 
 NodesByCard GroupNodes(const HostRoot& root, const KfdTopology& topology,
-                       std::vector<std::string>& problems) {
+                       std::vector<Problem>& problems) {
   NodesByCard cards;
   std::set<uint64_t> render_minors;
   for (const KfdNode& node : topology.gpus) {
@@ -41,8 +41,8 @@ NodesByCard GroupNodes(const HostRoot& root, const KfdTopology& topology,
     if (render_minors.insert(node.drm_render_minor).second) {
       cards[CardAddress(root, node)].push_back(&node);
     } else {
-      problems.push_back(absl::StrCat(root.Path(kKfdTopology), "/nodes/", node.number,
-                                      "/properties repeats another node's drm_render_minor"));
+      problems.emplace_back(absl::StrCat(root.Path(kKfdTopology), "/nodes/", node.number,
+                                         "/properties repeats another node's drm_render_minor"));
     }
   }
   return cards;
@@ -73,7 +73,7 @@ std::string SerialOf(const KfdNode& node) {
 class CardReader {
  public:
   CardReader(const HostRoot& root, const NodesByCard::value_type& card,
-             std::vector<std::string>& problems)
+             std::vector<Problem>& problems)
       : root_(root),
         address_(card.first),
         nodes_(card.second),
@@ -194,14 +194,14 @@ class CardReader {
   const PciAddress& address_;
   const std::vector<const KfdNode*>& nodes_;
   const Maker& maker_;
-  std::vector<std::string>& problems_;
+  std::vector<Problem>& problems_;
   bool partitioned_ = false;
 };
 
 }  // namespace
 
 std::vector<Card> DescribeCards(const HostRoot& root, const KfdTopology& topology, Serials& serials,
-                                std::vector<std::string>& problems) {
+                                std::vector<Problem>& problems) {
   const NodesByCard groups = GroupNodes(root, topology, problems);
   Serials::Scan scan;
   for (const auto& [address, nodes] : groups) {

@@ -7,6 +7,7 @@
 
 #include "backends/hip/kfd_topology.h"
 #include "hal/device.h"
+#include "hal/driver.h"
 #include "hal/host_root.h"
 #include "hal/serials.h"
 
@@ -21,7 +22,7 @@ struct Card {
 
 // The topology's cards of known makers, in address order. Adds to `serials` and `problems`.
 std::vector<Card> DescribeCards(const HostRoot& root, const KfdTopology& topology, Serials& serials,
-                                std::vector<std::string>& problems);
+                                std::vector<Problem>& problems);
 
 // Whether one of `ids` names the card or, if it has partitions, one of any mode. A card that a
 // reboot has left whole runs nothing on partitions, and their pods wait for it to be divided again.

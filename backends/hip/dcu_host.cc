@@ -21,15 +21,15 @@ bool Installed(const HostRoot& root, const char* path) {
 }
 
 void Doubt(std::span<Device* const> dcus, const absl::Status& cause,
-           std::vector<std::string>& problems) {
+           std::vector<Problem>& problems) {
   problems.emplace_back(cause.message());
   for (Device* dcu : dcus) {
-    if (dcu->health.healthy()) dcu->health = Health::Unknown(problems.back());
+    if (dcu->health.healthy()) dcu->health = Health::Unknown(problems.back().text);
   }
 }
 
 void AddVdcu(const HostRoot& root, absl::string_view name, std::vector<Device*> dcus,
-             std::vector<std::string>& problems) {
+             std::vector<Problem>& problems) {
   const std::string path = absl::StrCat(kVdcuDirectory, "/", name, ".conf");
   const absl::StatusOr<std::string> text = root.Read(path);
   if (absl::IsNotFound(text.status())) return;
@@ -66,7 +66,7 @@ void AddDcuHostFacts(const HostRoot& root, ScanResult& scan) {
     for (Device* dcu : dcus) dcu->attributes.Set(directory, "installed");
   }
   if (!dcus.front()->attributes.Has(kHyhal)) {
-    scan.problems.push_back(
+    scan.problems.emplace_back(
         absl::StrCat(root.Path(kHyhal), " is missing, so containers get no DCU driver libraries"));
   }
 

@@ -43,7 +43,7 @@ HipDriver::HipDriver(const HostRoot& root, std::string compute_partition)
 void HipDriver::Configure(const std::set<DeviceId>& held) {
   refusals_.clear();
   // The scan that follows meets the same problems, and reports them.
-  if (std::vector<std::string> problems; compute_partition_.empty() || !FindCards(problems).ok()) {
+  if (std::vector<Problem> problems; compute_partition_.empty() || !FindCards(problems).ok()) {
     return;
   }
   const auto deadline = std::chrono::steady_clock::now() + kPartitioningTime;
@@ -61,8 +61,8 @@ void HipDriver::Configure(const std::set<DeviceId>& held) {
       status = Partition(root_, card.address, compute_partition_, deadline);
     }
     if (status.ok()) continue;
-    refusals_.push_back(absl::StrCat("cannot put the GPU at ", card.address.ToString(), " in ",
-                                     compute_partition_, " mode: ", status.message()));
+    refusals_.emplace_back(absl::StrCat("cannot put the GPU at ", card.address.ToString(), " in ",
+                                        compute_partition_, " mode: ", status.message()));
   }
 }
 
@@ -79,6 +79,10 @@ absl::StatusOr<ScanResult> HipDriver::Scan() {
   for (const Card& card : cards_) {
     auto answer = answers.extract(card.address);
     if (!answer) hanging_.insert(card.address);
+    if (answer && !compute_partition_.empty() &&
+        NeedsPartitioning(root_, card.address, compute_partition_)) {
+      for (const Device& device : card.devices) scan.unconfigured.insert(device.id);
+    }
     AddDevices(card, answer ? std::move(answer.mapped()) : Findings(silence), scan);
   }
   AddDcuHostFacts(root_, scan);
@@ -94,7 +98,7 @@ absl::Status HipDriver::DestroyPartition(const Device& device, const Slice& slic
   return UnknownPartition(device, slice);
 }
 
-absl::Status HipDriver::FindCards(std::vector<std::string>& problems) {
+absl::Status HipDriver::FindCards(std::vector<Problem>& problems) {
   ASSIGN_OR_RETURN(KfdTopology topology, ReadKfdTopology(root_, problems));
   if (topology != topology_ || !card_problems_.empty()) {
     topology_ = std::move(topology);
@@ -131,13 +135,13 @@ void HipDriver::AddDevices(const Card& card, Findings findings, ScanResult& scan
   }
 }
 
-void HipDriver::ReportUnservedCards(std::vector<std::string>& problems) {
+void HipDriver::ReportUnservedCards(std::vector<Problem>& problems) {
   for (const Maker& maker : Makers()) {
     for (const PciFunction& function : bus_.Functions(maker.vendor_id)) {
       if (!IsGpu(function) || std::ranges::count(cards_, function.address, &Card::address) > 0) {
         continue;
       }
-      problems.push_back(WhyUnserved(root_, function.address, maker));
+      problems.emplace_back(WhyUnserved(root_, function.address, maker), function.address);
     }
   }
 }

@@ -31,13 +31,13 @@ class HipDriver final : public Driver {
  private:
   struct Findings {
     Probe probe;
-    std::vector<std::string> problems;
+    std::vector<Problem> problems;
   };
 
   static Findings Examine(const HostRoot& root, const PciAddress& card);
-  absl::Status FindCards(std::vector<std::string>& problems);
+  absl::Status FindCards(std::vector<Problem>& problems);
   void AddDevices(const Card& card, Findings findings, ScanResult& scan) const;
-  void ReportUnservedCards(std::vector<std::string>& problems);
+  void ReportUnservedCards(std::vector<Problem>& problems);
 
   HostRoot root_;
   std::string compute_partition_;
@@ -47,9 +47,9 @@ class HipDriver final : public Driver {
   // The cards, the topology that they were described from, and what was wrong then.
   std::vector<Card> cards_;
   KfdTopology topology_;
-  std::vector<std::string> card_problems_;
-  std::set<PciAddress> hanging_;       // At the last scan.
-  std::vector<std::string> refusals_;  // From the last Configure.
+  std::vector<Problem> card_problems_;
+  std::set<PciAddress> hanging_;   // At the last scan.
+  std::vector<Problem> refusals_;  // From the last Configure.
 };
 
 }  // namespace accelslice::hip

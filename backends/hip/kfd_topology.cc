@@ -92,8 +92,7 @@ std::string ReadKfdGeneration(const HostRoot& root) {
   return root.Read(absl::StrCat(kKfdTopology, "/generation_id")).value_or("");
 }
 
-absl::StatusOr<KfdTopology> ReadKfdTopology(const HostRoot& root,
-                                            std::vector<std::string>& problems) {
+absl::StatusOr<KfdTopology> ReadKfdTopology(const HostRoot& root, std::vector<Problem>& problems) {
   KfdTopology topology;
   topology.generation = ReadKfdGeneration(root);
   const auto names = root.List(absl::StrCat(kKfdTopology, "/nodes"));
@@ -105,10 +104,10 @@ absl::StatusOr<KfdTopology> ReadKfdTopology(const HostRoot& root,
     if (!absl::SimpleAtoi(name, &number)) continue;
     const absl::StatusOr<KfdNode> node = ReadNode(root, number);
     if (!node.ok()) {
-      problems.push_back(absl::StrCat(node.status().message(),
-                                      absl::IsPermissionDenied(node.status())
-                                          ? "; the device cgroup must allow this GPU's render node"
-                                          : ""));
+      problems.emplace_back(absl::StrCat(
+          node.status().message(), absl::IsPermissionDenied(node.status())
+                                       ? "; the device cgroup must allow this GPU's render node"
+                                       : ""));
       continue;
     }
     // An old APU is one node that is both.
@@ -133,7 +132,7 @@ absl::StatusOr<Mebibytes> ReadVram(const HostRoot& root, const KfdNode& node) {
 }
 
 std::vector<KfdLink> ReadLinks(const HostRoot& root, const KfdNode& node,
-                               const std::set<int>& stop_at, std::vector<std::string>& problems) {
+                               const std::set<int>& stop_at, std::vector<Problem>& problems) {
   constexpr uint64_t kXgmi = 11;
   std::vector<KfdLink> links;
   for (const std::string& file : PropertyFiles(root, node, "io_links")) {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "hal/driver.h"
 #include "hal/host_root.h"
 #include "hal/mebibytes.h"
 #include "hal/pci.h"
@@ -52,8 +53,7 @@ std::string ReadKfdGeneration(const HostRoot& root);
 
 // Reads one file for each node. A node that cannot be read is left out and added to `problems`.
 // A host without KFD has an empty topology.
-absl::StatusOr<KfdTopology> ReadKfdTopology(const HostRoot& root,
-                                            std::vector<std::string>& problems);
+absl::StatusOr<KfdTopology> ReadKfdTopology(const HostRoot& root, std::vector<Problem>& problems);
 
 // The node's VRAM; zero if it lists none.
 absl::StatusOr<Mebibytes> ReadVram(const HostRoot& root, const KfdNode& node);
@@ -67,6 +67,6 @@ struct KfdLink {
 // The node's direct links, up to the first that leads to a node in `stop_at`. A link that cannot
 // be read is left out and added to `problems`.
 std::vector<KfdLink> ReadLinks(const HostRoot& root, const KfdNode& node,
-                               const std::set<int>& stop_at, std::vector<std::string>& problems);
+                               const std::set<int>& stop_at, std::vector<Problem>& problems);
 
 }  // namespace accelslice::hip

@@ -27,7 +27,7 @@ bool PoweredDown(const HostRoot& root, const PciAddress& card) {
 // Reads a card's sensors, and remembers whether the driver refused one.
 class Sensors {
  public:
-  Sensors(const HostRoot& root, const PciAddress& card, std::vector<std::string>& problems)
+  Sensors(const HostRoot& root, const PciAddress& card, std::vector<Problem>& problems)
       : root_(root), card_(card), problems_(problems) {}
 
   Readings Read() {
@@ -76,7 +76,7 @@ class Sensors {
 
   const HostRoot& root_;
   const PciAddress& card_;
-  std::vector<std::string>& problems_;
+  std::vector<Problem>& problems_;
   absl::Status refusal_;
 };
 
@@ -112,7 +112,7 @@ absl::StatusOr<Health> CheckBadPages(const HostRoot& root, const std::string& pa
 }
 
 // A file that cannot be read makes the health unknown, unless another shows a fault.
-Health CheckRas(const HostRoot& root, const PciAddress& card, std::vector<std::string>& problems) {
+Health CheckRas(const HostRoot& root, const PciAddress& card, std::vector<Problem>& problems) {
   Health health;
   for (const std::string& name :
        root.List(card.SysfsPath("ras")).value_or(std::vector<std::string>())) {
@@ -126,7 +126,7 @@ Health CheckRas(const HostRoot& root, const PciAddress& card, std::vector<std::s
     // EINVAL comes from a block that has the file but cannot be queried on this chip.
     if (absl::IsInvalidArgument(verdict.status())) continue;
     if (!verdict.ok()) {
-      health = Health::Unknown(problems.emplace_back(verdict.status().message()));
+      health = Health::Unknown(problems.emplace_back(verdict.status().message()).text);
     } else if (!verdict->healthy()) {
       return *verdict;
     }
@@ -136,7 +136,7 @@ Health CheckRas(const HostRoot& root, const PciAddress& card, std::vector<std::s
 
 }  // namespace
 
-Probe ProbeCard(const HostRoot& root, const PciAddress& card, std::vector<std::string>& problems) {
+Probe ProbeCard(const HostRoot& root, const PciAddress& card, std::vector<Problem>& problems) {
   Sensors sensors(root, card, problems);
   const Readings readings = sensors.Read();
   if (!sensors.refusal().ok() && !PoweredDown(root, card)) {

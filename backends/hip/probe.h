@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "hal/device.h"
+#include "hal/driver.h"
 #include "hal/host_root.h"
 #include "hal/pci.h"
 
@@ -16,6 +17,6 @@ struct Probe {
 };
 
 // Every file is optional. One that is garbled is added to `problems`.
-Probe ProbeCard(const HostRoot& root, const PciAddress& card, std::vector<std::string>& problems);
+Probe ProbeCard(const HostRoot& root, const PciAddress& card, std::vector<Problem>& problems);
 
 }  // namespace accelslice::hip

@@ -8,6 +8,7 @@
 
 #include "backends/intel/drm_query.h"
 #include "hal/device.h"
+#include "hal/driver.h"
 #include "hal/host_root.h"
 #include "hal/pci.h"
 
@@ -19,7 +20,7 @@ absl::StatusOr<Device> IdentifyCard(const HostRoot& root, const PciAddress& addr
 struct Findings {
   Device device;
   std::optional<int64_t> microjoules;  // Used since the driver was loaded.
-  std::vector<std::string> problems;
+  std::vector<Problem> problems;
 };
 
 // Fails only as IdentifyCard does, but may hang.

@@ -43,7 +43,7 @@ absl::StatusOr<ScanResult> IntelDriver::Scan() {
     auto answer = answers.extract(card);
     absl::StatusOr<Findings> findings = answer ? std::move(answer.mapped()) : Silence(card);
     if (!findings.ok()) {
-      scan.problems.emplace_back(findings.status().message());
+      scan.problems.emplace_back(findings.status().message(), card);
       continue;
     }
     auto& [device, microjoules, problems] = *findings;

@@ -1,6 +1,5 @@
 add_library(kunlun_backend STATIC
   backend.cc
-  booking.cc
   driver.cc
   models.cc
   planner.cc

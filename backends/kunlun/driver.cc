@@ -87,7 +87,7 @@ absl::StatusOr<ScanResult> KunlunDriver::Scan() {
     if (served.ok()) bound.push_back(address);
     if (root_.Exists(address.SysfsPath("physfn"))) continue;
     if (!served.ok()) {
-      result.problems.emplace_back(served.message());
+      result.problems.emplace_back(served.message(), address);
     } else if (auto known = cards_.extract(address)) {
       cards.insert(std::move(known));
     } else {

@@ -14,9 +14,6 @@ class KunlunPlanner final : public Planner {
   ContainerEdits WholeEdits(std::span<const Device* const> devices) const override;
   absl::StatusOr<ContainerEdits> SliceEdits(const Device& device,
                                             const Slice& slice) const override;
-  // In booking.cc.
-  std::optional<HamiDevice> Book(const Device& device,
-                                 std::span<const Device> devices) const override;
 };
 
 }  // namespace accelslice::kunlun

@@ -121,7 +121,7 @@ absl::Status Xpuml::ListDevices() {
     if (status.ok()) {
       handles_[{pci.domain, pci.bus, pci.device, pci.function}] = handle;
     } else {
-      problems_.push_back(absl::StrCat("libxpuml's device ", index, ": ", status.message()));
+      problems_.emplace_back(absl::StrCat("libxpuml's device ", index, ": ", status.message()));
     }
   }
   return absl::OkStatus();

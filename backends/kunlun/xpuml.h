@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "hal/driver.h"
 #include "hal/mebibytes.h"
 #include "hal/pci.h"
 #include "hal/shared_library.h"
@@ -30,7 +31,7 @@ class Xpuml {
   ~Xpuml();
 
   // Missing symbols, and devices that could not be listed.
-  const std::vector<std::string>& problems() const { return problems_; }
+  const std::vector<Problem>& problems() const { return problems_; }
   bool Lists(const PciAddress& function) const { return handles_.contains(function); }
 
   absl::StatusOr<std::string> DriverVersion() const;
@@ -61,7 +62,7 @@ class Xpuml {
   SharedLibrary library_;
   bool initialized_ = false;
   std::map<PciAddress, void*> handles_;
-  std::vector<std::string> problems_;
+  std::vector<Problem> problems_;
 };
 
 }  // namespace accelslice::kunlun

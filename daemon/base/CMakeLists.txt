@@ -1,10 +1,10 @@
 add_library(base STATIC
   alarm.cc
   atomic_file.cc
+  http_client.cc
   log.cc
   loop.cc
-  memory_file.cc
   problems.cc
   tcp_endpoint.cc
   unix_socket.cc)
-target_link_libraries(base PUBLIC hal PRIVATE spdlog::spdlog nlohmann_json::nlohmann_json)
+target_link_libraries(base PUBLIC hal PRIVATE PkgConfig::curl spdlog::spdlog nlohmann_json::nlohmann_json)

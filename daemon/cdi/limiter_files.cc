@@ -1,7 +1,6 @@
 #include "daemon/cdi/limiter_files.h"
 
 #include <fcntl.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
@@ -38,13 +37,6 @@ absl::Status Create(const std::string& path, absl::string_view content, int mode
     RETURN_IF_ERROR(WriteAtomically(path, content, mode, Durability::kUntilReboot));
   }
   return chmod(path.c_str(), mode) == 0 ? absl::OkStatus() : ErrnoError("set the mode of", path);
-}
-
-// An image is a tenth of the daemon's memory, and is not needed again while its copy exists.
-void Unmap(std::string_view image) {
-  const size_t skipped = -reinterpret_cast<uintptr_t>(image.data()) % getpagesize();
-  if (skipped >= image.size()) return;
-  madvise(const_cast<char*>(image.data()) + skipped, image.size() - skipped, MADV_DONTNEED);
 }
 
 bool HasOwner(const FileDescriptor& counters, uint32_t slot) {
@@ -106,7 +98,6 @@ absl::Status LimiterCopies::Link(std::string_view image, const std::string& dire
       RETURN_IF_ERROR(
           WriteAtomically(copy, {image.data(), image.size()}, 0755, Durability::kSynced));
     }
-    Unmap(image);
   }
   return link(copy.c_str(), path.c_str()) == 0 ? absl::OkStatus() : ErrnoError("link", path);
 }

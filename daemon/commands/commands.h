@@ -6,7 +6,7 @@
 #include "absl/status/statusor.h"
 #include "daemon/base/log.h"
 #include "daemon/config/config.h"
-#include "daemon/deviceplugin/hami/hami_devices.h"
+#include "daemon/deviceplugin/hami/hami_pools.h"
 
 namespace accelslice {
 

@@ -9,6 +9,7 @@
 #include "daemon/status/client.h"
 #include "daemon/status/report.h"
 #include "hal/status.h"
+#include "hal/utf8.h"
 
 namespace accelslice {
 namespace {
@@ -29,7 +30,8 @@ std::string FeaturesDirectory(const Flags& flags) {
 
 // Null where the flags and the environment ask for none.
 absl::StatusOr<std::unique_ptr<Api>> Connect(const Flags& flags) {
-  absl::StatusOr<std::unique_ptr<Api>> api = ConnectApi(flags.kubeconfig, flags.node_name);
+  static Clock clock;
+  absl::StatusOr<std::unique_ptr<Api>> api = ConnectApi(flags.kubeconfig, flags.node_name, clock);
   const bool wanted = flags.scheduler != Scheduler::kDefault || !flags.kubeconfig.empty();
   if (!wanted && absl::IsNotFound(api.status())) return nullptr;
   return api;
@@ -68,18 +70,20 @@ Daemon::Daemon(const Flags& flags, const Config& config, std::span<const Backend
                  }),
       ledger_(WithCarriedGrants(std::move(records), state), state, inventory_, specs_),
       api_(std::move(api)),
+      cache_(api_ ? std::make_unique<ClusterCache>(*api_) : nullptr),
       hami_mode_(flags.scheduler == Scheduler::kDefault
                      ? nullptr
-                     : std::make_unique<HamiMode>(flags.scheduler, *api_, stock_mode_)),
+                     : std::make_unique<HamiMode>(flags.scheduler, *cache_, stock_mode_)),
       patcher_(api_ ? std::make_unique<AllocatablePatcher>(*api_, problems_) : nullptr),
-      annotator_(hami_mode_ ? std::make_unique<NodeAnnotator>(flags.scheduler, *api_, ledger_,
-                                                              flags.device_plugin_dir, problems_)
-                            : nullptr),
+      annotator_(hami_mode_
+                     ? std::make_unique<NodeAnnotator>(flags.scheduler, *api_, *cache_, ledger_,
+                                                       flags.device_plugin_dir, problems_)
+                     : nullptr),
       plugin_({flags.device_plugin_dir, flags.pod_resources_socket, flags.cgroup_root,
                RuntimeRoot(flags), patcher_.get()},
               config_, ledger_, hami_mode_ ? static_cast<SchedulerMode&>(*hami_mode_) : stock_mode_,
               problems_),
-      evictor_(api_ && !hami_mode_ ? std::make_unique<Evictor>(*api_, ledger_, plugin_,
+      evictor_(api_ && !hami_mode_ ? std::make_unique<Evictor>(*api_, *cache_, ledger_, plugin_,
                                                                unplaceable_, problems_, config_)
                                    : nullptr) {
   if (annotator_) annotator_->Start();
@@ -121,11 +125,11 @@ api::Status Daemon::Status() const {
   api::Status status = Report(*ledger_.snapshot(), &specs_);
   status.set_version(ACCELSLICE_VERSION);
   status.set_ready(ready);
-  status.set_node(flags_.node_name);
+  status.set_node(ValidUtf8(flags_.node_name));
   status.set_scheduler(std::string(Name(flags_.scheduler)));
-  status.set_config(config_.Get()->text);
+  status.set_config(ValidUtf8(config_.Get()->text));
   ReportActivity(plugin_, inventory_.WorkerRestarts(), status);
-  for (const std::string& problem : problems_.List()) status.add_problems(problem);
+  for (const std::string& problem : problems_.List()) status.add_problems(ValidUtf8(problem));
   return status;
 }
 

@@ -51,6 +51,7 @@ class Daemon {
   Ledger ledger_;
   // Those that are pointers depend on API access and on the scheduler, and may be null.
   const std::unique_ptr<Api> api_;
+  const std::unique_ptr<ClusterCache> cache_;
   UnplaceableRequests unplaceable_;
   StockMode stock_mode_{unplaceable_};
   const std::unique_ptr<HamiMode> hami_mode_;

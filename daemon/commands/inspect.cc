@@ -98,12 +98,12 @@ absl::Status Uncordon(const Flags& flags) {
 absl::Status PrintSchedulerConfig(const Flags& flags) {
   const std::vector<Backend> backends = AllBackends();
   ASSIGN_OR_RETURN(const Snapshot snapshot, LookOnce(flags, backends));
-  const HamiDevices books = HamiDevicesOf(snapshot, flags.scheduler);
-  if (books.empty()) {
+  const HamiPools pools = HamiPoolsOf(snapshot, flags.scheduler);
+  if (pools.empty()) {
     return absl::NotFoundError(
         "found no device that this scheduler knows; see `accelslice devices`");
   }
-  std::cout << DeviceConfig(books);
+  std::cout << DeviceConfig(pools);
   return absl::OkStatus();
 }
 

@@ -4,114 +4,85 @@
 
 namespace accelslice {
 
-ListStreams::ListStreams(Service& service, std::unique_ptr<grpc::ServerCompletionQueue> queue,
-                         ResourceOf resource_of, std::function<void()> on_change)
-    : service_(service),
-      queue_(std::move(queue)),
-      resource_of_(std::move(resource_of)),
-      on_change_(std::move(on_change)) {}
+// The owner's mutex guards its state.
+class ListStreams::Stream : public grpc::ServerWriteReactor<Response> {
+ public:
+  Stream(ListStreams& owner, Resource& resource) : owner_(owner), resource_(resource) {}
 
-void ListStreams::Start() {
-  const MutexLock lock(mutex_);
-  AwaitStream();
-  thread_ = std::thread([this] {
-    void* tag = nullptr;
-    for (bool ok = false; queue_->Next(&tag, &ok);) {
-      const Event event = *static_cast<Event*>(tag);
-      (this->*event.handle)(*event.stream, ok);
+  // A stream takes one write at a time, and only the newest list matters.
+  void Send() {
+    outdated_ = writing_ != nullptr;
+    if (outdated_ || resource_.list == nullptr) return;
+    writing_ = resource_.list;
+    StartWrite(writing_.get());
+  }
+
+ private:
+  void OnWriteDone(bool ok) override {
+    const MutexLock lock(owner_.mutex_);
+    writing_ = nullptr;
+    if (ok && outdated_ && resource_.streams.contains(this)) Send();
+  }
+
+  // The daemon never ends a stream itself, so each one comes here.
+  void OnCancel() override {
+    {
+      const MutexLock lock(owner_.mutex_);
+      resource_.streams.erase(this);
     }
-  });
-}
+    owner_.on_change_();
+    Finish(grpc::Status::CANCELLED);
+  }
 
-void ListStreams::Stop() {
+  void OnDone() override {
+    const MutexLock lock(owner_.mutex_);
+    delete this;
+  }
+
+  ListStreams& owner_;
+  Resource& resource_;
+  std::shared_ptr<const Response> writing_;
+  bool outdated_ = false;
+};
+
+grpc::ServerWriteReactor<ListStreams::Response>* ListStreams::Open(const std::string& resource) {
+  Stream* stream = nullptr;
   {
     const MutexLock lock(mutex_);
-    stopped_ = true;
+    Resource& known = resources_[resource];
+    stream = new Stream(*this, known);
+    known.streams.insert(stream);
+    ++known.ever_opened;
+    stream->Send();
   }
-  queue_->Shutdown();
-  thread_.join();
-  const MutexLock lock(mutex_);
-  streams_.clear();
+  on_change_();
+  return stream;
 }
 
-void ListStreams::Publish(const std::string& resource, const std::string& listing) {
-  const grpc::Slice bytes(listing);
+void ListStreams::Publish(const std::string& resource, Response response) {
   const MutexLock lock(mutex_);
-  listings_[resource] = grpc::ByteBuffer(&bytes, 1);
-  for (Stream& stream : streams_) {
-    if (stream.resource == resource) Send(stream);
-  }
+  Resource& known = resources_[resource];
+  known.list = std::make_shared<Response>(std::move(response));
+  for (Stream* stream : known.streams) stream->Send();
 }
 
 void ListStreams::Resend() {
   const MutexLock lock(mutex_);
-  Stream* shortest = nullptr;
-  size_t least = SIZE_MAX;
-  for (Stream& stream : streams_) {
-    const auto listing = listings_.find(stream.resource);
-    if (listing == listings_.end() || listing->second.Length() >= least) continue;
-    shortest = &stream;
-    least = listing->second.Length();
+  const Resource* shortest = nullptr;
+  for (const auto& [name, resource] : resources_) {
+    if (resource.list == nullptr || resource.streams.empty()) continue;
+    if (shortest == nullptr || resource.list->devices_size() < shortest->list->devices_size()) {
+      shortest = &resource;
+    }
   }
-  if (shortest != nullptr) Send(*shortest);
+  if (shortest != nullptr) (*shortest->streams.begin())->Send();
 }
 
 StreamCount ListStreams::Count(const std::string& resource) const {
   const MutexLock lock(mutex_);
-  const auto found = counts_.find(resource);
-  return found == counts_.end() ? StreamCount() : found->second;
-}
-
-void ListStreams::AwaitStream() {
-  if (stopped_) return;
-  Stream& stream = streams_.emplace_back();
-  stream.context.AsyncNotifyWhenDone(&stream.ended);
-  service_.RequestListAndWatch(&stream.context, &stream.request, &stream.writer, queue_.get(),
-                               queue_.get(), &stream.opened);
-}
-
-void ListStreams::OnOpened(Stream& stream, bool ok) {
-  if (!ok) return;  // The server is shutting down.
-  {
-    const MutexLock lock(mutex_);
-    AwaitStream();
-    stream.resource = resource_of_(stream.context);
-    ++counts_[stream.resource].live;
-    ++counts_[stream.resource].ever_opened;
-    Send(stream);
-  }
-  on_change_();
-}
-
-void ListStreams::OnWritten(Stream& stream, bool ok) {
-  const MutexLock lock(mutex_);
-  stream.writing = false;
-  if (ok && stream.outdated) Send(stream);
-  EraseIfOver(stream);
-}
-
-void ListStreams::OnEnded(Stream& stream, bool /*ok*/) {
-  {
-    const MutexLock lock(mutex_);
-    if (stream.resource.empty()) return;  // It never opened.
-    --counts_[std::exchange(stream.resource, "")].live;
-    EraseIfOver(stream);
-  }
-  on_change_();
-}
-
-void ListStreams::Send(Stream& stream) {
-  const auto listing = listings_.find(stream.resource);
-  if (stopped_ || listing == listings_.end()) return;
-  // A stream takes one write at a time, and only the newest list matters.
-  stream.outdated = stream.writing;
-  if (std::exchange(stream.writing, true)) return;
-  stream.writer.Write(listing->second, &stream.written);
-}
-
-void ListStreams::EraseIfOver(const Stream& stream) {
-  if (!stream.resource.empty() || stream.writing) return;
-  streams_.remove_if([&](const Stream& other) { return &other == &stream; });
+  const auto known = resources_.find(resource);
+  if (known == resources_.end()) return {};
+  return {static_cast<int>(known->second.streams.size()), known->second.ever_opened};
 }
 
 }  // namespace accelslice

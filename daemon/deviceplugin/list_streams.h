@@ -1,74 +1,44 @@
-// The ListAndWatch streams of all resources, on one thread. They use gRPC's asynchronous API, the
-// only one that reports a dropped stream without polling. Thread-safe.
+// The ListAndWatch streams of all resources. Thread-safe, and must outlive the gRPC server.
 #pragma once
 
 #include <functional>
-#include <list>
 #include <map>
 #include <memory>
+#include <set>
 #include <string>
-#include <thread>
 
 #include "daemon/base/mutex.h"
 #include "daemon/deviceplugin/plugin_server.h"
-#include "proto/device_plugin.grpc.pb.h"
+#include "grpcpp/support/server_callback.h"
+#include "proto/device_plugin.pb.h"
 
 namespace accelslice {
 
 class ListStreams {
  public:
-  using Service = v1beta1::DevicePlugin::WithRawMethod_ListAndWatch<v1beta1::DevicePlugin::Service>;
-  using ResourceOf = std::function<std::string(const grpc::ServerContext&)>;
+  using Response = v1beta1::ListAndWatchResponse;
 
-  ListStreams(Service& service, std::unique_ptr<grpc::ServerCompletionQueue> queue,
-              ResourceOf resource_of, std::function<void()> on_change);
+  // `on_change` is called when a stream opens or ends.
+  explicit ListStreams(std::function<void()> on_change) : on_change_(std::move(on_change)) {}
 
-  // Call after the server has started.
-  void Start();
-  // Call after the server has shut down.
-  void Stop();
-
-  // `listing` is a serialised v1beta1::ListAndWatchResponse.
-  void Publish(const std::string& resource, const std::string& listing);
+  // The reactor deletes itself when its call is done.
+  grpc::ServerWriteReactor<Response>* Open(const std::string& resource);
+  void Publish(const std::string& resource, Response response);
+  // Repeats the shortest list that has a stream.
   void Resend();
   StreamCount Count(const std::string& resource) const;
 
  private:
-  struct Stream;
-  struct Event {
-    void (ListStreams::*handle)(Stream&, bool ok);
-    Stream* stream;
-  };
-  struct Stream {
-    grpc::ServerContext context;
-    grpc::ByteBuffer request;
-    grpc::ServerAsyncWriter<grpc::ByteBuffer> writer{&context};
-    std::string resource;  // Empty before the stream opens and after it ends.
-    bool writing = false;
-    bool outdated = false;
-    Event opened{&ListStreams::OnOpened, this};
-    Event written{&ListStreams::OnWritten, this};
-    Event ended{&ListStreams::OnEnded, this};
+  class Stream;
+  struct Resource {
+    std::shared_ptr<const Response> list;
+    std::set<Stream*> streams;
+    int ever_opened = 0;
   };
 
-  void AwaitStream() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  void OnOpened(Stream& stream, bool ok);
-  void OnWritten(Stream& stream, bool ok);
-  void OnEnded(Stream& stream, bool ok);
-  void Send(Stream& stream) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  void EraseIfOver(const Stream& stream) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-
-  Service& service_;
-  const std::unique_ptr<grpc::ServerCompletionQueue> queue_;
-  const ResourceOf resource_of_;
   const std::function<void()> on_change_;
-  std::thread thread_;
-
   mutable Mutex mutex_;
-  bool stopped_ ABSL_GUARDED_BY(mutex_) = false;
-  std::map<std::string, StreamCount> counts_ ABSL_GUARDED_BY(mutex_);
-  std::list<Stream> streams_ ABSL_GUARDED_BY(mutex_);
-  std::map<std::string, grpc::ByteBuffer> listings_ ABSL_GUARDED_BY(mutex_);
+  std::map<std::string, Resource> resources_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace accelslice

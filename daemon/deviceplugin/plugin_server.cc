@@ -8,6 +8,7 @@
 #include "grpcpp/server_builder.h"
 #include "grpcpp/server_posix.h"
 #include "hal/status.h"
+#include "proto/device_plugin.grpc.pb.h"
 
 namespace accelslice {
 namespace {
@@ -18,20 +19,15 @@ std::vector<std::string> ToVector(const google::protobuf::RepeatedPtrField<std::
   return {ids.begin(), ids.end()};
 }
 
-// On the wire, listings of one entry each add up to a listing of them all. A message object with
-// every entry would take six times the memory.
-std::string Serialize(const DeviceList& list) {
-  std::string bytes;
-  v1beta1::ListAndWatchResponse listing;
-  for (const DeviceList::Entry& offered : list.entries) {
-    listing.Clear();
-    v1beta1::Device& entry = *listing.add_devices();
-    entry.set_id(offered.id);
-    entry.set_health(offered.healthy ? "Healthy" : "Unhealthy");
-    if (offered.numa_node) entry.mutable_topology()->add_nodes()->set_id(*offered.numa_node);
-    listing.AppendToString(&bytes);
+v1beta1::ListAndWatchResponse ToWire(const DeviceList& list) {
+  v1beta1::ListAndWatchResponse response;
+  for (const DeviceList::Entry& entry : list.entries) {
+    v1beta1::Device& device = *response.add_devices();
+    device.set_id(entry.id);
+    device.set_health(entry.healthy ? "Healthy" : "Unhealthy");
+    if (entry.numa_node) device.mutable_topology()->add_nodes()->set_id(*entry.numa_node);
   }
-  return bytes;
+  return response;
 }
 
 v1beta1::ContainerAllocateResponse ToWire(const Allocation& allocation, const std::string& resource,
@@ -60,22 +56,21 @@ v1beta1::ContainerAllocateResponse ToWire(const Allocation& allocation, const st
 
 }  // namespace
 
-class PluginServer::Service : public ListStreams::Service {
+// The other calls stay synchronous: PreStartContainer blocks, and in gRPC 1.51 a callback can come
+// 100 ms late after a quiet second, which every new pod would pay in Allocate.
+class PluginServer::Service : public v1beta1::DevicePlugin::WithCallbackMethod_ListAndWatch<
+                                  v1beta1::DevicePlugin::Service> {
  public:
   Service(Allocator& allocator, PreStartHandler& pre_start, HostRoot runtime_root,
           std::function<void()> on_streams_changed)
       : allocator_(allocator),
         pre_start_(pre_start),
         runtime_root_(std::move(runtime_root)),
-        streams_(
-            *this, builder_.AddCompletionQueue(),
-            [this](const Context& context) { return ResourceOf(context); },
-            std::move(on_streams_changed)),
-        server_(builder_.AddChannelArgument(GRPC_ARG_ENABLE_CHANNELZ, 0)
+        streams_(std::move(on_streams_changed)),
+        server_(grpc::ServerBuilder()
+                    .AddChannelArgument(GRPC_ARG_ENABLE_CHANNELZ, 0)
                     .RegisterService(this)
-                    .BuildAndStart()) {
-    streams_.Start();
-  }
+                    .BuildAndStart()) {}
 
   void Serve(FileDescriptor connection, const std::string& resource) {
     {
@@ -86,10 +81,7 @@ class PluginServer::Service : public ListStreams::Service {
     grpc::AddInsecureChannelFromFd(server_.get(), connection.Release());
   }
 
-  void Stop() {
-    server_->Shutdown(std::chrono::system_clock::now());
-    streams_.Stop();
-  }
+  void Stop() { server_->Shutdown(std::chrono::system_clock::now()); }
 
   ListStreams& streams() { return streams_; }
   const CallStats& calls() const { return calls_; }
@@ -99,6 +91,11 @@ class PluginServer::Service : public ListStreams::Service {
     reply->set_pre_start_required(true);
     reply->set_get_preferred_allocation_available(allocator_.NamesDevices(ResourceOf(*context)));
     return grpc::Status::OK;
+  }
+
+  grpc::ServerWriteReactor<v1beta1::ListAndWatchResponse>* ListAndWatch(
+      grpc::CallbackServerContext* context, const v1beta1::Empty* /*request*/) override {
+    return streams_.Open(ResourceOf(*context));
   }
 
   grpc::Status GetPreferredAllocation(Context* context,
@@ -149,7 +146,7 @@ class PluginServer::Service : public ListStreams::Service {
     return {static_cast<grpc::StatusCode>(status.code()), std::string(status.message())};
   }
 
-  std::string ResourceOf(const Context& context) const {
+  std::string ResourceOf(const grpc::ServerContextBase& context) const {
     const std::string peer = context.peer();
     const MutexLock lock(mutex_);
     const auto found = resources_.find(peer);
@@ -164,7 +161,6 @@ class PluginServer::Service : public ListStreams::Service {
   mutable Mutex mutex_;
   std::map<std::string, std::string> resources_ ABSL_GUARDED_BY(mutex_);  // By peer.
 
-  grpc::ServerBuilder builder_;
   ListStreams streams_;
   const std::unique_ptr<grpc::Server> server_;
 };
@@ -181,7 +177,7 @@ void PluginServer::Serve(FileDescriptor connection, const std::string& resource)
 }
 
 void PluginServer::Publish(const std::string& resource, const DeviceList& list) {
-  service_->streams().Publish(resource, Serialize(list));
+  service_->streams().Publish(resource, ToWire(list));
 }
 
 void PluginServer::Resend() { service_->streams().Resend(); }

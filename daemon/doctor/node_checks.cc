@@ -7,7 +7,6 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "absl/strings/str_split.h"
 #include "daemon/base/unix_socket.h"
 #include "daemon/doctor/checks.h"
 #include "daemon/kubelet/pod_cgroups.h"
@@ -62,14 +61,6 @@ void AddInheritedPods(const Checkpoint& checkpoint, const Snapshot& snapshot, Fi
   }
 }
 
-bool NamesAnUnservedCard(absl::string_view problem, const BackendDevices& scanned) {
-  const std::vector<absl::string_view> words = absl::StrSplit(problem, ' ');
-  return std::ranges::any_of(words, [&](absl::string_view word) {
-    const absl::StatusOr<PciAddress> card = PciAddress::Parse(word);
-    return card.ok() && std::ranges::count(scanned.devices, *card, &Device::pci_address) == 0;
-  });
-}
-
 }  // namespace
 
 Findings CheckDrivers(const Snapshot& snapshot) {
@@ -87,13 +78,13 @@ Findings CheckDrivers(const Snapshot& snapshot) {
            StrCat("Look for ", device.pci_address.ToString(),
                   " in the kernel's log, and check the vendor's driver and library.")});
     }
-    for (const std::string& problem : scanned->problems) {
-      if (healthy > 0 && !NamesAnUnservedCard(problem, *scanned)) {
-        findings.push_back({"drivers", kWarning, problem,
+    for (const Problem& problem : scanned->problems) {
+      if (healthy > 0 && !problem.unserved_card) {
+        findings.push_back({"drivers", kWarning, problem.text,
                             "See the vendor's page in the manual. Healthy devices are served."});
         continue;
       }
-      findings.push_back({"drivers", kFailure, problem,
+      findings.push_back({"drivers", kFailure, problem.text,
                           StrCat("Install or repair the vendor's driver and library, or set "
                                  "backends.",
                                  backend, ".enabled to false.")});

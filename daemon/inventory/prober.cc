@@ -5,6 +5,7 @@
 #include "daemon/base/log.h"
 #include "hal/alias.h"
 #include "hal/status.h"
+#include "hal/utf8.h"
 
 namespace accelslice {
 namespace {
@@ -24,8 +25,8 @@ void LogChanges(const BackendDevices& before, const BackendDevices& after) {
           device.health.reason);
     }
   }
-  for (const std::string& problem : after.problems) {
-    if (std::ranges::count(before.problems, problem) == 0) Log(LogLevel::kWarning, problem);
+  for (const Problem& problem : after.problems) {
+    if (std::ranges::count(before.problems, problem) == 0) Log(LogLevel::kWarning, problem.text);
   }
 }
 
@@ -98,6 +99,7 @@ absl::StatusOr<const Device*> Prober::Present(const DeviceId& id) {
 
 void Prober::Scan() {
   scan_ = driver_ != nullptr ? driver_->Scan() : ScanResult();
+  if (scan_.ok()) MakeValidUtf8(*scan_);
   answering_ = scan_.ok();
   auto scanned =
       std::make_shared<BackendDevices>(BackendDevices{backend_.name, backend_.planner.get()});
@@ -106,10 +108,11 @@ void Prober::Scan() {
     history_.Saw(scan_->devices, SteadyClock::now(), 2 * config_.probe_interval);
     scanned->problems = scan_->problems;
   } else {
-    history_.LostSight(scan_.status());
-    scanned->problems.emplace_back(scan_.status().message());
+    const absl::Status cause(scan_.status().code(), ValidUtf8(scan_.status().message()));
+    history_.LostSight(cause);
+    scanned->problems.emplace_back(cause.message());
   }
-  for (std::string& problem : scanned->problems) problem.insert(0, backend_.name + ": ");
+  for (Problem& problem : scanned->problems) problem.text.insert(0, backend_.name + ": ");
   scanned->devices = history_.devices();
   for (Device& device : scanned->devices) {
     if (device.unsliceable.empty() && (device.nominal_gib <= 0 || device.memory <= Mebibytes())) {

@@ -9,6 +9,7 @@
 #include "daemon/base/alarm.h"
 #include "daemon/inventory/worker_link.h"
 #include "hal/status.h"
+#include "hal/utf8.h"
 #include "proto/hal_codec.h"
 #include "proto/worker.pb.h"
 
@@ -16,9 +17,15 @@ namespace accelslice {
 namespace {
 
 absl::Status Scan(Driver& driver, wire::Answer& answer) {
-  ASSIGN_OR_RETURN(const ScanResult scan, driver.Scan());
+  ASSIGN_OR_RETURN(ScanResult scan, driver.Scan());
+  MakeValidUtf8(scan);
   for (const Device& device : scan.devices) *answer.add_devices() = ToWire(device);
-  for (const std::string& problem : scan.problems) answer.add_problems(ValidText(problem));
+  for (const Problem& problem : scan.problems) {
+    wire::Problem& message = *answer.add_problems();
+    message.set_text(problem.text);
+    if (problem.unserved_card) message.set_unserved_card(problem.unserved_card->ToString());
+  }
+  for (const DeviceId& id : scan.unconfigured) answer.add_unconfigured(id.str());
   return absl::OkStatus();
 }
 
@@ -30,8 +37,8 @@ absl::Status Perform(Driver& driver, const wire::Call& call, wire::Answer& answe
   }
   ASSIGN_OR_RETURN(const Device device, FromWire(call.device()));
   const Slice slice = FromWire(call.slice());
-  return call.method() == wire::Call::CARVE ? driver.CreatePartition(device, slice)
-                                            : driver.DestroyPartition(device, slice);
+  return call.method() == wire::Call::CREATE_PARTITION ? driver.CreatePartition(device, slice)
+                                                       : driver.DestroyPartition(device, slice);
 }
 
 // A call that hangs now must not change the hardware later, behind the next daemon's back.
@@ -60,7 +67,7 @@ absl::Status RunWorker(const Backend& backend, const HostRoot& root) {
     wire::Answer answer;
     const absl::Status status = Perform(*driver, call, answer);
     answer.set_code(static_cast<int>(status.code()));
-    answer.set_error(ValidText(status.message()));
+    answer.set_error(ValidUtf8(status.message()));
     RETURN_IF_ERROR(SendMessage(kWorkerSocket, answer, kNever));
   }
 }

@@ -54,7 +54,13 @@ absl::StatusOr<ScanResult> WorkerDriver::Scan() {
   // A new process also gives a library that failed to load or to initialise a clean start.
   if (!answer.ok()) return failure_.ok() ? Retire(answer.status()) : answer.status();
 
-  ScanResult scan = {.problems = {answer->problems().begin(), answer->problems().end()}};
+  ScanResult scan;
+  for (const std::string& id : answer->unconfigured()) scan.unconfigured.emplace(id);
+  for (const wire::Problem& message : answer->problems()) {
+    Problem& problem = scan.problems.emplace_back(message.text());
+    if (const auto card = PciAddress::Parse(message.unserved_card()); card.ok())
+      problem.unserved_card = *card;
+  }
   for (const wire::Device& message : answer->devices()) {
     ASSIGN_OR_RETURN(scan.devices.emplace_back(), FromWire(message));
   }
@@ -63,11 +69,13 @@ absl::StatusOr<ScanResult> WorkerDriver::Scan() {
 }
 
 absl::Status WorkerDriver::CreatePartition(const Device& device, const Slice& slice) {
-  return Exchange(ChangeCall(wire::Call::CARVE, device, slice), deadlines_.change).status();
+  return Exchange(ChangeCall(wire::Call::CREATE_PARTITION, device, slice), deadlines_.change)
+      .status();
 }
 
 absl::Status WorkerDriver::DestroyPartition(const Device& device, const Slice& slice) {
-  return Exchange(ChangeCall(wire::Call::RELEASE, device, slice), deadlines_.change).status();
+  return Exchange(ChangeCall(wire::Call::DESTROY_PARTITION, device, slice), deadlines_.change)
+      .status();
 }
 
 void WorkerDriver::Interrupt() {

@@ -1,13 +1,15 @@
 // The few calls that the daemon makes to the Kubernetes API, all about its own node and that node's
 // pods. Thread-safe.
 //
-// HTTP 404 is kNotFound, 409 kAborted, 429 kResourceExhausted, 401 and 403 kPermissionDenied, 500
-// kInternal, and an API server that is away kUnavailable.
+// HTTP 404 is kNotFound, 409 kAborted, 410 kFailedPrecondition, 429 kResourceExhausted, 401 and 403
+// kPermissionDenied, 500 kInternal, and an API server that is away kUnavailable.
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <optional>
+#include <stop_token>
 #include <string>
 #include <vector>
 
@@ -36,6 +38,7 @@ struct PodObject {
   };
 
   ObjectReference pod;
+  std::string resource_version;
   std::string node;
   Annotations annotations;
   std::vector<Container> containers;  // Init containers and sidecars first, in the spec's order.
@@ -46,9 +49,43 @@ struct PodObject {
   bool deleting = false;
 };
 
+template <typename Object>
+struct ObjectList {
+  std::map<std::string, Object> items;  // By UID.
+  std::string resource_version;
+};
+
+template <typename Object>
+struct WatchEvent {
+  // kOpened comes first, once the server has accepted the watch, and carries nothing.
+  enum class Type { kOpened, kChanged, kDeleted, kBookmark };
+
+  Type type = Type::kOpened;
+  std::string uid;
+  Object object;  // A bookmark's has only its resource version.
+};
+
+// Objects of one kind.
+template <typename Object>
+class ListWatch {
+ public:
+  using OnEvent = std::function<void(WatchEvent<Object>)>;
+
+  virtual ~ListWatch() = default;
+  virtual absl::StatusOr<ObjectList<Object>> List() = 0;
+  // Reports the changes after `resource_version`, and returns OK when the server ends the watch, as
+  // it does after some minutes.
+  virtual absl::Status Watch(const std::string& resource_version, const OnEvent& on_event,
+                             std::stop_token stop) = 0;
+};
+
 class Api {
  public:
   virtual ~Api() = default;
+
+  // The node alone, and the pods that are bound to it.
+  virtual ListWatch<NodeObject>& nodes() = 0;
+  virtual ListWatch<PodObject>& pods() = 0;
 
   virtual absl::StatusOr<NodeObject> GetNode() = 0;
   // With a resource version, it is kAborted if the node has changed since.
@@ -56,32 +93,16 @@ class Api {
                                  const std::string& resource_version) = 0;
   virtual absl::Status PatchAllocatable(const std::map<std::string, int>& amounts) = 0;
 
-  // The pods that are bound to the node.
-  virtual absl::StatusOr<std::vector<PodObject>> ListPods() = 0;
   // By namespace and name, wherever it is bound.
   virtual absl::StatusOr<PodObject> GetPod(const std::string& name_space,
                                            const std::string& name) = 0;
 
   // These never touch a later pod of the same name.
   virtual absl::Status PatchPod(const ObjectReference& pod, const AnnotationPatch& patch) = 0;
-  virtual absl::Status Evict(const ObjectReference& pod) = 0;
+  // kAborted if the pod has changed since it was read.
+  virtual absl::Status Evict(const PodObject& pod) = 0;
   virtual absl::Status RecordWarning(const ObjectReference& pod, const std::string& reason,
                                      const std::string& message) = 0;
 };
-
-// The node's pod with this UID. Its name, where known, saves listing them all.
-inline absl::StatusOr<PodObject> FindPod(Api& api, const ObjectReference& pod) {
-  if (!pod.name.empty()) {
-    absl::StatusOr<PodObject> named = api.GetPod(pod.name_space, pod.name);
-    if (!named.ok() || named->pod.uid == pod.uid) return named;
-  } else {
-    absl::StatusOr<std::vector<PodObject>> pods = api.ListPods();
-    if (!pods.ok()) return pods.status();
-    for (PodObject& listed : *pods) {
-      if (listed.pod.uid == pod.uid) return std::move(listed);
-    }
-  }
-  return absl::NotFoundError("the API server has no pod with UID " + pod.uid);
-}
 
 }  // namespace accelslice

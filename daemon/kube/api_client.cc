@@ -1,12 +1,10 @@
 #include "daemon/kube/api_client.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/numbers.h"
-#include "absl/strings/strip.h"
 #include "absl/time/clock.h"
+#include "daemon/kube/object_json.h"
 #include "daemon/kube/transport.h"
 #include "hal/host_root.h"
 #include "hal/status.h"
@@ -16,7 +14,6 @@ namespace accelslice {
 namespace {
 
 using nlohmann::json;
-using Kind = PodObject::Container::Kind;
 
 // Names go into paths, and some come from annotations.
 absl::Status CheckName(const std::string& name) {
@@ -33,70 +30,83 @@ absl::StatusOr<std::string> PodPath(const std::string& name_space, const std::st
   return absl::StrCat("/api/v1/namespaces/", name_space, "/pods/", name);
 }
 
-// The API server rewrites 16000 as "16k".
-std::optional<int64_t> WholeQuantity(absl::string_view text) {
-  constexpr std::pair<const char*, double> kSuffixes[] = {
-      {"k", 1e3},     {"M", 1e6},     {"G", 1e9},     {"T", 1e12}, {"Ki", 0x1p10},
-      {"Mi", 0x1p20}, {"Gi", 0x1p30}, {"Ti", 0x1p40}, {"", 1}};
-  for (const auto& [suffix, factor] : kSuffixes) {
-    double number = 0;
-    if (!absl::ConsumeSuffix(&text, suffix)) continue;
-    if (!absl::SimpleAtod(text, &number) || number < 0 || number != std::floor(number)) break;
-    return static_cast<int64_t>(std::min(number * factor, 0x1p53));
+template <typename Read>
+absl::StatusOr<std::invoke_result_t<Read, json&>> Parse(const std::string& text,
+                                                        const std::string& path, Read read) {
+  try {
+    json object = json::parse(text);
+    return read(object);
+  } catch (const json::exception& error) {
+    return absl::DataLossError(
+        absl::StrCat("the API server's answer to ", path, " is garbled: ", Excerpt(error.what())));
   }
-  return std::nullopt;
 }
 
-// The functions from here to the class throw json::exception. They take a mutable object so that a
-// missing key reads as null.
-
-std::string Text(const json& value) { return value.is_null() ? "" : value.get<std::string>(); }
-
-Annotations AnnotationsOf(json& object) {
-  return object["metadata"].value("annotations", Annotations());
+template <typename Read>
+absl::StatusOr<std::invoke_result_t<Read, json&>> Get(Transport& transport, const std::string& path,
+                                                      Read read) {
+  ASSIGN_OR_RETURN(const std::string body, transport.Send({.path = path}));
+  return Parse(body, path, read);
 }
 
-PodObject::Container ReadContainer(json& object, Kind kind) {
-  PodObject::Container container = {Text(object["name"]), kind};
-  for (const char* section : {"limits", "requests"}) {
-    for (const auto& [resource, quantity] : object["resources"][section].items()) {
-      if (const auto count = WholeQuantity(Text(quantity)))
-        container.limits.emplace(resource, *count);
+template <typename Object>
+class Collection : public ListWatch<Object> {
+ public:
+  // `path` has a query, which selects the objects.
+  Collection(Transport& transport, std::string path, Object (*read)(json&))
+      : transport_(transport), path_(std::move(path)), read_(read) {}
+
+  absl::StatusOr<ObjectList<Object>> List() override {
+    return Get(transport_, path_, [this](json& reply) {
+      ObjectList<Object> list = {.resource_version = reply.at("metadata").at("resourceVersion")};
+      for (json& item : reply["items"]) list.items[item.at("metadata").at("uid")] = read_(item);
+      return list;
+    });
+  }
+
+  absl::Status Watch(const std::string& resource_version,
+                     const typename ListWatch<Object>::OnEvent& on_event,
+                     std::stop_token stop) override {
+    const Duration length = Jittered(std::chrono::minutes(8));
+    absl::Status failure;
+    const auto on_line = [&](const std::string& line) {
+      const auto read = Parse(line, path_, [&](json& event) {
+        if (event.at("type") == "ERROR") {
+          failure = ApiError(event.at("object").at("code"), event["object"].value("message", ""));
+        } else {
+          on_event(ReadEvent(event.at("type"), event.at("object")));
+        }
+        return failure.ok();
+      });
+      failure.Update(read.status());
+      return failure.ok();
+    };
+    const absl::StatusOr<std::string> ended = transport_.Send(
+        {.path = absl::StrCat(path_, "&watch=true&allowWatchBookmarks=true&resourceVersion=",
+                              UrlEscape(resource_version),
+                              "&timeoutSeconds=", length / std::chrono::seconds(1)),
+         .timeout = length + std::chrono::seconds(30),
+         .stop = std::move(stop),
+         .on_open = [&] { on_event({}); },
+         .on_line = on_line});
+    return ended.ok() ? failure : ended.status();
+  }
+
+ private:
+  WatchEvent<Object> ReadEvent(const std::string& type, json& object) const {
+    using Type = typename WatchEvent<Object>::Type;
+    if (type == "BOOKMARK") {
+      return {
+          Type::kBookmark, "", {.resource_version = object.at("metadata").at("resourceVersion")}};
     }
+    return {type == "DELETED" ? Type::kDeleted : Type::kChanged, object.at("metadata").at("uid"),
+            read_(object)};
   }
-  return container;
-}
 
-PodObject ReadPod(json& object) {
-  json& metadata = object["metadata"];
-  const std::string phase = Text(object["status"]["phase"]);
-  PodObject pod = {.pod = {metadata.at("uid"), metadata.at("namespace"), metadata.at("name")},
-                   .node = Text(object["spec"]["nodeName"]),
-                   .annotations = AnnotationsOf(object),
-                   .pending = phase == "Pending",
-                   .finished = phase == "Succeeded" || phase == "Failed",
-                   .deleting = !metadata["deletionTimestamp"].is_null()};
-  for (json& owner : metadata["ownerReferences"]) {
-    pod.has_controller |= owner["controller"] == true && owner["kind"] != "Node";
-  }
-  for (json& init : object["spec"]["initContainers"]) {
-    pod.containers.push_back(
-        ReadContainer(init, init["restartPolicy"] == "Always" ? Kind::kSidecar : Kind::kInit));
-  }
-  for (json& app : object["spec"]["containers"])
-    pod.containers.push_back(ReadContainer(app, Kind::kApp));
-  return pod;
-}
-
-std::vector<PodObject> ReadPods(json& list) {
-  std::vector<PodObject> pods;
-  for (json& item : list["items"]) pods.push_back(ReadPod(item));
-  return pods;
-}
-
-NodeObject ReadNode(json& object) {
-  return {Text(object["metadata"]["resourceVersion"]), AnnotationsOf(object)};
-}
+  Transport& transport_;
+  const std::string path_;
+  Object (*const read_)(json&);
+};
 
 json MergePatch(const AnnotationPatch& patch) {
   json annotations = json::object();
@@ -106,10 +116,13 @@ json MergePatch(const AnnotationPatch& patch) {
 
 class ApiClient : public Api {
  public:
-  ApiClient(Credentials credentials, std::string node_name)
-      : transport_(std::move(credentials)), node_name_(std::move(node_name)) {}
+  ApiClient(Credentials credentials, std::string node_name, Clock& clock)
+      : transport_(std::move(credentials), clock), node_name_(std::move(node_name)) {}
 
-  absl::StatusOr<NodeObject> GetNode() override { return Get(NodePath(), ReadNode); }
+  ListWatch<NodeObject>& nodes() override { return nodes_; }
+  ListWatch<PodObject>& pods() override { return pods_; }
+
+  absl::StatusOr<NodeObject> GetNode() override { return Get(transport_, NodePath(), ReadNode); }
 
   absl::Status PatchNode(const AnnotationPatch& patch,
                          const std::string& resource_version) override {
@@ -126,14 +139,10 @@ class ApiClient : public Api {
     return Write("PATCH", NodePath() + "/status", body);
   }
 
-  absl::StatusOr<std::vector<PodObject>> ListPods() override {
-    return Get("/api/v1/pods?fieldSelector=spec.nodeName%3D" + node_name_, ReadPods);
-  }
-
   absl::StatusOr<PodObject> GetPod(const std::string& name_space,
                                    const std::string& name) override {
     ASSIGN_OR_RETURN(const std::string path, PodPath(name_space, name));
-    return Get(path, ReadPod);
+    return Get(transport_, path, ReadPod);
   }
 
   absl::Status PatchPod(const ObjectReference& pod, const AnnotationPatch& patch) override {
@@ -143,13 +152,15 @@ class ApiClient : public Api {
     return Write("PATCH", path, body);
   }
 
-  absl::Status Evict(const ObjectReference& pod) override {
+  absl::Status Evict(const PodObject& object) override {
+    const ObjectReference& pod = object.pod;
     ASSIGN_OR_RETURN(const std::string path, PodPath(pod.name_space, pod.name));
+    const json preconditions = {{"uid", pod.uid}, {"resourceVersion", object.resource_version}};
     return Write("POST", path + "/eviction",
                  {{"apiVersion", "policy/v1"},
                   {"kind", "Eviction"},
                   {"metadata", {{"namespace", pod.name_space}, {"name", pod.name}}},
-                  {"deleteOptions", {{"preconditions", {{"uid", pod.uid}}}}}});
+                  {"deleteOptions", {{"preconditions", preconditions}}}});
   }
 
   absl::Status RecordWarning(const ObjectReference& pod, const std::string& reason,
@@ -176,35 +187,28 @@ class ApiClient : public Api {
  private:
   std::string NodePath() const { return "/api/v1/nodes/" + node_name_; }
 
-  template <typename T>
-  absl::StatusOr<T> Get(const std::string& path, T (*read)(json&)) {
-    ASSIGN_OR_RETURN(const std::string body, transport_.Send("GET", path));
-    try {
-      json object = json::parse(body);
-      return read(object);
-    } catch (const json::exception& error) {
-      return absl::DataLossError(absl::StrCat("the API server's answer to ", path,
-                                              " is garbled: ", Excerpt(error.what())));
-    }
-  }
-
   absl::Status Write(const std::string& method, const std::string& path, const json& body) {
-    return transport_.Send(method, path, body.dump(-1, ' ', false, json::error_handler_t::replace))
+    return transport_
+        .Send({method, path, {}, body.dump(-1, ' ', false, json::error_handler_t::replace)})
         .status();
   }
 
   Transport transport_;
   const std::string node_name_;
+  Collection<NodeObject> nodes_{
+      transport_, "/api/v1/nodes?fieldSelector=metadata.name%3D" + node_name_, ReadNode};
+  Collection<PodObject> pods_{transport_,
+                              "/api/v1/pods?fieldSelector=spec.nodeName%3D" + node_name_, ReadPod};
 };
 
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Api>> ConnectApi(const std::string& kubeconfig,
-                                                std::string node_name) {
+                                                std::string node_name, Clock& clock) {
   ASSIGN_OR_RETURN(Credentials credentials,
                    kubeconfig.empty() ? InClusterCredentials() : KubeconfigCredentials(kubeconfig));
   RETURN_IF_ERROR(Annotate(CheckName(node_name), "set --node-name or NODE_NAME"));
-  return std::make_unique<ApiClient>(std::move(credentials), std::move(node_name));
+  return std::make_unique<ApiClient>(std::move(credentials), std::move(node_name), clock);
 }
 
 }  // namespace accelslice

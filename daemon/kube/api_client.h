@@ -5,6 +5,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "daemon/base/clock.h"
 #include "daemon/kube/api.h"
 
 namespace accelslice {
@@ -12,6 +13,6 @@ namespace accelslice {
 // Reads the credentials and makes no call. An empty `kubeconfig` means the pod's service account,
 // and is kNotFound outside a pod.
 absl::StatusOr<std::unique_ptr<Api>> ConnectApi(const std::string& kubeconfig,
-                                                std::string node_name);
+                                                std::string node_name, Clock& clock);
 
 }  // namespace accelslice

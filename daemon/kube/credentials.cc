@@ -10,6 +10,7 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"
+#include "hal/files.h"
 #include "hal/host_root.h"
 #include "hal/status.h"
 #include "yaml-cpp/yaml.h"
@@ -20,6 +21,14 @@ namespace {
 std::string Text(const YAML::Node& map, const std::string& key) {
   const YAML::Node value = map[key];
   return value && !value.IsNull() ? value.as<std::string>() : "";
+}
+
+// The error leaves the address out, since it may hold a password.
+absl::StatusOr<std::string> ProxyUrl(std::string url) {
+  // Kubernetes' client lets a SOCKS proxy resolve the server's name, which libcurl calls socks5h.
+  if (url.starts_with("socks5://")) return url.insert(url.find(':'), "h");
+  if (url.empty() || url.starts_with("http://") || url.starts_with("https://")) return url;
+  return absl::InvalidArgumentError("proxy-url is not an http://, https:// or socks5:// address");
 }
 
 // Reads one kubeconfig. Its methods throw YAML::Exception.
@@ -42,18 +51,17 @@ class Kubeconfig {
           "credential plugins are not run; give a token or a client certificate");
     }
     RETURN_IF_ERROR(SetServer(Text(cluster, "server")));
-    ASSIGN_OR_RETURN(credentials_.ca_file, FileOf(cluster, "certificate-authority"));
-    ASSIGN_OR_RETURN(credentials_.certificate_file, FileOf(user, "client-certificate"));
-    ASSIGN_OR_RETURN(credentials_.key_file, FileOf(user, "client-key"));
-    if (credentials_.certificate_file.empty() != credentials_.key_file.empty()) {
+    HttpTarget& target = credentials_.target;
+    target.tls_server_name = Text(cluster, "tls-server-name");
+    ASSIGN_OR_RETURN(target.proxy_url, ProxyUrl(Text(cluster, "proxy-url")));
+    ASSIGN_OR_RETURN(target.authority, PemOf(cluster, "certificate-authority"));
+    ASSIGN_OR_RETURN(target.certificate, PemOf(user, "client-certificate"));
+    ASSIGN_OR_RETURN(target.key, PemOf(user, "client-key"));
+    if (target.certificate.empty() != target.key.empty()) {
       return absl::InvalidArgumentError("give both client-certificate and client-key, or neither");
     }
-    // As in Kubernetes' own client, the file wins, since it can be rotated.
-    ASSIGN_OR_RETURN(credentials_.token_file, FileOf(user, "tokenFile"));
-    if (const std::string token = Text(user, "token");
-        credentials_.token_file.empty() && !token.empty()) {
-      ASSIGN_OR_RETURN(credentials_.token_file, KeepInMemory(token));
-    }
+    credentials_.token = Text(user, "token");
+    credentials_.token_file = FileOf(user, "tokenFile");
     return std::move(credentials_);
   }
 
@@ -69,34 +77,34 @@ class Kubeconfig {
     const size_t path = std::min(url.find('/', url.find("//") + 2), url.size());
     credentials_.path_prefix = std::string(absl::StripSuffix(url.substr(path), "/"));
     absl::string_view address(url.data(), path);
-    credentials_.tls = absl::ConsumePrefix(&address, "https://");
+    credentials_.target.tls = absl::ConsumePrefix(&address, "https://");
     const bool has_port = address.find(':', address.rfind(']') + 1) != address.npos;
     const absl::StatusOr<TcpEndpoint> server = TcpEndpoint::Parse(
         absl::StrCat(absl::StripPrefix(address, "http://"), has_port ? "" : ":443"));
     // Plain HTTP is for `kubectl proxy`.
     const bool proxied = server.ok() && url.starts_with("http://") && server->host == "127.0.0.1";
-    if (!server.ok() || server->host.empty() || !(credentials_.tls || (proxied && has_port))) {
+    if (!server.ok() || server->host.empty() ||
+        !(credentials_.target.tls || (proxied && has_port))) {
       return absl::InvalidArgumentError(
           absl::StrCat("server ", Excerpt(url), " is not an https:// address"));
     }
-    credentials_.server = *server;
+    credentials_.target.server = *server;
     return absl::OkStatus();
   }
 
-  // The file that `key` names, or one that holds "<key>-data".
-  absl::StatusOr<std::string> FileOf(const YAML::Node& map, const std::string& key) {
-    if (const std::string base64 = Text(map, key + "-data"); !base64.empty()) {
-      std::string content;
-      if (absl::Base64Unescape(base64, &content)) return KeepInMemory(content);
-      return absl::InvalidArgumentError(key + "-data is not base64");
-    }
+  std::string FileOf(const YAML::Node& map, const std::string& key) const {
     const std::string name = Text(map, key);
     return name.empty() ? name : (directory_ / name).string();
   }
 
-  absl::StatusOr<std::string> KeepInMemory(const std::string& content) {
-    ASSIGN_OR_RETURN(MemoryFile file, MemoryFile::Make("credential", content));
-    return credentials_.memory_files.emplace_back(std::move(file)).path();
+  // What "<key>-data" holds, or else the file that `key` names.
+  absl::StatusOr<Pem> PemOf(const YAML::Node& map, const std::string& key) const {
+    Pem pem;
+    if (!absl::Base64Unescape(Text(map, key + "-data"), &pem.data)) {
+      return absl::InvalidArgumentError(key + "-data is not base64");
+    }
+    if (pem.data.empty()) pem.file = FileOf(map, key);
+    return pem;
   }
 
   const std::filesystem::path directory_;
@@ -110,12 +118,13 @@ absl::StatusOr<Credentials> InClusterCredentials() {
   const std::string directory = "/var/run/secrets/kubernetes.io/serviceaccount";
   const char* host = std::getenv("KUBERNETES_SERVICE_HOST");
   const char* port = std::getenv("KUBERNETES_SERVICE_PORT");
-  Credentials credentials = {.ca_file = directory + "/ca.crt", .token_file = directory + "/token"};
+  Credentials credentials = {.target = {.tls = true, .authority = {directory + "/ca.crt"}},
+                             .token_file = directory + "/token"};
   if (host == nullptr || port == nullptr || access(credentials.token_file.c_str(), R_OK) != 0) {
     return absl::NotFoundError("there is no service account; run in a pod, or give --kubeconfig");
   }
-  credentials.server.host = host;
-  if (!absl::SimpleAtoi(port, &credentials.server.port)) {
+  credentials.target.server.host = host;
+  if (!absl::SimpleAtoi(port, &credentials.target.server.port)) {
     return absl::InvalidArgumentError("KUBERNETES_SERVICE_PORT is not a number: " + Excerpt(port));
   }
   return credentials;

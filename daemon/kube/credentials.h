@@ -2,25 +2,19 @@
 #pragma once
 
 #include <string>
-#include <vector>
 
 #include "absl/status/statusor.h"
-#include "daemon/base/memory_file.h"
-#include "daemon/base/tcp_endpoint.h"
+#include "daemon/base/http_client.h"
 
 namespace accelslice {
 
-// Files are named and not read, so that a rotated token or certificate is picked up. Those that do
-// not apply are empty.
+// Those that do not apply are empty.
 struct Credentials {
-  TcpEndpoint server;
-  bool tls = true;
-  std::string path_prefix;  // For a server behind a proxy.
-  std::string ca_file;      // Empty for the system's authorities.
+  HttpTarget target;
+  std::string path_prefix;  // For a server behind a reverse proxy.
+  std::string token;
+  // Read for each call, so that it can be rotated. As in Kubernetes' own client, it wins.
   std::string token_file;
-  std::string certificate_file;
-  std::string key_file;
-  std::vector<MemoryFile> memory_files;  // A kubeconfig's inline data.
 };
 
 // kNotFound outside a pod, or in one without a service account's token.

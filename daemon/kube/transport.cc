@@ -1,11 +1,10 @@
 #include "daemon/kube/transport.h"
 
 #include <algorithm>
-#include <thread>
+#include <random>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/numbers.h"
-#include "daemon/http/send.h"
+#include "hal/files.h"
 #include "hal/status.h"
 #include "nlohmann/json.hpp"
 
@@ -14,6 +13,8 @@ namespace {
 
 constexpr auto kShortestBackoff = std::chrono::milliseconds(100);
 constexpr auto kLongestBackoff = std::chrono::seconds(5);
+constexpr auto kShortThrottle = std::chrono::seconds(3);
+constexpr std::chrono::seconds kLongestRetryAfter(300);
 constexpr int kTooManyRequests = 429;
 
 absl::StatusCode CodeOf(int http_status) {
@@ -25,6 +26,8 @@ absl::StatusCode CodeOf(int http_status) {
       return absl::StatusCode::kNotFound;
     case 409:
       return absl::StatusCode::kAborted;
+    case 410:
+      return absl::StatusCode::kFailedPrecondition;
     case kTooManyRequests:
       return absl::StatusCode::kResourceExhausted;
     case 500:  // One object's fault, as when its webhook fails. Other calls must not back off.
@@ -35,78 +38,92 @@ absl::StatusCode CodeOf(int http_status) {
   }
 }
 
-absl::Status StatusOf(const HttpReply& reply) {
-  if (reply.code / 100 == 2) return absl::OkStatus();
-  nlohmann::json status = nlohmann::json::parse(reply.body, nullptr, /*allow_exceptions=*/false);
-  const bool explained = status.is_object() && status["message"].is_string();
-  return {CodeOf(reply.code),
-          absl::StrCat("the API server answered ", reply.code, explained ? ": " : "",
-                       explained ? status["message"].get<std::string>().substr(0, 500) : "")};
-}
+// What the server says of a failure.
+struct Failure {
+  absl::Status status;
+  // A disruption budget answers one eviction with 429, which says nothing of the server's load.
+  bool by_budget = false;
+};
 
-absl::StatusOr<HttpCall> CallTo(const Credentials& credentials) {
-  HttpCall call = {.channel = credentials.tls ? HttpCall::Channel::kTls : HttpCall::Channel::kTcp,
-                   .host = credentials.server.host,
-                   .port = credentials.server.port,
-                   .ca_file = credentials.ca_file,
-                   .certificate_file = credentials.certificate_file,
-                   .key_file = credentials.key_file,
-                   .headers = {{"Accept", "application/json"}, {"User-Agent", "accelslice"}}};
-  if (!credentials.token_file.empty()) {
-    ASSIGN_OR_RETURN(const std::string token, ReadFile(credentials.token_file, size_t{64} << 10));
-    call.headers["Authorization"] = absl::StrCat("Bearer ", absl::StripAsciiWhitespace(token));
+Failure FailureOf(const HttpResponse& response) {
+  if (response.code / 100 == 2) return {};
+  try {
+    nlohmann::json body = nlohmann::json::parse(response.body);
+    return {ApiError(response.code, body.at("message")),
+            body["details"]["causes"][0]["reason"] == "DisruptionBudget"};
+  } catch (const nlohmann::json::exception&) {
+    return {ApiError(response.code, "")};
   }
-  return call;
-}
-
-absl::StatusOr<HttpReply> Exchange(const Credentials& credentials, const std::string& method,
-                                   const std::string& path, const std::string& body) {
-  ASSIGN_OR_RETURN(HttpCall call, CallTo(credentials));
-  call.method = method;
-  call.path = credentials.path_prefix + path;
-  call.body = body;
-  if (!body.empty()) {
-    call.headers["Content-Type"] =
-        method == "PATCH" ? "application/merge-patch+json" : "application/json";
-  }
-  return Annotate(SendHttp(call),
-                  "no answer from the API server at " + credentials.server.ToString());
 }
 
 }  // namespace
 
-absl::StatusOr<std::string> Transport::Send(const std::string& method, const std::string& path,
-                                            const std::string& body) {
-  RETURN_IF_ERROR(CheckBackoff());
-  absl::StatusOr<HttpReply> reply = Exchange(credentials_, method, path, body);
-  if (reply.ok() && reply->code == kTooManyRequests) {
-    int seconds = 0;
-    if (!absl::SimpleAtoi(reply->retry_after, &seconds)) seconds = 1;
-    if (seconds <= 2) {
-      std::this_thread::sleep_for(std::chrono::seconds(seconds));
-      reply = Exchange(credentials_, method, path, body);
-    }
-  }
+absl::Status ApiError(int code, const std::string& message) {
+  return {CodeOf(code), absl::StrCat("the API server answered ", code, message.empty() ? "" : ": ",
+                                     message.substr(0, 500))};
+}
+
+Duration Jittered(Duration duration) {
+  std::random_device random;
+  return duration + duration / 1000 * (random() % 250);
+}
+
+absl::StatusOr<std::string> Transport::Send(HttpRequest request) {
+  if (const MutexLock lock(mutex_); clock_.Now() < held_until_) return held_for_;
   // A missing token file must not read as a missing pod.
-  const absl::Status status =
-      reply.ok() ? StatusOf(*reply) : absl::UnavailableError(reply.status().message());
-  NoteOutcome(status);
-  RETURN_IF_ERROR(status);
-  return std::move(reply->body);
+  if (const absl::Status added = AddCredentials(request); !added.ok()) {
+    return absl::UnavailableError(added.message());
+  }
+  absl::StatusOr<std::string> body = Exchange(request);
+  if (!absl::IsResourceExhausted(body.status()) || request.on_line) return body;
+  Duration pause;
+  {
+    const MutexLock lock(mutex_);
+    pause = held_until_ - clock_.Now();
+  }
+  if (pause <= Duration() || pause > kShortThrottle) return body;
+  clock_.SleepFor(pause);
+  return Exchange(request);
 }
 
-absl::Status Transport::CheckBackoff() {
-  const MutexLock lock(mutex_);
-  return SteadyClock::now() < next_attempt_ ? outage_ : absl::OkStatus();
+absl::Status Transport::AddCredentials(HttpRequest& request) const {
+  request.path.insert(0, credentials_.path_prefix);
+  request.headers = {"Accept: application/json", "User-Agent: accelslice",
+                     request.method == "PATCH" ? "Content-Type: application/merge-patch+json"
+                                               : "Content-Type: application/json"};
+  std::string token = credentials_.token;
+  if (!credentials_.token_file.empty()) {
+    ASSIGN_OR_RETURN(token, ReadFile(credentials_.token_file, size_t{64} << 10));
+  }
+  absl::StripAsciiWhitespace(&token);
+  if (!token.empty()) request.headers.push_back("Authorization: Bearer " + token);
+  return absl::OkStatus();
 }
 
-void Transport::NoteOutcome(const absl::Status& status) {
+absl::StatusOr<std::string> Transport::Exchange(const HttpRequest& request) {
+  absl::StatusOr<HttpResponse> response =
+      Annotate(client_.Send(request),
+               "no answer from the API server at " + credentials_.target.server.ToString());
+  const Failure failure = response.ok() ? FailureOf(*response) : Failure{response.status()};
+  const bool overloaded = absl::IsResourceExhausted(failure.status) && !failure.by_budget;
+  // A watch that breaks says little of the server, which may just have been replaced.
+  const bool away = absl::IsUnavailable(failure.status) && (response.ok() || !request.on_line);
+
   const MutexLock lock(mutex_);
-  outage_ = status;
-  backoff_ = absl::IsUnavailable(status)
+  backoff_ = away || overloaded
                  ? std::clamp<Duration>(2 * backoff_, kShortestBackoff, kLongestBackoff)
                  : Duration();
-  next_attempt_ = SteadyClock::now() + backoff_;
+  if (failure.status.ok()) return std::move(response->body);
+  Duration pause = backoff_;
+  if (pause > Duration() && response.ok() && response->retry_after) {
+    pause =
+        std::max<Duration>(pause, Jittered(std::min(*response->retry_after, kLongestRetryAfter)));
+  }
+  if (clock_.Now() + pause > held_until_) {
+    held_until_ = clock_.Now() + pause;
+    held_for_ = failure.status;
+  }
+  return failure.status;
 }
 
 }  // namespace accelslice

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "daemon/ledger/grant.h"
-#include "hal/device.h"
+#include "hal/driver.h"
 #include "hal/planner.h"
 
 namespace accelslice {
@@ -19,7 +19,7 @@ struct BackendDevices {
   std::string backend;
   const Planner* planner = nullptr;
   std::vector<Device> devices;
-  std::vector<std::string> problems;
+  std::vector<Problem> problems;
 };
 
 // What the kubelet's records show in a pod's hands, whether or not the pod has a grant yet.

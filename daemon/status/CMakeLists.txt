@@ -11,7 +11,7 @@ set_property(SOURCE render_page.cc PROPERTY COMPILE_DEFINITIONS PAGE_SCRIPT_SHA2
 add_library(status STATIC
   activity.cc
   client.cc
-  connections.cc
+  client_limits.cc
   http_server.cc
   node_labels.cc
   render_json.cc
@@ -20,9 +20,8 @@ add_library(status STATIC
   render_text.cc
   report.cc
   routes.cc
-  utf8.cc
   wording.cc)
 target_include_directories(status PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(status
   PUBLIC deviceplugin status_proto
-  PRIVATE http PkgConfig::prometheus nlohmann_json::nlohmann_json)
+  PRIVATE PkgConfig::event PkgConfig::prometheus nlohmann_json::nlohmann_json)

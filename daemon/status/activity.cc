@@ -1,6 +1,7 @@
 #include "daemon/status/activity.h"
 
 #include "daemon/base/recent_log.h"
+#include "hal/utf8.h"
 
 namespace accelslice {
 namespace {
@@ -37,7 +38,7 @@ void ReportActivity(const DevicePlugin& plugin, const std::map<std::string, int>
     out.set_namespace_(waiting.pod.name_space);
     out.set_pod(waiting.pod.name);
     out.set_pod_uid(waiting.pod.uid);
-    out.set_reason(std::string(waiting.reason.message()));
+    out.set_reason(ValidUtf8(waiting.reason.message()));
     out.set_since(Rfc3339(waiting.since));
   }
   for (const auto& [method, totals] : plugin.calls().ByMethod()) {
@@ -54,7 +55,7 @@ void ReportActivity(const DevicePlugin& plugin, const std::map<std::string, int>
     api::Change& out = *status.add_changes();
     out.set_time(Rfc3339(entry.time));
     out.set_level(entry.level);
-    out.set_message(entry.message);
+    out.set_message(ValidUtf8(entry.message));
   }
 }
 

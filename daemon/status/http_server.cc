@@ -1,15 +1,24 @@
 #include "daemon/status/http_server.h"
 
+#include <event2/buffer.h>
+#include <event2/event.h>
+#include <event2/http.h>
+#include <event2/thread.h>
 #include <netdb.h>
 #include <netinet/in.h>
+#include <signal.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <mutex>
+#include <thread>
 #include <utility>
 
 #include "daemon/base/tcp_endpoint.h"
 #include "daemon/base/unix_socket.h"
+#include "daemon/status/client_limits.h"
+#include "daemon/status/render.h"
 #include "hal/status.h"
 
 namespace accelslice {
@@ -63,7 +72,74 @@ bool IsStaleSocket(const std::string& path) {
          absl::IsUnavailable(CheckSocketLives(path));
 }
 
+event_base* NewEventBase() {
+  // The thread that destroys a server stops its loop.
+  static std::once_flag locks_enabled;
+  std::call_once(locks_enabled, evthread_use_pthreads);
+  return event_base_new();
+}
+
+const char* MethodOf(const evhttp_request* request) {
+  switch (evhttp_request_get_command(request)) {
+    case EVHTTP_REQ_GET:
+    case EVHTTP_REQ_HEAD:
+      return "GET";
+    case EVHTTP_REQ_POST:
+      return "POST";
+    default:
+      return "";
+  }
+}
+
+void SendResponse(evhttp_request* request, const RouteResponse& response) {
+  evkeyvalq* headers = evhttp_request_get_output_headers(request);
+  if (response.code == HTTP_BADMETHOD) evhttp_add_header(headers, "Allow", "GET, HEAD");
+  evhttp_add_header(headers, "Content-Type", response.content_type);
+  evhttp_add_header(headers, "Content-Length", absl::StrCat(response.body.size()).c_str());
+  evhttp_add_header(headers, "Content-Security-Policy", PagePolicy().c_str());
+  evhttp_add_header(headers, "Cache-Control", "no-store");
+  evhttp_add_header(headers, "X-Content-Type-Options", "nosniff");
+  if (evhttp_request_get_command(request) != EVHTTP_REQ_HEAD) {
+    evbuffer_add(evhttp_request_get_output_buffer(request), response.body.data(),
+                 response.body.size());
+  }
+  evhttp_send_reply(request, response.code, nullptr, nullptr);
+}
+
 }  // namespace
+
+class HttpServer::EventLoop {
+ public:
+  EventLoop(FileDescriptor listening, Sources sources) : sources_(std::move(sources)) {
+    evhttp_bound_socket* bound = evhttp_accept_socket_with_handle(http_.get(), listening.Release());
+    limits_.emplace(http_.get(), evhttp_bound_socket_get_listener(bound));
+    evhttp_set_allowed_methods(http_.get(), UINT16_MAX);  // The routes refuse them, with 405.
+    evhttp_set_gencb(http_.get(), OnRequest, this);
+    thread_ = std::jthread([this] {
+      // libevent writes to sockets that a client may have closed.
+      sigset_t all;
+      sigfillset(&all);
+      pthread_sigmask(SIG_BLOCK, &all, nullptr);
+      event_base_loop(base_.get(), EVLOOP_NO_EXIT_ON_EMPTY);
+    });
+  }
+  ~EventLoop() { event_base_loopexit(base_.get(), nullptr); }
+
+ private:
+  static void OnRequest(evhttp_request* request, void* self) {
+    EventLoop& loop = *static_cast<EventLoop*>(self);
+    if (!loop.limits_->BeginResponse(request))
+      return evhttp_send_error(request, HTTP_BADREQUEST, nullptr);
+    SendResponse(request, Route(loop.sources_, MethodOf(request), evhttp_request_get_uri(request)));
+  }
+
+  const Sources sources_;
+  const std::unique_ptr<event_base, decltype(&event_base_free)> base_{NewEventBase(),
+                                                                      event_base_free};
+  std::optional<ClientLimits> limits_;
+  const std::unique_ptr<evhttp, decltype(&evhttp_free)> http_{evhttp_new(base_.get()), evhttp_free};
+  std::jthread thread_;
+};
 
 absl::StatusOr<std::unique_ptr<HttpServer>> HttpServer::ListenTcp(const std::string& host_port,
                                                                   Sources sources) {
@@ -99,8 +175,7 @@ HttpServer::~HttpServer() {
 
 absl::Status HttpServer::Start(FileDescriptor bound, Sources sources) {
   if (listen(bound.get(), SOMAXCONN) != 0) return ErrnoError("listen on", address_);
-  connections_ =
-      std::make_unique<Connections>(std::move(bound), std::bind_front(Respond, std::move(sources)));
+  events_ = std::make_unique<EventLoop>(std::move(bound), std::move(sources));
   return absl::OkStatus();
 }
 

@@ -1,11 +1,11 @@
-// Serves the page, metrics, probes and status on its own thread, from creation to destruction.
+// Serves the page, metrics, probes and status from creation to destruction. It has a thread of its
+// own, so that no flood of clients delays the kubelet, and /healthz can tell of a stuck loop.
 #pragma once
 
 #include <memory>
 #include <string>
 
 #include "absl/status/statusor.h"
-#include "daemon/status/connections.h"
 #include "daemon/status/routes.h"
 #include "hal/files.h"
 
@@ -30,12 +30,14 @@ class HttpServer {
   std::string address() const { return address_; }
 
  private:
+  class EventLoop;
+
   HttpServer(std::string address, bool owns_socket_file);
   absl::Status Start(FileDescriptor bound, Sources sources);
 
   std::string address_;
   bool owns_socket_file_;
-  std::unique_ptr<Connections> connections_;
+  std::unique_ptr<EventLoop> events_;
 };
 
 }  // namespace accelslice

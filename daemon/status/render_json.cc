@@ -1,5 +1,4 @@
 #include "daemon/status/render.h"
-#include "daemon/status/utf8.h"
 #include "google/protobuf/util/json_util.h"
 #include "nlohmann/json.hpp"
 
@@ -13,7 +12,7 @@ Json ToJson(const api::Status& status) {
   pb::util::JsonPrintOptions options;
   options.always_print_primitive_fields = true;
   std::string text;
-  const auto printed = pb::util::MessageToJsonString(WithValidUtf8(status), &text, options);
+  const auto printed = pb::util::MessageToJsonString(status, &text, options);
   if (printed.ok()) return Json::parse(text);
   return {{"devices", Json::array()},
           {"problems", Json::array({"cannot print the status: " + printed.ToString()})}};

@@ -3,7 +3,6 @@
 #include <vector>
 
 #include "daemon/status/render.h"
-#include "daemon/status/utf8.h"
 #include "daemon/status/wording.h"
 #include "prometheus/text_serializer.h"
 
@@ -165,8 +164,7 @@ MetricFamily Durations(const Labelled<api::Call>& calls) {
 
 }  // namespace
 
-std::string RenderMetrics(const api::Status& raw) {
-  const api::Status status = WithValidUtf8(raw);
+std::string RenderMetrics(const api::Status& status) {
   const Labels daemon = {
       {"version", status.version()}, {"node", status.node()}, {"scheduler", status.scheduler()}};
   const Labelled<api::Call> calls = By("method", &api::Call::method, status.calls());

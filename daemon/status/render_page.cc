@@ -8,7 +8,6 @@
 #include "absl/strings/substitute.h"
 #include "daemon/base/printable.h"
 #include "daemon/status/render.h"
-#include "daemon/status/utf8.h"
 #include "daemon/status/wording.h"
 
 namespace accelslice {
@@ -93,8 +92,7 @@ void PutChanges(std::string& html, const api::Status& status) {
 
 }  // namespace
 
-std::string RenderPage(const api::Status& raw) {
-  const api::Status status = WithValidUtf8(raw);
+std::string RenderPage(const api::Status& status) {
   std::string html;
   Put(html,
       "<h1>$0</h1><p><small>accelslice $1 · $2 scheduler · <a href=v1/status>JSON</a> · "

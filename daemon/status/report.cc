@@ -114,7 +114,7 @@ api::Status Report(const Snapshot& snapshot, const SpecDirectory* specs) {
   for (const DeviceState& state : node_state.devices()) Fill(state, *status.add_devices());
   for (const auto& [uid, grant] : snapshot.records->grants) AddGrants(*grant, specs, status);
   for (const auto& [backend, scanned] : snapshot.backends) {
-    for (const std::string& problem : scanned->problems) status.add_problems(problem);
+    for (const Problem& problem : scanned->problems) status.add_problems(problem.text);
   }
   for (api::Device& device : *status.mutable_devices()) {
     const auto cordon = snapshot.records->cordons.find(DeviceId(device.id()));

@@ -1,5 +1,5 @@
-// What the HTTP doors answer. Only a request's first line is read: no route needs a header or a
-// body, and Range or Accept-Encoding would let a client multiply the work.
+// What the HTTP servers answer. No route reads a header or a body: Range or Accept-Encoding would
+// let a client multiply the work.
 #pragma once
 
 #include <functional>
@@ -14,13 +14,21 @@ namespace accelslice {
 struct RouteSources {
   std::function<api::Status()> status;
   std::function<absl::Status()> ready;
+  std::function<absl::Status()> live = absl::OkStatus;
   // If set, serves POST /v1/cordon and /v1/uncordon, and returns a line for each device.
   std::function<absl::StatusOr<std::string>(const std::string& device,
                                             const std::optional<std::string>& reason)>
       cordon;
 };
 
-// The whole response, after which the connection closes.
-std::string Respond(const RouteSources& sources, const std::string& request);
+struct RouteResponse {
+  int code = 0;
+  std::string body;
+  const char* content_type = "text/plain; charset=utf-8";
+};
+
+// `target` is a path with its query. HEAD comes as GET.
+RouteResponse Route(const RouteSources& sources, absl::string_view method,
+                    absl::string_view target);
 
 }  // namespace accelslice

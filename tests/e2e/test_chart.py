@@ -20,7 +20,7 @@ SLICES = {"amd": GPU.amounts(memory_gib=16, core_percent=25),
           "intel": Resource("gpu.intel.com/i915").amounts(memory_gib=4)}
 SIMULATED = {"simulate": {"profile": "mixed"}, "config": {"evictAfter": "2s"}}
 STATUS = {"nodes/status": {"patch"}}
-BOOKING = STATUS | {"nodes": {"get", "patch"}, "pods": {"get", "list", "patch"}}
+BOOKING = STATUS | {"nodes": {"get", "list", "watch", "patch"}, "pods": {"get", "list", "watch", "patch"}}
 
 
 def test_the_plain_manifest_is_current():
@@ -30,7 +30,7 @@ def test_the_plain_manifest_is_current():
 @pytest.mark.parametrize("scheduler, evict, expected", [
     ("default", False, STATUS),
     ("default", True,
-     STATUS | {"pods": {"get", "list"}, "pods/eviction": {"create"}, "events": {"create"}}),
+     STATUS | {"pods": {"get", "list", "watch"}, "pods/eviction": {"create"}, "events": {"create"}}),
     ("volcano", True, BOOKING),
     ("hami", True, BOOKING)])
 def test_rights_follow_the_scheduler_and_eviction(scheduler, evict, expected):

@@ -1,3 +1,4 @@
+#include "absl/strings/str_split.h"
 #include "daemon/status/routes.h"
 #include "tests/fuzz/fuzzer.h"
 
@@ -13,9 +14,10 @@ void Check(const std::string& request) {
             Require(request.starts_with("POST /v1/"), "only a POST changes anything");
             return device + reason.value_or("");
           }};
-  const std::string response = Respond(sources, request);
-  Require(response.starts_with("HTTP/1.1 ") && response.find("\r\n\r\n") != std::string::npos,
-          "every request gets a response");
+  std::vector<std::string> words = absl::StrSplit(request, ' ');
+  words.resize(2);
+  const RouteResponse response = Route(sources, words[0], words[1]);
+  Require(response.code >= 200 && !response.body.empty(), "every request gets a response");
 }
 
 }  // namespace

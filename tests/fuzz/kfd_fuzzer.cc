@@ -12,7 +12,7 @@ void Check(const std::string& text) {
   for (const char* folder : {"", "/mem_banks/0", "/io_links/0"}) {
     host.Write(absl::StrCat(hip::kKfdTopology, "/nodes/1", folder, "/properties"), text);
   }
-  std::vector<std::string> problems;
+  std::vector<Problem> problems;
   const absl::StatusOr<hip::KfdTopology> topology = hip::ReadKfdTopology(host.root(), problems);
   Require(topology.ok(), "a bad node does not fail the topology");
   Require(problems.empty() != (topology->cpus.empty() && topology->gpus.empty()),

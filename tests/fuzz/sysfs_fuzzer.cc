@@ -62,7 +62,7 @@ void CheckDevice(const Planner& planner, const Device& device) {
   Require(device.memory <= Mebibytes::FromGib(1 << 20), "a size is at most 1 PiB");
   Require(device.health.healthy() || !device.health.reason.empty(), "ill health has a reason");
   planner.WholeEdits(std::array{&device});
-  planner.Book(device, {&device, 1});
+  planner.Shapes(device);
   if (!device.unsliceable.empty()) return;
 
   Require(device.nominal_gib > 0, "a sliceable device has memory");

@@ -33,5 +33,10 @@ TEST_F(Http, ACordonsReasonStaysText) {
   EXPECT_THAT(daemon().Log(), HasSubstr("<u>\"\\nx"));
 }
 
+TEST_F(Http, AConfigurationInLatin1IsShownAsUtf8) {
+  Start({.profile = "mi210", .config = QuickConfig("# caf\xE9\n")});
+  EXPECT_THAT(Status().config(), HasSubstr("caf\uFFFD"));
+}
+
 }  // namespace
 }  // namespace accelslice::sim

@@ -23,21 +23,21 @@ bool Asks(const PodObject& pod, const std::string& resource) {
   });
 }
 
-bool AsksForAny(const PodObject& pod, const HamiDevices& books) {
-  return std::ranges::any_of(books, [&](const auto& entry) { return Asks(pod, entry.first); });
+bool AsksForAny(const PodObject& pod, const HamiPools& pools) {
+  return std::ranges::any_of(pools, [&](const auto& entry) { return Asks(pod, entry.first); });
 }
 
 // OK if the pod is admitted with a valid choice, and kUnavailable if it is not admitted yet.
-absl::Status Outcome(const PodObject& pod, const HamiDevices& books, const Checkpoint& checkpoint) {
+absl::Status Outcome(const PodObject& pod, const HamiPools& pools, const Checkpoint& checkpoint) {
   const auto recorded = checkpoint.find(pod.pod.uid);
   if (recorded == checkpoint.end()) return absl::UnavailableError("it is not admitted yet");
   AllocationRequest request;
-  for (const auto& [resource, book] : books) {
+  for (const auto& [resource, pool] : pools) {
     if (!Asks(pod, resource)) continue;
     std::vector<Assignment> assignments = recorded->second;
     std::erase_if(assignments,
                   [&name = resource](const Assignment& each) { return each.resource != name; });
-    RETURN_IF_ERROR(AddChosen(pod, book, assignments, request));
+    RETURN_IF_ERROR(AddChosen(pod, pool, assignments, request));
   }
   return absl::OkStatus();
 }
@@ -53,29 +53,30 @@ bool Owns(const PodObject& pod, const NodeLock& lock) {
 
 }  // namespace
 
-absl::Status BindCompleter::CompleteNewBindings(const HamiDevices& books,
+absl::Status BindCompleter::CompleteNewBindings(const HamiPools& pools,
                                                 const Checkpoint& checkpoint) {
-  std::erase_if(closed_, [&](const std::string& uid) { return !checkpoint.contains(uid); });
+  std::erase_if(completed_, [&](const std::string& uid) { return !checkpoint.contains(uid); });
   std::set<std::string> fresh;
   for (const auto& [uid, assignments] : checkpoint) {
     for (const Assignment& assignment : assignments) {
-      if (books.contains(assignment.resource) && !closed_.contains(uid)) fresh.insert(uid);
+      if (pools.contains(assignment.resource) && !completed_.contains(uid)) fresh.insert(uid);
     }
   }
   if (fresh.empty()) return absl::OkStatus();
 
-  ASSIGN_OR_RETURN(const std::vector<PodObject> pods, api_.ListPods());
+  ASSIGN_OR_RETURN(const auto pods, cache_.FindPods(fresh));
   absl::Status first_failure;
-  for (const PodObject& pod : pods) {
-    if (fresh.erase(pod.pod.uid) > 0) first_failure.Update(Close(books, checkpoint, pod));
+  for (const auto& [uid, pod] : pods) {
+    fresh.erase(uid);
+    first_failure.Update(Complete(pools, checkpoint, pod));
   }
-  closed_.merge(fresh);  // The API server no longer has these.
+  completed_.merge(fresh);  // The API server no longer has these.
   return first_failure;
 }
 
-absl::Status BindCompleter::ClearStaleLock(const HamiDevices& books, const Checkpoint& checkpoint,
+absl::Status BindCompleter::ClearStaleLock(const HamiPools& pools, const Checkpoint& checkpoint,
                                            TimePoint now) {
-  ASSIGN_OR_RETURN(const NodeObject node, api_.GetNode());
+  ASSIGN_OR_RETURN(const NodeObject node, cache_.GetNode());
   const std::string text = ValueOf(node.annotations, kLockKey);
   if (std::exchange(watched_lock_, text) != text) watched_since_ = now;
   if (text.empty()) return absl::OkStatus();
@@ -87,12 +88,12 @@ absl::Status BindCompleter::ClearStaleLock(const HamiDevices& books, const Check
   if (absl::IsNotFound(owner.status())) return Unlock(same);
   RETURN_IF_ERROR(owner.status());
   // Another plugin answers for a pod that asks for none of our devices.
-  return AsksForAny(*owner, books) ? Close(books, checkpoint, *owner) : absl::OkStatus();
+  return AsksForAny(*owner, pools) ? Complete(pools, checkpoint, *owner) : absl::OkStatus();
 }
 
-absl::Status BindCompleter::Close(const HamiDevices& books, const Checkpoint& checkpoint,
-                                  const PodObject& pod) {
-  const absl::Status outcome = Outcome(pod, books, checkpoint);
+absl::Status BindCompleter::Complete(const HamiPools& pools, const Checkpoint& checkpoint,
+                                     const PodObject& pod) {
+  const absl::Status outcome = Outcome(pod, pools, checkpoint);
   if (absl::IsUnavailable(outcome) && !pod.finished && !pod.deleting) return absl::OkStatus();
 
   // The lock goes first: were the phase changed and the daemon killed, nothing would show whose
@@ -100,8 +101,8 @@ absl::Status BindCompleter::Close(const HamiDevices& books, const Checkpoint& ch
   RETURN_IF_ERROR(Unlock([&](const NodeLock& lock) { return Owns(pod, lock); }));
   if (ValueOf(pod.annotations, kBindPhaseKey) == "allocating") {
     AnnotationPatch patch = {{kBindPhaseKey, outcome.ok() ? "success" : "failed"}};
-    for (const auto& [resource, book] : books) {
-      const std::string& key = book.kind().pending_key;
+    for (const auto& [resource, pool] : pools) {
+      const std::string& key = pool.kind().pending_key;
       const std::string pending = ValueOf(pod.annotations, key);
       if (outcome.ok() && !pending.empty())
         patch[key] = std::string(std::ranges::count(pending, ';'), ';');
@@ -109,7 +110,7 @@ absl::Status BindCompleter::Close(const HamiDevices& books, const Checkpoint& ch
     const absl::Status patched = api_.PatchPod(pod.pod, patch);
     if (!absl::IsNotFound(patched)) RETURN_IF_ERROR(patched);
   }
-  closed_.insert(pod.pod.uid);
+  completed_.insert(pod.pod.uid);
   return absl::OkStatus();
 }
 

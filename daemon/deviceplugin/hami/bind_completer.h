@@ -9,29 +9,29 @@
 
 #include "daemon/base/clock.h"
 #include "daemon/deviceplugin/hami/annotations.h"
-#include "daemon/deviceplugin/hami/hami_devices.h"
-#include "daemon/kube/api.h"
+#include "daemon/deviceplugin/hami/hami_pools.h"
+#include "daemon/kube/cluster_cache.h"
 #include "daemon/kubelet/checkpoint.h"
 
 namespace accelslice {
 
 class BindCompleter {
  public:
-  explicit BindCompleter(Api& api) : api_(api) {}
+  BindCompleter(Api& api, ClusterCache& cache) : api_(api), cache_(cache) {}
 
   // Closes the bindings of pods that have reached the checkpoint since the last call.
-  absl::Status CompleteNewBindings(const HamiDevices& books, const Checkpoint& checkpoint);
+  absl::Status CompleteNewBindings(const HamiPools& pools, const Checkpoint& checkpoint);
   // Deals with a lock whose pod never reached it.
-  absl::Status ClearStaleLock(const HamiDevices& books, const Checkpoint& checkpoint,
-                              TimePoint now);
+  absl::Status ClearStaleLock(const HamiPools& pools, const Checkpoint& checkpoint, TimePoint now);
 
  private:
-  absl::Status Close(const HamiDevices& books, const Checkpoint& checkpoint, const PodObject& pod);
+  absl::Status Complete(const HamiPools& pools, const Checkpoint& checkpoint, const PodObject& pod);
   // Removes the lock if `ours` accepts it.
   absl::Status Unlock(const std::function<bool(const NodeLock&)>& ours);
 
   Api& api_;
-  std::set<std::string> closed_;  // Pod UIDs.
+  ClusterCache& cache_;
+  std::set<std::string> completed_;  // Pod UIDs.
   std::string watched_lock_;
   TimePoint watched_since_;
 };

@@ -8,7 +8,7 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
 #include "daemon/deviceplugin/hami/annotations.h"
-#include "daemon/deviceplugin/hami/hami_devices.h"
+#include "daemon/deviceplugin/hami/hami_pools.h"
 #include "daemon/kube/api.h"
 
 namespace accelslice {
@@ -22,10 +22,10 @@ absl::Status Refuse(const Pieces&... pieces) {
 int64_t LimitOf(const PodObject::Container& container, const std::string& resource);
 
 // Sets the resource, and either the whole devices or the slice's request and device. Refuses a
-// choice that is not of the book's devices, or exceeds the container's limits.
+// choice that is not of the pool's devices, or exceeds the container's limits.
 absl::StatusOr<ContainerRequest> ContainerRequestOf(const PodObject::Container& container,
                                                     std::span<const Choice> choices,
                                                     const std::string& shape_name,
-                                                    const Book& book);
+                                                    const HamiPool& pool);
 
 }  // namespace accelslice

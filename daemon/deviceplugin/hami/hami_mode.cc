@@ -24,15 +24,15 @@ Snapshot Without(Snapshot snapshot, const std::set<DeviceId>& devices) {
 void HamiMode::AddDeviceLists(const Snapshot& snapshot, DeviceLists& lists) const {
   NodeState node_state(snapshot);
   std::set<DeviceId> booked;
-  for (const auto& [resource, book] : HamiDevicesOf(snapshot, scheduler_)) {
+  for (const auto& [resource, pool] : HamiPoolsOf(snapshot, scheduler_)) {
     // The scheduler counts the room on each device, so the tokens need only not run out first.
     int free = 0;
-    for (const auto& [device, booking] : book.entries) {
-      booked.insert(device->id);
-      const DeviceState& state = *node_state.Find(device->id);
-      const int tenants =
+    for (const HamiDevice& hami : pool.devices) {
+      booked.insert(hami.device->id);
+      const DeviceState& state = *node_state.Find(hami.device->id);
+      const int containers =
           state.whole_owner != nullptr ? 1 : static_cast<int>(state.usage->slices.size());
-      if (state.InService().ok()) free += std::max(0, booking.max_containers - tenants);
+      if (state.InService().ok()) free += std::max(0, hami.max_containers - containers);
     }
     lists[resource].AddTokens("seat-", free);
   }
@@ -41,21 +41,21 @@ void HamiMode::AddDeviceLists(const Snapshot& snapshot, DeviceLists& lists) cons
 
 absl::StatusOr<AllocationRequest> HamiMode::ReadRequest(const Snapshot& snapshot,
                                                         const PodRecord& record) const {
-  const HamiDevices books = HamiDevicesOf(snapshot, scheduler_);
+  const HamiPools pools = HamiPoolsOf(snapshot, scheduler_);
   PodRecord unbooked = {record.pod, {}, record.lasting_containers};
   std::map<std::string, std::vector<Assignment>> booked;
   for (const Assignment& assignment : record.assignments) {
-    (books.contains(assignment.resource) ? booked[assignment.resource] : unbooked.assignments)
+    (pools.contains(assignment.resource) ? booked[assignment.resource] : unbooked.assignments)
         .push_back(assignment);
   }
   ASSIGN_OR_RETURN(AllocationRequest request, stock_.ReadRequest(snapshot, unbooked));
   if (booked.empty()) return request;
 
   ASSIGN_OR_RETURN(const PodObject pod,
-                   Annotate(FindPod(api_, record.pod), "cannot read the pod's annotations"));
+                   Annotate(cache_.FindPod(record.pod), "cannot read the pod's annotations"));
   request.owner = pod.pod;
   for (const auto& [resource, assignments] : booked) {
-    RETURN_IF_ERROR(AddChosen(pod, books.at(resource), assignments, request));
+    RETURN_IF_ERROR(AddChosen(pod, pools.at(resource), assignments, request));
   }
   return request;
 }

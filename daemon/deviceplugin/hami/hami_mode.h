@@ -4,16 +4,16 @@
 // Thread-safe.
 #pragma once
 
-#include "daemon/deviceplugin/hami/hami_devices.h"
+#include "daemon/deviceplugin/hami/hami_pools.h"
 #include "daemon/deviceplugin/scheduler_mode.h"
-#include "daemon/kube/api.h"
+#include "daemon/kube/cluster_cache.h"
 
 namespace accelslice {
 
 class HamiMode : public SchedulerMode {
  public:
-  HamiMode(Scheduler scheduler, Api& api, const SchedulerMode& stock)
-      : scheduler_(scheduler), api_(api), stock_(stock) {}
+  HamiMode(Scheduler scheduler, ClusterCache& cache, const SchedulerMode& stock)
+      : scheduler_(scheduler), cache_(cache), stock_(stock) {}
 
   void AddDeviceLists(const Snapshot& snapshot, DeviceLists& lists) const override;
   absl::StatusOr<AllocationRequest> ReadRequest(const Snapshot& snapshot,
@@ -21,7 +21,7 @@ class HamiMode : public SchedulerMode {
 
  private:
   const Scheduler scheduler_;
-  Api& api_;
+  ClusterCache& cache_;
   const SchedulerMode& stock_;
 };
 

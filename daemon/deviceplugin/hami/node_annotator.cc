@@ -15,7 +15,7 @@ constexpr std::chrono::milliseconds kPauseAfterFailure(1000);
 
 }  // namespace
 
-NodeAnnotator::NodeAnnotator(Scheduler scheduler, Api& api, Ledger& ledger,
+NodeAnnotator::NodeAnnotator(Scheduler scheduler, Api& api, ClusterCache& cache, Ledger& ledger,
                              const std::string& device_plugin_directory, Problems& problems)
     : scheduler_(scheduler),
       api_(api),
@@ -23,7 +23,9 @@ NodeAnnotator::NodeAnnotator(Scheduler scheduler, Api& api, Ledger& ledger,
       device_plugin_directory_(device_plugin_directory),
       problems_(problems),
       checkpoint_(device_plugin_directory),
-      completer_(api) {
+      completer_(api, cache) {
+  cache.WatchNode();
+  cache.WatchPods();
   ledger.Subscribe([this] { alarm_.Ring(); });
 }
 
@@ -38,13 +40,13 @@ void NodeAnnotator::Run() {
   for (auto pause = kShortestPause; alarm_.Pause(pause);) {
     alarm_.Watch(device_plugin_directory_);
     const std::shared_ptr<const Snapshot> snapshot = ledger_.snapshot();
-    const HamiDevices books = HamiDevicesOf(*snapshot, scheduler_);
-    if (books.empty()) {
+    const HamiPools pools = HamiPoolsOf(*snapshot, scheduler_);
+    if (pools.empty()) {
       alarm_.SleepUntil(kNever);
       continue;
     }
-    const absl::Status closed = CloseBindings(books);
-    const absl::Status reported = Report(*snapshot, books);
+    const absl::Status closed = CloseBindings(pools);
+    const absl::Status reported = Report(*snapshot, pools);
     problems_.Report("releasing the node's lock", closed);
     problems_.Report("reporting devices to the scheduler", reported);
     pause = closed.ok() && reported.ok() ? kShortestPause : kPauseAfterFailure;
@@ -52,15 +54,15 @@ void NodeAnnotator::Run() {
   }
 }
 
-absl::Status NodeAnnotator::Report(const Snapshot& snapshot, const HamiDevices& books) {
-  Annotations annotations = RegisterAnnotations(snapshot, books);
+absl::Status NodeAnnotator::Report(const Snapshot& snapshot, const HamiPools& pools) {
+  Annotations annotations = RegisterAnnotations(snapshot, pools);
   if (annotations == reported_ && SteadyClock::now() < next_report_) return absl::OkStatus();
 
   AnnotationPatch patch(annotations.begin(), annotations.end());
   // HAMi reads the devices again only when the handshake changes too.
-  for (const auto& [resource, book] : books) {
-    if (!book.kind().handshake_key.empty())
-      patch[book.kind().handshake_key] = EncodeHandshake(absl::Now());
+  for (const auto& [resource, pool] : pools) {
+    if (!pool.kind().handshake_key.empty())
+      patch[pool.kind().handshake_key] = EncodeHandshake(absl::Now());
   }
   RETURN_IF_ERROR(api_.PatchNode(patch, /*resource_version=*/""));
   reported_ = std::move(annotations);
@@ -68,13 +70,13 @@ absl::Status NodeAnnotator::Report(const Snapshot& snapshot, const HamiDevices& 
   return absl::OkStatus();
 }
 
-absl::Status NodeAnnotator::CloseBindings(const HamiDevices& books) {
+absl::Status NodeAnnotator::CloseBindings(const HamiPools& pools) {
   absl::StatusOr<std::shared_ptr<const Checkpoint>> checkpoint = checkpoint_.Read();
   if (absl::IsNotFound(checkpoint.status())) checkpoint = std::make_shared<Checkpoint>();
   RETURN_IF_ERROR(checkpoint.status());
-  absl::Status closed = completer_.CompleteNewBindings(books, **checkpoint);
+  absl::Status closed = completer_.CompleteNewBindings(pools, **checkpoint);
   if (SteadyClock::now() < next_lock_check_) return closed;
-  RETURN_IF_ERROR(completer_.ClearStaleLock(books, **checkpoint, SteadyClock::now()));
+  RETURN_IF_ERROR(completer_.ClearStaleLock(pools, **checkpoint, SteadyClock::now()));
   next_lock_check_ = SteadyClock::now() + kLockCheckPeriod;
   return closed;
 }

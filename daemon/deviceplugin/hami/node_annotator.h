@@ -14,7 +14,7 @@ namespace accelslice {
 
 class NodeAnnotator {
  public:
-  NodeAnnotator(Scheduler scheduler, Api& api, Ledger& ledger,
+  NodeAnnotator(Scheduler scheduler, Api& api, ClusterCache& cache, Ledger& ledger,
                 const std::string& device_plugin_directory, Problems& problems);
   ~NodeAnnotator() { Stop(); }
 
@@ -23,8 +23,8 @@ class NodeAnnotator {
 
  private:
   void Run();
-  absl::Status Report(const Snapshot& snapshot, const HamiDevices& books);
-  absl::Status CloseBindings(const HamiDevices& books);
+  absl::Status Report(const Snapshot& snapshot, const HamiPools& pools);
+  absl::Status CloseBindings(const HamiPools& pools);
 
   const Scheduler scheduler_;
   Api& api_;

@@ -12,8 +12,8 @@ namespace {
 
 using Container = PodObject::Container;
 
-// A container that asks for the book's devices, and what was chosen for it.
-struct Asker {
+// A container that asks for the pool's devices, and what was chosen for it.
+struct Consumer {
   const Container* container;
   std::vector<Choice> choices;
   std::string shape;
@@ -23,7 +23,7 @@ struct Asker {
 // The k-th container with a choice is the k-th that asks. HAMi counts init containers and sidecars;
 // Volcano, and HAMi before v2.9, only app containers.
 absl::Status ReadChoices(const PodObject& pod, const HamiDevice::Kind& kind,
-                         std::vector<Asker>& askers) {
+                         std::vector<Consumer>& consumers) {
   const auto text = pod.annotations.find(kind.allocated_key);
   if (text == pod.annotations.end()) {
     return Refuse(
@@ -31,57 +31,58 @@ absl::Status ReadChoices(const PodObject& pod, const HamiDevice::Kind& kind,
         "Volcano's or HAMi's, and leave out nodeName");
   }
   ASSIGN_OR_RETURN(const auto choices, ParseChoices(text->second));
-  const auto apps = std::ranges::count_if(
-      askers, [](const Asker& asker) { return asker.container->kind == Container::Kind::kApp; });
-  if (choices.size() != askers.size() && std::ssize(choices) != apps) {
-    return Refuse("it has devices for ", choices.size(), " containers, but ", askers.size(),
+  const auto apps = std::ranges::count_if(consumers, [](const Consumer& consumer) {
+    return consumer.container->kind == Container::Kind::kApp;
+  });
+  if (choices.size() != consumers.size() && std::ssize(choices) != apps) {
+    return Refuse("it has devices for ", choices.size(), " containers, but ", consumers.size(),
                   " ask for ", kind.count_resource);
   }
   std::vector<ChosenShape> shapes;
   if (const auto json = pod.annotations.find(kind.shapes_key); json != pod.annotations.end()) {
     ASSIGN_OR_RETURN(shapes, Annotate(ParseShapes(json->second), kind.shapes_key));
   }
-  auto asker = askers.end() - std::ssize(choices);
+  auto consumer = consumers.end() - std::ssize(choices);
   size_t position = 0;
   for (const std::vector<Choice>& chosen : choices) {
-    asker->choices = chosen;
+    consumer->choices = chosen;
     if (position < shapes.size()) {
       if (shapes[position].id != chosen.front().id)
         return Refuse(kind.shapes_key, " names other devices");
-      asker->shape = shapes[position].name;
+      consumer->shape = shapes[position].name;
     }
     position += chosen.size();
-    ++asker;
+    ++consumer;
   }
   return absl::OkStatus();
 }
 
-absl::Status Resolve(const Book& book, size_t devices_asked, Asker& asker) {
-  if (asker.choices.size() != devices_asked) {
-    return Refuse(asker.choices.size(), " devices were chosen, but its limit is ", devices_asked,
-                  " ", book.kind().count_resource);
+absl::Status Resolve(const HamiPool& pool, size_t devices_asked, Consumer& consumer) {
+  if (consumer.choices.size() != devices_asked) {
+    return Refuse(consumer.choices.size(), " devices were chosen, but its limit is ", devices_asked,
+                  " ", pool.kind().count_resource);
   }
-  ASSIGN_OR_RETURN(asker.container_request,
-                   ContainerRequestOf(*asker.container, asker.choices, asker.shape, book));
+  ASSIGN_OR_RETURN(consumer.container_request,
+                   ContainerRequestOf(*consumer.container, consumer.choices, consumer.shape, pool));
   return absl::OkStatus();
 }
 
-bool IsInit(const Asker& asker) { return asker.container->kind == Container::Kind::kInit; }
+bool IsInit(const Consumer& consumer) { return consumer.container->kind == Container::Kind::kInit; }
 
 // An ordinary init container for which nothing was chosen uses what an app container has.
-absl::Status Borrow(const Book& book, size_t devices_asked, std::span<const Asker> askers,
-                    Asker& init) {
+absl::Status Borrow(const HamiPool& pool, size_t devices_asked, std::span<const Consumer> consumers,
+                    Consumer& init) {
   if (!IsInit(init)) {
     return Refuse(
         "nothing was chosen for it: this scheduler books no sidecars, so make it an app container");
   }
-  const Asker* lender = nullptr;
-  for (const Asker& other : askers) {
+  const Consumer* lender = nullptr;
+  for (const Consumer& other : consumers) {
     if (other.choices.empty() || other.choices.size() < devices_asked) continue;
     if (lender == nullptr || other.choices.front().memory > lender->choices.front().memory)
       lender = &other;
   }
-  if (lender == nullptr || Mebibytes(LimitOf(*init.container, book.kind().memory_resource)) >
+  if (lender == nullptr || Mebibytes(LimitOf(*init.container, pool.kind().memory_resource)) >
                                lender->choices.front().memory) {
     return Refuse(
         "nothing was chosen for it: this scheduler books no init containers, so let an app "
@@ -93,12 +94,12 @@ absl::Status Borrow(const Book& book, size_t devices_asked, std::span<const Aske
 }
 
 // The scheduler lets an ordinary init container overlap with what runs after it on one device.
-void ShareAndNumber(std::span<Asker> askers, size_t next_slice) {
-  for (auto asker = askers.rbegin(); asker != askers.rend(); ++asker) {
-    ContainerRequest& container_request = asker->container_request;
+void ShareAndNumber(std::span<Consumer> consumers, size_t next_slice) {
+  for (auto consumer = consumers.rbegin(); consumer != consumers.rend(); ++consumer) {
+    ContainerRequest& container_request = consumer->container_request;
     const ContainerRequest* lender = nullptr;
-    for (const Asker& later : std::span(asker.base(), askers.end())) {
-      if (!IsInit(*asker) || !container_request.device ||
+    for (const Consumer& later : std::span(consumer.base(), consumers.end())) {
+      if (!IsInit(*consumer) || !container_request.device ||
           later.container->kind == Container::Kind::kSidecar)
         continue;
       if (std::ranges::count(later.container_request.whole, *container_request.device) > 0) {
@@ -117,71 +118,72 @@ void ShareAndNumber(std::span<Asker> askers, size_t next_slice) {
 
 // The ledger lets one pod name a whole device twice, which is right only for init containers. It
 // never gives a pod a device both whole and sliced, so such a pod would wait for good.
-absl::Status CheckWholeDevices(std::span<const Asker> askers) {
+absl::Status CheckWholeDevices(std::span<const Consumer> consumers) {
   std::set<DeviceId> running;
-  for (const Asker& asker : askers) {
-    for (const DeviceId& id : asker.container_request.whole) {
+  for (const Consumer& consumer : consumers) {
+    for (const DeviceId& id : consumer.container_request.whole) {
       if (running.contains(id))
         return Refuse(id.str(), " is chosen whole for two containers that run together");
-      const auto slices_it = [&](const Asker& other) {
+      const auto slices_it = [&](const Consumer& other) {
         return other.container_request.device == id;
       };
-      if (std::ranges::any_of(askers, slices_it)) {
-        return Refuse(id.str(), " is chosen whole for container ", asker.container->name,
+      if (std::ranges::any_of(consumers, slices_it)) {
+        return Refuse(id.str(), " is chosen whole for container ", consumer.container->name,
                       " and sliced for another; ask for slices in both, or for whole devices");
       }
-      if (!IsInit(asker)) running.insert(id);
+      if (!IsInit(consumer)) running.insert(id);
     }
   }
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::vector<Asker>> ReadAskers(const PodObject& pod, const Book& book,
-                                              std::span<const Assignment> assignments) {
-  const std::string& resource = book.kind().count_resource;
-  std::vector<Asker> askers;
+absl::StatusOr<std::vector<Consumer>> ReadConsumers(const PodObject& pod, const HamiPool& pool,
+                                                    std::span<const Assignment> assignments) {
+  const std::string& resource = pool.kind().count_resource;
+  std::vector<Consumer> consumers;
   for (const Container& container : pod.containers) {
-    if (LimitOf(container, resource) > 0) askers.push_back({&container});
+    if (LimitOf(container, resource) > 0) consumers.push_back({&container});
   }
-  RETURN_IF_ERROR(ReadChoices(pod, book.kind(), askers));
+  RETURN_IF_ERROR(ReadChoices(pod, pool.kind(), consumers));
   // Backwards, so that app containers are resolved before an init container borrows from them.
-  for (auto asker = askers.rbegin(); asker != askers.rend(); ++asker) {
-    const std::string& name = asker->container->name;
+  for (auto consumer = consumers.rbegin(); consumer != consumers.rend(); ++consumer) {
+    const std::string& name = consumer->container->name;
     const auto assignment = std::ranges::find(assignments, name, &Assignment::container);
     if (assignment == assignments.end()) {
       return absl::UnavailableError("the kubelet's checkpoint lacks container " + name);
     }
     const size_t count = assignment->ids.size();
-    RETURN_IF_ERROR(Annotate(
-        asker->choices.empty() ? Borrow(book, count, askers, *asker) : Resolve(book, count, *asker),
-        "container " + name));
-    asker->container_request.name = name;
-    asker->container_request.ids = {{resource, assignment->ids}};
-    asker->container_request.cdi_names.assign(assignment->has_cdi_name ? 1 : 0,
-                                              assignment->allocation_id);
+    RETURN_IF_ERROR(Annotate(consumer->choices.empty() ? Borrow(pool, count, consumers, *consumer)
+                                                       : Resolve(pool, count, *consumer),
+                             "container " + name));
+    consumer->container_request.name = name;
+    consumer->container_request.ids = {{resource, assignment->ids}};
+    consumer->container_request.cdi_names.assign(assignment->has_cdi_name ? 1 : 0,
+                                                 assignment->allocation_id);
   }
-  return askers;
+  return consumers;
 }
 
 }  // namespace
 
-absl::Status AddChosen(const PodObject& pod, const Book& book,
+absl::Status AddChosen(const PodObject& pod, const HamiPool& pool,
                        std::span<const Assignment> assignments, AllocationRequest& request) {
-  const std::string context = "annotation " + book.kind().allocated_key;
+  const std::string context = "annotation " + pool.kind().allocated_key;
   if (const auto node = pod.annotations.find(kChosenNodeKey);
       node != pod.annotations.end() && node->second != pod.node) {
     return Refuse(context, ": its devices were chosen on node ", Excerpt(node->second),
                   ", and this is ", pod.node);
   }
-  ASSIGN_OR_RETURN(std::vector<Asker> askers, Annotate(ReadAskers(pod, book, assignments),
-                                                       "node " + pod.node + ": " + context));
+  ASSIGN_OR_RETURN(std::vector<Consumer> consumers, Annotate(ReadConsumers(pod, pool, assignments),
+                                                             "node " + pod.node + ": " + context));
 
   size_t slices = 0;
   for (const ContainerRequest& container_request : request.containers)
     slices = std::max(slices, container_request.slice ? *container_request.slice + 1 : 0);
-  ShareAndNumber(askers, slices);
-  RETURN_IF_ERROR(Annotate(CheckWholeDevices(askers), context));
-  for (Asker& asker : askers) request.containers.push_back(std::move(asker.container_request));
+  ShareAndNumber(consumers, slices);
+  RETURN_IF_ERROR(Annotate(CheckWholeDevices(consumers), context));
+  for (Consumer& consumer : consumers)
+    request.containers.push_back(std::move(consumer.container_request));
   return absl::OkStatus();
 }
 

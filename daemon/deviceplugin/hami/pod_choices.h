@@ -5,15 +5,15 @@
 #include <span>
 
 #include "absl/status/statusor.h"
-#include "daemon/deviceplugin/hami/hami_devices.h"
+#include "daemon/deviceplugin/hami/hami_pools.h"
 #include "daemon/kube/api.h"
 #include "daemon/kubelet/checkpoint.h"
 
 namespace accelslice {
 
-// Adds a container to `request` for each of `assignments`, which are the pod's for the book's
+// Adds a container to `request` for each of `assignments`, which are the pod's for the pool's
 // resource.
-absl::Status AddChosen(const PodObject& pod, const Book& book,
+absl::Status AddChosen(const PodObject& pod, const HamiPool& pool,
                        std::span<const Assignment> assignments, AllocationRequest& request);
 
 }  // namespace accelslice

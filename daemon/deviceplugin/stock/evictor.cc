@@ -9,9 +9,10 @@
 
 namespace accelslice {
 
-Evictor::Evictor(Api& api, const Ledger& ledger, DevicePlugin& plugin,
+Evictor::Evictor(Api& api, ClusterCache& cache, const Ledger& ledger, DevicePlugin& plugin,
                  UnplaceableRequests& unplaceable, Problems& problems, const LiveConfig& config)
     : api_(api),
+      cache_(cache),
       ledger_(ledger),
       plugin_(plugin),
       unplaceable_(unplaceable),
@@ -30,6 +31,7 @@ Evictor::~Evictor() {
 absl::Status Evictor::Review() {
   const std::shared_ptr<const Config> config = config_.Get();
   if (!config->evict_stuck_pods) return absl::OkStatus();
+  cache_.WatchPods();
   const std::vector<WaitingPod> pods = plugin_.Waiting();
   std::erase_if(verdicts_, [&](const auto& entry) {
     return std::ranges::none_of(
@@ -62,7 +64,7 @@ absl::Status Evictor::Review() {
 }
 
 absl::Status Evictor::Judge(const WaitingPod& waiting) {
-  ASSIGN_OR_RETURN(const PodObject object, FindPod(api_, waiting.pod));
+  ASSIGN_OR_RETURN(const PodObject object, cache_.FindPod(waiting.pod));
   const bool doomed = object.has_controller && object.pending && !object.deleting;
   verdicts_[waiting.pod.uid] = doomed ? Verdict::kDoomed : Verdict::kSpared;
   if (doomed) {
@@ -73,8 +75,8 @@ absl::Status Evictor::Judge(const WaitingPod& waiting) {
 }
 
 absl::Status Evictor::Evict(const WaitingPod& waiting, const absl::Status& cause) {
-  ASSIGN_OR_RETURN(const PodObject object, FindPod(api_, waiting.pod));
-  RETURN_IF_ERROR(api_.Evict(object.pod));
+  ASSIGN_OR_RETURN(const PodObject object, cache_.FindPod(waiting.pod));
+  RETURN_IF_ERROR(api_.Evict(object));
   verdicts_[waiting.pod.uid] = Verdict::kEvicted;
   const std::string message = absl::StrCat(
       "evicted after finding no room on this node for ",

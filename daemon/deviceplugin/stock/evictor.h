@@ -9,14 +9,14 @@
 
 #include "daemon/deviceplugin/device_plugin.h"
 #include "daemon/deviceplugin/stock/unplaceable_requests.h"
-#include "daemon/kube/api.h"
+#include "daemon/kube/cluster_cache.h"
 
 namespace accelslice {
 
 class Evictor {
  public:
-  Evictor(Api& api, const Ledger& ledger, DevicePlugin& plugin, UnplaceableRequests& unplaceable,
-          Problems& problems, const LiveConfig& config);
+  Evictor(Api& api, ClusterCache& cache, const Ledger& ledger, DevicePlugin& plugin,
+          UnplaceableRequests& unplaceable, Problems& problems, const LiveConfig& config);
   ~Evictor();
 
  private:
@@ -27,6 +27,7 @@ class Evictor {
   absl::Status Evict(const WaitingPod& waiting, const absl::Status& cause);
 
   Api& api_;
+  ClusterCache& cache_;
   const Ledger& ledger_;
   DevicePlugin& plugin_;
   UnplaceableRequests& unplaceable_;

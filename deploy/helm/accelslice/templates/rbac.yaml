@@ -14,11 +14,11 @@ rules:
   - {apiGroups: [""], resources: [nodes/status], verbs: [patch]}
   {{- if ne .Values.scheduler "default" }}
   # Registers devices, reads the scheduler's choice and releases the node's lock.
-  - {apiGroups: [""], resources: [nodes], verbs: [get, patch]}
-  - {apiGroups: [""], resources: [pods], verbs: [get, list, patch]}
+  - {apiGroups: [""], resources: [nodes], verbs: [get, list, watch, patch]}
+  - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, patch]}
   {{- else if .Values.config.evictStuckPods }}
   # Evicts a controller's pod that finds no room, and says why.
-  - {apiGroups: [""], resources: [pods], verbs: [get, list]}
+  - {apiGroups: [""], resources: [pods], verbs: [get, list, watch]}
   - {apiGroups: [""], resources: [pods/eviction, events], verbs: [create]}
   {{- end }}
 ---

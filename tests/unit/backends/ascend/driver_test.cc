@@ -4,6 +4,7 @@
 #include "backends/ascend/names.h"
 #include "tests/sim/hardware/ascend/state.h"
 #include "tests/sim/hardware/simulator.h"
+#include "tests/unit/backends/problem_texts.h"
 #include "tests/unit/file_tree.h"
 #include "tests/unit/status_matchers.h"
 
@@ -190,7 +191,8 @@ TEST_F(Ascend, VmModeRulesOutSlices) {
 
 TEST_F(Ascend, ADriverThatRestoresVnpusAtBootIsNamedWithTheRemedy) {
   Set("recover-mode", "1");
-  EXPECT_THAT(Scan().problems, ElementsAre(HasSubstr("npu-smi set -t vnpu-cfg-recover -d 0")));
+  EXPECT_THAT(Texts(Scan().problems),
+              ElementsAre(HasSubstr("npu-smi set -t vnpu-cfg-recover -d 0")));
   EXPECT_EQ(First().unsliceable, "");
 }
 
@@ -224,7 +226,7 @@ TEST_F(Ascend, AlarmsAreJudgedByTheirLevelAndHealingKeepsVnpus) {
   EXPECT_THAT(First().partitions, SizeIs(1));
   tree_.Write(kFirstCard + "/health", "1 255");
   EXPECT_EQ(First().health, Health());
-  EXPECT_THAT(Scan().problems, ElementsAre(HasSubstr("minor alarm: 0x000000FF")));
+  EXPECT_THAT(Texts(Scan().problems), ElementsAre(HasSubstr("minor alarm: 0x000000FF")));
 }
 
 TEST_F(Ascend, AFaultBetweenScansIsReportedOnceOnItsOwnChip) {
@@ -249,7 +251,7 @@ TEST_F(Ascend, MissingSymbolsAreNamedAndHideNoChip) {
     tree_.HideSymbol(sim::ascend::kLibrary, "dcmi_get_" + symbol);
   }
   const ScanResult scan = Scan();
-  EXPECT_THAT(scan.problems, Contains(HasSubstr("no symbol dcmi_get_device_temperature")));
+  EXPECT_THAT(Texts(scan.problems), Contains(HasSubstr("no symbol dcmi_get_device_temperature")));
   ASSERT_THAT(scan.devices, SizeIs(8));
   EXPECT_EQ(scan.devices[0].id, DeviceId::FromAddress("ascend", cards_[0]));
   EXPECT_EQ(scan.devices[0].readings.temperature_celsius, std::nullopt);
@@ -265,7 +267,8 @@ TEST_F(Ascend, AMissingLibraryOrFailedStartIsAnError) {
 TEST_F(Ascend, ACardWithoutADriverIsNamed) {
   tree_.Remove(kFirstCard);
   tree_.Remove(cards_[0].SysfsPath("driver"));
-  EXPECT_THAT(Scan().problems, ElementsAre(HasSubstr(cards_[0].ToString() + " has no driver")));
+  EXPECT_THAT(Texts(Scan().problems),
+              ElementsAre(HasSubstr(cards_[0].ToString() + " has no driver")));
 }
 
 }  // namespace

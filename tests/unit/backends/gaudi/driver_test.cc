@@ -15,6 +15,7 @@
 #include "tests/sim/hardware/gaudi/state.h"
 #include "tests/sim/hardware/simulator.h"
 #include "tests/sim/kubelet/await.h"
+#include "tests/unit/backends/problem_texts.h"
 #include "tests/unit/file_tree.h"
 #include "tests/unit/status_matchers.h"
 
@@ -231,7 +232,8 @@ TEST_F(Gaudi, FindsACardWhoseClassDeviceIsVirtual) {
 TEST_F(Gaudi, NamesACardWithoutADriver) {
   host_.Remove(cards_[0].SysfsPath("driver"));
   EXPECT_THAT(Scan().devices, SizeIs(7));
-  EXPECT_THAT(Scan().problems, ElementsAre(HasSubstr(cards_[0].ToString() + " has no driver")));
+  EXPECT_THAT(Texts(Scan().problems),
+              ElementsAre(HasSubstr(cards_[0].ToString() + " has no driver")));
 }
 
 TEST_F(Gaudi, AMissingLibraryIsAnError) {
@@ -254,8 +256,9 @@ TEST_F(Gaudi, AMissingSymbolThatListsCardsIsAnError) {
 TEST_F(Gaudi, MissingOptionalSymbolsAreNamedOnceAndHideNoCard) {
   host_.HideSymbol(kLibrary, "hlml_device_get_serial");
   host_.HideSymbol(kLibrary, "hlml_device_get_memory_info");
-  EXPECT_THAT(Scan().problems, ElementsAre(HasSubstr("no symbol hlml_device_get_serial"),
-                                           HasSubstr("no symbol hlml_device_get_memory_info")));
+  EXPECT_THAT(Texts(Scan().problems),
+              ElementsAre(HasSubstr("no symbol hlml_device_get_serial"),
+                          HasSubstr("no symbol hlml_device_get_memory_info")));
   const Device card = Card();
   EXPECT_EQ(card.health, Health());
   EXPECT_EQ(card.id, DeviceId::FromAddress("gaudi", cards_[0]));
@@ -265,7 +268,7 @@ TEST_F(Gaudi, MissingOptionalSymbolsAreNamedOnceAndHideNoCard) {
 
 TEST_F(Gaudi, ARefusedSubscriptionIsNamedAndTriedAgain) {
   host_.Write(RefusalFile("hlml_device_register_events"), "49");
-  EXPECT_THAT(Scan().problems, Contains(HasSubstr("hlml_device_register_events returned")));
+  EXPECT_THAT(Texts(Scan().problems), Contains(HasSubstr("hlml_device_register_events returned")));
   host_.Remove(RefusalFile("hlml_device_register_events"));
   EXPECT_THAT(Scan().problems, IsEmpty());
   SetState("events", "1");
@@ -292,7 +295,7 @@ TEST_F(Gaudi, WhatWouldBreakAContainerIsLeftOut) {
   EXPECT_THAT(edits.mounts, IsEmpty());
   EXPECT_THAT(edits.hooks, IsEmpty());
   EXPECT_THAT(edits.nodes, SizeIs(4));
-  EXPECT_THAT(Scan().problems, ElementsAre(HasSubstr("habana-container-cli is missing")));
+  EXPECT_THAT(Texts(Scan().problems), ElementsAre(HasSubstr("habana-container-cli is missing")));
 }
 
 TEST(GaudiBackend, AHostWithOnlyAGoyaNeedsNoLibrary) {

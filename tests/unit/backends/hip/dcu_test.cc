@@ -3,6 +3,7 @@
 
 #include "tests/sim/hardware/simulator.h"
 #include "tests/unit/backends/hip/kfd_tree.h"
+#include "tests/unit/backends/problem_texts.h"
 #include "tests/unit/status_matchers.h"
 
 namespace accelslice::hip {
@@ -109,7 +110,7 @@ TEST_F(Dcu, HoldsFourSlicesAtMostAndReusesAFreedPipe) {
 
 TEST_F(Dcu, MountsOnlyWhatTheHostHas) {
   Remove("/opt/hyhal");
-  EXPECT_THAT(Scan().problems, ElementsAre(HasSubstr("/opt/hyhal is missing")));
+  EXPECT_THAT(Texts(Scan().problems), ElementsAre(HasSubstr("/opt/hyhal is missing")));
   EXPECT_THAT(Edits(Grant(1).value()).mounts, IsEmpty());
   Link("/opt/hyhal", "/outside/the/host/root");
   Write("/opt/dtk/env.sh", "");
@@ -149,12 +150,13 @@ TEST_F(Dcu, AGarbledVdcuFileCastsDoubtOnItsCardAlone) {
                                     {"cu_mask: 0x1\nmem: 4 MiB\npipe_id: -1", "bad pipe_id"}}) {
     Write("/etc/vdev/vdev0.conf", absl::StrCat("PciBusId: 0000:02:00.0\n", text));
     const ScanResult scan = Scan();
-    EXPECT_THAT(scan.problems, ElementsAre(AllOf(HasSubstr("vdev0.conf"), HasSubstr(cause))));
+    EXPECT_THAT(Texts(scan.problems),
+                ElementsAre(AllOf(HasSubstr("vdev0.conf"), HasSubstr(cause))));
     EXPECT_EQ(scan.devices.at(0).health.state, Health::State::kUnknown);
     EXPECT_EQ(scan.devices.at(1).health, Health());
   }
   Write("/etc/vdev/vdev0.conf", "\xff");
-  EXPECT_THAT(Scan().problems, ElementsAre(HasSubstr("no PciBusId")));
+  EXPECT_THAT(Texts(Scan().problems), ElementsAre(HasSubstr("no PciBusId")));
   EXPECT_EQ(Scan().devices.at(0).health, Health());
 }
 
@@ -178,7 +180,7 @@ TEST_F(Dcu, WithoutDriverIsNamedButAHygonCpusBridgeIsNot) {
     Write(folder + "/device", "0x6210");
     Write(folder + "/class", class_code);
   }
-  EXPECT_THAT(Scan().problems,
+  EXPECT_THAT(Texts(Scan().problems),
               ElementsAre("the Hygon DCU at 0000:09:00.0 has no driver; load hycu or hydcu"));
 }
 

@@ -1,6 +1,7 @@
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "tests/unit/backends/hip/kfd_tree.h"
+#include "tests/unit/backends/problem_texts.h"
 
 namespace accelslice::hip {
 namespace {
@@ -125,19 +126,19 @@ TEST_F(Hip, ABadNodeIsNamedAndHidesNoOther) {
   for (const char* text : {"", "\x01\xff", "simd_count many", "simd_count -4", "simd_count 416",
                            "simd_count 99999999999\nsimd_per_cu 4"}) {
     Write(Node(3, "/properties"), text);
-    EXPECT_THAT(Scan().problems, ElementsAre(HasSubstr("nodes/3/properties"))) << text;
+    EXPECT_THAT(Texts(Scan().problems), ElementsAre(HasSubstr("nodes/3/properties"))) << text;
     EXPECT_THAT(Ids(), ElementsAre("hip-0000-02-00.0"));
   }
   Remove(Node(3, "/properties"));
-  EXPECT_THAT(Scan().problems, ElementsAre(HasSubstr("nodes/3/properties")));
+  EXPECT_THAT(Texts(Scan().problems), ElementsAre(HasSubstr("nodes/3/properties")));
   AddGpu(3, With(kMi210, {{"drm_render_minor", 130}}));
-  EXPECT_THAT(Scan().problems, ElementsAre(HasSubstr("nodes/3/properties repeats")));
+  EXPECT_THAT(Texts(Scan().problems), ElementsAre(HasSubstr("nodes/3/properties repeats")));
 }
 
 TEST_F(Hip, AGarbledBankIsReportedUntilItIsMended) {
   AddGpu(2, kMi210);
   Write(Node(2, "/mem_banks/0/properties"), "size_in_bytes ?");
-  EXPECT_THAT(Scan().problems, ElementsAre(HasSubstr("mem_banks/0/properties")));
+  EXPECT_THAT(Texts(Scan().problems), ElementsAre(HasSubstr("mem_banks/0/properties")));
   EXPECT_NE(First().unsliceable, "");
   AddGpu(2, kMi210);
   EXPECT_THAT(Scan().problems, IsEmpty());
@@ -149,9 +150,9 @@ TEST_F(Hip, SaysWhatAnUnservedCardLacks) {
   AddFunction("0000:02:00.1", "0x040300", "snd_hda_intel");
   AddFunction("0000:03:00.0", "0x120000", "vfio-pci");
   AddFunction("0000:04:00.0", "0x030000", "amdgpu");
-  EXPECT_THAT(Scan().problems, ElementsAre(HasSubstr("0000:02:00.0 has no driver"),
-                                           HasSubstr("0000:03:00.0 is bound to vfio-pci"),
-                                           HasSubstr("no readable node")));
+  EXPECT_THAT(Texts(Scan().problems), ElementsAre(HasSubstr("0000:02:00.0 has no driver"),
+                                                  HasSubstr("0000:03:00.0 is bound to vfio-pci"),
+                                                  HasSubstr("no readable node")));
 }
 
 TEST_F(Hip, ACardThatLosesItsRenderNodeOrPciDirectoryIsUnhealthy) {
@@ -214,7 +215,7 @@ TEST_F(Hip, ReadsSensorsByLabelAndSurvivesAGarbledOne) {
   EXPECT_EQ(device.readings.memory_used, Mebibytes(3));
   EXPECT_EQ(device.readings.utilization_percent, std::nullopt);
   EXPECT_TRUE(device.health.healthy());
-  EXPECT_THAT(Scan().problems, ElementsAre(HasSubstr("gpu_busy_percent")));
+  EXPECT_THAT(Texts(Scan().problems), ElementsAre(HasSubstr("gpu_busy_percent")));
 }
 
 }  // namespace

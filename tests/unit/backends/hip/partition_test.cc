@@ -2,6 +2,7 @@
 
 #include "backends/hip/backend.h"
 #include "tests/sim/hardware/kernel.h"
+#include "tests/unit/backends/problem_texts.h"
 #include "tests/unit/file_tree.h"
 #include "tests/unit/status_matchers.h"
 
@@ -69,7 +70,8 @@ TEST_F(ComputePartition, IsRefusedWhileKfdIsOpenAndAppliedLater) {
   Want("DPX");
   const ScanResult refused = Apply();
   EXPECT_THAT(refused.devices, SizeIs(2));
-  EXPECT_THAT(refused.problems, AllOf(SizeIs(2), Each(HasSubstr("a process has /dev/kfd open"))));
+  EXPECT_THAT(Texts(refused.problems),
+              AllOf(SizeIs(2), Each(HasSubstr("a process has /dev/kfd open"))));
   tree_.Remove("/sys/class/kfd/kfd/proc/4242");
   const ScanResult applied = Apply();
   EXPECT_THAT(applied.devices, SizeIs(4));
@@ -79,12 +81,13 @@ TEST_F(ComputePartition, IsRefusedWhileKfdIsOpenAndAppliedLater) {
 TEST_F(ComputePartition, AModeThatTheCardLacksIsRefused) {
   Want("TPX");
   const ScanResult scan = Apply();
-  EXPECT_THAT(scan.problems,
+  EXPECT_THAT(Texts(scan.problems),
               AllOf(SizeIs(2), Each(HasSubstr("offers only \"SPX, DPX, QPX, CPX\""))));
   // The simulated driver refuses it too, whatever the card has claimed.
   ASSERT_OK(tree_.root().Write(
       scan.devices.at(0).pci_address.SysfsPath("available_compute_partition"), "TPX"));
-  EXPECT_THAT(Apply().problems, ElementsAre(HasSubstr("kept \"SPX\""), HasSubstr("offers only")));
+  EXPECT_THAT(Texts(Apply().problems),
+              ElementsAre(HasSubstr("kept \"SPX\""), HasSubstr("offers only")));
 }
 
 TEST_F(ComputePartition, AHeldCardIsLeftAloneUnderAnyOfItsIds) {
@@ -93,7 +96,7 @@ TEST_F(ComputePartition, AHeldCardIsLeftAloneUnderAnyOfItsIds) {
   for (const DeviceId& id : {card.id, DeviceId::FromAddress("hip", card.pci_address)}) {
     const ScanResult scan = Apply({id, DeviceId("gaudi-1")});
     EXPECT_THAT(scan.devices, SizeIs(3));
-    EXPECT_THAT(scan.problems,
+    EXPECT_THAT(Texts(scan.problems),
                 ElementsAre(HasSubstr("0000:43:00.0 in DPX mode: a workload holds it")));
   }
   EXPECT_THAT(Apply().devices, SizeIs(4));

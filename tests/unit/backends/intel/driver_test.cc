@@ -8,6 +8,7 @@
 #include "backends/intel/planner.h"
 #include "tests/sim/hardware/kernel.h"
 #include "tests/sim/hardware/simulator.h"
+#include "tests/unit/backends/problem_texts.h"
 #include "tests/unit/file_tree.h"
 #include "tests/unit/status_matchers.h"
 
@@ -269,7 +270,7 @@ TEST(IntelDriver, AGarbledFunctionCountMakesTheHealthUnknown) {
 TEST(IntelDriver, ACardWithoutDriverIsNamed) {
   Node node("max1550");
   node.Remove("driver");
-  EXPECT_THAT(node.driver.Scan()->problems,
+  EXPECT_THAT(Texts(node.driver.Scan()->problems),
               ElementsAre(HasSubstr(node.card.ToString() + " has no driver")));
 }
 

@@ -5,6 +5,7 @@
 #include "backends/kunlun/planner.h"
 #include "tests/sim/hardware/kernel.h"
 #include "tests/sim/hardware/kunlun/state.h"
+#include "tests/unit/backends/problem_texts.h"
 #include "tests/unit/file_tree.h"
 #include "tests/unit/status_matchers.h"
 
@@ -173,14 +174,15 @@ TEST_F(KunlunNode, ACardWithoutSriovIsServedWhole) {
 TEST_F(KunlunNode, NamesACardWithoutADriver) {
   Boot();
   tree_.Remove(kCard.SysfsPath("driver"));
-  EXPECT_THAT(driver_.Scan().value().problems, ElementsAre(HasSubstr("03:00.0 has no driver")));
+  EXPECT_THAT(Texts(driver_.Scan().value().problems),
+              ElementsAre(HasSubstr("03:00.0 has no driver")));
 }
 
 TEST_F(KunlunNode, NamesMissingSymbolsAndStillListsTheCards) {
   Boot();
   tree_.HideSymbol(kLibrary, "xpumlDeviceGetSerial");
   tree_.HideSymbol(kLibrary, "xpumlDeviceGetPowerUsage");
-  EXPECT_THAT(driver_.Scan().value().problems,
+  EXPECT_THAT(Texts(driver_.Scan().value().problems),
               ElementsAre(HasSubstr("GetSerial"), HasSubstr("GetPowerUsage")));
   EXPECT_EQ(Card().id, DeviceId::FromAddress("kunlun", kCard));
   EXPECT_EQ(Card().readings.power_watts, std::nullopt);

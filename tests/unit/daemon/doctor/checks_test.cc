@@ -142,17 +142,18 @@ TEST(Doctor, SickDevicesAndMissingLibrariesFail) {
   Snapshot snapshot;
   EXPECT_THAT(CheckDrivers(snapshot), ElementsAre(Is(kWarning, "no accelerator")));
   snapshot.backends["acme"] = std::make_shared<BackendDevices>(BackendDevices{
-      .devices = {{.health = Health::Unhealthy("too hot")}}, .problems = {"no libacme"}});
+      .devices = {{.health = Health::Unhealthy("too hot")}}, .problems = {Problem("no libacme")}});
   EXPECT_THAT(CheckDrivers(snapshot),
               ElementsAre(Is(kFailure, "too hot"), Is(kFailure, "no libacme")));
 }
 
 TEST(Doctor, BesideAHealthyDeviceOnlyAnUnservedCardFails) {
   Snapshot snapshot;
-  snapshot.backends["acme"] = std::make_shared<BackendDevices>(BackendDevices{
-      .devices = {{.pci_address = {.bus = 1}}},
-      .problems = {"libacme lacks a symbol", "the card at 0000:01:00.0 has a minor alarm",
-                   "the card at 0000:02:00.0 has no driver"}});
+  snapshot.backends["acme"] = std::make_shared<BackendDevices>(
+      BackendDevices{.devices = {{.pci_address = {.bus = 1}}},
+                     .problems = {Problem("libacme lacks a symbol"),
+                                  Problem("the slot 0000:09:00.0 has a minor alarm"),
+                                  Problem("a card has no driver", PciAddress{.bus = 2})}});
   EXPECT_THAT(CheckDrivers(snapshot),
               ElementsAre(Is(kWarning, "symbol"), Is(kWarning, "minor alarm"),
                           Is(kFailure, "no driver"), Is(kOk, "healthy devices: 1")));

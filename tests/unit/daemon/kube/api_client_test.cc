@@ -1,16 +1,10 @@
 #include "daemon/kube/api_client.h"
 
-#include <openssl/pem.h>
-#include <openssl/x509v3.h>
+#include <future>
 
-#include <deque>
-#include <thread>
-
-#include "absl/strings/escaping.h"
 #include "absl/strings/substitute.h"
-#include "daemon/base/mutex.h"
-#include "httplib.h"
-#include "tests/sim/kubelet/await.h"
+#include "tests/unit/daemon/kube/tls_server.h"
+#include "tests/unit/fake_clock.h"
 #include "tests/unit/file_tree.h"
 #include "tests/unit/status_matchers.h"
 
@@ -23,104 +17,6 @@ using ::testing::IsEmpty;
 using ::testing::Pair;
 using ::testing::SizeIs;
 
-// A key and its self-signed certificate, which is thus its own authority.
-class Identity {
- public:
-  explicit Identity(const char* alternative_name = "IP:127.0.0.1") {
-    X509* x509 = certificate.get();
-    X509_set_version(x509, X509_VERSION_3);
-    X509_gmtime_adj(X509_getm_notBefore(x509), -3600);
-    X509_gmtime_adj(X509_getm_notAfter(x509), 3600);
-    const unsigned char name[] = "test";
-    X509_NAME_add_entry_by_txt(X509_get_subject_name(x509), "CN", MBSTRING_ASC, name, -1, -1, 0);
-    X509_set_issuer_name(x509, X509_get_subject_name(x509));
-    X509_EXTENSION* names =
-        X509V3_EXT_conf_nid(nullptr, nullptr, NID_subject_alt_name, alternative_name);
-    X509_add_ext(x509, names, -1);
-    X509_EXTENSION_free(names);
-    X509_set_pubkey(x509, key.get());
-    X509_sign(x509, key.get(), EVP_sha256());
-  }
-
-  // As a kubeconfig holds them: PEM in base64.
-  std::string CertificateData() const {
-    return Data([&](BIO* out) { PEM_write_bio_X509(out, certificate.get()); });
-  }
-  std::string KeyData() const {
-    return Data([&](BIO* out) {
-      PEM_write_bio_PrivateKey(out, key.get(), nullptr, nullptr, 0, nullptr, nullptr);
-    });
-  }
-
-  const std::shared_ptr<EVP_PKEY> key{EVP_EC_gen("P-256"), EVP_PKEY_free};
-  const std::shared_ptr<X509> certificate{X509_new(), X509_free};
-
- private:
-  static std::string Data(const std::function<void(BIO*)>& write) {
-    const std::shared_ptr<BIO> memory(BIO_new(BIO_s_mem()), BIO_free);
-    write(memory.get());
-    char* text = nullptr;
-    const size_t size = BIO_get_mem_data(memory.get(), &text);
-    return absl::Base64Escape({text, size});
-  }
-};
-
-// Keeps the requests, and answers them from a queue whose last reply repeats.
-class Server {
- public:
-  struct Reply {
-    int status = 200;
-    std::string body = "{}";
-    std::string retry_after = "60";
-  };
-
-  // With a `client`, it takes connections from that one alone.
-  explicit Server(const Identity& identity, const Identity* client = nullptr)
-      : server_(identity.certificate.get(), identity.key.get(), StoreOf(client)),
-        port_(server_.bind_to_any_port("127.0.0.1")) {
-    const auto answer = [this](const httplib::Request& request, httplib::Response& response) {
-      const MutexLock lock(mutex_);
-      requests_.push_back(request);
-      response.status = replies_.front().status;
-      response.set_header("Retry-After", replies_.front().retry_after);
-      response.set_content(replies_.front().body, "application/json");
-      if (replies_.size() > 1) replies_.pop_front();
-    };
-    server_.Get(".*", answer).Patch(".*", answer).Post(".*", answer);
-    thread_ = std::thread([this] { server_.listen_after_bind(); });
-    EXPECT_OK(sim::Await("the server", [&] { return server_.is_running(); }));
-  }
-  ~Server() {
-    server_.stop();
-    thread_.join();
-  }
-
-  std::string url() const { return absl::StrCat("https://127.0.0.1:", port_); }
-  void Answer(std::deque<Reply> replies) {
-    const MutexLock lock(mutex_);
-    replies_ = std::move(replies);
-  }
-  std::vector<httplib::Request> requests() {
-    const MutexLock lock(mutex_);
-    return requests_;
-  }
-
- private:
-  static X509_STORE* StoreOf(const Identity* client) {
-    if (client == nullptr) return nullptr;
-    X509_STORE* store = X509_STORE_new();  // The server frees it.
-    X509_STORE_add_cert(store, client->certificate.get());
-    return store;
-  }
-
-  httplib::SSLServer server_;
-  const int port_;
-  Mutex mutex_;
-  std::deque<Reply> replies_ ABSL_GUARDED_BY(mutex_) = {Reply()};
-  std::vector<httplib::Request> requests_ ABSL_GUARDED_BY(mutex_);
-  std::thread thread_;
-};
-
 class ApiClientTest : public ::testing::Test {
  protected:
   // `cluster` and `user` are the insides of YAML maps.
@@ -132,7 +28,7 @@ contexts: [{name: other, context: {}}, {name: here, context: {cluster: c, user: 
 clusters: [{name: c, cluster: {$0}}]
 users: [{name: u, user: {$1}}])",
                                                  cluster, user));
-    return ConnectApi(files_.Path("/kubeconfig"), "node-1");
+    return ConnectApi(files_.Path("/kubeconfig"), "node-1", clock_);
   }
   static std::string Cluster(const std::string& url, const Identity& authority) {
     return absl::Substitute("server: '$0', certificate-authority-data: $1", url,
@@ -142,6 +38,7 @@ users: [{name: u, user: {$1}}])",
     return server_.requests().back().get_header_value("Authorization");
   }
 
+  mutable FakeClock clock_;
   const FileTree files_{{"/token", "first\n"}};
   const Identity identity_;
   Server server_{identity_};
@@ -241,11 +138,13 @@ TEST_F(ApiClientTest, RefusesAnUnsafeOrBrokenKubeconfig) {
 TEST_F(ApiClientTest, ErrorsKeepTheirMeaningAndMessage) {
   using enum absl::StatusCode;
   const std::map<int, absl::StatusCode> codes = {
-      {401, kPermissionDenied}, {403, kPermissionDenied},  {404, kNotFound}, {409, kAborted},
-      {422, kInvalidArgument},  {429, kResourceExhausted}, {500, kInternal}, {503, kUnavailable}};
+      {401, kPermissionDenied},   {403, kPermissionDenied}, {404, kNotFound},
+      {410, kFailedPrecondition}, {409, kAborted},          {422, kInvalidArgument},
+      {429, kResourceExhausted},  {500, kInternal},         {503, kUnavailable}};
   for (const auto& [http, code] : codes) {
-    server_.Answer({{http, R"({"message":"because"})"}});
-    EXPECT_EQ(api_->Evict(pod_),
+    server_.Answer({{http, R"({"message":"because"})", "60"}});
+    clock_.Advance(std::chrono::minutes(2));
+    EXPECT_EQ(api_->Evict({pod_}),
               absl::Status(code, absl::StrCat("the API server answered ", http, ": because")));
   }
   EXPECT_THAT(server_.requests(), SizeIs(codes.size()));
@@ -258,15 +157,113 @@ TEST_F(ApiClientTest, AShortThrottleIsTriedOnceMore) {
   EXPECT_THAT(server_.requests(), SizeIs(4));
 }
 
+TEST_F(ApiClientTest, ALongRetryAfterHoldsAllCallsUntilThen) {
+  for (const int code : {429, 503}) {
+    const size_t before = server_.requests().size();
+    server_.Answer({{code, "", "32"}, {200}});
+    EXPECT_THAT(api_->GetNode(), FailsWith(absl::StrCat(code)));
+    clock_.Advance(std::chrono::seconds(31));
+    EXPECT_THAT(api_->PatchAllocatable({{"a", 1}}), FailsWith(absl::StrCat(code)));
+    EXPECT_THAT(api_->pods().Watch("1", [](auto) {}, {}), FailsWith(absl::StrCat(code)));
+    EXPECT_THAT(server_.requests(), SizeIs(before + 1));
+    clock_.Advance(std::chrono::seconds(9));
+    EXPECT_OK(api_->GetNode());
+  }
+}
+
+TEST_F(ApiClientTest, ADisruptionBudgetHoldsUpNoOtherCall) {
+  server_.Answer(
+      {{429, R"({"message":"budget","details":{"causes":[{"reason":"DisruptionBudget"}]}})", "10"},
+       {200}});
+  EXPECT_THAT(api_->Evict({pod_}), FailsWith("budget"));
+  EXPECT_OK(api_->GetNode());
+}
+
 TEST_F(ApiClientTest, BacksOffDuringAnOutageAndRecovers) {
-  server_.Answer({{503}});
-  size_t calls = 0;
-  ASSERT_OK(sim::Await("a call that spares the server", [&] {
-    EXPECT_THAT(api_->GetNode(), FailsWith("503"));
-    return ++calls > server_.requests().size();
-  }));
-  server_.Answer({{200}});
-  EXPECT_OK(sim::Await("recovery", [&] { return api_->GetNode().ok(); }));
+  server_.Answer({{503}, {200}});
+  EXPECT_THAT(api_->GetNode(), FailsWith("503"));
+  EXPECT_THAT(api_->GetNode(), FailsWith("503"));
+  EXPECT_THAT(server_.requests(), SizeIs(1));
+  clock_.Advance(std::chrono::seconds(5));
+  EXPECT_OK(api_->GetNode());
+}
+
+TEST_F(ApiClientTest, CallsShareOneConnection) {
+  ASSERT_OK(api_->GetNode());
+  ASSERT_OK(api_->PatchNode({{"a", "b"}}, ""));
+  ASSERT_OK(api_->GetNode());
+  const std::vector<httplib::Request> sent = server_.requests();
+  EXPECT_EQ(sent[0].remote_port, sent[2].remote_port);
+  EXPECT_EQ(sent[2].method + sent[2].body, "GET");
+}
+
+TEST_F(ApiClientTest, TheCertificateIsCheckedAgainstTlsServerName) {
+  const Identity identity("DNS:kubernetes.test");
+  Server server(identity);
+  const std::string cluster = Cluster(server.url(), identity) + ", tls-server-name: ";
+  EXPECT_OK(Connect(cluster + "kubernetes.test", "").value()->GetNode());
+  EXPECT_THAT(Connect(cluster + "other.test", "").value()->GetNode(), FailsWith("SSL"));
+}
+
+TEST_F(ApiClientTest, AProxyUrlIsAskedForATunnelWhateverTheEnvironmentSays) {
+  httplib::Server proxy;
+  std::promise<std::string> asked;
+  proxy.set_pre_routing_handler([&](const httplib::Request& request, httplib::Response& response) {
+    asked.set_value(request.method + " " + request.target);
+    response.status = 407;
+    return httplib::Server::HandlerResponse::Handled;
+  });
+  const std::string url = absl::StrCat("http://127.0.0.1:", proxy.bind_to_any_port("127.0.0.1"));
+  const std::jthread thread([&] { proxy.listen_after_bind(); });
+  setenv("no_proxy", "*", 1);
+  EXPECT_THAT(Connect(cluster_ + ", proxy-url: '" + url + "'", "").value()->GetNode(),
+              FailsWith("407"));
+  EXPECT_EQ(asked.get_future().get(), absl::StrCat("CONNECT 127.0.0.1:", server_.port()));
+  EXPECT_THAT(server_.requests(), IsEmpty());
+
+  unsetenv("no_proxy");
+  unsetenv("NO_PROXY");
+  setenv("https_proxy", url.c_str(), 1);
+  EXPECT_OK(api_->GetNode());
+  unsetenv("https_proxy");
+  proxy.stop();
+  EXPECT_THAT(Connect(cluster_ + ", proxy-url: 'proxy:3128'", ""), FailsWith("proxy-url is not"));
+}
+
+TEST_F(ApiClientTest, AWatchGivesEachEventAsItArrivesUntilItIsStopped) {
+  server_.Answer(
+      {{.body = R"({"type":"ADDED","object":{"metadata":{"uid":"u","resourceVersion":"8"}}}
+{"type":"BOOKMARK","object":{"metadata":{"resourceVersion":"9"}}}
+{"type":"DELETED","object":{"metadata":{"uid":"u","resourceVersion":"10"}}}
+)",
+        .stays_open = true}});
+  using enum WatchEvent<NodeObject>::Type;
+  std::vector<std::pair<WatchEvent<NodeObject>::Type, std::string>> events;
+  std::promise<void> all_seen;
+  std::jthread watcher([&](const std::stop_token& stop) {
+    const auto keep = [&](const WatchEvent<NodeObject>& event) {
+      events.emplace_back(event.type, event.uid + event.object.resource_version);
+      if (event.type == kDeleted) all_seen.set_value();
+    };
+    EXPECT_FALSE(api_->nodes().Watch("7", keep, stop).ok());
+  });
+  all_seen.get_future().wait();
+  watcher = {};
+  EXPECT_THAT(events, ElementsAre(Pair(kOpened, ""), Pair(kChanged, "u8"), Pair(kBookmark, "9"),
+                                  Pair(kDeleted, "u10")));
+  EXPECT_THAT(
+      server_.requests().back().target,
+      HasSubstr("metadata.name%3Dnode-1&watch=true&allowWatchBookmarks=true&resourceVersion=7"));
+}
+
+TEST_F(ApiClientTest, AWatchEndsWithAnErrorEventOrAGarbledOne) {
+  const auto watch = [&](const std::string& line) {
+    server_.Answer({{.body = line + "\n", .stays_open = true}});
+    return api_->pods().Watch("7", [](auto) {}, {});
+  };
+  EXPECT_EQ(watch(R"({"type":"ERROR","object":{"code":410,"message":"too old"}})"),
+            absl::FailedPreconditionError("the API server answered 410: too old"));
+  EXPECT_THAT(watch(R"({"type":"ADDED"})"), FailsWith("garbled"));
 }
 
 TEST_F(ApiClientTest, OnePodsFailingWebhookHoldsUpNoOtherCall) {
@@ -276,14 +273,14 @@ TEST_F(ApiClientTest, OnePodsFailingWebhookHoldsUpNoOtherCall) {
 }
 
 TEST_F(ApiClientTest, ReadsContainersAndCanonicalQuantities) {
-  server_.Answer({{200, R"({"items":[{
+  server_.Answer({{200, R"({"metadata":{"resourceVersion":"3"},"items":[{
     "metadata":{"uid":"uid-1","namespace":"ml","name":"job",
                 "ownerReferences":[{"kind":"Job","controller":true}]},
     "spec":{"initContainers":[{"name":"init"},{"name":"side","restartPolicy":"Always"}],
             "containers":[{"name":"app","resources":{"limits":{"a":"16k","b":"2Ki","cpu":"500m"},
                                                      "requests":{"a":"1","c":"1e3"}}}]},
     "status":{"phase":"Pending"}}]})"}});
-  const PodObject pod = api_->ListPods().value().at(0);
+  const PodObject pod = api_->pods().List().value().items.at("uid-1");
   EXPECT_EQ(server_.requests().back().get_param_value("fieldSelector"), "spec.nodeName=node-1");
   EXPECT_EQ(pod.pod, pod_);
   EXPECT_TRUE(pod.pending && pod.has_controller && !pod.finished && !pod.deleting);
@@ -304,13 +301,15 @@ TEST_F(ApiClientTest, AGarbledAnswerIsAnError) {
 TEST_F(ApiClientTest, WritesCarryTheirPreconditions) {
   ASSERT_OK(api_->PatchNode({{"lock", std::nullopt}}, "7"));
   ASSERT_OK(api_->PatchPod(pod_, {{"a", "b"}}));
-  ASSERT_OK(api_->Evict(pod_));
+  ASSERT_OK(api_->Evict({pod_, "12"}));
   const std::vector<httplib::Request> sent = server_.requests();
   EXPECT_EQ(sent[0].get_header_value("Content-Type"), "application/merge-patch+json");
   EXPECT_EQ(sent[0].body, R"({"metadata":{"annotations":{"lock":null},"resourceVersion":"7"}})");
   EXPECT_EQ(sent[1].body, R"({"metadata":{"annotations":{"a":"b"},"uid":"uid-1"}})");
   EXPECT_EQ(sent[2].path, "/api/v1/namespaces/ml/pods/job/eviction");
-  EXPECT_THAT(sent[2].body, HasSubstr(R"("deleteOptions":{"preconditions":{"uid":"uid-1"}})"));
+  EXPECT_THAT(
+      sent[2].body,
+      HasSubstr(R"("deleteOptions":{"preconditions":{"resourceVersion":"12","uid":"uid-1"}})"));
 }
 
 TEST_F(ApiClientTest, ANameCannotLeaveItsPath) {

@@ -6,7 +6,9 @@
 #include <filesystem>
 #include <list>
 
+#include "absl/strings/str_replace.h"
 #include "daemon/status/client.h"
+#include "daemon/status/client_limits.h"
 #include "httplib.h"
 #include "tests/unit/daemon/status/raw_client.h"
 #include "tests/unit/file_tree.h"
@@ -57,7 +59,7 @@ class Listening : public testing::Test {
 
   std::string Ask(const std::string& request) const {
     const RawClient client = Connect();
-    client.Send(request);
+    client.Send(absl::StrReplaceAll(request, {{"\r\n\r\n", "\r\nConnection: close\r\n\r\n"}}));
     return client.Receive();
   }
 
@@ -71,7 +73,7 @@ TEST_F(Listening, TcpCannotCordon) {
 }
 
 TEST_F(Listening, RefusesOversizedAndMalformedRequests) {
-  EXPECT_THAT(Ask(std::string(Connections::kMaxRequestBytes, 'x')), StartsWith("HTTP/1.1 431"));
+  EXPECT_THAT(Ask(std::string(ClientLimits::kMaxRequestBytes, 'x')), StartsWith("HTTP/1.1 431"));
   EXPECT_THAT(Ask("nonsense\r\n\r\n"), StartsWith("HTTP/1.1 400"));
 }
 
@@ -79,6 +81,35 @@ TEST_F(Listening, ServesThePageWholeWithItsPolicy) {
   EXPECT_THAT(Ask("GET / HTTP/1.1\r\nRange: bytes=0-1,0-1\r\nAccept-Encoding: br\r\n\r\n"),
               testing::AllOf(StartsWith("HTTP/1.1 200"), testing::EndsWith("</html>\n"),
                              testing::HasSubstr("Content-Security-Policy: default-src 'none'")));
+}
+
+TEST_F(Listening, AScraperKeepsItsConnectionBeyondTheLimitsOfOneRequest) {
+  const RawClient scraper = Connect();
+  const std::string request =
+      "GET /metrics HTTP/1.1\r\nPadding: " + std::string(9000, 'x') + "\r\n\r\n";
+  for (int scrape = 0; scrape < 3; ++scrape) {
+    scraper.Send(request);
+    EXPECT_THAT(scraper.ReceiveSome(), StartsWith("HTTP/1.1 200"));
+    // A silent client is cut off meanwhile, so that much time has passed.
+    if (scrape == 0) {
+      EXPECT_EQ(Connect().Receive(), "");
+    }
+  }
+}
+
+TEST_F(Listening, CutsOffAClientThatStallsInItsSecondRequest) {
+  const RawClient client = Connect();
+  client.Send("GET /healthz HTTP/1.1\r\n\r\n");
+  EXPECT_THAT(client.ReceiveSome(), StartsWith("HTTP/1.1 200"));
+  client.Send("GET /healthz HT");
+  EXPECT_EQ(client.Receive(), "");
+}
+
+TEST_F(Listening, SurvivesClientsThatLeaveOrFloodBeforeTheyAreAnswered) {
+  std::string flood;
+  for (int i = 0; i < 2000; ++i) flood += "GET / HTTP/1.1\r\n\r\n";
+  for (int i = 0; i < 200; ++i) Connect().Send(flood.substr(0, i * 180));
+  EXPECT_THAT(Ask("GET /healthz HTTP/1.1\r\n\r\n"), StartsWith("HTTP/1.1 200"));
 }
 
 TEST_F(Listening, CutsOffAClientThatTrickles) {
@@ -92,14 +123,21 @@ TEST_F(Listening, CutsOffAClientThatTrickles) {
 
 TEST_F(Listening, ANewClientDisplacesTheOldestAndIsServed) {
   std::list<RawClient> stalled;
-  for (size_t i = 0; i < Connections::kMaxClients; ++i) {
+  for (size_t i = 0; i < ClientLimits::kMaxClients; ++i) {
     stalled.emplace_back(Connect()).Send("GET /healthz HTTP/1.1\r\n");
   }
   EXPECT_THAT(Ask("GET /healthz HTTP/1.1\r\n\r\n"), StartsWith("HTTP/1.1 200"));
   stalled.front().Send("\r\n");
   EXPECT_EQ(stalled.front().Receive(), "");
-  stalled.back().Send("\r\n");
+  stalled.back().Send("Connection: close\r\n\r\n");
   EXPECT_THAT(stalled.back().Receive(), StartsWith("HTTP/1.1 200"));
+}
+
+TEST(HttpServer, LivenessFailsWithItsCause) {
+  HttpServer::Sources sources = NotReady();
+  sources.live = [] { return absl::DeadlineExceededError("stuck"); };
+  const auto server = HttpServer::ListenTcp("127.0.0.1:0", sources).value();
+  EXPECT_EQ(Answer(httplib::Client("http://" + server->address()).Get("/healthz")), "503 stuck\n");
 }
 
 TEST(HttpServer, APortIsTakenUntilItsServerEnds) {

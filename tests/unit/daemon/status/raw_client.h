@@ -4,6 +4,7 @@
 #include <netinet/in.h>
 #include <sys/socket.h>
 
+#include <algorithm>
 #include <array>
 #include <string>
 
@@ -29,13 +30,17 @@ class RawClient {
     return send(socket_.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL) > 0;
   }
 
+  // What the server sends at once, which on loopback is a whole small response.
+  std::string ReceiveSome() const {
+    std::array<char, 65536> buffer;
+    return {buffer.data(), static_cast<size_t>(std::max<ssize_t>(
+                               0, recv(socket_.get(), buffer.data(), buffer.size(), 0)))};
+  }
+
   // All that arrives until the server hangs up.
   std::string Receive() const {
     std::string all;
-    std::array<char, 4096> buffer;
-    for (ssize_t size = 0; (size = recv(socket_.get(), buffer.data(), buffer.size(), 0)) > 0;) {
-      all.append(buffer.data(), size);
-    }
+    for (std::string more; !(more = ReceiveSome()).empty();) all += more;
     return all;
   }
 

@@ -1,12 +1,13 @@
 #include "daemon/deviceplugin/hami/bind_completer.h"
 
 #include "tests/unit/daemon/deviceplugin/hami/hami_mode_test.h"
+#include "tests/unit/daemon/kube/fake_api.h"
 
 namespace accelslice {
 namespace {
 
 // It is also the API server, of one node and `pod_`.
-class BindCompleterTest : public HamiModeTest, public Api {
+class BindCompleterTest : public HamiModeTest, public FakeApi {
  protected:
   static constexpr const char* kOurs = "1970-01-01T00:16:40Z,ml,job";  // The pod's bind time.
 
@@ -25,37 +26,31 @@ class BindCompleterTest : public HamiModeTest, public Api {
     lock_ = patch.at(kLockKey).value_or("");
     return absl::OkStatus();
   }
-  absl::StatusOr<std::vector<PodObject>> ListPods() override { return std::vector{pod_}; }
-  absl::StatusOr<PodObject> GetPod(const std::string&, const std::string& name) override {
-    if (name != pod_.pod.name) return absl::NotFoundError(name);
-    return pod_;
+  ScriptedListWatch<PodObject>& pods() override {
+    FakeApi::pods().list.items = {{pod_.pod.uid, pod_}};
+    return FakeApi::pods();
   }
   absl::Status PatchPod(const ObjectReference&, const AnnotationPatch& patch) override {
     if (!pod_patch_error_.ok()) return pod_patch_error_;
     for (const auto& [key, value] : patch) pod_.annotations[key] = value.value_or("");
     return absl::OkStatus();
   }
-  absl::Status PatchAllocatable(const std::map<std::string, int>&) override { return unused_; }
-  absl::Status Evict(const ObjectReference&) override { return unused_; }
-  absl::Status RecordWarning(const ObjectReference&, const std::string&,
-                             const std::string&) override {
-    return unused_;
-  }
 
   // Each returns what is left of `lock`.
   std::string CompleteNewBindings(const std::string& lock) {
     lock_ = lock;
-    EXPECT_OK(BindCompleter(*this).CompleteNewBindings(books(), checkpoint_));
+    EXPECT_OK(BindCompleter(*this, cache_).CompleteNewBindings(pools(), checkpoint_));
     return lock_;
   }
   std::string ClearStale(const std::string& lock) {
     lock_ = lock;
-    EXPECT_OK(BindCompleter(*this).ClearStaleLock(books(), checkpoint_, SteadyClock::now()));
+    EXPECT_OK(
+        BindCompleter(*this, cache_).ClearStaleLock(pools(), checkpoint_, SteadyClock::now()));
     return lock_;
   }
   std::string& phase() { return pod_.annotations[kBindPhaseKey]; }
 
-  const absl::Status unused_ = absl::UnimplementedError("not a BindCloser's call");
+  ClusterCache cache_{*this};
   absl::Status pod_patch_error_;
   std::string lock_;
   int version_ = 1;
@@ -92,11 +87,11 @@ TEST_F(BindCompleterTest, ALockWithoutAnOwnerGoesOnlyWithAnOpenBinding) {
 }
 
 TEST_F(BindCompleterTest, ALockWithoutAnOwnerIsAbandonedAfter30SecondsUnchanged) {
-  BindCompleter closer(*this);
+  BindCompleter completer(*this, cache_);
   const auto stays = [&](const std::string& lock, int second) {
     lock_ = lock;
     const TimePoint now = TimePoint() + std::chrono::seconds(second);
-    EXPECT_OK(closer.ClearStaleLock(books(), checkpoint_, now));
+    EXPECT_OK(completer.ClearStaleLock(pools(), checkpoint_, now));
     return lock_ == lock;
   };
   EXPECT_TRUE(stays("1970-01-01T00:16:40Z", 100));
@@ -115,24 +110,24 @@ TEST_F(BindCompleterTest, AConflictIsRetriedUnlessTheLockChangedHands) {
 }
 
 TEST_F(BindCompleterTest, EndlessConflictsLeaveTheBindingForTheNextCall) {
-  BindCompleter closer(*this);
+  BindCompleter completer(*this, cache_);
   lock_ = kOurs;
   rival_writes_.assign(5, kOurs);
-  EXPECT_THAT(closer.CompleteNewBindings(books(), checkpoint_), FailsWith("stale"));
+  EXPECT_THAT(completer.CompleteNewBindings(pools(), checkpoint_), FailsWith("stale"));
   EXPECT_EQ(phase(), "allocating");
-  EXPECT_OK(closer.CompleteNewBindings(books(), checkpoint_));
+  EXPECT_OK(completer.CompleteNewBindings(pools(), checkpoint_));
   EXPECT_EQ(lock_, "");
 }
 
 TEST_F(BindCompleterTest, APodPatchThatFailsAfterTheUnlockIsMadeByTheNextCall) {
-  BindCompleter closer(*this);
+  BindCompleter completer(*this, cache_);
   lock_ = kOurs;
   pod_patch_error_ = absl::UnavailableError("no answer");
-  EXPECT_THAT(closer.CompleteNewBindings(books(), checkpoint_), FailsWith("no answer"));
+  EXPECT_THAT(completer.CompleteNewBindings(pools(), checkpoint_), FailsWith("no answer"));
   EXPECT_EQ(lock_, "");
   EXPECT_EQ(phase(), "allocating");
   pod_patch_error_ = absl::OkStatus();
-  EXPECT_OK(closer.CompleteNewBindings(books(), checkpoint_));
+  EXPECT_OK(completer.CompleteNewBindings(pools(), checkpoint_));
   EXPECT_EQ(phase(), "success");
   EXPECT_EQ(pod_.annotations["hami.io/Ascend910B3-devices-to-allocate"], ";;");
 }

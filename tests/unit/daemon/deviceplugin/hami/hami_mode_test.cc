@@ -11,8 +11,8 @@ using ::testing::HasSubstr;
 using ::testing::Key;
 
 TEST_F(HamiModeTest, VolcanoKnowsOnlyAscend) {
-  EXPECT_THAT(books(), ElementsAre(Key(kGpu), Key(kNpu), Key(kDcu), Key(kXpu)));
-  const HamiDevices volcano = HamiDevicesOf(snapshot_, Scheduler::kVolcano);
+  EXPECT_THAT(pools(), ElementsAre(Key(kGpu), Key(kNpu), Key(kDcu), Key(kXpu)));
+  const HamiPools volcano = HamiPoolsOf(snapshot_, Scheduler::kVolcano);
   EXPECT_THAT(volcano, ElementsAre(Key(kNpu)));
   EXPECT_THAT(DeviceConfig(volcano), HasSubstr("{name: vir05_1c_16g, memory: 16384, aiCore: 5"));
 }
@@ -21,7 +21,7 @@ TEST_F(HamiModeTest, AnUnhealthyChipIsRegisteredWithNoRoom) {
   npus_->devices[1].health = Health::Unhealthy("too hot");
   const Registered expected[] = {{"die-a", 0, 4, Mebibytes(65536), 20, "Ascend910B3", 0, true, 0},
                                  {"die-b", 1, 0, Mebibytes(0), 20, "Ascend910B3", 0, false, 0}};
-  EXPECT_EQ(RegisterAnnotations(snapshot_, books()).at("hami.io/node-register-Ascend910B3"),
+  EXPECT_EQ(RegisterAnnotations(snapshot_, pools()).at("hami.io/node-register-Ascend910B3"),
             EncodeRegisterJson(expected));
 }
 

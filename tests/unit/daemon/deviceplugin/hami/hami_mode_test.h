@@ -40,8 +40,11 @@ class HamiModeTest : public ::testing::Test {
       Device chip = {.id = DeviceId(id),
                      .resource = "npu",
                      .memory = Mebibytes::FromGib(64),
-                     .nominal_gib = 64};
-      chip.attributes.Set(ascend::kVariant, "910B3").Set(ascend::kChipName, "910B3");
+                     .nominal_gib = 64,
+                     .cores = 20};
+      chip.attributes.Set(ascend::kAiCpus, 7)
+          .Set(ascend::kVariant, "910B3")
+          .Set(ascend::kChipName, "910B3");
       chip.attributes.Set(ascend::kPhysicalId, *id - 'a')
           .Set(ascend::kVdie, absl::StrCat("die-", id));
       npus_->devices.push_back(chip);
@@ -54,11 +57,11 @@ class HamiModeTest : public ::testing::Test {
         {"ascend", npus_}, {"hip", hip_}, {"kunlun", std::make_shared<BackendDevices>(xpus)}};
   }
 
-  HamiDevices books() const { return HamiDevicesOf(snapshot_, Scheduler::kHami); }
+  HamiPools pools() const { return HamiPoolsOf(snapshot_, Scheduler::kHami); }
 
   // Makes `pod_`, with containers "c0" and so on, and the kubelet's record of it.
   void Bind(const std::string& resource, const std::vector<Ask>& asks, const std::string& chosen) {
-    const HamiDevice::Kind kind = books().at(resource).kind();
+    const HamiDevice::Kind kind = pools().at(resource).kind();
     pod_ = {.pod = {"uid", "ml", "job"},
             .node = "node-1",
             .annotations = {{kind.allocated_key, chosen},
@@ -85,7 +88,7 @@ class HamiModeTest : public ::testing::Test {
   std::string Read() {
     request_ = {};
     const absl::Status status =
-        AddChosen(pod_, books().at(resource_), checkpoint_["uid"], request_);
+        AddChosen(pod_, pools().at(resource_), checkpoint_["uid"], request_);
     if (!status.ok()) return std::string(status.message());
     std::string text;
     for (const ContainerRequest& container : request_.containers) {

@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
+#include "daemon/deviceplugin/hami/hami_device.h"
 #include "daemon/kube/api.h"
 #include "daemon/ledger/snapshot.h"
-#include "hal/booking.h"
 
 namespace accelslice {
 
@@ -20,28 +20,23 @@ inline absl::string_view Name(Scheduler scheduler) {
 }
 
 // The devices of one kind. They point into the snapshot.
-struct Book {
-  struct Entry {
-    const Device* device;
-    HamiDevice booking;
-  };
-
-  const HamiDevice::Kind& kind() const { return entries.front().booking.kind; }
+struct HamiPool {
+  const HamiDevice::Kind& kind() const { return devices.front().kind; }
   // Takes the id that the scheduler was given, or our own. Null if it is neither.
-  const Entry* Find(const std::string& id) const;
+  const HamiDevice* Find(const std::string& id) const;
 
-  std::vector<Entry> entries;  // Never empty.
+  std::vector<HamiDevice> devices;  // Never empty.
 };
 
 // By count resource. Devices that the scheduler does not know are in none.
-using HamiDevices = std::map<std::string, Book>;
+using HamiPools = std::map<std::string, HamiPool>;
 
-HamiDevices HamiDevicesOf(const Snapshot& snapshot, Scheduler scheduler);
+HamiPools HamiPoolsOf(const Snapshot& snapshot, Scheduler scheduler);
 
 // The register annotations that tell the scheduler of the devices.
-Annotations RegisterAnnotations(const Snapshot& snapshot, const HamiDevices& books);
+Annotations RegisterAnnotations(const Snapshot& snapshot, const HamiPools& pools);
 
 // The schedulers' device-config.yaml, so that their shapes and ours agree.
-std::string DeviceConfig(const HamiDevices& books);
+std::string DeviceConfig(const HamiPools& pools);
 
 }  // namespace accelslice

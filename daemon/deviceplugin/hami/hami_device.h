@@ -1,12 +1,12 @@
-// How a scheduler that picks devices itself, Volcano or HAMi, keeps its books for one device. Those
-// schedulers differ by vendor in nearly every name and unit, so a backend states them all here.
+// One device as Volcano or HAMi counts it. Those schedulers pick devices themselves, and differ by
+// vendor in nearly every name and unit.
 #pragma once
 
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "hal/mebibytes.h"
+#include "daemon/ledger/snapshot.h"
 
 namespace accelslice {
 
@@ -48,14 +48,18 @@ struct HamiDevice {
   };
 
   Kind kind;
+  const Device* device = nullptr;
   std::string id;  // Without ',', ':' or ';'.
   std::string type;
   int index = 0;
   std::optional<int> network;  // Its group of linked devices, where the scheduler reads that.
   int max_containers = 1;
-  Mebibytes memory;  // HamiDevice all of it asks for the whole device.
+  Mebibytes memory;  // Booking all of it asks for the whole device.
   int cores = 0;
   std::vector<Shape> shapes;  // Ascending. Empty where a slice can have any size.
 };
+
+// Empty if neither scheduler knows `device`, which is one of `backend`'s. Pure.
+std::optional<HamiDevice> DescribeForHami(const Device& device, const BackendDevices& backend);
 
 }  // namespace accelslice

@@ -1,0 +1,13 @@
+// Reads the API server's objects. These throw nlohmann::json::exception, and take a mutable object
+// so that a missing key reads as null.
+#pragma once
+
+#include "daemon/kube/api.h"
+#include "nlohmann/json_fwd.hpp"
+
+namespace accelslice {
+
+PodObject ReadPod(nlohmann::json& object);
+NodeObject ReadNode(nlohmann::json& object);
+
+}  // namespace accelslice
