@@ -88,6 +88,10 @@ endif()
 if(BUILD_TESTING)
   enable_testing()
 endif()
+add_custom_target(check_layers ALL
+  COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -P ${PROJECT_SOURCE_DIR}/cmake/check_layers.cmake
+  COMMENT "Checking the layers")
+
 add_subdirectory(tests)
 add_subdirectory(proto)
 add_subdirectory(hal)

@@ -26,7 +26,7 @@ Health CheckNodes(const HostRoot& root, const Device& device) {
 
 absl::Status UnknownPartition(const Device& device, const Slice& slice) {
   return absl::InvalidArgumentError(
-      absl::StrCat(device.id.str(), " takes no carving such as ", Excerpt(slice.partition)));
+      absl::StrCat(device.id.str(), " takes no partition such as ", Excerpt(slice.partition)));
 }
 
 }  // namespace accelslice

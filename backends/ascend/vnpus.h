@@ -14,7 +14,7 @@ using Vnpus = std::map<std::string, Attributes>;
 
 absl::StatusOr<Vnpus> ListVnpus(const Dcmi& dcmi, const Chip& chip);
 
-// These keep the promises of Driver::CreatePartition and Driver::Release.
+// These keep the contracts of Driver::CreatePartition and Driver::DestroyPartition.
 absl::Status CreateVnpu(const HostRoot& root, const Dcmi& dcmi, const Chip& chip,
                         const Slice& slice);
 absl::Status DestroyVnpu(const Dcmi& dcmi, const Chip& chip, const Slice& slice);

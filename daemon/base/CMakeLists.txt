@@ -1,5 +1,4 @@
 add_library(base STATIC
-  alarm.cc
   atomic_file.cc
   http_client.cc
   log.cc

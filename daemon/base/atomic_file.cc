@@ -27,9 +27,11 @@ absl::Status WriteDraft(const std::string& path, absl::string_view content, int 
 }  // namespace
 
 absl::Status WriteAtomically(const std::string& path, absl::string_view content, int mode,
-                             Durability durability) {
+                             Durability durability,
+                             const std::function<void(const std::string&)>& before_rename) {
   const std::string draft = path + ".tmp";
   absl::Status status = WriteDraft(draft, content, mode, durability);
+  if (status.ok() && before_rename) before_rename(draft);
   if (status.ok() && rename(draft.c_str(), path.c_str()) != 0) status = ErrnoError("replace", path);
   if (!status.ok()) unlink(draft.c_str());
   if (!status.ok() || durability != Durability::kSynced) return status;
@@ -48,6 +50,7 @@ absl::Status MakeDirectories(const std::string& path) {
 absl::Status RemovePath(const std::string& path) {
   std::error_code error;
   std::filesystem::remove_all(path, error);
+  if (error == std::errc::not_a_directory) return absl::OkStatus();
   return absl::ErrnoToStatus(error.value(), absl::StrCat("cannot remove ", path));
 }
 

@@ -1,6 +1,7 @@
 // Files that readers see whole or not at all.
 #pragma once
 
+#include <functional>
 #include <string>
 
 #include "absl/status/status.h"
@@ -11,8 +12,10 @@ namespace accelslice {
 enum class Durability { kUntilReboot, kSynced };
 
 // Writes "<path>.tmp" and renames it into place. One writer for each path at a time.
-absl::Status WriteAtomically(const std::string& path, absl::string_view content, int mode,
-                             Durability durability);
+// `before_rename` is given the finished draft's path.
+absl::Status WriteAtomically(
+    const std::string& path, absl::string_view content, int mode, Durability durability,
+    const std::function<void(const std::string&)>& before_rename = nullptr);
 
 // Makes the directory and its missing parents.
 absl::Status MakeDirectories(const std::string& path);

@@ -28,7 +28,13 @@ bool Loop::Task::WatchDirectory(const std::string& directory) {
   return watch >= 0;
 }
 
-Loop::Loop(const Clock& clock)
+bool Loop::Task::Continue() {
+  const MutexLock lock(loop_.mutex_);
+  if (running_since_ != kNever) running_since_ = loop_.clock_.Now();
+  return !loop_.stopped_;
+}
+
+Loop::Loop(Clock& clock)
     : clock_(clock),
       interrupts_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)),
       inotify_(inotify_init1(IN_CLOEXEC | IN_NONBLOCK)) {}

@@ -46,6 +46,9 @@ class Loop {
     // Wakes the task whenever an entry of `directory` comes or goes. False if it cannot be watched,
     // as when it does not exist yet. Watching it again is harmless.
     bool WatchDirectory(const std::string& directory);
+    // A run of many slow steps calls this before each, to show that it is not stuck. False once the
+    // loop has been stopped.
+    bool Continue();
 
    private:
     friend class Loop;
@@ -60,8 +63,10 @@ class Loop {
     std::set<int> watches_;
   };
 
-  explicit Loop(const Clock& clock);
+  explicit Loop(Clock& clock);
   ~Loop() { Join(); }
+
+  Clock& clock() const { return clock_; }
 
   // Call before Run. The task is due at once, and what it uses must last until Join has returned.
   Task& Add(TaskOptions options, RunOnce run_once);
@@ -84,7 +89,7 @@ class Loop {
   void ReadDirectoryEvents();
   void Interrupt();
 
-  const Clock& clock_;
+  Clock& clock_;
   const FileDescriptor interrupts_;
   const FileDescriptor inotify_;
   std::atomic<bool> stopped_ = false;

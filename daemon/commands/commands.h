@@ -34,7 +34,7 @@ struct Flags {
   LogFormat log_format = LogFormat::kText;
   LogLevel log_level = LogLevel::kInfo;
 
-  // Which of a daemon's two doors the user named.
+  // Which of a daemon's two addresses the user named.
   bool state_dir_given = false;
   bool listen_given = false;
 };

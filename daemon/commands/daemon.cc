@@ -5,8 +5,10 @@
 #include "absl/strings/str_join.h"
 #include "backends/backends.h"
 #include "daemon/kube/api_client.h"
+#include "daemon/ledger/recovery.h"
 #include "daemon/status/activity.h"
 #include "daemon/status/client.h"
+#include "daemon/status/node_labels.h"
 #include "daemon/status/report.h"
 #include "hal/status.h"
 #include "hal/utf8.h"
@@ -29,8 +31,7 @@ std::string FeaturesDirectory(const Flags& flags) {
 }
 
 // Null where the flags and the environment ask for none.
-absl::StatusOr<std::unique_ptr<Api>> Connect(const Flags& flags) {
-  static Clock clock;
+absl::StatusOr<std::unique_ptr<Api>> Connect(const Flags& flags, Clock& clock) {
   absl::StatusOr<std::unique_ptr<Api>> api = ConnectApi(flags.kubeconfig, flags.node_name, clock);
   const bool wanted = flags.scheduler != Scheduler::kDefault || !flags.kubeconfig.empty();
   if (!wanted && absl::IsNotFound(api.status())) return nullptr;
@@ -39,18 +40,19 @@ absl::StatusOr<std::unique_ptr<Api>> Connect(const Flags& flags) {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Daemon>> Daemon::Start(const Flags& flags, const Config& config,
-                                                      std::span<const Backend> backends,
-                                                      StateFile& state) {
+absl::StatusOr<std::unique_ptr<Daemon>> Daemon::Create(Loop& loop, const Flags& flags,
+                                                       const Config& config,
+                                                       std::span<const Backend> backends,
+                                                       StateFile& state) {
   const absl::StatusOr<Records> stored = state.Load();
   if (!absl::IsDataLoss(stored.status())) RETURN_IF_ERROR(stored.status());
-  // The stock scheduler's front end serves without the API; the others cannot.
-  absl::StatusOr<std::unique_ptr<Api>> api = Connect(flags);
+  // Only the stock scheduler can be served without the API.
+  absl::StatusOr<std::unique_ptr<Api>> api = Connect(flags, loop.clock());
   const absl::Status connected = api.status();
   if (flags.scheduler != Scheduler::kDefault)
     RETURN_IF_ERROR(Annotate(connected, "--scheduler needs API access"));
 
-  std::unique_ptr<Daemon> daemon(new Daemon(flags, config, backends, state,
+  std::unique_ptr<Daemon> daemon(new Daemon(loop, flags, config, backends, state,
                                             stored.value_or(Records()),
                                             std::move(api).value_or(nullptr)));
   daemon->problems_.Report("serving without API access", connected);
@@ -59,56 +61,66 @@ absl::StatusOr<std::unique_ptr<Daemon>> Daemon::Start(const Flags& flags, const 
   return daemon;
 }
 
-Daemon::Daemon(const Flags& flags, const Config& config, std::span<const Backend> backends,
-               StateFile& state, Records records, std::unique_ptr<Api> api)
-    : flags_(flags),
+Daemon::Daemon(Loop& loop, const Flags& flags, const Config& config,
+               std::span<const Backend> backends, StateFile& state, Records records,
+               std::unique_ptr<Api> api)
+    : loop_(loop),
+      flags_(flags),
       config_(config),
-      specs_(flags.cdi_dir, Absolute(flags.state_dir), RuntimeRoot(flags), LimiterImages()),
-      inventory_(backends, HostRoot(flags.host_root), config_,
+      unread_specs_(loop),
+      specs_(flags.cdi_dir, Absolute(flags.state_dir), RuntimeRoot(flags), LimiterImages(),
+             unread_specs_),
+      inventory_(backends, HostRoot(flags.host_root), config_, loop.clock(),
                  [this](std::shared_ptr<const BackendDevices> scanned) {
                    ledger_.Observe(std::move(scanned));
                  }),
-      ledger_(WithCarriedGrants(std::move(records), state), state, inventory_, specs_),
+      ledger_(WithRecoveredGrants(std::move(records), state), state, inventory_, specs_),
       api_(std::move(api)),
       cache_(api_ ? std::make_unique<ClusterCache>(*api_) : nullptr),
       hami_mode_(flags.scheduler == Scheduler::kDefault
                      ? nullptr
                      : std::make_unique<HamiMode>(flags.scheduler, *cache_, stock_mode_)),
-      patcher_(api_ ? std::make_unique<AllocatablePatcher>(*api_, problems_) : nullptr),
+      patcher_(api_ ? std::make_unique<AllocatablePatcher>(loop, *api_, problems_) : nullptr),
       annotator_(hami_mode_
-                     ? std::make_unique<NodeAnnotator>(flags.scheduler, *api_, *cache_, ledger_,
-                                                       flags.device_plugin_dir, problems_)
+                     ? std::make_unique<NodeAnnotator>(loop, flags.scheduler, *api_, *cache_,
+                                                       ledger_, flags.device_plugin_dir, problems_)
                      : nullptr),
-      plugin_({flags.device_plugin_dir, flags.pod_resources_socket, flags.cgroup_root,
+      plugin_(loop,
+              {flags.device_plugin_dir, flags.pod_resources_socket, flags.cgroup_root,
                RuntimeRoot(flags), patcher_.get()},
               config_, ledger_, hami_mode_ ? static_cast<SchedulerMode&>(*hami_mode_) : stock_mode_,
-              problems_),
-      evictor_(api_ && !hami_mode_ ? std::make_unique<Evictor>(*api_, *cache_, ledger_, plugin_,
-                                                               unplaceable_, problems_, config_)
+              unread_specs_, problems_),
+      evictor_(api_ && !hami_mode_ ? std::make_unique<Evictor>(
+                                         loop, *api_, *cache_, ledger_, plugin_.waiting_pods(),
+                                         plugin_.publisher(), unplaceable_, problems_, config_)
                                    : nullptr) {
-  if (annotator_) annotator_->Start();
   // The kubelet admits running pods again about a second after it starts, and kills some whose ids
-  // are not listed by then. So the plugin waits for no driver: the first scans run beside its
-  // start.
-  inventory_.Start(ledger_);
-  plugin_.Start();
+  // are not listed by then. So the plugin waits for no driver: the first scans run beside it.
+  inventory_.AddTasks(loop, ledger_);
+  for (const Backend& backend : backends) {
+    reconcilers_.emplace_back(loop, std::string(backend.name), ledger_, problems_);
+  }
   const auto labels = [this]() -> std::optional<Labels> {
     const std::shared_ptr<const Snapshot> snapshot = ledger_.snapshot();
     if (snapshot->backends.size() < inventory_.size()) return std::nullopt;
     return LabelsOf(*snapshot, *config_.Get());
   };
-  labeller_ = std::make_unique<NodeLabeller>(FeaturesDirectory(flags), labels, problems_);
+  AddLabelTask(loop, FeaturesDirectory(flags), labels, problems_);
   if (!flags.config.empty()) {
-    reloader_ = std::make_unique<ConfigReloader>(flags.config, backends, config_, problems_,
+    reloader_ = std::make_unique<ConfigReloader>(loop, flags.config, backends, config_, problems_,
                                                  [this] { inventory_.Refresh(); });
   }
 }
 
-Daemon::~Daemon() { inventory_.Stop(); }
+Daemon::~Daemon() {
+  inventory_.Interrupt();
+  loop_.Stop();
+  loop_.Join();
+}
 
-Records Daemon::WithCarriedGrants(Records records, StateFile& state) {
+Records Daemon::WithRecoveredGrants(Records records, StateFile& state) {
   const size_t stored = records.grants.size();
-  problems_.Report("reading the CDI files", specs_.Recover(records));
+  problems_.Report("reading the CDI files", RecoverGrants(specs_, records));
   if (records.grants.size() > stored) {
     Log(LogLevel::kWarning, "recovered the grants of ", records.grants.size() - stored,
         " pods from the CDI files");
@@ -128,7 +140,7 @@ api::Status Daemon::Status() const {
   status.set_node(ValidUtf8(flags_.node_name));
   status.set_scheduler(std::string(Name(flags_.scheduler)));
   status.set_config(ValidUtf8(config_.Get()->text));
-  ReportActivity(plugin_, inventory_.WorkerRestarts(), status);
+  ReportActivity(plugin_.Status(), inventory_.WorkerRestarts(), status);
   for (const std::string& problem : problems_.List()) status.add_problems(ValidUtf8(problem));
   return status;
 }

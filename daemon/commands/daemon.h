@@ -1,6 +1,7 @@
-// The daemon's parts, wired together and running from construction to destruction.
+// The daemon's parts, wired together. They do their work while the loop runs.
 #pragma once
 
+#include <list>
 #include <memory>
 #include <span>
 
@@ -15,18 +16,19 @@
 #include "daemon/deviceplugin/stock/stock_mode.h"
 #include "daemon/inventory/inventory.h"
 #include "daemon/ledger/ledger.h"
+#include "daemon/ledger/reconciler.h"
 #include "daemon/ledger/state_file.h"
-#include "daemon/status/node_labels.h"
 #include "proto/status.pb.h"
 
 namespace accelslice {
 
 class Daemon {
  public:
-  // `backends` and `state` must outlive the daemon.
-  static absl::StatusOr<std::unique_ptr<Daemon>> Start(const Flags& flags, const Config& config,
-                                                       std::span<const Backend> backends,
-                                                       StateFile& state);
+  // `loop`, `backends` and `state` must outlive the daemon.
+  static absl::StatusOr<std::unique_ptr<Daemon>> Create(Loop& loop, const Flags& flags,
+                                                        const Config& config,
+                                                        std::span<const Backend> backends,
+                                                        StateFile& state);
   ~Daemon();
 
   // Both are thread-safe, and wait for neither disk nor driver.
@@ -37,18 +39,21 @@ class Daemon {
                                      const std::optional<std::string>& reason);
 
  private:
-  Daemon(const Flags& flags, const Config& config, std::span<const Backend> backends,
+  Daemon(Loop& loop, const Flags& flags, const Config& config, std::span<const Backend> backends,
          StateFile& state, Records records, std::unique_ptr<Api> api);
 
   // Adds the grants of running containers that the state file lacks.
-  Records WithCarriedGrants(Records records, StateFile& state);
+  Records WithRecoveredGrants(Records records, StateFile& state);
 
+  Loop& loop_;
   const Flags flags_;
   LiveConfig config_;
   Problems problems_;
+  UnreadSpecs unread_specs_;
   SpecDirectory specs_;
   Inventory inventory_;
   Ledger ledger_;
+  std::list<Reconciler> reconcilers_;
   // Those that are pointers depend on API access and on the scheduler, and may be null.
   const std::unique_ptr<Api> api_;
   const std::unique_ptr<ClusterCache> cache_;
@@ -60,7 +65,6 @@ class Daemon {
   DevicePlugin plugin_;
   const std::unique_ptr<Evictor> evictor_;
   std::unique_ptr<ConfigReloader> reloader_;
-  std::unique_ptr<NodeLabeller> labeller_;
 };
 
 }  // namespace accelslice

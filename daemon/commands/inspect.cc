@@ -28,7 +28,8 @@ Snapshot Scan(const Flags& flags, const Config& config, std::span<const Backend>
   Mutex mutex;
   Snapshot snapshot;
   const LiveConfig live(config);
-  Inventory inventory(backends, HostRoot(flags.host_root), live,
+  Clock clock;
+  Inventory inventory(backends, HostRoot(flags.host_root), live, clock,
                       [&](const std::shared_ptr<const BackendDevices>& scanned) {
                         const MutexLock lock(mutex);
                         snapshot.backends[scanned->backend] = scanned;
@@ -37,7 +38,7 @@ Snapshot Scan(const Flags& flags, const Config& config, std::span<const Backend>
   return snapshot;
 }
 
-absl::StatusOr<Snapshot> LookOnce(const Flags& flags, std::span<const Backend> backends) {
+absl::StatusOr<Snapshot> ScanHardware(const Flags& flags, std::span<const Backend> backends) {
   ASSIGN_OR_RETURN(const Config config, LoadConfig(flags, backends));
   return Scan(flags, config, backends);
 }
@@ -54,7 +55,7 @@ Finding CheckConfig(const std::string& path, const absl::Status& loaded) {
 
 absl::Status PrintDevices(const Flags& flags) {
   const std::vector<Backend> backends = AllBackends();
-  ASSIGN_OR_RETURN(const Snapshot snapshot, LookOnce(flags, backends));
+  ASSIGN_OR_RETURN(const Snapshot snapshot, ScanHardware(flags, backends));
   const api::Status status = Report(snapshot);
   std::cout << (flags.output == Output::kJson ? RenderDevicesJson(status) : RenderDevices(status));
   return absl::OkStatus();
@@ -97,7 +98,7 @@ absl::Status Uncordon(const Flags& flags) {
 
 absl::Status PrintSchedulerConfig(const Flags& flags) {
   const std::vector<Backend> backends = AllBackends();
-  ASSIGN_OR_RETURN(const Snapshot snapshot, LookOnce(flags, backends));
+  ASSIGN_OR_RETURN(const Snapshot snapshot, ScanHardware(flags, backends));
   const HamiPools pools = HamiPoolsOf(snapshot, flags.scheduler);
   if (pools.empty()) {
     return absl::NotFoundError(

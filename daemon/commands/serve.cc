@@ -1,6 +1,8 @@
-// The daemon's life: signals, the lock on the state directory, and the two HTTP doors.
+// The daemon's life: signals, the lock on the state directory, and the two HTTP servers.
 
 #include <malloc.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
 
 #include <csignal>
 
@@ -55,17 +57,27 @@ absl::Status Serve(const Flags& flags) {
   ASSIGN_OR_RETURN(const Config config, LoadConfig(flags, backends));
   ASSIGN_OR_RETURN(const auto state, AwaitStateFile(flags.state_dir, stop_signals));
   if (state == nullptr) return absl::OkStatus();
-  ASSIGN_OR_RETURN(const auto daemon, Daemon::Start(flags, config, backends, *state));
 
+  Clock clock;
+  Loop loop(clock);
+  const FileDescriptor signals(signalfd(-1, &stop_signals, SFD_NONBLOCK | SFD_CLOEXEC));
+  loop.Add({.name = "waiting for a signal", .descriptor = signals.get()}, [&](TimePoint) {
+    signalfd_siginfo signal;
+    if (read(signals.get(), &signal, sizeof signal) > 0) loop.Stop();
+    return kNever;
+  });
+  ASSIGN_OR_RETURN(const auto daemon, Daemon::Create(loop, flags, config, backends, *state));
+
+  // Bound before the loop runs, so that a daemon that cannot listen never registers.
   HttpServer::Sources sources = {.status = [&] { return daemon->Status(); },
-                                 .ready = [&] { return daemon->Ready(); }};
+                                 .ready = [&] { return daemon->Ready(); },
+                                 .live = [&] { return loop.CheckProgress(); }};
   ASSIGN_OR_RETURN(const auto http, HttpServer::ListenTcp(flags.listen, sources));
   sources.cordon = std::bind_front(&Daemon::Cordon, daemon.get());
   ASSIGN_OR_RETURN(const auto admin, HttpServer::ListenUnix(flags.AdminSocket(), sources));
   Log(LogLevel::kInfo, "accelslice ", ACCELSLICE_VERSION, " listening on ", http->address());
 
-  int signal = 0;
-  sigwait(&stop_signals, &signal);
+  loop.Run();
   Log(LogLevel::kInfo, "stopping; running containers keep what they hold");
   return absl::OkStatus();
 }

@@ -26,7 +26,7 @@ struct Config {
 
   // The backend's entry, or the defaults.
   BackendConfig ForBackend(const std::string& name) const;
-  // The name under which a vendor's resource is offered.
+  // The name under which a vendor's resource is advertised.
   std::string ResourceName(const std::string& vendor_name) const;
   // An entry for the device's id wins over one for its PCI address, then its backend's, then the
   // device's own default.
@@ -35,8 +35,7 @@ struct Config {
   bool operator==(const Config&) const = default;
 
   std::chrono::milliseconds probe_interval{5000};
-  // The container runtime reads CDI files through a cache that lags, so a container starts no
-  // sooner than this after its file was written.
+  // The longest that a container waits for the runtime to read its CDI file.
   std::chrono::milliseconds cdi_settle_time{250};
   // Whether a pod that finds no room on any device is evicted, and after how long.
   bool evict_stuck_pods = true;

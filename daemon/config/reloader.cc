@@ -1,35 +1,40 @@
 #include "daemon/config/reloader.h"
 
+#include <utility>
+
 #include "daemon/base/log.h"
 #include "hal/status.h"
 
 namespace accelslice {
+namespace {
 
-ConfigReloader::ConfigReloader(std::string path, std::span<const Backend> backends,
+constexpr std::chrono::seconds kPeriod(1);
+constexpr std::chrono::milliseconds kSecondRead(200);
+
+}  // namespace
+
+ConfigReloader::ConfigReloader(Loop& loop, std::string path, std::span<const Backend> backends,
                                LiveConfig& config, Problems& problems,
                                std::function<void()> on_change)
     : path_(std::move(path)),
       backends_(backends),
       config_(config),
-      on_change_(std::move(on_change)),
-      thread_([this, &problems] {
-        while (alarm_.Pause(std::chrono::seconds(1))) {
-          problems.Report("keeping the last good configuration", Reload());
-        }
-      }) {}
-
-ConfigReloader::~ConfigReloader() {
-  alarm_.Stop();
-  thread_.join();
+      problems_(problems),
+      on_change_(std::move(on_change)) {
+  loop.Add({.name = "reloading the configuration"},
+           std::bind_front(&ConfigReloader::RunOnce, this));
 }
 
-absl::Status ConfigReloader::Reload() {
-  ASSIGN_OR_RETURN(const std::string text, ReadConfigFile(path_));
-  if (text == config_.Get()->text) return absl::OkStatus();
+TimePoint ConfigReloader::RunOnce(TimePoint now) {
+  const absl::StatusOr<std::string> text = ReadConfigFile(path_);
   // A file that is being written in place can be valid when only half of it is there.
-  if (!alarm_.Pause(std::chrono::milliseconds(200)) || ReadConfigFile(path_).value_or("") != text) {
-    return absl::OkStatus();
-  }
+  if (text.ok() && std::exchange(last_read_, *text) != *text) return now + kSecondRead;
+  problems_.Report("keeping the last good configuration", text.ok() ? Apply(*text) : text.status());
+  return now + kPeriod;
+}
+
+absl::Status ConfigReloader::Apply(const std::string& text) {
+  if (text == config_.Get()->text) return absl::OkStatus();
   // More likely a failed write than a wish to undo every setting.
   if (text.empty()) {
     return absl::InvalidArgumentError(path_ + " is empty; for the defaults, write `version: 1`");

@@ -1,14 +1,13 @@
-// Follows the configuration file, on a thread of its own. It goes by the file's content, so an
-// edit, a rename and a ConfigMap's symlink swap are all alike. A bad file leaves the last good one
-// in force.
+// Follows the configuration file. It goes by the file's content, so an edit, a rename and a
+// ConfigMap's symlink swap are all alike. A bad file leaves the last good one in force.
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <span>
 #include <string>
-#include <thread>
 
-#include "daemon/base/alarm.h"
+#include "daemon/base/loop.h"
 #include "daemon/base/problems.h"
 #include "daemon/config/live_config.h"
 
@@ -17,19 +16,19 @@ namespace accelslice {
 class ConfigReloader {
  public:
   // `on_change` is called after each change to `config`.
-  ConfigReloader(std::string path, std::span<const Backend> backends, LiveConfig& config,
-                 Problems& problems, std::function<void()> on_change);
-  ~ConfigReloader();
+  ConfigReloader(Loop& loop, std::string path, std::span<const Backend> backends,
+                 LiveConfig& config, Problems& problems, std::function<void()> on_change);
 
  private:
-  absl::Status Reload();
+  TimePoint RunOnce(TimePoint now);
+  absl::Status Apply(const std::string& text);
 
   const std::string path_;
   const std::span<const Backend> backends_;
   LiveConfig& config_;
+  Problems& problems_;
   const std::function<void()> on_change_;
-  Alarm alarm_;
-  std::thread thread_;
+  std::optional<std::string> last_read_;
 };
 
 }  // namespace accelslice

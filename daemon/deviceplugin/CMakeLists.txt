@@ -12,7 +12,8 @@ add_library(deviceplugin STATIC
   pod_resolver.cc
   pre_start_handler.cc
   registrar.cc
-  removal_grace_period.cc)
+  removal_grace_period.cc
+  waiting_pods.cc)
 target_link_libraries(deviceplugin PUBLIC config kube kubelet PRIVATE device_plugin_grpc)
 
 add_subdirectory(stock)

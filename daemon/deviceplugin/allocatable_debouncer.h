@@ -1,7 +1,7 @@
 // Decides when a fall in the node's resources may reach the kubelet. Not thread-safe.
 //
 // The scheduler learns of a fall late, and meanwhile sends pods that fail admission in a tight
-// loop. So a fall waits for a lull in allocations; then the herald tells the scheduler; then, once
+// loop. So a fall waits for a lull in allocations; then the patcher tells the scheduler; then, once
 // the pods already on their way have had time to arrive, the kubelet's list shrinks.
 #pragma once
 
@@ -9,7 +9,7 @@
 #include <map>
 #include <string>
 
-#include "daemon/base/alarm.h"
+#include "daemon/base/clock.h"
 #include "daemon/deviceplugin/node_status_patcher.h"
 
 namespace accelslice {
@@ -18,7 +18,7 @@ class AllocatableDebouncer {
  public:
   using Amounts = std::map<std::string, int>;
 
-  // `herald` is null where there is no API access.
+  // `patcher` is null where there is no API access.
   explicit AllocatableDebouncer(NodeStatusPatcher* patcher) : patcher_(patcher) {}
 
   // Whether the resources in `falls` must keep their sizes for now.
@@ -27,7 +27,7 @@ class AllocatableDebouncer {
   void Published(const Amounts& amounts, TimePoint now);
 
   // When to go through both again, even if nothing changes.
-  TimePoint next_look() const { return std::min(hold_until_, next_reminder_); }
+  TimePoint next_run() const { return std::min(hold_until_, next_reminder_); }
 
  private:
   NodeStatusPatcher* const patcher_;

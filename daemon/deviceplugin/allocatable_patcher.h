@@ -1,14 +1,13 @@
-// Writes falling amounts into the node's status, on a thread of its own. The kubelet would take up
-// to ten seconds to do so, and the scheduler would meanwhile send pods that fail admission.
+// Writes falling amounts into the node's status. The kubelet would take up to ten seconds to do so,
+// and the scheduler would meanwhile send pods that fail admission.
 #pragma once
 
 #include <future>
 #include <map>
 #include <string>
-#include <thread>
 #include <vector>
 
-#include "daemon/base/alarm.h"
+#include "daemon/base/loop.h"
 #include "daemon/base/problems.h"
 #include "daemon/deviceplugin/node_status_patcher.h"
 #include "daemon/kube/api.h"
@@ -17,21 +16,19 @@ namespace accelslice {
 
 class AllocatablePatcher : public NodeStatusPatcher {
  public:
-  AllocatablePatcher(Api& api, Problems& problems);
-  ~AllocatablePatcher() override;
+  AllocatablePatcher(Loop& loop, Api& api, Problems& problems);
 
   std::shared_future<void> Announce(std::map<std::string, int> amounts) override;
 
  private:
-  void Run();
+  TimePoint RunOnce();
 
   Api& api_;
   Problems& problems_;
   Mutex mutex_;
   std::map<std::string, int> amounts_ ABSL_GUARDED_BY(mutex_);
   std::vector<std::promise<void>> waiters_ ABSL_GUARDED_BY(mutex_);
-  Alarm alarm_;
-  std::thread thread_;
+  Loop::Task& task_;
 };
 
 }  // namespace accelslice

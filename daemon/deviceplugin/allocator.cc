@@ -112,7 +112,7 @@ absl::StatusOr<Allocation> Allocator::Allocate(const std::string& resource,
   const MutexLock lock(mutex_);
   for (const std::string& id : ids)
     resources_[resource].allocation_ids[id] = allocation.allocation_id;
-  last_allocation_ = SteadyClock::now();
+  last_allocation_ = clock_.Now();
   return allocation;
 }
 

@@ -30,9 +30,9 @@ absl::Status CheckIdList(const std::string& resource, std::span<const std::strin
 
 class Allocator {
  public:
-  explicit Allocator(const Ledger& ledger) : ledger_(ledger) {}
+  Allocator(const Ledger& ledger, const Clock& clock) : ledger_(ledger), clock_(clock) {}
 
-  // Makes the offer's ids known. They stay known, since the kubelet may still act on an older list.
+  // Makes the list's ids known. They stay known, since the kubelet may still act on an older list.
   void Learn(const std::string& resource, const DeviceList& list);
   // As CheckIdList, and also refuses unknown ids.
   absl::Status Check(const std::string& resource, std::span<const std::string> ids) const;
@@ -58,6 +58,7 @@ class Allocator {
   };
 
   const Ledger& ledger_;
+  const Clock& clock_;
   mutable Mutex mutex_;
   std::map<std::string, Resource> resources_ ABSL_GUARDED_BY(mutex_);
   TimePoint last_allocation_ ABSL_GUARDED_BY(mutex_);

@@ -19,7 +19,7 @@ struct DeviceList {
   int Allocatable() const;
   // Sorts the entries, and keeps the first of each id.
   void Normalize();
-  // Adds healthy entries of `before` until this offer is as large as that was.
+  // Adds healthy entries of `before` until this list is as large as that was.
   void KeepSizeOf(const DeviceList& before);
   // Adds `count` tokens: the lowest-numbered "<prefix><number>" that are not listed yet.
   void AddTokens(const std::string& prefix, int count);

@@ -41,7 +41,7 @@ DeviceLists MakeDeviceLists(const Snapshot& snapshot, const SchedulerMode& mode)
   return lists;
 }
 
-DeviceListPublisher::DeviceListPublisher(Ledger& ledger, const SchedulerMode& mode,
+DeviceListPublisher::DeviceListPublisher(Loop& loop, Ledger& ledger, const SchedulerMode& mode,
                                          const Allocator& allocator, PodResolver& resolver,
                                          NodeStatusPatcher* patcher, Publish publish)
     : ledger_(ledger),
@@ -49,43 +49,37 @@ DeviceListPublisher::DeviceListPublisher(Ledger& ledger, const SchedulerMode& mo
       allocator_(allocator),
       resolver_(resolver),
       publish_(std::move(publish)),
-      debouncer_(patcher) {
+      debouncer_(patcher),
+      task_(loop.Add({.name = "publishing the device lists"},
+                     std::bind_front(&DeviceListPublisher::RunOnce, this))) {
   ledger.Subscribe([this] { Republish(); });
 }
 
 void DeviceListPublisher::Republish() {
   ++round_;
-  alarm_.Ring();
+  task_.Wake();
 }
 
-void DeviceListPublisher::Start() {
-  thread_ = std::thread([this, next = Advertise()]() mutable {
-    while (alarm_.SleepUntil(next) && AwaitEndOfBurst()) next = Advertise();
-  });
+TimePoint DeviceListPublisher::RunOnce(TimePoint now) {
+  if (const TimePoint end = EndOfBurst(now); now < end) return end;
+  deferred_since_ = kNever;
+  return PublishLists(now);
 }
 
-void DeviceListPublisher::Stop() {
-  alarm_.Stop();
-  if (thread_.joinable()) thread_.join();
-}
-
-// Each pod of a burst would have us build the lists again, only to hold them back.
-bool DeviceListPublisher::AwaitEndOfBurst() {
-  const TimePoint limit = SteadyClock::now() + kLongestBurst;
-  while (true) {
-    const std::shared_ptr<const Snapshot> snapshot = ledger_.snapshot();
-    if (snapshot->hardware_version != hardware_version_ || snapshot->records->cordons != cordons_) {
-      return true;
-    }
-    const TimePoint end = std::min(allocator_.last_allocation() + kPauseInBurst, limit);
-    if (SteadyClock::now() >= end) return true;
-    if (!alarm_.SleepUntil(end)) return false;
+// Each pod of a burst would have us build the lists again, only to hold them back. A change in the
+// hardware or the cordons does not wait.
+TimePoint DeviceListPublisher::EndOfBurst(TimePoint now) {
+  const std::shared_ptr<const Snapshot> snapshot = ledger_.snapshot();
+  if (snapshot->hardware_version != hardware_version_ || snapshot->records->cordons != cordons_) {
+    return now;
   }
+  deferred_since_ = std::min(deferred_since_, now);
+  return std::min(allocator_.last_allocation() + kPauseInBurst, deferred_since_ + kLongestBurst);
 }
 
-TimePoint DeviceListPublisher::Advertise() {
+TimePoint DeviceListPublisher::PublishLists(TimePoint now) {
   const uint64_t round = round_;
-  // A device that has just been found may be in use already, and must not be offered even briefly.
+  // A device that has just been found may be in use already, and must not be listed even briefly.
   const absl::StatusOr<PodResolver::View> view = resolver_.Sync();
   const std::shared_ptr<const Snapshot> snapshot = view.ok() ? view->snapshot : ledger_.snapshot();
   if (view.ok()) checkpoint_ = view->checkpoint;
@@ -100,7 +94,7 @@ TimePoint DeviceListPublisher::Advertise() {
   }
   const std::set<DeviceId> before = std::exchange(in_service_, InService(*snapshot));
   if (!std::ranges::includes(in_service_, before)) falls.clear();
-  const bool holding = debouncer_.Holds(falls, allocator_.last_allocation(), SteadyClock::now());
+  const bool holding = debouncer_.Holds(falls, allocator_.last_allocation(), now);
 
   AllocatableDebouncer::Amounts amounts;
   for (auto& [resource, list] : lists) {
@@ -109,17 +103,17 @@ TimePoint DeviceListPublisher::Advertise() {
       list.KeepSizeOf(published->second);
       list.Normalize();
     }
-    grace_period_.Apply(resource, published->second, *checkpoint_, SteadyClock::now(), list);
+    grace_period_.Apply(resource, published->second, *checkpoint_, now, list);
     amounts[resource] = list.Allocatable();
     if (!is_new && published->second == list) continue;
     publish_(resource, list);
     published->second = std::move(list);
   }
-  debouncer_.Published(amounts, SteadyClock::now());
-  backends_offered_ = snapshot->backends.size();
-  const TimePoint next_look = debouncer_.next_look();
-  if (next_look == kNever) published_round_ = round;
-  return std::min(next_look, grace_period_.next_look());
+  debouncer_.Published(amounts, now);
+  backends_listed_ = snapshot->backends.size();
+  const TimePoint next_run = debouncer_.next_run();
+  if (next_run == kNever) published_round_ = round;
+  return std::min(next_run, grace_period_.next_run());
 }
 
 }  // namespace accelslice

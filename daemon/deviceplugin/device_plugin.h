@@ -1,9 +1,7 @@
-// The device plugin as a whole: all that talks to the kubelet, wired together and running from
-// Start to destruction. Its other methods are thread-safe.
+// The device plugin as a whole: all that talks to the kubelet, wired together. Thread-safe.
 #pragma once
 
 #include <map>
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -27,46 +25,34 @@ class DevicePlugin {
     NodeStatusPatcher* patcher = nullptr;  // Null without API access.
   };
 
-  struct Resource {
-    std::string name;
-    int allocatable = 0;
-    bool connected = false;
-    int registrations = 0;
-  };
+  // Tells the ledger which devices the kubelet's checkpoint reserves. Once the loop runs, the ids
+  // that
+  // the ledger holds are listed at once, whether or not the hardware has been scanned.
+  DevicePlugin(Loop& loop, const Options& options, const LiveConfig& config, Ledger& ledger,
+               const SchedulerMode& mode, UnreadSpecs& unread, Problems& problems);
 
-  // Tells the ledger what the kubelet's checkpoint promises.
-  DevicePlugin(const Options& options, const LiveConfig& config, Ledger& ledger,
-               const SchedulerMode& mode, Problems& problems);
-  ~DevicePlugin();
-
-  // Offers the ids that the ledger holds at once, whether or not the hardware has been seen.
-  void Start();
-
-  // OK once the hardware of `backends` backends is on offer, and every resource has a live stream.
+  // OK once the hardware of `backends` backends is listed, and every resource has a live stream.
   absl::Status Ready(size_t backends) const;
-  std::vector<Resource> Resources() const;
-  std::vector<WaitingPod> Waiting() const { return pre_start_.Waiting(); }
-  const CallStats& calls() const { return server_->calls(); }
-  // As in advertiser.h.
-  void Republish() { publisher_.Republish(); }
-  bool Settled() const { return publisher_.settled(); }
+  PluginStatus Status() const;
+
+  WaitingPods& waiting_pods() { return waiting_; }
+  DeviceListPublisher& publisher() { return publisher_; }
 
  private:
+  std::vector<ResourceStatus> Resources() const;
   void Publish(const std::string& resource, const DeviceList& list);
 
   mutable Mutex mutex_;
   std::map<std::string, int> allocatable_ ABSL_GUARDED_BY(mutex_);
 
-  Alarm streams_changed_;
+  WaitingPods waiting_;
   Allocator allocator_;
   PodResolver resolver_;
   PreStartHandler pre_start_;
   DeviceListPublisher publisher_;
   PodGarbageCollector collector_;
-  const Options options_;
-  Problems& problems_;
-  std::optional<PluginServer> server_;
-  std::optional<Registrar> registrar_;
+  Registrar registrar_;
+  PluginServer server_;  // Last, since its calls use the others.
 };
 
 }  // namespace accelslice

@@ -2,7 +2,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "daemon/base/log.h"
-#include "daemon/cdi/spec_directory.h"
+#include "daemon/cdi/specs.h"
 #include "daemon/deviceplugin/list_streams.h"
 #include "grpcpp/server.h"
 #include "grpcpp/server_builder.h"
@@ -132,7 +132,7 @@ class PluginServer::Service : public v1beta1::DevicePlugin::WithCallbackMethod_L
                                  v1beta1::PreStartContainerResponse* /*reply*/) override {
     // The kubelet repeats a refused call, and the PreStartHandler logs each pod's refusal once.
     return Answer("PreStartContainer", LogLevel::kDebug, [&] {
-      return pre_start_.Open(ResourceOf(*context), ToVector(request->device_ids()));
+      return pre_start_.Handle(ResourceOf(*context), ToVector(request->device_ids()));
     });
   }
 

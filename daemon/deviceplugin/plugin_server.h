@@ -31,7 +31,7 @@ class PluginServer {
 
   void Serve(FileDescriptor connection, const std::string& resource);
 
-  // Sends the offer on the resource's streams, those that open later too.
+  // Sends the list on the resource's streams, those that open later too.
   void Publish(const std::string& resource, const DeviceList& list);
   // Repeats the shortest list that has a stream.
   void Resend();

@@ -1,5 +1,6 @@
 #include "daemon/deviceplugin/plugin_sockets.h"
 
+#include <sys/epoll.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -27,59 +28,57 @@ absl::StatusOr<FileDescriptor> Listen(const std::string& path) {
 
 }  // namespace
 
-PluginSockets::PluginSockets(std::string directory, Accept accept)
-    : directory_(std::move(directory)), accept_(std::move(accept)) {
+PluginSockets::PluginSockets(Loop& loop, std::string directory, Accept accept)
+    : directory_(std::move(directory)),
+      accept_(std::move(accept)),
+      epoll_(epoll_create1(EPOLL_CLOEXEC)) {
   for (const std::string& name : ListDirectory(directory_).value_or(std::vector<std::string>())) {
     if (absl::StartsWith(name, kPrefix) && absl::EndsWith(name, kSuffix)) {
       unlink(PathOf(name).c_str());
     }
   }
-  thread_ = std::thread(&PluginSockets::Run, this);
+  loop.Add({.name = "accepting the kubelet's connections", .descriptor = epoll_.get()},
+           std::bind_front(&PluginSockets::AcceptAll, this));
 }
 
 PluginSockets::~PluginSockets() {
-  alarm_.Stop();
-  thread_.join();
-  for (const auto& [resource, socket] : sockets_) unlink(PathOf(socket->name).c_str());
+  for (const auto& [resource, socket] : sockets_) unlink(PathOf(socket.name).c_str());
 }
 
 absl::StatusOr<std::string> PluginSockets::Ensure(const std::string& resource) {
   const MutexLock lock(mutex_);
   const auto known = sockets_.find(resource);
-  if (known != sockets_.end() && access(PathOf(known->second->name).c_str(), F_OK) == 0) {
-    return known->second->name;
+  if (known != sockets_.end() && access(PathOf(known->second.name).c_str(), F_OK) == 0) {
+    return known->second.name;
   }
   std::string name = absl::StrCat(kPrefix, RandomName(4), kSuffix);
   ASSIGN_OR_RETURN(FileDescriptor listener,
                    Annotate(Listen(PathOf(name)), directory_ + " (--device-plugin-dir)"));
-  sockets_[resource] = std::make_shared<Socket>(Socket{name, std::move(listener)});
-  alarm_.Ring();
+  // Edge-triggered, so that a connection that cannot be accepted does not make the loop spin.
+  epoll_event event = {.events = EPOLLIN | EPOLLET};
+  if (epoll_ctl(epoll_.get(), EPOLL_CTL_ADD, listener.get(), &event) != 0) {
+    return ErrnoError("watch", PathOf(name));
+  }
+  sockets_[resource] = {name, std::move(listener)};
   return name;
 }
 
-void PluginSockets::Run() {
-  while (true) {
-    // The copy keeps a replaced socket open for as long as we poll it.
-    decltype(sockets_) sockets;
-    {
-      const MutexLock lock(mutex_);
-      sockets = sockets_;
-    }
-    std::vector<int> listeners;
-    listeners.reserve(sockets.size());
-    for (const auto& [resource, socket] : sockets) listeners.push_back(socket->listener.get());
-    if (!alarm_.SleepUntil(kNever, listeners)) return;
+TimePoint PluginSockets::AcceptAll(TimePoint now) {
+  // Takes one event; any others wake the task again.
+  epoll_event event;
+  epoll_wait(epoll_.get(), &event, 1, 0);
 
-    for (const auto& [resource, socket] : sockets) {
-      FileDescriptor connection(
-          accept4(socket->listener.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
-      if (connection.valid()) {
-        accept_(std::move(connection), resource);
-      } else if (errno != EAGAIN) {
-        alarm_.Pause(std::chrono::milliseconds(100));  // Out of descriptors: do not spin.
-      }
+  TimePoint next = kNever;
+  const MutexLock lock(mutex_);
+  for (const auto& [resource, socket] : sockets_) {
+    int connection = 0;
+    while ((connection = accept4(socket.listener.get(), nullptr, nullptr,
+                                 SOCK_NONBLOCK | SOCK_CLOEXEC)) >= 0) {
+      accept_(FileDescriptor(connection), resource);
     }
+    if (errno != EAGAIN) next = now + std::chrono::milliseconds(100);  // Out of descriptors.
   }
+  return next;
 }
 
 }  // namespace accelslice

@@ -1,15 +1,14 @@
-// One listening socket for each resource in the device-plugin directory, and the thread that
-// accepts the kubelet's connections on them. Thread-safe.
+// One listening socket for each resource in the device-plugin directory, and the task that accepts
+// the kubelet's connections on them. Thread-safe.
 #pragma once
 
 #include <functional>
 #include <map>
-#include <memory>
 #include <string>
-#include <thread>
 
 #include "absl/status/statusor.h"
-#include "daemon/base/alarm.h"
+#include "daemon/base/loop.h"
+#include "daemon/base/mutex.h"
 #include "hal/files.h"
 
 namespace accelslice {
@@ -19,7 +18,7 @@ class PluginSockets {
   using Accept = std::function<void(FileDescriptor connection, const std::string& resource)>;
 
   // Removes the sockets that a killed daemon left behind.
-  PluginSockets(std::string directory, Accept accept);
+  PluginSockets(Loop& loop, std::string directory, Accept accept);
   // Removes its own.
   ~PluginSockets();
 
@@ -33,15 +32,14 @@ class PluginSockets {
     FileDescriptor listener;
   };
 
-  void Run();
+  TimePoint AcceptAll(TimePoint now);
   std::string PathOf(const std::string& name) const { return directory_ + "/" + name; }
 
   const std::string directory_;
   const Accept accept_;
+  const FileDescriptor epoll_;
   Mutex mutex_;
-  std::map<std::string, std::shared_ptr<const Socket>> sockets_ ABSL_GUARDED_BY(mutex_);
-  Alarm alarm_;
-  std::thread thread_;
+  std::map<std::string, Socket> sockets_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace accelslice

@@ -1,14 +1,13 @@
-// Keeps the ledger in step with the pods, on a thread of its own, since the kubelet never says that
-// a pod has ended. A grant ends when the pod's cgroup is gone or empty and the kubelet's checkpoint
-// no longer has it. Silence or an error never ends one.
+// Keeps the ledger in step with the pods, since the kubelet never says that a pod has ended. A
+// grant ends when the pod's cgroup is gone or empty and the kubelet's checkpoint no longer has it.
+// Silence or an error never ends one. It calls no driver, so no vendor's hang delays it.
 #pragma once
 
 #include <cstdint>
 #include <set>
 #include <string>
-#include <thread>
 
-#include "daemon/base/alarm.h"
+#include "daemon/base/loop.h"
 #include "daemon/base/problems.h"
 #include "daemon/deviceplugin/pod_resolver.h"
 #include "daemon/deviceplugin/pre_start_handler.h"
@@ -18,34 +17,26 @@ namespace accelslice {
 
 class PodGarbageCollector {
  public:
-  PodGarbageCollector(std::string device_plugin_directory, const std::string& cgroup_root,
-                      Ledger& ledger, PodResolver& resolver, PreStartHandler& pre_start,
-                      Problems& problems);
-  ~PodGarbageCollector() { Stop(); }
-
-  void Start();
-  void Stop();
+  PodGarbageCollector(Loop& loop, std::string device_plugin_directory,
+                      const std::string& cgroup_root, Ledger& ledger, PodResolver& resolver,
+                      PreStartHandler& pre_start, WaitingPods& waiting, Problems& problems);
 
  private:
-  void Run();
+  TimePoint RunOnce(TimePoint now);
   // Unless `all`, it looks only at the grants whose pods have left the checkpoint.
-  absl::Status FollowPods(bool all);
+  absl::Status SyncPods(bool all, TimePoint now);
   std::set<std::string> AllPods(const PodResolver::View& view) const;
-  void Repair();
 
   const std::string device_plugin_directory_;
   Ledger& ledger_;
   PodResolver& resolver_;
   PreStartHandler& pre_start_;
+  WaitingPods& waiting_;
   Problems& problems_;
-
-  // Only the thread uses these.
   PodCgroups cgroups_;
+  TimePoint next_round_;
   TimePoint next_refresh_;
-  uint64_t repaired_version_ = 0;
-
-  Alarm alarm_;
-  std::thread thread_;
+  Loop::Task& task_;
 };
 
 }  // namespace accelslice

@@ -27,12 +27,14 @@ PodResolver::PodResolver(const std::string& device_plugin_directory,
       resend_(std::move(resend)) {}
 
 absl::StatusOr<PodResolver::View> PodResolver::Sync() {
-  const MutexLock lock(look_mutex_);
-  auto snapshot = std::make_shared<Snapshot>(*ledger_.snapshot());
+  const MutexLock lock(sync_mutex_);
+  const uint64_t generation = ledger_.snapshot()->generation;
   ASSIGN_OR_RETURN(std::shared_ptr<const Checkpoint> checkpoint, checkpoint_.Read());
-  snapshot->reservations = ReservationsIn(*checkpoint, *snapshot);
-  ledger_.Reserve(snapshot->reservations);
-  return View{std::move(snapshot), std::move(checkpoint)};
+  if (std::exchange(synced_, checkpoint) != checkpoint) {
+    ledger_.Reserve(
+        [checkpoint](const Snapshot& snapshot) { return ReservationsIn(*checkpoint, snapshot); });
+  }
+  return View{ledger_.snapshot(), std::move(checkpoint), generation};
 }
 
 absl::Status PodResolver::RefreshCheckpoint() {

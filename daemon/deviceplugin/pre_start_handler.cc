@@ -1,10 +1,7 @@
 #include "daemon/deviceplugin/pre_start_handler.h"
 
 #include <algorithm>
-#include <thread>
 
-#include "absl/time/clock.h"
-#include "daemon/base/log.h"
 #include "daemon/kubelet/takeover.h"
 #include "hal/status.h"
 
@@ -50,18 +47,35 @@ absl::Status CheckNodes(const Snapshot& snapshot, std::span<const Assignment> as
 
 PreStartHandler::PreStartHandler(Ledger& ledger, const SchedulerMode& mode,
                                  const Allocator& allocator, PodResolver& resolver,
-                                 const LiveConfig& config)
-    : ledger_(ledger), mode_(mode), allocator_(allocator), resolver_(resolver), config_(config) {}
+                                 WaitingPods& waiting, UnreadSpecs& unread,
+                                 const LiveConfig& config, Clock& clock)
+    : ledger_(ledger),
+      mode_(mode),
+      allocator_(allocator),
+      resolver_(resolver),
+      waiting_(waiting),
+      unread_(unread),
+      config_(config),
+      clock_(clock) {}
 
-absl::Status PreStartHandler::Open(const std::string& resource, std::span<const std::string> ids) {
+absl::Status PreStartHandler::Handle(const std::string& resource,
+                                     std::span<const std::string> ids) {
   RETURN_IF_ERROR(CheckIdList(resource, ids));
-  ASSIGN_OR_RETURN(const ResolvedPod resolved, Identify(resource, ids));
+  ASSIGN_OR_RETURN(const ResolvedPod resolved, ResolvePod(resource, ids));
   if (resolved.inherited) return absl::OkStatus();
-  const absl::StatusOr<bool> wrote_specs =
-      resolved.request.ok() ? ledger_.Admit(*resolved.request) : resolved.request.status();
-  NoteOutcome(resolved, wrote_specs.status());
-  if (wrote_specs.value_or(false)) std::this_thread::sleep_for(config_.Get()->cdi_settle_time);
-  return wrote_specs.status();
+  if (!resolved.request.ok()) {
+    waiting_.NoteRefusal(resolved.pod, std::nullopt, resolved.request.status());
+    return resolved.request.status();
+  }
+  const AllocationRequest& request = *resolved.request;
+  if (absl::Status prepared = ledger_.Prepare(request); !prepared.ok()) {
+    waiting_.NoteRefusal(request.owner, request, prepared);
+    return prepared;
+  }
+  RETURN_IF_ERROR(waiting_.NoteStart(request.owner.uid));
+  // Whoever wrote the specs, and for whichever container, the runtime must know them first.
+  unread_.AwaitRead(request.SpecNames(), config_.Get()->cdi_settle_time);
+  return absl::OkStatus();
 }
 
 absl::Status PreStartHandler::Adopt(const std::string& pod_uid,
@@ -76,39 +90,26 @@ absl::Status PreStartHandler::Adopt(const std::string& pod_uid,
   // Just after a kubelet restart, the list may lack the pod.
   if (record.lasting_containers.empty()) return absl::OkStatus();
   ASSIGN_OR_RETURN(const AllocationRequest request, mode_.ReadRequest(*ledger_.snapshot(), record));
-  return ledger_.Admit(request).status();
+  return ledger_.Prepare(request);
 }
 
-std::vector<WaitingPod> PreStartHandler::Waiting() const {
-  const MutexLock lock(mutex_);
-  std::vector<WaitingPod> pods;
-  pods.reserve(waiting_.size());
-  for (const auto& [uid, waiting] : waiting_) pods.push_back(waiting);
-  return pods;
-}
-
-void PreStartHandler::ForgetAllBut(const Checkpoint& checkpoint) {
-  const MutexLock lock(mutex_);
-  std::erase_if(waiting_, [&](const auto& entry) { return !checkpoint.contains(entry.first); });
-}
-
-absl::StatusOr<PreStartHandler::ResolvedPod> PreStartHandler::Identify(
+absl::StatusOr<PreStartHandler::ResolvedPod> PreStartHandler::ResolvePod(
     const std::string& resource, std::span<const std::string> ids) {
   // The kubelet's writes can land out of order, and it limits the rate of List calls.
   constexpr auto kLongestPause = std::chrono::seconds(2);
   for (auto pause = std::chrono::milliseconds(10);; pause *= 2) {
-    absl::StatusOr<ResolvedPod> resolved = TryIdentify(resource, ids);
+    absl::StatusOr<ResolvedPod> resolved = TryResolvePod(resource, ids);
     if (resolved.ok() || pause > kLongestPause) return resolved;
-    // Ids that were never offered are not worth waiting for.
+    // Ids that were never listed are not worth waiting for.
     if (absl::IsNotFound(resolved.status())) RETURN_IF_ERROR(allocator_.Check(resource, ids));
     if (!absl::IsResourceExhausted(resolved.status())) {
       resolver_.RefreshCheckpoint().IgnoreError();
     }
-    std::this_thread::sleep_for(pause);
+    clock_.SleepFor(pause);
   }
 }
 
-absl::StatusOr<PreStartHandler::ResolvedPod> PreStartHandler::TryIdentify(
+absl::StatusOr<PreStartHandler::ResolvedPod> PreStartHandler::TryResolvePod(
     const std::string& resource, std::span<const std::string> ids) {
   ASSIGN_OR_RETURN(const PodResolver::View view, resolver_.Sync());
   const std::shared_ptr<const Snapshot>& snapshot = view.snapshot;
@@ -130,21 +131,6 @@ absl::StatusOr<PreStartHandler::ResolvedPod> PreStartHandler::TryIdentify(
   }
   if (!nodes.ok()) resolved.request = nodes;
   return resolved;
-}
-
-void PreStartHandler::NoteOutcome(const ResolvedPod& resolved, const absl::Status& outcome) {
-  const ObjectReference& pod = resolved.request.ok() ? resolved.request->owner : resolved.pod;
-  const MutexLock lock(mutex_);
-  if (outcome.ok()) {
-    waiting_.erase(pod.uid);
-    return;
-  }
-  WaitingPod& waiting =
-      waiting_.try_emplace(pod.uid, WaitingPod{.pod = pod, .since = absl::Now()}).first->second;
-  waiting.request = resolved.request.ok() ? std::optional(*resolved.request) : std::nullopt;
-  if (waiting.reason == outcome) return;
-  waiting.reason = outcome;
-  Log(LogLevel::kWarning, "pod ", pod.Describe(), " waits: ", outcome.message());
 }
 
 }  // namespace accelslice

@@ -2,42 +2,30 @@
 // the kubelet asks again, so the pod waits. Thread-safe.
 #pragma once
 
-#include <map>
-#include <optional>
 #include <span>
 #include <string>
-#include <vector>
 
-#include "absl/time/time.h"
+#include "daemon/cdi/unread_specs.h"
 #include "daemon/config/live_config.h"
 #include "daemon/deviceplugin/pod_resolver.h"
 #include "daemon/deviceplugin/scheduler_mode.h"
+#include "daemon/deviceplugin/waiting_pods.h"
 #include "daemon/ledger/ledger.h"
 
 namespace accelslice {
 
-struct WaitingPod {
-  ObjectReference pod;
-  std::optional<AllocationRequest> request;  // Empty if it could not be read.
-  absl::Status reason;
-  absl::Time since;
-};
-
 class PreStartHandler {
  public:
   PreStartHandler(Ledger& ledger, const SchedulerMode& mode, const Allocator& allocator,
-                  PodResolver& resolver, const LiveConfig& config);
+                  PodResolver& resolver, WaitingPods& waiting, UnreadSpecs& unread,
+                  const LiveConfig& config, Clock& clock);
 
   // Answers PreStartContainer. Repeating the call changes nothing.
-  absl::Status Open(const std::string& resource, std::span<const std::string> ids);
+  absl::Status Handle(const std::string& resource, std::span<const std::string> ids);
 
   // Gives a grant to a pod that runs on whole devices without one, as after a takeover, or after
   // the state file was lost.
   absl::Status Adopt(const std::string& pod_uid, std::span<const Assignment> assignments);
-
-  std::vector<WaitingPod> Waiting() const;
-  // Stops listing the waiting pods that the kubelet no longer has.
-  void ForgetAllBut(const Checkpoint& checkpoint);
 
  private:
   // A pod, and its request unless that is malformed.
@@ -48,20 +36,19 @@ class PreStartHandler {
     bool inherited = false;
   };
 
-  absl::StatusOr<ResolvedPod> Identify(const std::string& resource,
-                                       std::span<const std::string> ids);
-  absl::StatusOr<ResolvedPod> TryIdentify(const std::string& resource,
-                                          std::span<const std::string> ids);
-  void NoteOutcome(const ResolvedPod& resolved, const absl::Status& outcome);
+  absl::StatusOr<ResolvedPod> ResolvePod(const std::string& resource,
+                                         std::span<const std::string> ids);
+  absl::StatusOr<ResolvedPod> TryResolvePod(const std::string& resource,
+                                            std::span<const std::string> ids);
 
   Ledger& ledger_;
   const SchedulerMode& mode_;
   const Allocator& allocator_;
   PodResolver& resolver_;
+  WaitingPods& waiting_;
+  UnreadSpecs& unread_;
   const LiveConfig& config_;
-
-  mutable Mutex mutex_;
-  std::map<std::string, WaitingPod> waiting_ ABSL_GUARDED_BY(mutex_);  // By pod UID.
+  Clock& clock_;
 };
 
 }  // namespace accelslice

@@ -33,37 +33,31 @@ v1beta1::RegisterRequest RegisterRequest(const std::string& resource, const std:
 
 }  // namespace
 
-Registrar::Registrar(std::string device_plugin_directory, PluginServer& server, Alarm& alarm,
+Registrar::Registrar(Loop& loop, std::string device_plugin_directory, PluginServer& server,
                      Problems& problems)
     : directory_(std::move(device_plugin_directory)),
       server_(server),
-      alarm_(alarm),
+      clock_(loop.clock()),
       problems_(problems),
-      sockets_(directory_,
+      sockets_(loop, directory_,
                [&server](FileDescriptor connection, const std::string& resource) {
                  server.Serve(std::move(connection), resource);
                }),
-      thread_(&Registrar::Run, this) {}
-
-Registrar::~Registrar() {
-  alarm_.Stop();
-  thread_.join();
-}
+      task_(loop.Add({.name = "registering with the kubelet", .may_block = true},
+                     std::bind_front(&Registrar::RunOnce, this))) {}
 
 void Registrar::Add(const std::string& resource, bool prefers_ids) {
   const MutexLock lock(mutex_);
-  if (wanted_.try_emplace(resource, prefers_ids).second) alarm_.Ring();
+  if (wanted_.try_emplace(resource, prefers_ids).second) task_.Wake();
 }
 
-void Registrar::Run() {
-  for (TimePoint next; alarm_.SleepUntil(next);) {
-    // The directory may not exist yet, or may have been replaced.
-    const bool watched = alarm_.Watch(directory_);
-    next = std::min(Tend(), watched ? kNever : SteadyClock::now() + kLongestBackoff);
-  }
+TimePoint Registrar::RunOnce(TimePoint now) {
+  // The directory may not exist yet, or may have been replaced.
+  const bool watched = task_.WatchDirectory(directory_);
+  return std::min(RegisterDue(now), watched ? kNever : now + kLongestBackoff);
 }
 
-TimePoint Registrar::Tend() {
+TimePoint Registrar::RegisterDue(TimePoint now) {
   {
     const MutexLock lock(mutex_);
     for (const auto& [resource, prefers_ids] : wanted_) {
@@ -78,7 +72,7 @@ TimePoint Registrar::Tend() {
     status.Update(socket.status());
     const StreamCount streams = server_.Streams(resource);
     all_streaming &= streams.live > 0;
-    if (socket.ok() && IsDue(registration, *socket)) {
+    if (socket.ok() && IsDue(registration, *socket, now)) {
       due.push_back({resource, registration.prefers_ids, *socket, streams.ever_opened});
     }
   }
@@ -88,16 +82,17 @@ TimePoint Registrar::Tend() {
 
   backoff_ = status.ok() ? Duration()
                          : std::clamp<Duration>(2 * backoff_, kShortestBackoff, kLongestBackoff);
-  if (!status.ok()) return SteadyClock::now() + backoff_;
-  return settled ? kNever : SteadyClock::now() + kShortestLife;
+  if (!status.ok()) return clock_.Now() + backoff_;
+  return settled ? kNever : clock_.Now() + kShortestLife;
 }
 
-bool Registrar::IsDue(const Registration& registration, const std::string& socket) const {
+bool Registrar::IsDue(const Registration& registration, const std::string& socket,
+                      TimePoint now) const {
   if (socket != registration.socket) return true;
   const StreamCount streams = server_.Streams(registration.resource);
   if (streams.live > 0) return false;
   const bool dropped = streams.ever_opened > registration.streams_opened;
-  return SteadyClock::now() >= registration.time + (dropped ? kShortestLife : kPatience);
+  return now >= registration.time + (dropped ? kShortestLife : kPatience);
 }
 
 absl::Status Registrar::Register(std::vector<Registration> due) {
@@ -136,7 +131,7 @@ absl::Status Registrar::Register(std::vector<Registration> due) {
     first_failure.Update(FromGrpc(calls[i].status));
     if (!calls[i].status.ok()) continue;
     Log(LogLevel::kInfo, "registered ", due[i].resource);
-    due[i].time = SteadyClock::now();
+    due[i].time = clock_.Now();
     registrations_[due[i].resource] = due[i];
   }
   return Annotate(first_failure, kubelet);

@@ -1,15 +1,14 @@
-// Keeps every resource registered with the kubelet, on a thread of its own. The kubelet never
-// reopens a stream, so this registers again whenever one drops or its socket is deleted, as all
-// are when the kubelet restarts. Thread-safe.
+// Keeps every resource registered with the kubelet. The kubelet never reopens a stream, so this
+// registers again whenever one drops or its socket is deleted, as all are when the kubelet
+// restarts. Thread-safe.
 #pragma once
 
 #include <ctime>
 #include <map>
 #include <string>
-#include <thread>
 #include <vector>
 
-#include "daemon/base/alarm.h"
+#include "daemon/base/loop.h"
 #include "daemon/base/problems.h"
 #include "daemon/deviceplugin/plugin_server.h"
 #include "daemon/deviceplugin/plugin_sockets.h"
@@ -18,12 +17,12 @@ namespace accelslice {
 
 class Registrar {
  public:
-  // `alarm` must ring when one of the server's streams opens or ends.
-  Registrar(std::string device_plugin_directory, PluginServer& server, Alarm& alarm,
+  Registrar(Loop& loop, std::string device_plugin_directory, PluginServer& server,
             Problems& problems);
-  ~Registrar();
 
   void Add(const std::string& resource, bool prefers_ids);
+  // Call when one of the server's streams opens or ends.
+  void Wake() { task_.Wake(); }
 
  private:
   struct Registration {
@@ -35,27 +34,27 @@ class Registrar {
     TimePoint time;
   };
 
-  void Run();
-  // Returns when to look again.
-  TimePoint Tend();
-  bool IsDue(const Registration& registration, const std::string& socket) const;
+  TimePoint RunOnce(TimePoint now);
+  // Returns when to run again.
+  TimePoint RegisterDue(TimePoint now);
+  bool IsDue(const Registration& registration, const std::string& socket, TimePoint now) const;
   // Registers them all at once, and records those that the kubelet accepts.
   absl::Status Register(std::vector<Registration> due);
 
   const std::string directory_;
   PluginServer& server_;
-  Alarm& alarm_;
+  const Clock& clock_;
   Problems& problems_;
   PluginSockets sockets_;
 
   Mutex mutex_;
   std::map<std::string, bool> wanted_ ABSL_GUARDED_BY(mutex_);
 
-  // Only the thread uses these.
+  // Only the task uses these.
   std::map<std::string, Registration> registrations_;
   Duration backoff_{};
   timespec kubelet_started_{};
-  std::thread thread_;
+  Loop::Task& task_;
 };
 
 }  // namespace accelslice

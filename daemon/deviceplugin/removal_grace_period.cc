@@ -30,7 +30,7 @@ void RemovalGracePeriod::Apply(const std::string& resource, const DeviceList& pu
   list.Normalize();
 }
 
-TimePoint RemovalGracePeriod::next_look() const {
+TimePoint RemovalGracePeriod::next_run() const {
   TimePoint next = kNever;
   for (const auto& [resource, ids] : leaving_) {
     for (const auto& [id, gone] : ids) next = std::min(next, gone);

@@ -6,7 +6,7 @@
 #include <map>
 #include <string>
 
-#include "daemon/base/alarm.h"
+#include "daemon/base/clock.h"
 #include "daemon/deviceplugin/device_list.h"
 #include "daemon/kubelet/checkpoint.h"
 
@@ -16,13 +16,13 @@ class RemovalGracePeriod {
  public:
   static constexpr std::chrono::seconds kNotice{2};
 
-  // Adds to `offer`, as unhealthy, the ids that it lacks and that either left `published` less than
-  // kNotice ago or are devices in `checkpoint`. Both offers are sorted, and `offer` stays so.
+  // Adds to `list`, as unhealthy, the ids that it lacks and that either left `published` less than
+  // kNotice ago or are devices in `checkpoint`. Both lists are sorted, and `list` stays so.
   void Apply(const std::string& resource, const DeviceList& published, const Checkpoint& checkpoint,
              TimePoint now, DeviceList& list);
 
   // When the next id may go.
-  TimePoint next_look() const;
+  TimePoint next_run() const;
 
  private:
   std::map<std::string, std::map<std::string, TimePoint>> leaving_;  // By resource and id.

@@ -25,7 +25,7 @@ class SchedulerMode {
  public:
   virtual ~SchedulerMode() = default;
 
-  // Extends `offers`, which has the ids of placed pods, by what can still be placed.
+  // Extends `lists`, which has the ids of placed pods, by what can still be placed.
   virtual void AddDeviceLists(const Snapshot& snapshot, DeviceLists& lists) const = 0;
 
   // What the pod asks for, or why that cannot be given in this form.

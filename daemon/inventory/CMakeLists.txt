@@ -7,4 +7,4 @@ add_library(inventory STATIC
   worker_driver.cc
   worker_link.cc
   worker_process.cc)
-target_link_libraries(inventory PUBLIC config ledger PRIVATE hal_codec worker_proto)
+target_link_libraries(inventory PUBLIC config PRIVATE hal_codec worker_proto)

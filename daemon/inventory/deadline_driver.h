@@ -7,21 +7,11 @@
 #include <future>
 #include <memory>
 
-#include "daemon/base/clock.h"
-#include "hal/driver.h"
+#include "daemon/inventory/supervised_driver.h"
 
 namespace accelslice {
 
-struct Deadlines {
-  Duration scan = std::chrono::seconds(5);
-  // Within the 30 s that the kubelet gives PreStartContainer, with room for a scan on either side.
-  Duration change = std::chrono::seconds(15);
-};
-
-// The error for a call that overran `deadline`.
-absl::Status Overran(Duration deadline);
-
-class DeadlineDriver : public Driver {
+class DeadlineDriver : public SupervisedDriver {
  public:
   DeadlineDriver(std::unique_ptr<Driver> driver, Deadlines deadlines)
       : driver_(std::move(driver)), deadlines_(deadlines) {}
@@ -30,14 +20,17 @@ class DeadlineDriver : public Driver {
   absl::StatusOr<ScanResult> Scan() override;
   absl::Status CreatePartition(const Device& device, const Slice& slice) override;
   absl::Status DestroyPartition(const Device& device, const Slice& slice) override;
+  bool IsChangingHardware() override { return last_call_changes_ && IsRunning(); }
 
  private:
+  bool IsRunning(Duration wait = {}) const;
   // `call` owns all that it uses, since it may outlive this object.
-  absl::Status Run(Duration deadline, std::function<absl::Status(Driver&)> call);
+  absl::Status Run(bool changes, std::function<absl::Status(Driver&)> call);
 
   std::shared_ptr<Driver> driver_;
   Deadlines deadlines_;
   std::future<absl::Status> last_call_;
+  bool last_call_changes_ = false;
   absl::Status overrun_;
 };
 

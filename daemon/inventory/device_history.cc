@@ -4,7 +4,7 @@
 
 namespace accelslice {
 
-void DeviceHistory::Saw(std::vector<Device> found, TimePoint now, Duration recovery_time) {
+void DeviceHistory::RecordScan(std::vector<Device> found, TimePoint now, Duration recovery_time) {
   std::map<DeviceId, TimePoint> well_since;
   std::vector<Device> vanished;
   for (Device& before : devices_) {
@@ -34,7 +34,7 @@ void DeviceHistory::Saw(std::vector<Device> found, TimePoint now, Duration recov
   std::ranges::stable_sort(devices_, {}, &Device::pci_address);
 }
 
-void DeviceHistory::LostSight(const absl::Status& cause) {
+void DeviceHistory::RecordFailure(const absl::Status& cause) {
   well_since_.clear();
   for (Device& device : devices_) {
     device.health = Health::Unknown(std::string(cause.message()));

@@ -1,4 +1,4 @@
-// BackendLocks one backend's scans into a steady picture. A device falls ill at once, but recovers
+// Turns one backend's scans into a steady picture. A device falls ill at once, but recovers
 // only after it has stayed well for a while, and one that vanishes stays listed as unhealthy. Pure
 // but for its memory; not thread-safe.
 #pragma once
@@ -15,9 +15,9 @@ namespace accelslice {
 class DeviceHistory {
  public:
   // Takes the devices that a scan found at `now`.
-  void Saw(std::vector<Device> found, TimePoint now, Duration recovery_time);
+  void RecordScan(std::vector<Device> found, TimePoint now, Duration recovery_time);
   // Takes a scan that failed, which makes every device's health unknown.
-  void LostSight(const absl::Status& cause);
+  void RecordFailure(const absl::Status& cause);
 
   // In PCI address order.
   const std::vector<Device>& devices() const { return devices_; }

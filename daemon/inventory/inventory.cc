@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <set>
+#include <thread>
 
 #include "daemon/inventory/deadline_driver.h"
 
@@ -18,57 +19,51 @@ std::set<std::string> NodeDirectories(const BackendDevices& scanned) {
   return directories;
 }
 
-// Which devices another plugin's pods hold can be told only after a scan.
-bool HoldersUnknown(const Snapshot& snapshot, const Backend& backend) {
-  return !snapshot.backends.contains(backend.name) &&
-         std::ranges::any_of(backend.resources, [&](const std::string& resource) {
-           return snapshot.reservations.foreign.contains(resource);
-         });
+// Whether Configure could change anything.
+bool CanConfigure(Prober& prober, const DeviceOwners& owners) {
+  const std::optional<std::set<DeviceId>> unconfigured = prober.Unconfigured();
+  return !unconfigured || !std::ranges::includes(owners.HeldDevices(), *unconfigured);
 }
 
 }  // namespace
 
 Inventory::Inventory(std::span<const Backend> backends, HostRoot root, const LiveConfig& config,
-                     const Prober::Sink& sink)
+                     const Clock& clock, const Prober::Sink& sink)
     : root_(std::move(root)), config_(config) {
   for (const Backend& backend : backends) {
-    Watch& watch = watches_[backend.name];
-    watch.backend = &backend;
-    watch.applied = config.Get();
-    watch.prober = std::make_unique<Prober>(
-        backend, MakeDriver(backend, watch.applied->ForBackend(backend.name)), *watch.applied,
-        sink);
+    ApplyConfig(
+        scanners_[backend.name] = {&backend, std::make_unique<Prober>(backend, clock, sink)});
   }
 }
 
 void Inventory::ScanOnce() {
   std::vector<std::jthread> scans;
-  scans.reserve(watches_.size());
-  for (auto& [name, watch] : watches_) {
-    scans.emplace_back([prober = watch.prober.get()] { prober->Probe(); });
+  scans.reserve(scanners_.size());
+  for (auto& [name, scanner] : scanners_) {
+    scans.emplace_back([prober = scanner.prober.get()] { prober->Probe(); });
   }
 }
 
-void Inventory::Start(Ledger& ledger) {
-  for (auto& [name, watch] : watches_) {
-    watch.thread = std::thread(&Inventory::Run, this, std::ref(watch), std::ref(ledger));
+void Inventory::AddTasks(Loop& loop, DeviceOwners& owners) {
+  // A card's nodes come and go in a burst, which one scan should cover.
+  constexpr auto kBurst = std::chrono::milliseconds(10);
+  for (auto& [name, scanner] : scanners_) {
+    scanner.task = &loop.Add({.name = "scanning " + name, .may_block = true, .wake_delay = kBurst},
+                             [this, &loop, &owners, &scanner = scanner](TimePoint) {
+                               Scan(scanner, owners);
+                               return loop.clock().Now() + scanner.config->probe_interval;
+                             });
   }
 }
 
 void Inventory::Refresh() {
-  for (auto& [name, watch] : watches_) watch.alarm.Ring();
+  for (auto& [name, scanner] : scanners_) scanner.task->Wake();
 }
 
-void Inventory::Stop() {
-  for (auto& [name, watch] : watches_) watch.alarm.Stop();
-  {
-    const MutexLock lock(mutex_);
-    for (const auto& [name, weak] : workers_) {
-      if (const auto worker = weak.lock()) worker->Interrupt();
-    }
-  }
-  for (auto& [name, watch] : watches_) {
-    if (watch.thread.joinable()) watch.thread.join();
+void Inventory::Interrupt() {
+  const MutexLock lock(mutex_);
+  for (const auto& [name, weak] : workers_) {
+    if (const auto worker = weak.lock()) worker->Interrupt();
   }
 }
 
@@ -82,51 +77,43 @@ std::map<std::string, int> Inventory::WorkerRestarts() const {
 }
 
 absl::Status Inventory::CreatePartition(const std::string& backend, const Slice& slice) {
-  return watches_.at(backend).prober->CreatePartition(slice);
+  return scanners_.at(backend).prober->CreatePartition(slice);
 }
 
 absl::Status Inventory::DestroyPartition(const std::string& backend, const Slice& slice) {
-  return watches_.at(backend).prober->DestroyPartition(slice);
+  return scanners_.at(backend).prober->DestroyPartition(slice);
 }
 
-void Inventory::Run(Watch& watch, Ledger& ledger) {
-  const std::string& backend = watch.backend->name;
-  // A card's nodes come and go in a burst, which one scan should cover.
-  constexpr auto kBurst = std::chrono::milliseconds(10);
-  while (true) {
-    std::shared_ptr<const BackendDevices> scanned;
-    Apply(watch);
-    if (!watch.applied->ForBackend(backend).settings.empty() &&
-        !HoldersUnknown(*ledger.snapshot(), *watch.backend)) {
-      ledger.Reshape(backend, [&](const std::set<DeviceId>& held) {
-        watch.prober->Configure(held);
-        scanned = watch.prober->Probe();
-      });
-    } else {
-      scanned = watch.prober->Probe();
-    }
-    for (const std::string& directory : NodeDirectories(*scanned)) {
-      watch.alarm.Watch(root_.Path(directory));
-    }
-    const TimePoint due = SteadyClock::now() + watch.applied->probe_interval;
-    if (!watch.alarm.SleepUntil(due)) return;
-    if (SteadyClock::now() < due && !watch.alarm.Pause(kBurst)) return;
+void Inventory::Scan(Scanner& scanner, DeviceOwners& owners) {
+  ApplyConfig(scanner);
+  Prober& prober = *scanner.prober;
+  std::shared_ptr<const BackendDevices> scanned;
+  const auto configure = [&](const std::set<DeviceId>& held) {
+    prober.Configure(held);
+    scanned = prober.Probe();
+  };
+  if (scanner.config->ForBackend(scanner.backend->name).settings.empty() ||
+      !CanConfigure(prober, owners) || !owners.Reconfigure(*scanner.backend, configure)) {
+    scanned = prober.Probe();
+  }
+  for (const std::string& directory : NodeDirectories(*scanned)) {
+    scanner.task->WatchDirectory(root_.Path(directory));
   }
 }
 
-void Inventory::Apply(Watch& watch) {
-  const std::shared_ptr<const Config> before = std::exchange(watch.applied, config_.Get());
-  if (before == watch.applied) return;
-  watch.prober->SetConfig(*watch.applied);
-  const Config::BackendConfig was = before->ForBackend(watch.backend->name);
-  const Config::BackendConfig now = watch.applied->ForBackend(watch.backend->name);
-  if (now.enabled != was.enabled || now.settings != was.settings) {
-    watch.prober->SetDriver(MakeDriver(*watch.backend, now));
+void Inventory::ApplyConfig(Scanner& scanner) {
+  const std::shared_ptr<const Config> before = std::exchange(scanner.config, config_.Get());
+  if (before != scanner.config) scanner.prober->SetConfig(*scanner.config);
+  Config::BackendConfig wanted = scanner.config->ForBackend(scanner.backend->name);
+  wanted.form.reset();  // It is no concern of a driver's.
+  if (wanted != scanner.driver_config &&
+      scanner.prober->ReplaceDriver([&] { return MakeDriver(*scanner.backend, wanted); })) {
+    scanner.driver_config = wanted;
   }
 }
 
-std::shared_ptr<Driver> Inventory::MakeDriver(const Backend& backend,
-                                              const Config::BackendConfig& config) {
+std::shared_ptr<SupervisedDriver> Inventory::MakeDriver(const Backend& backend,
+                                                        const Config::BackendConfig& config) {
   if (!config.enabled) return nullptr;
   if (!backend.library) {
     return std::make_shared<DeadlineDriver>(backend.make_driver(root_, config.settings),

@@ -1,19 +1,20 @@
-// Keeps looking at the node's hardware. Each backend has a thread of its own, so that one that
-// hangs holds up no other. It scans at the probe interval, and at once when a device node comes or
-// goes. Thread-safe.
+// Keeps scanning the node's hardware. Each backend is a task of its own, so that one that hangs
+// holds up no other. It scans at the probe interval, and at once when a device node comes or goes.
+// Thread-safe.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
+#include <optional>
+#include <set>
 #include <span>
 #include <string>
-#include <thread>
 
-#include "daemon/base/alarm.h"
+#include "daemon/base/loop.h"
 #include "daemon/config/live_config.h"
 #include "daemon/inventory/prober.h"
 #include "daemon/inventory/worker_driver.h"
-#include "daemon/ledger/ledger.h"
 
 namespace accelslice {
 
@@ -22,19 +23,19 @@ class Inventory : public Hardware {
   // Touches no hardware yet. `backends` and `config` must outlive the inventory. Every backend
   // reports to `sink`; one that is turned off reports no devices.
   Inventory(std::span<const Backend> backends, HostRoot root, const LiveConfig& config,
-            const Prober::Sink& sink);
-  ~Inventory() override { Stop(); }
+            const Clock& clock, const Prober::Sink& sink);
 
-  size_t size() const { return watches_.size(); }
+  size_t size() const { return scanners_.size(); }
 
   // Scans all the backends side by side, and changes nothing.
   void ScanOnce();
 
-  // The backends' settings are applied in `ledger`'s turns.
-  void Start(Ledger& ledger);
+  // Adds the tasks that scan, and that apply the backends' settings.
+  void AddTasks(Loop& loop, DeviceOwners& owners);
   // Takes up a new configuration without waiting for the next scan.
   void Refresh();
-  void Stop();
+  // Ends the workers' calls, and fails all later ones.
+  void Interrupt();
 
   // By backend, for those that have a worker.
   std::map<std::string, int> WorkerRestarts() const;
@@ -43,23 +44,24 @@ class Inventory : public Hardware {
   absl::Status DestroyPartition(const std::string& backend, const Slice& slice) override;
 
  private:
-  struct Watch {
+  struct Scanner {
     const Backend* backend = nullptr;
     std::unique_ptr<Prober> prober;
-    std::shared_ptr<const Config> applied;  // Only the watch's thread uses it.
-    Alarm alarm;
-    std::thread thread;
+    Loop::Task* task = nullptr;
+    // What the prober and its driver were last given. Only the task uses them.
+    std::shared_ptr<const Config> config;
+    std::optional<Config::BackendConfig> driver_config;
   };
 
-  void Run(Watch& watch, Ledger& ledger);
+  void Scan(Scanner& scanner, DeviceOwners& owners);
   // Gives the prober the configuration in force, and a new driver if that needs one.
-  void Apply(Watch& watch);
-  std::shared_ptr<Driver> MakeDriver(const Backend& backend, const Config::BackendConfig& config);
+  void ApplyConfig(Scanner& scanner);
+  std::shared_ptr<SupervisedDriver> MakeDriver(const Backend& backend,
+                                               const Config::BackendConfig& config);
 
   const HostRoot root_;
   const LiveConfig& config_;
-  std::map<std::string, Watch> watches_;
-
+  std::map<std::string, Scanner> scanners_;
   mutable Mutex mutex_;
   std::map<std::string, std::weak_ptr<WorkerDriver>> workers_ ABSL_GUARDED_BY(mutex_);
 };

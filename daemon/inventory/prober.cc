@@ -32,11 +32,23 @@ void LogChanges(const BackendDevices& before, const BackendDevices& after) {
 
 }  // namespace
 
-Prober::Prober(const Backend& backend, std::shared_ptr<Driver> driver, Config config, Sink sink)
-    : backend_(backend),
-      sink_(std::move(sink)),
-      config_(std::move(config)),
-      driver_(std::move(driver)) {}
+Prober::Prober(const Backend& backend, const Clock& clock, Sink sink)
+    : backend_(backend), clock_(clock), sink_(std::move(sink)) {}
+
+void Prober::SetConfig(Config config) {
+  const MutexLock lock(mutex_);
+  config_ = std::move(config);
+}
+
+bool Prober::ReplaceDriver(absl::FunctionRef<std::shared_ptr<SupervisedDriver>()> make) {
+  const MutexLock lock(mutex_);
+  if (driver_ != nullptr && driver_->IsChangingHardware()) return false;
+  driver_ = make();
+  configured_ = false;
+  scan_ = absl::UnavailableError("the backend is being reconfigured");
+  if (driver_ == nullptr) history_ = {};
+  return true;
+}
 
 std::shared_ptr<const BackendDevices> Prober::Probe() {
   const MutexLock lock(mutex_);
@@ -44,21 +56,16 @@ std::shared_ptr<const BackendDevices> Prober::Probe() {
   return devices_;
 }
 
+std::optional<std::set<DeviceId>> Prober::Unconfigured() {
+  const MutexLock lock(mutex_);
+  if (!configured_) return std::nullopt;
+  return scan_.ok() ? scan_->unconfigured : std::set<DeviceId>();
+}
+
 void Prober::Configure(const std::set<DeviceId>& held) {
   const MutexLock lock(mutex_);
   if (driver_ != nullptr) driver_->Configure(held);
-}
-
-void Prober::SetConfig(Config config) {
-  const MutexLock lock(mutex_);
-  config_ = std::move(config);
-}
-
-void Prober::SetDriver(std::shared_ptr<Driver> driver) {
-  const MutexLock lock(mutex_);
-  driver_ = std::move(driver);
-  scan_ = absl::UnavailableError("the backend is being reconfigured");
-  if (driver_ == nullptr) history_ = {};
+  configured_ = true;
 }
 
 absl::Status Prober::CreatePartition(const Slice& slice) {
@@ -105,11 +112,11 @@ void Prober::Scan() {
       std::make_shared<BackendDevices>(BackendDevices{backend_.name, backend_.planner.get()});
   if (scan_.ok()) {
     // Three good probes in a row span two intervals.
-    history_.Saw(scan_->devices, SteadyClock::now(), 2 * config_.probe_interval);
+    history_.RecordScan(scan_->devices, clock_.Now(), 2 * config_.probe_interval);
     scanned->problems = scan_->problems;
   } else {
     const absl::Status cause(scan_.status().code(), ValidUtf8(scan_.status().message()));
-    history_.LostSight(cause);
+    history_.RecordFailure(cause);
     scanned->problems.emplace_back(cause.message());
   }
   for (Problem& problem : scanned->problems) problem.text.insert(0, backend_.name + ": ");

@@ -5,11 +5,14 @@
 #include <atomic>
 #include <functional>
 #include <memory>
+#include <optional>
 
+#include "absl/functional/function_ref.h"
 #include "daemon/base/mutex.h"
 #include "daemon/config/config.h"
 #include "daemon/inventory/device_history.h"
-#include "daemon/ledger/snapshot.h"
+#include "daemon/inventory/hardware.h"
+#include "daemon/inventory/supervised_driver.h"
 #include "hal/backend.h"
 
 namespace accelslice {
@@ -19,16 +22,21 @@ class Prober {
   using Sink = std::function<void(std::shared_ptr<const BackendDevices>)>;
 
   // `backend` must outlive the prober. `sink` gets the outcome of every scan, in order.
-  Prober(const Backend& backend, std::shared_ptr<Driver> driver, Config config, Sink sink);
+  Prober(const Backend& backend, const Clock& clock, Sink sink);
+
+  // Both take effect at the next scan. Without a driver there are no devices. ReplaceDriver does
+  // nothing, and returns false, while the present driver is changing the hardware.
+  void SetConfig(Config config);
+  bool ReplaceDriver(absl::FunctionRef<std::shared_ptr<SupervisedDriver>()> make);
 
   std::shared_ptr<const BackendDevices> Probe();
+
+  // The devices that are not yet as the settings say. Has no value before the driver's first
+  // Configure.
+  std::optional<std::set<DeviceId>> Unconfigured();
   void Configure(const std::set<DeviceId>& held);
 
-  // Both take effect at the next scan. Without a driver there are no devices.
-  void SetConfig(Config config);
-  void SetDriver(std::shared_ptr<Driver> driver);
-
-  // As in ledger/ports.h. While scans are failing, both fail at once.
+  // As in hardware.h. While scans are failing, both fail at once.
   absl::Status CreatePartition(const Slice& slice);
   absl::Status DestroyPartition(const Slice& slice);
 
@@ -41,12 +49,14 @@ class Prober {
   void Scan() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   const Backend& backend_;
+  const Clock& clock_;
   const Sink sink_;
   std::atomic<bool> answering_ = false;
 
   Mutex mutex_;
   Config config_ ABSL_GUARDED_BY(mutex_);
-  std::shared_ptr<Driver> driver_ ABSL_GUARDED_BY(mutex_);
+  std::shared_ptr<SupervisedDriver> driver_ ABSL_GUARDED_BY(mutex_);
+  bool configured_ ABSL_GUARDED_BY(mutex_) = false;
   absl::StatusOr<ScanResult> scan_ ABSL_GUARDED_BY(mutex_);
   DeviceHistory history_ ABSL_GUARDED_BY(mutex_);
   std::shared_ptr<const BackendDevices> devices_ ABSL_GUARDED_BY(mutex_) =

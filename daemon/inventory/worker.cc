@@ -6,7 +6,7 @@
 
 #include <thread>
 
-#include "daemon/base/alarm.h"
+#include "daemon/base/clock.h"
 #include "daemon/inventory/worker_link.h"
 #include "hal/status.h"
 #include "hal/utf8.h"

@@ -78,6 +78,10 @@ absl::Status WorkerDriver::DestroyPartition(const Device& device, const Slice& s
       .status();
 }
 
+bool WorkerDriver::IsChangingHardware() {
+  return change_unanswered_ && worker_ != nullptr && !worker_->Kill();
+}
+
 void WorkerDriver::Interrupt() {
   const MutexLock lock(mutex_);
   interrupted_ = true;
@@ -97,6 +101,7 @@ absl::StatusOr<wire::Answer> WorkerDriver::Exchange(wire::Call call, Duration de
   wire::Answer answer;
   absl::Status status = SendMessage(worker_->socket(), call, end);
   if (status.ok()) status = ReceiveMessage(worker_->socket(), answer, end);
+  change_unanswered_ = !status.ok() && call.method() != wire::Call::SCAN;
   RETURN_IF_ERROR(use_socket(-1));
 
   if (absl::IsDeadlineExceeded(status)) return Retire(Overran(deadline));

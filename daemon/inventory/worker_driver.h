@@ -6,7 +6,7 @@
 #include <atomic>
 #include <memory>
 
-#include "daemon/inventory/deadline_driver.h"
+#include "daemon/inventory/supervised_driver.h"
 #include "daemon/inventory/worker_process.h"
 #include "hal/backend.h"
 
@@ -17,7 +17,7 @@ class Answer;
 class Call;
 }  // namespace wire
 
-class WorkerDriver : public Driver {
+class WorkerDriver : public SupervisedDriver {
  public:
   // `backend` has a library, and must outlive the driver.
   WorkerDriver(const Backend& backend, const HostRoot& root, Settings settings,
@@ -27,6 +27,7 @@ class WorkerDriver : public Driver {
   absl::StatusOr<ScanResult> Scan() override;
   absl::Status CreatePartition(const Device& device, const Slice& slice) override;
   absl::Status DestroyPartition(const Device& device, const Slice& slice) override;
+  bool IsChangingHardware() override;
 
   // Makes the call under way fail, and all later ones. Thread-safe.
   void Interrupt();
@@ -48,6 +49,7 @@ class WorkerDriver : public Driver {
 
   std::unique_ptr<WorkerProcess> worker_;
   absl::Status failure_;  // Why the worker was retired; OK while it serves.
+  bool change_unanswered_ = false;
   Duration backoff_{};
   TimePoint next_start_;
   std::atomic<int> restarts_ = 0;

@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <span>
 
-#include "daemon/base/alarm.h"
+#include "daemon/base/clock.h"
 #include "hal/status.h"
 
 namespace accelslice {

@@ -6,7 +6,7 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
-#include "daemon/cdi/spec_directory.h"
+#include "daemon/cdi/specs.h"
 #include "hal/files.h"
 #include "hal/status.h"
 #include "nlohmann/json.hpp"

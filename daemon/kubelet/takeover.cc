@@ -10,7 +10,8 @@
 namespace accelslice {
 namespace {
 
-std::vector<const Device*> DevicesOffering(const Snapshot& snapshot, const std::string& resource) {
+std::vector<const Device*> DevicesOfResource(const Snapshot& snapshot,
+                                             const std::string& resource) {
   std::vector<const Device*> devices;
   for (const auto& [backend, scanned] : snapshot.backends) {
     for (const Device& device : scanned->devices) {
@@ -56,7 +57,7 @@ bool AllOurs(const Snapshot& snapshot, const Assignment& assignment) {
 
 bool IsInherited(const Snapshot& snapshot, const Assignment& assignment) {
   return assignment.allocation_id.empty() && !AllOurs(snapshot, assignment) &&
-         !DevicesOffering(snapshot, assignment.resource).empty();
+         !DevicesOfResource(snapshot, assignment.resource).empty();
 }
 
 absl::StatusOr<std::vector<DeviceId>> DevicesOf(const Snapshot& snapshot,
@@ -65,7 +66,7 @@ absl::StatusOr<std::vector<DeviceId>> DevicesOf(const Snapshot& snapshot,
     return std::vector<DeviceId>(assignment.ids.begin(), assignment.ids.end());
   if (const auto* adopted = AdoptedAs(snapshot, assignment)) return *adopted;
 
-  const std::vector<const Device*> devices = DevicesOffering(snapshot, assignment.resource);
+  const std::vector<const Device*> devices = DevicesOfResource(snapshot, assignment.resource);
   std::set<DeviceId> found;
   for (const std::string& node : assignment.nodes) {
     const Device* owner = TheOne(devices, [&](const Device* device) {
@@ -108,7 +109,7 @@ Reservations ReservationsIn(const Checkpoint& checkpoint, const Snapshot& snapsh
         for (const DeviceId& id : devices.value_or(std::vector<DeviceId>()))
           reservations.inherited[id] = uid;
         if (devices.ok()) continue;
-        for (const Device* device : DevicesOffering(snapshot, assignment.resource)) {
+        for (const Device* device : DevicesOfResource(snapshot, assignment.resource)) {
           reservations.withheld[device->resource] = absl::StrCat(
               "pod ", uid, " has a device from another plugin, and ", devices.status().message());
         }

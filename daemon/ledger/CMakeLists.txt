@@ -4,7 +4,10 @@ add_library(ledger STATIC
   ledger.cc
   node_state.cc
   placement.cc
+  reconciler.cc
+  recovery.cc
+  refusal.cc
   snapshot.cc
   state_file.cc
   state_format.cc)
-target_link_libraries(ledger PUBLIC base PRIVATE hal_codec state_proto)
+target_link_libraries(ledger PUBLIC cdi inventory PRIVATE hal_codec state_proto)

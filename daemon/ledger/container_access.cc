@@ -30,4 +30,17 @@ absl::StatusOr<ContainerEdits> SliceEdits(const Snapshot& snapshot, const Slice&
   return edits;
 }
 
+absl::StatusOr<Spec> MakeSpec(const Snapshot& snapshot, const Grant& grant,
+                              const ContainerRequest& container) {
+  Spec spec = {.names = container.cdi_names};
+  if (container.slice) {
+    const Slice& slice = grant.slices[*container.slice];
+    ASSIGN_OR_RETURN(spec.edits, SliceEdits(snapshot, slice));
+    if (NeedsLimiter(slice)) spec.limiter_cap = slice.memory;
+  } else {
+    ASSIGN_OR_RETURN(spec.edits, WholeDeviceEdits(snapshot, container.whole));
+  }
+  return spec;
+}
+
 }  // namespace accelslice

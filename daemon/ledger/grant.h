@@ -1,4 +1,5 @@
-// What a pod asks for, and what it holds. Plain values.
+// What an owner asks for, and what it holds. An owner is a Kubernetes object, such as a pod, and is
+// known by its UID. Plain values.
 #pragma once
 
 #include <map>
@@ -31,13 +32,14 @@ struct ContainerRequest {
 
   std::vector<DeviceId> whole;
 
-  // Which of the pod's slices, counted from 0 without gaps. Containers that never run together may
-  // name the same one, which then covers each one's request.
+  // Which of the owner's slices, counted from 0 without gaps. Containers that never run together
+  // may name the same one, which then covers each one's request.
   std::optional<size_t> slice;
   Request request;
 
-  // What the kubelet knows this by: its ids for each resource, and the CDI names that it was given.
+  // What the front end knows this by, for each resource. The ledger only stores it.
   std::map<std::string, std::vector<std::string>> ids;
+  // A container that has CDI names gets a spec.
   std::vector<std::string> cdi_names;
 
   // Where the slice must lie, if a scheduler has chosen that.
@@ -45,6 +47,15 @@ struct ContainerRequest {
 };
 
 struct AllocationRequest {
+  // The names of its containers' specs.
+  std::vector<std::string> SpecNames() const {
+    std::vector<std::string> names;
+    for (const ContainerRequest& container : containers) {
+      if (!container.cdi_names.empty()) names.push_back(container.cdi_names.front());
+    }
+    return names;
+  }
+
   ObjectReference owner;
   // Of several that share a slice or a device, the last owns it and the others borrow it.
   std::vector<ContainerRequest> containers;
@@ -61,10 +72,10 @@ struct Grant {
 
 // All that the ledger stores.
 struct Records {
-  std::map<std::string, std::shared_ptr<const Grant>> grants;  // By pod UID.
+  std::map<std::string, std::shared_ptr<const Grant>> grants;  // By owner UID.
   // Slices of ended grants whose partitions may still exist. They count as used.
   std::vector<Slice> leftovers;
-  // Devices that take no new pods, each with the operator's reason.
+  // Devices that take no new owners, each with the operator's reason.
   std::map<DeviceId, std::string> cordons;
 };
 

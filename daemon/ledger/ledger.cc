@@ -1,11 +1,13 @@
 #include "daemon/ledger/ledger.h"
 
 #include <algorithm>
+#include <array>
 #include <tuple>
 
 #include "daemon/base/log.h"
 #include "daemon/ledger/container_access.h"
 #include "daemon/ledger/placement.h"
+#include "daemon/ledger/state_format.h"
 #include "hal/status.h"
 
 namespace accelslice {
@@ -38,15 +40,24 @@ bool LacksPartition(const Snapshot& snapshot, const Grant& grant) {
   });
 }
 
-std::vector<std::string> BackendsOf(const Snapshot& snapshot, const AllocationRequest& request) {
-  std::vector<std::string> backends;
-  for (const auto& [backend, scanned] : snapshot.backends) {
-    if (std::ranges::find_first_of(scanned->devices, request.containers, {}, &Device::resource,
-                                   &ContainerRequest::resource) != scanned->devices.end()) {
-      backends.push_back(backend);
+std::set<std::string> BackendsToSlice(const Snapshot& snapshot, const AllocationRequest& request) {
+  std::set<std::string> backends;
+  for (const ContainerRequest& container : request.containers) {
+    if (!container.slice) continue;
+    for (const auto& [backend, scanned] : snapshot.backends) {
+      if (std::ranges::count(scanned->devices, container.resource, &Device::resource) > 0)
+        backends.insert(backend);
     }
   }
   return backends;
+}
+
+absl::Status Ended() { return absl::NotFoundError("its grant has ended"); }
+
+// A whole state that has only this grant, for its specs to carry.
+std::string EncodeAlone(const Grant& grant) {
+  const std::string encoded = EncodeGrant(grant);
+  return EncodeState(std::array{absl::string_view(encoded)}, {});
 }
 
 void LogGrant(absl::string_view verb, const Grant& grant) {
@@ -81,19 +92,22 @@ void Ledger::Subscribe(std::function<void()> listener) {
   listeners_.push_back(std::move(listener));
 }
 
-void Ledger::Observe(std::shared_ptr<const BackendDevices> scanned) {
-  Publish([&](Snapshot& next) {
-    std::shared_ptr<const BackendDevices>& known = next.backends[scanned->backend];
-    if (!known || !std::ranges::equal(known->devices, scanned->devices, SameButForReadings)) {
-      ++next.hardware_version;
-    }
-    known = std::move(scanned);
-  });
+absl::Status Ledger::Prepare(const AllocationRequest& request) {
+  const BackendLocks locks = LockBackends(request);
+  ASSIGN_OR_RETURN(const Recorded recorded, Record(request, locks));
+  RETURN_IF_ERROR(recorded.is_first ? ProvideOrUndo(recorded) : ProvideMissing(*recorded.grant));
+  if (recorded.changed) LogGrant("granted", *recorded.grant);
+  return absl::OkStatus();
 }
 
-void Ledger::Reserve(Reservations reservations) {
-  if (reservations == snapshot()->reservations) return;
-  Publish([&](Snapshot& next) { next.reservations = std::move(reservations); });
+absl::Status Ledger::Release(const std::string& owner_uid, uint64_t generation) {
+  ASSIGN_OR_RETURN(const std::optional<Grant> ended, Drop(owner_uid, generation, SIZE_MAX));
+  if (ended) LogGrant("released", *ended);
+  return absl::OkStatus();
+}
+
+void Ledger::Reserve(ReservationRule rule) {
+  Publish([](Snapshot&) {}, std::move(rule));
 }
 
 absl::StatusOr<std::vector<DeviceId>> Ledger::Cordon(const std::string& name,
@@ -113,65 +127,63 @@ absl::StatusOr<std::vector<DeviceId>> Ledger::Cordon(const std::string& name,
   return ids;
 }
 
-void Ledger::Reshape(const std::string& backend,
-                     const std::function<void(const std::set<DeviceId>&)>& change) {
-  const MutexLock turn(BackendLock(backend));
-  change(snapshot()->HeldDevices());
+void Ledger::Observe(std::shared_ptr<const BackendDevices> scanned) {
+  Publish([&](Snapshot& next) {
+    std::shared_ptr<const BackendDevices>& known = next.backends[scanned->backend];
+    if (!known || !std::ranges::equal(known->devices, scanned->devices, SameButForReadings)) {
+      ++next.hardware_version;
+    }
+    known = std::move(scanned);
+  });
 }
 
-absl::StatusOr<bool> Ledger::Admit(const AllocationRequest& request) {
-  const BackendLocks locks = LockBackends(request);
-  const Grant* held = locks.snapshot->GrantOf(request.owner.uid);
-  if (held == nullptr || held->request != request) {
-    ASSIGN_OR_RETURN(const Grant grant, Place(*locks.snapshot, request));
-    RETURN_IF_ERROR(Record(grant));
-    if (held == nullptr) RETURN_IF_ERROR(CreateNewPartitions(grant));
-    LogGrant("granted", grant);
+bool Ledger::Reconfigure(const Backend& backend, const Change& change) {
+  const MutexLock backend_lock(BackendLock(backend.name));
+  std::set<DeviceId> held;
+  {
+    const MutexLock lock(write_mutex_);
+    const std::shared_ptr<const Snapshot> now = snapshot();
+    const auto is_foreign = [&](const std::string& resource) {
+      return now->reservations.foreign.contains(resource);
+    };
+    if (!now->backends.contains(backend.name) &&
+        std::ranges::any_of(backend.resources, is_foreign)) {
+      return false;
+    }
+    held = reconfiguring_[backend.name] = now->HeldDevices();
   }
-  return Remake(request.owner.uid);
+  change(held);
+  const MutexLock lock(write_mutex_);
+  reconfiguring_.erase(backend.name);
+  return true;
 }
 
-absl::Status Ledger::Repair() {
-  absl::Status first_failure;
-  const std::shared_ptr<const Snapshot> now = snapshot();
-  for (const auto& [uid, grant] : now->records->grants) {
-    const BackendLocks locks = LockBackends(grant->request);
-    const absl::Status status = Remake(uid).status();
-    // A device that is absent, or not scanned yet, is repaired when it appears.
-    if (absl::IsNotFound(status)) continue;
-    first_failure.Update(Annotate(status, grant->request.owner.Describe()));
-  }
-  return first_failure;
-}
-
-absl::Status Ledger::End(const std::string& pod_uid) {
+absl::Status Ledger::Restore(const std::string& owner_uid) {
   const std::shared_ptr<const Snapshot> before = snapshot();
-  const Grant* grant = before->GrantOf(pod_uid);
-  if (grant == nullptr) return absl::OkStatus();
-  RETURN_IF_ERROR(Drop(pod_uid, SIZE_MAX));
-  LogGrant("released", *grant);
-  return absl::OkStatus();
+  const Grant* grant = before->GrantOf(owner_uid);
+  if (grant == nullptr) return Ended();
+  const BackendLocks locks = LockBackends(grant->request);
+  // Its leftovers may have been destroyed while we waited.
+  const std::shared_ptr<const Snapshot> now = snapshot();
+  return now->GrantOf(owner_uid) == grant ? ProvideMissing(*grant) : Ended();
 }
 
-absl::Status Ledger::DestroyLeftovers() {
-  absl::Status first_failure;
-  const std::shared_ptr<const Snapshot> now = snapshot();
-  for (const Slice& leftover : now->records->leftovers) {
-    first_failure.Update(Annotate(Destroy(leftover),
-                                  absl::StrCat(leftover.partition, " of ", leftover.device.str())));
+absl::Status Ledger::DestroyLeftover(const Slice& leftover) {
+  const std::shared_ptr<const Snapshot> before = snapshot();
+  ASSIGN_OR_RETURN(const Snapshot::Found found, before->Find(leftover.device));
+  const MutexLock backend_lock(BackendLock(found.device->backend));
+  if (!AnyGrantNeeds(*snapshot()->records, leftover)) {
+    RETURN_IF_ERROR(hardware_.DestroyPartition(found.device->backend, leftover));
   }
-  return first_failure;
+  const MutexLock lock(write_mutex_);
+  return Commit([&](Records& records) { std::erase(records.leftovers, leftover); });
 }
 
 Ledger::BackendLocks Ledger::LockBackends(const AllocationRequest& request) {
-  while (true) {
-    const std::vector<std::string> backends = BackendsOf(*snapshot(), request);
-    BackendLocks locks;
-    for (const std::string& backend : backends) locks.locks.emplace_back(BackendLock(backend));
-    locks.snapshot = snapshot();
-    // A backend's devices may have appeared while we waited.
-    if (BackendsOf(*locks.snapshot, request) == backends) return locks;
-  }
+  BackendLocks locks;
+  for (const std::string& backend : BackendsToSlice(*snapshot(), request))
+    locks.emplace(backend, BackendLock(backend));
+  return locks;
 }
 
 Mutex& Ledger::BackendLock(const std::string& backend) {
@@ -179,23 +191,69 @@ Mutex& Ledger::BackendLock(const std::string& backend) {
   return backend_locks_[backend];
 }
 
-absl::Status Ledger::Record(const Grant& grant) {
+absl::StatusOr<Ledger::Recorded> Ledger::Record(const AllocationRequest& request,
+                                                const BackendLocks& locks) {
   const MutexLock lock(write_mutex_);
-  const std::string& uid = grant.request.owner.uid;
+  const std::string& uid = request.owner.uid;
   const std::shared_ptr<const Snapshot> now = snapshot();
-  if (const Grant* held = now->GrantOf(uid)) RETURN_IF_ERROR(RemoveSpecs(*held));
-  return Commit([&](Records& records) { records.grants[uid] = std::make_shared<Grant>(grant); });
+  const Grant* held = now->GrantOf(uid);
+  Recorded recorded = {.changed = held == nullptr || held->request != request,
+                       .is_first = held == nullptr};
+  if (recorded.changed) {
+    ASSIGN_OR_RETURN(Grant grant, Place(*now, request));
+    RETURN_IF_ERROR(CheckNotChanging(*now, grant, locks));
+    if (held != nullptr) RETURN_IF_ERROR(RemoveSpecs(*held));
+    RETURN_IF_ERROR(Commit([&](Records& records) {
+      records.grants[uid] = std::make_shared<Grant>(std::move(grant));
+    }));
+  }
+  Publish([&](Snapshot& next) {
+    recorded.grant = next.records->grants.at(uid);
+    recorded.generation = ++next.generation;
+  });
+  prepared_[uid] = recorded.generation;
+  return recorded;
 }
 
-absl::Status Ledger::CreateNewPartitions(const Grant& grant) {
-  for (size_t i = 0; i < grant.slices.size(); ++i) {
-    const absl::Status status = CreatePartition(grant.slices[i]);
-    if (status.ok()) continue;
-    // No container has started, so the pod is free to try elsewhere.
-    RETURN_IF_ERROR(Drop(grant.request.owner.uid, absl::IsAlreadyExists(status) ? i : i + 1));
-    return status;
+absl::Status Ledger::CheckNotChanging(const Snapshot& snapshot, const Grant& grant,
+                                      const BackendLocks& locks) const {
+  for (const auto& [id, address] : grant.addresses) {
+    const absl::StatusOr<Snapshot::Found> found = snapshot.Find(id);
+    if (!found.ok() || locks.contains(found->device->backend)) continue;
+    const auto spared = reconfiguring_.find(found->device->backend);
+    if (spared != reconfiguring_.end() && !spared->second.contains(id)) {
+      return absl::UnavailableError(id.str() + " is being reconfigured");
+    }
+    if (std::ranges::count(grant.slices, id, &Slice::device) > 0) {
+      return absl::UnavailableError(id.str() + " has only just been found");
+    }
   }
   return absl::OkStatus();
+}
+
+absl::Status Ledger::ProvideOrUndo(const Recorded& first) {
+  const Grant& grant = *first.grant;
+  absl::Status status;
+  size_t partitioned = 0;
+  while (status.ok() && partitioned < grant.slices.size()) {
+    status = CreatePartition(grant.slices[partitioned]);
+    if (!absl::IsAlreadyExists(status)) ++partitioned;
+  }
+  if (status.ok()) status = WriteSpecs(grant.request.owner.uid);
+  // No container has started, so the owner is free to try elsewhere.
+  if (!status.ok())
+    RETURN_IF_ERROR(Drop(grant.request.owner.uid, first.generation, partitioned).status());
+  return status;
+}
+
+absl::Status Ledger::ProvideMissing(const Grant& grant) {
+  if (LacksPartition(*snapshot(), grant)) {
+    // A save that failed may still have taken the grant off the disk.
+    const MutexLock lock(write_mutex_);
+    RETURN_IF_ERROR(store_.Save(*snapshot()->records));
+  }
+  for (const Slice& slice : grant.slices) RETURN_IF_ERROR(CreatePartition(slice));
+  return WriteSpecs(grant.request.owner.uid);
 }
 
 absl::Status Ledger::CreatePartition(const Slice& slice) {
@@ -206,67 +264,40 @@ absl::Status Ledger::CreatePartition(const Slice& slice) {
                   absl::StrCat("cannot make ", slice.partition, " on ", slice.device.str()));
 }
 
-absl::StatusOr<bool> Ledger::Remake(const std::string& pod_uid) {
-  const std::shared_ptr<const Snapshot> now = snapshot();
-  if (const Grant* grant = now->GrantOf(pod_uid)) {
-    if (LacksPartition(*now, *grant)) {
-      // A save that failed may still have taken the grant off the disk.
-      const MutexLock lock(write_mutex_);
-      RETURN_IF_ERROR(store_.Save(*snapshot()->records));
-    }
-    for (const Slice& slice : grant->slices) RETURN_IF_ERROR(CreatePartition(slice));
-  }
-  return WriteSpecs(pod_uid);
-}
-
-absl::StatusOr<bool> Ledger::WriteSpecs(const std::string& pod_uid) {
+absl::Status Ledger::WriteSpecs(const std::string& owner_uid) {
   const MutexLock lock(write_mutex_);
   const std::shared_ptr<const Snapshot> now = snapshot();
-  const Grant* grant = now->GrantOf(pod_uid);
-  if (grant == nullptr) return absl::NotFoundError("the pod has ended");
-  bool wrote_any = false;
+  const Grant* grant = now->GrantOf(owner_uid);
+  if (grant == nullptr) return Ended();
   for (const ContainerRequest& container : grant->request.containers) {
     if (container.cdi_names.empty()) continue;
-    ASSIGN_OR_RETURN(const ContainerEdits edits,
-                     container.slice ? SliceEdits(*now, grant->slices[*container.slice])
-                                     : WholeDeviceEdits(*now, container.whole));
-    ASSIGN_OR_RETURN(const bool wrote, specs_.Write(*grant, container, edits));
-    wrote_any |= wrote;
-  }
-  return wrote_any;
-}
-
-absl::Status Ledger::RemoveSpecs(const Grant& grant) {
-  for (const ContainerRequest& container : grant.request.containers) {
-    if (!container.cdi_names.empty()) RETURN_IF_ERROR(specs_.Remove(container));
+    ASSIGN_OR_RETURN(const Spec spec, MakeSpec(*now, *grant, container));
+    RETURN_IF_ERROR(specs_.Write(spec, [&] { return EncodeAlone(*grant); }));
   }
   return absl::OkStatus();
 }
 
-absl::Status Ledger::Drop(const std::string& pod_uid, size_t partitioned) {
+absl::Status Ledger::RemoveSpecs(const Grant& grant) {
+  for (const std::string& name : grant.request.SpecNames()) RETURN_IF_ERROR(specs_.Remove(name));
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::optional<Grant>> Ledger::Drop(const std::string& owner_uid, uint64_t generation,
+                                                  size_t partitioned) {
   const MutexLock lock(write_mutex_);
   const std::shared_ptr<const Snapshot> now = snapshot();
-  const Grant* grant = now->GrantOf(pod_uid);
-  if (grant == nullptr) return absl::OkStatus();
+  const Grant* grant = now->GrantOf(owner_uid);
+  if (grant == nullptr || prepared_[owner_uid] > generation) return std::nullopt;
   // The specs go first: without them, no container can start on what is about to be reused.
   RETURN_IF_ERROR(RemoveSpecs(*grant));
-  return Commit([&](Records& records) {
-    records.grants.erase(pod_uid);
+  RETURN_IF_ERROR(Commit([&](Records& records) {
+    records.grants.erase(owner_uid);
     for (size_t i = 0; i < std::min(partitioned, grant->slices.size()); ++i) {
       if (!grant->slices[i].partition.empty()) records.leftovers.push_back(grant->slices[i]);
     }
-  });
-}
-
-absl::Status Ledger::Destroy(const Slice& leftover) {
-  const std::shared_ptr<const Snapshot> before = snapshot();
-  ASSIGN_OR_RETURN(const Snapshot::Found found, before->Find(leftover.device));
-  const MutexLock turn(BackendLock(found.device->backend));
-  if (!AnyGrantNeeds(*snapshot()->records, leftover)) {
-    RETURN_IF_ERROR(hardware_.DestroyPartition(found.device->backend, leftover));
-  }
-  const MutexLock lock(write_mutex_);
-  return Commit([&](Records& records) { std::erase(records.leftovers, leftover); });
+  }));
+  prepared_.erase(owner_uid);
+  return *grant;
 }
 
 absl::Status Ledger::Commit(const std::function<void(Records&)>& edit) {
@@ -277,16 +308,18 @@ absl::Status Ledger::Commit(const std::function<void(Records&)>& edit) {
   return absl::OkStatus();
 }
 
-void Ledger::Publish(const std::function<void(Snapshot&)>& edit) {
+void Ledger::Publish(const std::function<void(Snapshot&)>& edit, ReservationRule new_rule) {
   {
     const MutexLock lock(mutex_);
     auto next = std::make_shared<Snapshot>(*snapshot_);
     edit(*next);
     const std::shared_ptr<const Snapshot> before = std::exchange(snapshot_, next);
-    if (next->hardware_version == before->hardware_version && next->records == before->records &&
-        next->reservations == before->reservations) {
-      return;
-    }
+    const bool changed =
+        next->hardware_version != before->hardware_version || next->records != before->records;
+    if (!changed && !new_rule) return;
+    if (new_rule) reservation_rule_ = std::move(new_rule);
+    if (reservation_rule_) next->reservations = reservation_rule_(*next);
+    if (!changed && next->reservations == before->reservations) return;
   }
   for (const auto& listener : listeners_) listener();
 }

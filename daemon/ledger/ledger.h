@@ -1,27 +1,33 @@
-// The one owner of who holds what. Nothing is granted twice, whatever the order of calls and
+// The one record of who holds what. Nothing is granted twice, whatever the order of calls and
 // crashes: a grant is on disk before hardware changes or a container can start, and its slices stay
 // counted until the hardware is known to be rid of them.
 //
 // Thread-safe. Readers take an immutable snapshot and never wait for the disk or a driver, and a
-// slow driver holds up only the pods that use its backend.
+// slow driver holds up only those who ask for its slices.
 #pragma once
 
 #include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
-#include "absl/status/statusor.h"
 #include "daemon/base/mutex.h"
-#include "daemon/ledger/ports.h"
+#include "daemon/cdi/specs.h"
+#include "daemon/inventory/hardware.h"
 #include "daemon/ledger/snapshot.h"
+#include "daemon/ledger/store.h"
 
 namespace accelslice {
 
-class Ledger {
+class Ledger : public DeviceOwners {
  public:
+  // Pure, and quick.
+  using ReservationRule = std::function<Reservations(const Snapshot&)>;
+
   Ledger(Records records, Store& store, Hardware& hardware, Specs& specs);
 
   std::shared_ptr<const Snapshot> snapshot() const;
@@ -29,66 +35,79 @@ class Ledger {
   // Subscribe before threads start.
   void Subscribe(std::function<void()> listener);
 
-  // Takes a backend's latest scan.
-  void Observe(std::shared_ptr<const BackendDevices> scanned);
-  // Replaces Snapshot::promises.
-  void Reserve(Reservations reservations);
+  // Places the request (see placement.h), partitions its slices and writes its specs, or does none
+  // of it. Repeating the call only makes again what has gone missing.
+  absl::Status Prepare(const AllocationRequest& request);
+  // Removes the owner's specs and its grant; its partitions become leftovers. Does nothing if the
+  // owner has been prepared since `generation`, that of a snapshot from before it was seen to end.
+  absl::Status Release(const std::string& owner_uid, uint64_t generation);
+  // From now on every snapshot has the reservations that `rule` finds in it. So a device that is
+  // in use never appears without its reservation.
+  void Reserve(ReservationRule rule);
+
   // Cordons the devices that `name` names (see Snapshot::Named), or without a reason lifts their
   // cordon. Returns them.
   absl::StatusOr<std::vector<DeviceId>> Cordon(const std::string& name,
                                                const std::optional<std::string>& reason);
 
-  // Runs `change`, which may reshape those of the backend's devices that are not held, while no pod
-  // is being placed on them. It must have the outcome observed before it returns.
-  void Reshape(const std::string& backend,
-               const std::function<void(const std::set<DeviceId>& held)>& change);
+  // Takes a backend's latest scan.
+  void Observe(std::shared_ptr<const BackendDevices> scanned);
+  std::set<DeviceId> HeldDevices() const override { return snapshot()->HeldDevices(); }
+  bool Reconfigure(const Backend& backend, const Change& change) override;
 
-  // Places the pod (see placement.h), partitions its slices and writes its specs, or does none of
-  // it. Repeating the call only remakes what has gone missing. Returns whether it wrote a spec.
-  absl::StatusOr<bool> Admit(const AllocationRequest& request);
-  // Remakes the missing partitions and specs of every grant, as after a reboot.
-  absl::Status Repair();
-
-  // Removes the pod's specs and its grant. Its partitions become leftovers.
-  absl::Status End(const std::string& pod_uid);
-  // Destroys the leftovers that can be destroyed, and returns the first failure.
-  absl::Status DestroyLeftovers();
+  // Makes the owner's missing partitions and specs again. kNotFound if it or a device is gone.
+  absl::Status Restore(const std::string& owner_uid);
+  absl::Status DestroyLeftover(const Slice& leftover);
 
  private:
-  struct BackendLocks {
-    std::vector<std::unique_lock<Mutex>> locks;
-    std::shared_ptr<const Snapshot> snapshot;  // Taken once all the locks were held.
+  using BackendLocks = std::map<std::string, std::unique_lock<Mutex>>;
+
+  // What Record did.
+  struct Recorded {
+    std::shared_ptr<const Grant> grant;
+    uint64_t generation = 0;
+    bool changed = false;
+    bool is_first = false;  // The owner had no grant, so none of its containers runs.
   };
 
-  // Waits for the turn of each backend that the request uses. Planning and partition happen in one
-  // turn, so that a plan is never made on a partition that is still in doubt.
+  // Locks each backend of which the request asks for a slice. Planning and partitioning happen
+  // under that lock, so that a plan is never made on a partition that is still in doubt.
   BackendLocks LockBackends(const AllocationRequest& request);
   Mutex& BackendLock(const std::string& backend);
 
-  absl::Status Record(const Grant& grant);
-  absl::Status CreateNewPartitions(const Grant& grant);
+  absl::StatusOr<Recorded> Record(const AllocationRequest& request, const BackendLocks& locks);
+  absl::Status CheckNotChanging(const Snapshot& snapshot, const Grant& grant,
+                                const BackendLocks& locks) const
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(write_mutex_);
+  absl::Status ProvideOrUndo(const Recorded& first);
+  absl::Status ProvideMissing(const Grant& grant);
   absl::Status CreatePartition(const Slice& slice);
-  absl::StatusOr<bool> Remake(const std::string& pod_uid);
-  absl::StatusOr<bool> WriteSpecs(const std::string& pod_uid);
+  absl::Status WriteSpecs(const std::string& owner_uid);
   absl::Status RemoveSpecs(const Grant& grant) ABSL_EXCLUSIVE_LOCKS_REQUIRED(write_mutex_);
-  // Ends a grant of which only the first `partitioned` slices may have reached the hardware.
-  absl::Status Drop(const std::string& pod_uid, size_t partitioned);
-  absl::Status Destroy(const Slice& leftover);
+  // As Release, for a grant of which only the first `partitioned` slices may have reached the
+  // hardware. Returns the grant that it ended, if any.
+  absl::StatusOr<std::optional<Grant>> Drop(const std::string& owner_uid, uint64_t generation,
+                                            size_t partitioned);
 
   absl::Status Commit(const std::function<void(Records&)>& edit)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(write_mutex_);
-  void Publish(const std::function<void(Snapshot&)>& edit);
+  void Publish(const std::function<void(Snapshot&)>& edit, ReservationRule new_rule = nullptr);
 
   Hardware& hardware_;
   std::vector<std::function<void()>> listeners_;
 
-  // Lock order: turns by backend name, write_mutex_, mutex_.
+  // Lock order: backends by name, write_mutex_, mutex_.
   Mutex write_mutex_;
   Store& store_ ABSL_GUARDED_BY(write_mutex_);
   Specs& specs_ ABSL_GUARDED_BY(write_mutex_);
+  // By owner UID, the generation of its latest Prepare.
+  std::map<std::string, uint64_t> prepared_ ABSL_GUARDED_BY(write_mutex_);
+  // The backends that are being reconfigured, each with the devices that it leaves alone.
+  std::map<std::string, std::set<DeviceId>> reconfiguring_ ABSL_GUARDED_BY(write_mutex_);
 
   mutable Mutex mutex_;
   std::shared_ptr<const Snapshot> snapshot_ ABSL_GUARDED_BY(mutex_);
+  ReservationRule reservation_rule_ ABSL_GUARDED_BY(mutex_);
   std::map<std::string, Mutex> backend_locks_ ABSL_GUARDED_BY(mutex_);
 };
 

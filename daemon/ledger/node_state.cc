@@ -52,7 +52,7 @@ Capacity DeviceState::Remaining() const {
   return capacity;
 }
 
-NodeState::NodeState(const Snapshot& snapshot, const std::string& ignored_pod_uid) {
+NodeState::NodeState(const Snapshot& snapshot, const std::string& ignored_owner_uid) {
   for (const auto& [backend, scanned] : snapshot.backends) {
     for (const Device& device : scanned->devices) usages_.push_back({&device});
   }
@@ -63,13 +63,13 @@ NodeState::NodeState(const Snapshot& snapshot, const std::string& ignored_pod_ui
       devices_.push_back({scanned->planner, &usage, host});
     }
   }
-  for (const auto& [uid, grant] : snapshot.records->grants) Add(*grant, uid == ignored_pod_uid);
+  for (const auto& [uid, grant] : snapshot.records->grants) Add(*grant, uid == ignored_owner_uid);
   for (const Slice& slice : snapshot.records->leftovers) Add(slice, 0);
   for (const auto& [id, uid] : snapshot.reservations.allocated) {
-    if (DeviceState* state = Find(id)) state->reserved = uid != ignored_pod_uid;
+    if (DeviceState* state = Find(id)) state->reserved = uid != ignored_owner_uid;
   }
   for (const auto& [id, uid] : snapshot.reservations.inherited) {
-    if (DeviceState* state = Find(id)) state->inherited = uid != ignored_pod_uid;
+    if (DeviceState* state = Find(id)) state->inherited = uid != ignored_owner_uid;
   }
   for (DeviceState& state : devices_) {
     const auto cause = snapshot.reservations.withheld.find(state.device().resource);

@@ -37,8 +37,8 @@ struct DeviceState {
 
 class NodeState {
  public:
-  // Leaves out what `ignored_pod_uid` holds whole or was promised.
-  explicit NodeState(const Snapshot& snapshot, const std::string& ignored_pod_uid = "");
+  // Leaves out what `ignored_owner_uid` holds whole or has reserved.
+  explicit NodeState(const Snapshot& snapshot, const std::string& ignored_owner_uid = "");
   NodeState(const NodeState&) = delete;
   NodeState& operator=(const NodeState&) = delete;
 

@@ -10,7 +10,7 @@
 namespace accelslice {
 namespace {
 
-// One slice that a pod needs, and the requests of the containers that take turns on it.
+// One slice that an owner needs, and the requests of the containers that take turns on it.
 struct Need {
   Mebibytes Memory() const { return std::ranges::max(requests, {}, &Request::memory).memory; }
 
@@ -79,34 +79,37 @@ std::vector<DeviceState*> Candidates(NodeState& node_state, const Need& need) {
   return candidates;
 }
 
-absl::Status NoRoom(std::span<DeviceState* const> candidates, const Need& need) {
+absl::Status ExplainRefusal(std::span<DeviceState* const> candidates, const Need& need) {
   if (candidates.empty()) {
-    return absl::UnavailableError(absl::StrCat("this node has no ", need.resource, " device now"));
+    return Refuse(Refusal::kNoSuchDevice,
+                  absl::StrCat("this node has no ", need.resource, " device now"));
   }
   Mebibytes largest;
   for (const DeviceState* state : candidates) {
     largest = std::max(largest, NominalSize(state->device()));
   }
   if (need.Memory() > largest) {
-    return absl::InvalidArgumentError(absl::StrCat(
-        "a slice lies on one device, and no device has ", Describe(need.Memory()),
-        " (largest: ", Describe(largest), "); ask for less, or for whole ", need.resource));
+    return Refuse(Refusal::kNeverFits,
+                  absl::StrCat("a slice lies on one device, and no device has ",
+                               Describe(need.Memory()), " (largest: ", Describe(largest),
+                               "); ask for less, or for whole ", need.resource));
   }
   const DeviceState& most = *std::ranges::max(candidates, {}, [](const DeviceState* state) {
     return std::pair(state->Remaining().memory_gib, state->OpenToSlices().ok());
   });
   const Capacity free = most.Remaining();
   const Request asked = need.Covering(largest);
-  Request offered = {Mebibytes::FromGib(free.memory_gib)};
-  if (asked.core_percent) offered.core_percent = free.core_percent;
+  Request available = {Mebibytes::FromGib(free.memory_gib)};
+  if (asked.core_percent) available.core_percent = free.core_percent;
   // Where sizes do not explain the refusal, the device's own reason does.
   const bool sizes_explain =
       most.OpenToSlices().ok() &&
-      (asked.memory > offered.memory || asked.core_percent > offered.core_percent);
-  return absl::ResourceExhaustedError(absl::StrCat(
-      need.device ? "the chosen device does not have " : "no device has ", Describe(asked),
-      " free (most: ", Describe(offered), " on ", most.device().id.str(), sizes_explain ? "" : "; ",
-      sizes_explain ? "" : PlanOn(most, need).status().message(), "); waiting for a slice to end"));
+      (asked.memory > available.memory || asked.core_percent > available.core_percent);
+  return Refuse(Refusal::kNoRoom,
+                absl::StrCat(need.device ? "the chosen device does not have " : "no device has ",
+                             Describe(asked), " free (most: ", Describe(available), " on ",
+                             most.device().id.str(), sizes_explain ? "" : "; ",
+                             sizes_explain ? "" : PlanOn(most, need).status().message(), ")"));
 }
 
 // Best fit, largest slice first. It backtracks, because a pod's first slice can take the only room
@@ -122,8 +125,10 @@ class Packer {
   absl::StatusOr<std::vector<Slice>> Pack() {
     if (Pack(0)) return std::move(slices_);
     if (needs_.size() == 1) return refusal_;
-    return Annotate(refusal_, absl::StrCat("the pod's ", needs_.size(),
-                                           " slices are placed together, and for one of them"));
+    return Refuse(
+        RefusalOf(refusal_).value_or(Refusal::kNoRoom),
+        absl::StrCat("the pod's ", needs_.size(),
+                     " slices are placed together, and for one of them: ", refusal_.message()));
   }
 
  private:
@@ -140,7 +145,7 @@ class Packer {
       state->usage->slices.pop_back();
       if (--backtracks_left_ < 0) break;
     }
-    if (refusal_.ok()) refusal_ = NoRoom(candidates, need);
+    if (refusal_.ok()) refusal_ = ExplainRefusal(candidates, need);
     return false;
   }
 
@@ -158,20 +163,66 @@ absl::Status TakeWholeDevices(NodeState& node_state, const Reservations& reserva
     for (const DeviceId& id : container.whole) {
       DeviceState* state = node_state.Find(id);
       if (state == nullptr || state->device().resource != container.resource) {
-        return absl::NotFoundError(
-            absl::StrCat("this node has no ", container.resource, " device ", id.str()));
+        return Refuse(Refusal::kNoSuchDevice,
+                      absl::StrCat("this node has no ", container.resource, " device ", id.str()));
       }
       if (state->whole_owner == &request.owner) continue;
       // A pod that another plugin started is already on its device, fit for service or not.
       const auto heir = reservations.inherited.find(id);
       if (heir == reservations.inherited.end() || heir->second != request.owner.uid ||
           state->whole_owner != nullptr) {
-        RETURN_IF_ERROR(Annotate(state->OpenWhole(), "waiting for a whole device"));
+        if (const absl::Status open = state->OpenWhole(); !open.ok()) {
+          return Refuse(Refusal::kNoRoom,
+                        absl::StrCat("waiting for a whole device: ", open.message()));
+        }
       }
       state->whole_owner = &request.owner;
     }
   }
   return absl::OkStatus();
+}
+
+// The node with nothing held, partitioned, cordoned, unhealthy or kept whole.
+Snapshot MakeEmptyNode(const Snapshot& snapshot) {
+  Snapshot empty;
+  for (const auto& [backend, scanned] : snapshot.backends) {
+    auto cleared = std::make_shared<BackendDevices>(*scanned);
+    for (Device& device : cleared->devices) {
+      device.health = {};
+      device.partitions.clear();
+      device.form = Form::kEither;
+    }
+    empty.backends[backend] = std::move(cleared);
+  }
+  return empty;
+}
+
+// Why no wait would help, or OK if one might.
+absl::Status CheckFitsEmptyNode(const Snapshot& snapshot, const AllocationRequest& request) {
+  const Snapshot empty = MakeEmptyNode(snapshot);
+  NodeState node_state(empty);
+  const std::vector<Need> needs = NeedsOf(request);
+  // Of devices that cannot be sliced just now, too little is known.
+  const auto has_open_device = [&](const Need& need) {
+    return std::ranges::any_of(Candidates(node_state, need),
+                               [](const DeviceState* state) { return state->OpenToSlices().ok(); });
+  };
+  if (!std::ranges::all_of(needs, has_open_device)) return absl::OkStatus();
+  TakeWholeDevices(node_state, {}, request).IgnoreError();
+  return Packer(node_state, needs).Pack().status();
+}
+
+absl::StatusOr<std::vector<Slice>> PlaceSlices(const Snapshot& snapshot, NodeState& node_state,
+                                               const AllocationRequest& request) {
+  const std::vector<Need> needs = NeedsOf(request);
+  absl::StatusOr<std::vector<Slice>> slices = Packer(node_state, needs).Pack();
+  if (RefusalOf(slices.status()) != Refusal::kNoRoom) return slices;
+  if (const absl::Status never = CheckFitsEmptyNode(snapshot, request); !never.ok()) {
+    return Refuse(Refusal::kNeverFits,
+                  absl::StrCat(never.message(), "; that is with the node empty, so ask for less"));
+  }
+  return Refuse(Refusal::kNoRoom,
+                absl::StrCat(slices.status().message(), "; waiting for a slice to end"));
 }
 
 // A kubelet that has lost its checkpoint leaves out the containers that are running.
@@ -193,13 +244,12 @@ absl::StatusOr<Grant> Place(const Snapshot& snapshot, const AllocationRequest& r
   RETURN_IF_ERROR(TakeWholeDevices(node_state, snapshot.reservations, request));
 
   const Grant* held = snapshot.GrantOf(request.owner.uid);
-  const std::vector<Need> needs = NeedsOf(request);
   Grant grant = held != nullptr ? Renewed(*held, request) : Grant{request};
   if (grant.slices.empty()) {
-    ASSIGN_OR_RETURN(grant.slices, Packer(node_state, needs).Pack());
-  } else if (NeedsOf(held->request) != needs) {
-    return absl::FailedPreconditionError(
-        "the pod asks for other slices than it holds; delete it and create it again");
+    ASSIGN_OR_RETURN(grant.slices, PlaceSlices(snapshot, node_state, request));
+  } else if (NeedsOf(held->request) != NeedsOf(request)) {
+    return Refuse(Refusal::kConflict,
+                  "the pod asks for other slices than it holds; delete it and create it again");
   }
   const auto locate = [&](const DeviceId& id) {
     if (const DeviceState* state = node_state.Find(id))

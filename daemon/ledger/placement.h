@@ -3,15 +3,15 @@
 
 #include "absl/status/statusor.h"
 #include "daemon/ledger/grant.h"
+#include "daemon/ledger/refusal.h"
 #include "daemon/ledger/snapshot.h"
 
 namespace accelslice {
 
-// Places all of a pod or none of it. kResourceExhausted means that there is no room now, and gives
-// the sizes asked and free; kInvalidArgument means that no device here could ever hold it.
+// Places all of a request or none of it. Every error is a Refusal.
 //
-// A pod that already has a grant keeps its slices. The kubelet allocates a pod again, under new ids
-// and names, when a static pod returns or its checkpoint was lost.
+// An owner that already has a grant keeps its slices. The kubelet allocates a pod again, under new
+// ids and names, when a static pod returns or its checkpoint was lost.
 absl::StatusOr<Grant> Place(const Snapshot& snapshot, const AllocationRequest& request);
 
 }  // namespace accelslice

@@ -27,8 +27,8 @@ absl::StatusOr<std::vector<DeviceId>> Snapshot::Named(const std::string& name) c
                                           "; `accelslice status` lists them"));
 }
 
-const Grant* Snapshot::GrantOf(const std::string& pod_uid) const {
-  const auto found = records->grants.find(pod_uid);
+const Grant* Snapshot::GrantOf(const std::string& owner_uid) const {
+  const auto found = records->grants.find(owner_uid);
   return found == records->grants.end() ? nullptr : found->second.get();
 }
 

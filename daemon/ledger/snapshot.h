@@ -8,29 +8,20 @@
 #include <string>
 #include <vector>
 
+#include "daemon/inventory/hardware.h"
 #include "daemon/ledger/grant.h"
-#include "hal/driver.h"
-#include "hal/planner.h"
 
 namespace accelslice {
 
-// One backend's hardware, with the configuration applied.
-struct BackendDevices {
-  std::string backend;
-  const Planner* planner = nullptr;
-  std::vector<Device> devices;
-  std::vector<Problem> problems;
-};
-
-// What the kubelet's records show in a pod's hands, whether or not the pod has a grant yet.
+// The devices that a front end knows to be in an owner's hands, whether or not it has a grant yet.
 struct Reservations {
   bool operator==(const Reservations&) const = default;
 
-  // Each with the pod's UID. While an allocated device is empty, no other pod's slice goes there.
+  // Each with the owner's UID. While an allocated device is empty, nobody else's slice goes there.
   std::map<DeviceId, std::string> allocated;
-  // These came from a plugin before ours, and take no other pod at all.
+  // These came from a plugin before ours, and take no other owner at all.
   std::map<DeviceId, std::string> inherited;
-  // Resources of which a pod has inherited we know not which device, each with the cause.
+  // Resources of which somebody has inherited a device that cannot be traced, each with the cause.
   std::map<std::string, std::string> withheld;
   // Resources of which another plugin has given out ids. This alone is known before a scan.
   std::set<std::string> foreign;
@@ -46,9 +37,9 @@ struct Snapshot {
   // The devices that an id or a PCI address names. An id of one that is cordoned need not be
   // present.
   absl::StatusOr<std::vector<DeviceId>> Named(const std::string& name) const;
-  // Null if the pod has none.
-  const Grant* GrantOf(const std::string& pod_uid) const;
-  // Those that a grant or a promise names, or may mean.
+  // Null if the owner has none.
+  const Grant* GrantOf(const std::string& owner_uid) const;
+  // Those that a grant or a reservation names, or may mean.
   std::set<DeviceId> HeldDevices() const;
 
   // By backend. One that has not been scanned yet is missing.
@@ -58,6 +49,8 @@ struct Snapshot {
 
   std::shared_ptr<const Records> records = std::make_shared<Records>();
   Reservations reservations;
+  // Rises at each Ledger::Prepare.
+  uint64_t generation = 0;
 };
 
 }  // namespace accelslice

@@ -7,7 +7,7 @@
 #include <unordered_map>
 
 #include "absl/status/statusor.h"
-#include "daemon/ledger/ports.h"
+#include "daemon/ledger/store.h"
 #include "hal/files.h"
 
 namespace accelslice {

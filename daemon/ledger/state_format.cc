@@ -18,8 +18,8 @@ std::string ToJson(const google::protobuf::Message& message) {
   return json;
 }
 
-wire::Holder ContainerToWire(const ContainerRequest& container) {
-  wire::Holder message;
+wire::Container ContainerToWire(const ContainerRequest& container) {
+  wire::Container message;
   message.set_container(container.name);
   message.set_resource(container.resource);
   for (const DeviceId& id : container.whole) message.add_whole(id.str());
@@ -36,7 +36,7 @@ wire::Holder ContainerToWire(const ContainerRequest& container) {
   return message;
 }
 
-ContainerRequest ReadContainer(const wire::Holder& message) {
+ContainerRequest ReadContainer(const wire::Container& message) {
   ContainerRequest container = {
       .name = message.container(),
       .resource = message.resource(),
@@ -65,7 +65,7 @@ absl::StatusOr<Grant> ReadGrant(const wire::Grant& message) {
   }
   std::set<size_t> named;
   bool complete = !message.pod_uid().empty() && !message.holders().empty();
-  for (const wire::Holder& container : message.holders()) {
+  for (const wire::Container& container : message.holders()) {
     grant.request.containers.push_back(ReadContainer(container));
     if (container.has_slice()) named.insert(container.slice());
     // The names become paths.

@@ -23,5 +23,5 @@ add_library(status STATIC
   wording.cc)
 target_include_directories(status PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(status
-  PUBLIC deviceplugin status_proto
+  PUBLIC kubelet status_proto
   PRIVATE PkgConfig::event PkgConfig::prometheus nlohmann_json::nlohmann_json)

@@ -24,16 +24,16 @@ void Fill(const CallStats::Totals& totals, api::Call& out) {
 
 }  // namespace
 
-void ReportActivity(const DevicePlugin& plugin, const std::map<std::string, int>& worker_restarts,
+void ReportActivity(const PluginStatus& plugin, const std::map<std::string, int>& worker_restarts,
                     api::Status& status) {
-  for (const DevicePlugin::Resource& resource : plugin.Resources()) {
+  for (const ResourceStatus& resource : plugin.resources) {
     api::Resource& out = *status.add_resources();
     out.set_name(resource.name);
     out.set_allocatable(resource.allocatable);
     out.set_connected(resource.connected);
     out.set_registrations(resource.registrations);
   }
-  for (const WaitingPod& waiting : plugin.Waiting()) {
+  for (const WaitingPod& waiting : plugin.waiting) {
     api::WaitingPod& out = *status.add_waiting();
     out.set_namespace_(waiting.pod.name_space);
     out.set_pod(waiting.pod.name);
@@ -41,7 +41,7 @@ void ReportActivity(const DevicePlugin& plugin, const std::map<std::string, int>
     out.set_reason(ValidUtf8(waiting.reason.message()));
     out.set_since(Rfc3339(waiting.since));
   }
-  for (const auto& [method, totals] : plugin.calls().ByMethod()) {
+  for (const auto& [method, totals] : plugin.calls) {
     api::Call& out = *status.add_calls();
     out.set_method(std::string(method));
     Fill(totals, out);

@@ -4,13 +4,13 @@
 #include <map>
 #include <string>
 
-#include "daemon/deviceplugin/device_plugin.h"
+#include "daemon/kubelet/plugin_status.h"
 #include "proto/status.pb.h"
 
 namespace accelslice {
 
 // Adds the resources, waiting pods, calls, workers and recent changes.
-void ReportActivity(const DevicePlugin& plugin, const std::map<std::string, int>& worker_restarts,
+void ReportActivity(const PluginStatus& plugin, const std::map<std::string, int>& worker_restarts,
                     api::Status& status);
 
 }  // namespace accelslice

@@ -95,19 +95,15 @@ absl::Status WriteFeatureFile(const std::string& directory, const Labels& labels
   return rename(draft.c_str(), path.c_str()) == 0 ? absl::OkStatus() : ErrnoError("replace", path);
 }
 
-NodeLabeller::NodeLabeller(std::string directory, std::function<std::optional<Labels>()> source,
-                           Problems& problems)
-    : thread_([this, directory = std::move(directory), source = std::move(source), &problems] {
-        while (alarm_.Pause(kPeriod)) {
-          if (const std::optional<Labels> labels = source()) {
-            problems.Report("writing node labels", WriteFeatureFile(directory, *labels));
-          }
-        }
-      }) {}
-
-NodeLabeller::~NodeLabeller() {
-  alarm_.Stop();
-  thread_.join();
+void AddLabelTask(Loop& loop, std::string directory, std::function<std::optional<Labels>()> source,
+                  Problems& problems) {
+  constexpr const char* kName = "writing node labels";
+  loop.Add({.name = kName}, [directory = std::move(directory), source = std::move(source),
+                             &problems](TimePoint now) {
+    if (const std::optional<Labels> labels = source())
+      problems.Report(kName, WriteFeatureFile(directory, *labels));
+    return now + kPeriod;
+  });
 }
 
 }  // namespace accelslice

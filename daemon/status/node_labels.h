@@ -6,9 +6,8 @@
 #include <map>
 #include <optional>
 #include <string>
-#include <thread>
 
-#include "daemon/base/alarm.h"
+#include "daemon/base/loop.h"
 #include "daemon/base/problems.h"
 #include "daemon/config/config.h"
 #include "daemon/ledger/snapshot.h"
@@ -22,17 +21,8 @@ Labels LabelsOf(const Snapshot& snapshot, const Config& config);
 // Does nothing if `directory` is missing, or if the file there already says the same.
 absl::Status WriteFeatureFile(const std::string& directory, const Labels& labels);
 
-// Keeps the feature file current, from a thread of its own.
-class NodeLabeller {
- public:
-  // `source` gives nothing while the hardware is not fully known.
-  NodeLabeller(std::string directory, std::function<std::optional<Labels>()> source,
-               Problems& problems);
-  ~NodeLabeller();
-
- private:
-  Alarm alarm_;
-  std::thread thread_;
-};
+// Keeps the feature file current. `source` gives nothing while the hardware is not fully known.
+void AddLabelTask(Loop& loop, std::string directory, std::function<std::optional<Labels>()> source,
+                  Problems& problems);
 
 }  // namespace accelslice

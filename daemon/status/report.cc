@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "daemon/ledger/container_access.h"
 #include "daemon/ledger/node_state.h"
 
 namespace accelslice {
@@ -101,7 +102,8 @@ void AddGrants(const Grant& grant, const SpecDirectory* specs, api::Status& stat
     out.set_requested_memory_gib(container.request.memory.NearestGib());
     out.set_requested_core_percent(container.request.core_percent.value_or(0));
     SetShare(slice, out);
-    if (const auto use = specs != nullptr ? specs->UseOf(container, slice) : std::nullopt)
+    if (specs == nullptr || !NeedsLimiter(slice) || container.cdi_names.empty()) continue;
+    if (const auto use = specs->ReadUse(container.cdi_names.front(), slice.memory))
       SetUse(*use, out);
   }
 }

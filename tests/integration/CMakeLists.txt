@@ -18,4 +18,4 @@ add_gtest(operations_test
 
 add_gtest(conformance_test
   SOURCES conformance_rig.cc conformance_test.cc
-  LIBRARIES backends cdi inventory sim_hardware)
+  LIBRARIES backends ledger sim_hardware)

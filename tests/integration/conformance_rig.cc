@@ -5,8 +5,11 @@
 
 #include "absl/strings/str_replace.h"
 #include "backends/backends.h"
+#include "daemon/inventory/deadline_driver.h"
+#include "daemon/ledger/recovery.h"
 #include "hal/status.h"
 #include "tests/integration/assertions.h"
+#include "tests/unit/ledger_steps.h"
 
 namespace accelslice::sim {
 namespace {
@@ -20,6 +23,9 @@ Backend BackendOf(const HostRoot& root) {
   }
   throw std::runtime_error("no backend finds a device");
 }
+
+// A CDI name has no dots.
+std::string CdiName(const std::string& pod) { return absl::StrReplaceAll(pod, {{".", "-"}}); }
 
 Config ConfigFor(const Backend& backend) {
   // Without an interval, a device counts as recovered at its first good scan.
@@ -74,21 +80,24 @@ std::vector<std::string> Host::ChangesSince(const Contents& before) const {
 
 Core::Core(const Host& host)
     : state_(Must(StateFile::Open(host.state_dir()))),
-      specs_(host.cdi_dir(), host.state_dir(), host.root(), LimiterImages()),
+      specs_(host.cdi_dir(), host.state_dir(), host.root(), LimiterImages(), unread_),
       ledger_(Recover(), *this, *this, *this),
-      prober_(host.backend(), host.backend().make_driver(host.root(), {}),
-              ConfigFor(host.backend()),
-              [this](std::shared_ptr<const BackendDevices> scanned) {
-                ledger_.Observe(std::move(scanned));
-              }),
-      resource_(Devices().at(0).resource) {
-  Must(ledger_.Repair());
-  Must(ledger_.DestroyLeftovers());
+      prober_(host.backend(), clock_, [this](std::shared_ptr<const BackendDevices> scanned) {
+        ledger_.Observe(std::move(scanned));
+      }) {
+  prober_.SetConfig(ConfigFor(host.backend()));
+  prober_.ReplaceDriver([&] {
+    return std::make_shared<DeadlineDriver>(host.backend().make_driver(host.root(), {}),
+                                            Deadlines());
+  });
+  resource_ = Devices().at(0).resource;
+  Must(RestoreGrants(ledger_));
+  Must(DestroyLeftovers(ledger_));
 }
 
 Records Core::Recover() {
   Records records = Must(state_->Load());
-  Must(specs_.Recover(records));
+  Must(RecoverGrants(specs_, records));
   return records;
 }
 
@@ -99,31 +108,33 @@ Device Core::DeviceAt(const PciAddress& card) {
   return *device;
 }
 
-ContainerRequest Core::NewHolder(const std::string& pod) const {
-  // A CDI name has no dots.
-  return {
-      .name = "main", .resource = resource_, .cdi_names = {absl::StrReplaceAll(pod, {{".", "-"}})}};
+ContainerRequest Core::NewContainer(const std::string& pod) const {
+  return {.name = "main", .resource = resource_, .cdi_names = {CdiName(pod)}};
 }
 
 absl::StatusOr<Slice> Core::AdmitSlice(const std::string& pod, const Request& request) {
-  ContainerRequest container = NewHolder(pod);
+  ContainerRequest container = NewContainer(pod);
   container.slice = 0;
   container.request = request;
-  RETURN_IF_ERROR(ledger_.Admit({{pod}, {container}}).status());
+  RETURN_IF_ERROR(ledger_.Prepare({{pod}, {container}}));
   return ledger_.snapshot()->GrantOf(pod)->slices.at(0);
 }
 
 void Core::AdmitWhole(const std::string& pod, const DeviceId& id) {
-  ContainerRequest container = NewHolder(pod);
+  ContainerRequest container = NewContainer(pod);
   container.whole = {id};
-  Must(ledger_.Admit({{pod}, {container}}));
+  Must(ledger_.Prepare({{pod}, {container}}));
+}
+
+const ContainerEdits& Core::EditsOf(const std::string& pod) const {
+  return edits_.at(CdiName(pod));
 }
 
 absl::Status Core::Empty() {
   const std::shared_ptr<const Records> records = ledger_.snapshot()->records;
   for (const auto& [pod, grant] : records->grants) {
-    RETURN_IF_ERROR(ledger_.End(pod));
-    RETURN_IF_ERROR(ledger_.DestroyLeftovers());
+    RETURN_IF_ERROR(ReleaseNow(ledger_, pod));
+    RETURN_IF_ERROR(DestroyLeftovers(ledger_));
   }
   return absl::OkStatus();
 }
@@ -147,16 +158,15 @@ absl::Status Core::Save(const Records& records) {
   return state_->Save(records);
 }
 
-absl::StatusOr<bool> Core::Write(const Grant& grant, const ContainerRequest& container,
-                                 const ContainerEdits& edits) {
+absl::Status Core::Write(const Spec& spec, absl::FunctionRef<std::string()> state) {
   RETURN_IF_ERROR(Step());
-  edits_[grant.request.owner.uid] = edits;
-  return specs_.Write(grant, container, edits);
+  edits_[spec.names.front()] = spec.edits;
+  return specs_.Write(spec, state);
 }
 
-absl::Status Core::Remove(const ContainerRequest& container) {
+absl::Status Core::Remove(const std::string& name) {
   RETURN_IF_ERROR(Step());
-  return specs_.Remove(container);
+  return specs_.Remove(name);
 }
 
 }  // namespace accelslice::sim

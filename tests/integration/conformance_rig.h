@@ -63,7 +63,7 @@ class Core : private Hardware, private Store, private Specs {
   absl::StatusOr<Slice> AdmitSlice(const std::string& pod, const Request& request);
   void AdmitWhole(const std::string& pod, const DeviceId& id);
   // What was last written for the pod's container.
-  const ContainerEdits& EditsOf(const std::string& pod) const { return edits_.at(pod); }
+  const ContainerEdits& EditsOf(const std::string& pod) const;
   // Ends every pod and destroys what they leave.
   absl::Status Empty();
 
@@ -75,17 +75,19 @@ class Core : private Hardware, private Store, private Specs {
   absl::Status CreatePartition(const std::string& backend, const Slice& slice) override;
   absl::Status DestroyPartition(const std::string& backend, const Slice& slice) override;
   absl::Status Save(const Records& records) override;
-  absl::StatusOr<bool> Write(const Grant& grant, const ContainerRequest& container,
-                             const ContainerEdits& edits) override;
-  absl::Status Remove(const ContainerRequest& container) override;
+  absl::Status Write(const Spec& spec, absl::FunctionRef<std::string()> state) override;
+  absl::Status Remove(const std::string& name) override;
 
   absl::Status Step();
   Records Recover();
-  ContainerRequest NewHolder(const std::string& pod) const;
+  ContainerRequest NewContainer(const std::string& pod) const;
 
   int64_t steps_left_ = INT64_MAX;
   std::map<std::string, ContainerEdits> edits_;
   std::unique_ptr<StateFile> state_;
+  Clock clock_;
+  Loop loop_{clock_};
+  UnreadSpecs unread_{loop_};
   SpecDirectory specs_;
   Ledger ledger_;
   Prober prober_;

@@ -8,6 +8,7 @@
 #include "backends/hip/vdcu.h"
 #include "daemon/ledger/container_access.h"
 #include "tests/integration/assertions.h"
+#include "tests/unit/ledger_steps.h"
 
 namespace accelslice::sim {
 namespace {
@@ -81,13 +82,13 @@ class History {
       for (const Device& device : scanned.devices) machine_.DeviceOf(device.id).health = {};
     }
     ScanAll();
-    Must(Sweep());
+    Must(CollectGarbage());
     CheckAdministratorsPartitions();
     while (!machine_.foreign().empty()) machine_.DestroyByHand();
     Require(machine_.specs().empty(), "a spec has leaked");
     for (const auto& [backend, scanned] : machine_.backends()) {
       for (const Device& device : scanned.devices) {
-        Require(device.partitions.empty(), "a carving of ", device.id.str(), " has leaked");
+        Require(device.partitions.empty(), "a partition of ", device.id.str(), " has leaked");
       }
     }
     const std::shared_ptr<const Records> records = ledger().snapshot()->records;
@@ -112,11 +113,11 @@ class History {
       AllocateAgain(dice_.Among(pods_).second);
     } else if (roll < 148) {
       // A call that was overtaken by its pod's end.
-      if (ended_) ledger().Admit(*ended_).IgnoreError();
+      if (ended_) ledger().Prepare(*ended_).IgnoreError();
     } else if (roll < 170) {
-      Sweep().IgnoreError();
+      CollectGarbage().IgnoreError();
     } else if (roll < 178) {
-      ledger().Repair().IgnoreError();
+      RestoreGrants(ledger()).IgnoreError();
     } else if (roll < 186) {
       ChangeHealth(machine_.AnyDevice());
     } else if (roll < 190) {
@@ -176,7 +177,7 @@ class History {
 
   void Admit(LivePod& pod) {
     const std::shared_ptr<const Snapshot> before = ledger().snapshot();
-    if (!ledger().Admit(pod.request).ok() || !pod.specs.empty()) return;
+    if (!ledger().Prepare(pod.request).ok() || !pod.specs.empty()) return;
     Start(pod);
     if (before->GrantOf(pod.request.owner.uid) != nullptr) return;
     for (const Share& share : pod.shares) {
@@ -215,16 +216,16 @@ class History {
   void EndPod() {
     ended_ = dice_.Among(pods_).second.request;
     pods_.erase(ended_->owner.uid);
-    if (!dice_.OneIn(4)) ledger().End(ended_->owner.uid).IgnoreError();
+    if (!dice_.OneIn(4)) ReleaseNow(ledger(), ended_->owner.uid).IgnoreError();
   }
 
-  absl::Status Sweep() {
+  absl::Status CollectGarbage() {
     absl::Status status;
     const std::shared_ptr<const Records> records = ledger().snapshot()->records;
     for (const auto& [uid, grant] : records->grants) {
-      if (!pods_.contains(uid)) status.Update(ledger().End(uid));
+      if (!pods_.contains(uid)) status.Update(ReleaseNow(ledger(), uid));
     }
-    status.Update(ledger().DestroyLeftovers());
+    status.Update(DestroyLeftovers(ledger()));
     return status;
   }
 
@@ -249,7 +250,7 @@ class History {
     Require(share.partition.empty() || device.partitions.contains(share.partition), share.partition,
             " of ", id, " was destroyed under a running pod");
     Require(!share.partition.empty() || device.partitions.empty(), id,
-            " is carved, and in use as if it were not");
+            " is partitioned, and in use as if it were not");
     int64_t mebibytes = share.mebibytes;
     for (const Share* other : others) {
       Require(!Overlap(share, *other), "all or part of ", id, " is granted twice");
@@ -257,7 +258,8 @@ class History {
     }
     for (const Slice& slice : machine_.foreign()) {
       if (slice.device != device.id) continue;
-      Require(slice.partition != share.partition, "a pod has the administrator's carving of ", id);
+      Require(slice.partition != share.partition, "a pod has the administrator's partition of ",
+              id);
       mebibytes += slice.memory.count();
     }
     Require(mebibytes <= device.memory.count(), "memory of ", id, " is granted twice");

@@ -5,6 +5,7 @@
 #include "backends/ascend/names.h"
 #include "daemon/ledger/state_format.h"
 #include "hal/status.h"
+#include "tests/integration/assertions.h"
 
 namespace accelslice::sim {
 namespace {
@@ -177,18 +178,16 @@ absl::Status Machine::DestroyPartition(const std::string& backend, const Slice& 
   return status;
 }
 
-absl::StatusOr<bool> Machine::Write(const Grant& grant, const ContainerRequest& container,
-                                    const ContainerEdits& edits) {
-  const auto present = specs_.find(container.cdi_names.front());
-  if (present != specs_.end() && present->second.edits == edits) return false;
-  RETURN_IF_ERROR(Attempt("write spec", [&] {
-    specs_[container.cdi_names.front()] = {std::make_shared<Grant>(grant), edits};
-  }));
-  return true;
+absl::Status Machine::Write(const Spec& spec, absl::FunctionRef<std::string()> state) {
+  const auto present = specs_.find(spec.names.front());
+  if (present != specs_.end() && present->second.edits == spec.edits) return absl::OkStatus();
+  return Attempt("write spec", [&] {
+    specs_[spec.names.front()] = {Must(DecodeState(state())).grants.begin()->second, spec.edits};
+  });
 }
 
-absl::Status Machine::Remove(const ContainerRequest& container) {
-  return Attempt("remove spec", [&] { specs_.erase(container.cdi_names.front()); });
+absl::Status Machine::Remove(const std::string& name) {
+  return Attempt("remove spec", [&] { specs_.erase(name); });
 }
 
 }  // namespace accelslice::sim

@@ -39,7 +39,7 @@ using Tally = std::map<std::string, int64_t>;
 
 class Machine : private Store, private Hardware, private Specs {
  public:
-  struct Spec {
+  struct WrittenSpec {
     std::shared_ptr<const Grant> grant;
     ContainerEdits edits;
   };
@@ -48,7 +48,7 @@ class Machine : private Store, private Hardware, private Specs {
 
   Ledger& ledger() { return *ledger_; }
   bool dead() const { return dead_; }
-  const std::map<std::string, Spec>& specs() const { return specs_; }  // By CDI name.
+  const std::map<std::string, WrittenSpec>& specs() const { return specs_; }  // By CDI name.
   // The partitions that an administrator has made.
   const std::vector<Slice>& foreign() const { return foreign_; }
   const std::map<std::string, BackendDevices>& backends() const { return backends_; }
@@ -71,9 +71,8 @@ class Machine : private Store, private Hardware, private Specs {
   absl::Status Save(const Records& records) override;
   absl::Status CreatePartition(const std::string& backend, const Slice& slice) override;
   absl::Status DestroyPartition(const std::string& backend, const Slice& slice) override;
-  absl::StatusOr<bool> Write(const Grant& grant, const ContainerRequest& container,
-                             const ContainerEdits& edits) override;
-  absl::Status Remove(const ContainerRequest& container) override;
+  absl::Status Write(const Spec& spec, absl::FunctionRef<std::string()> state) override;
+  absl::Status Remove(const std::string& name) override;
 
   absl::Status Attempt(const char* call, const std::function<void()>& effect);
   Records Load();
@@ -87,7 +86,7 @@ class Machine : private Store, private Hardware, private Specs {
   std::map<std::string, Vendor*> vendors_;
   std::map<std::string, BackendDevices> backends_;
   std::vector<Slice> foreign_;
-  std::map<std::string, Spec> specs_;
+  std::map<std::string, WrittenSpec> specs_;
   Records stored_;
   Records loaded_;
   std::unique_ptr<Ledger> ledger_;

@@ -13,11 +13,12 @@ using CoreUnit = HamiDevice::Kind::CoreUnit;
 
 // Null if only the whole device holds that much.
 const HamiDevice::Shape* ShapeFor(Mebibytes memory, const HamiDevice& hami) {
-  const auto shape = std::ranges::lower_bound(hami.shapes, memory, {}, &HamiDevice::Shape::booked);
+  const auto shape =
+      std::ranges::lower_bound(hami.shapes, memory, {}, &HamiDevice::Shape::reported);
   return shape == hami.shapes.end() ? nullptr : &*shape;
 }
 
-// Empty where cores are not booked by themselves.
+// Empty where cores are not scheduled by themselves.
 std::optional<int> CorePercent(const Choice& choice, const HamiDevice& hami) {
   if (hami.kind.core_unit == CoreUnit::kNone || choice.cores == 0) return std::nullopt;
   if (hami.kind.core_unit == CoreUnit::kPercent) return choice.cores;
@@ -30,7 +31,7 @@ absl::Status CheckLimits(const Container& container, const Choice& choice, const
   Mebibytes allowed(LimitOf(container, hami.kind.memory_resource));
   if (allowed > Mebibytes() && !hami.shapes.empty()) {
     const HamiDevice::Shape* shape = ShapeFor(allowed, hami);
-    allowed = shape != nullptr ? shape->booked : Mebibytes();
+    allowed = shape != nullptr ? shape->reported : Mebibytes();
   }
   if (allowed > Mebibytes() && choice.memory > allowed) {
     return Refuse(choice.memory.count(), " MiB exceeds its limit of ",
@@ -55,7 +56,7 @@ absl::StatusOr<Request> RequestFor(const Container& container, const Choice& cho
     if (!shape_name.empty() && shape_name != shape->name) {
       // Several shapes can have one size.
       const auto named = std::ranges::find(hami.shapes, shape_name, &HamiDevice::Shape::name);
-      if (named == hami.shapes.end() || named->booked > shape->booked) {
+      if (named == hami.shapes.end() || named->reported > shape->reported) {
         return Refuse("template ", Excerpt(shape_name), " is not one of at most ",
                       choice.memory.count(),
                       " MiB on this device; `accelslice scheduler-config` prints those");

@@ -17,13 +17,13 @@ void AddAscendTemplates(std::span<const Shape> shapes, HamiDevice& hami) {
   hami.max_containers = shapes.front().most;
   hami.kind.config_entry += "    templates:\n";
   for (const Shape& shape : shapes) {
-    const Mebibytes booked(hami.memory.count() * shape.cores / hami.cores);
-    if (hami.shapes.empty() || hami.shapes.back().booked != booked) {
+    const Mebibytes reported(hami.memory.count() * shape.cores / hami.cores);
+    if (hami.shapes.empty() || hami.shapes.back().reported != reported) {
       absl::SubstituteAndAppend(&hami.kind.config_entry,
                                 "    - {name: $0, memory: $1, aiCore: $2, aiCPU: $3}\n", shape.name,
-                                booked.count(), shape.cores, shape.attributes.Number("ai_cpus"));
+                                reported.count(), shape.cores, shape.attributes.Number("ai_cpus"));
     }
-    hami.shapes.push_back({shape.name, booked, shape.memory});
+    hami.shapes.push_back({shape.name, reported, shape.memory});
   }
 }
 
@@ -53,7 +53,7 @@ std::optional<HamiDevice> AscendChip(const Device& device, const BackendDevices&
       .id = attributes.Has("vdie") ? attributes.Text("vdie") : device.id.str(),
       .type = word,
       .index = static_cast<int>(std::ranges::count_if(backend.devices, is_earlier)),
-      // A 30-core 910A is booked with all 32 GiB, although its templates reach only 30.
+      // A 30-core 910A is reported with all 32 GiB, although its templates reach only 30.
       .memory = Mebibytes::FromGib(family == "910A" ? std::bit_ceil<unsigned>(device.nominal_gib)
                                                     : device.nominal_gib),
       .cores = device.cores};

@@ -43,7 +43,7 @@ struct HamiDevice {
   // A fixed size of slice. The scheduler rounds a request up to the first that holds it.
   struct Shape {
     std::string name;  // As Request::shape takes it; empty where the size says all.
-    Mebibytes booked;
+    Mebibytes reported;
     Mebibytes nominal;  // As Request::memory takes it.
   };
 
@@ -54,7 +54,7 @@ struct HamiDevice {
   int index = 0;
   std::optional<int> network;  // Its group of linked devices, where the scheduler reads that.
   int max_containers = 1;
-  Mebibytes memory;  // Booking all of it asks for the whole device.
+  Mebibytes memory;  // A request for all of it is for the whole device.
   int cores = 0;
   std::vector<Shape> shapes;  // Ascending. Empty where a slice can have any size.
 };

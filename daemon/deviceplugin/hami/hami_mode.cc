@@ -23,12 +23,12 @@ Snapshot Without(Snapshot snapshot, const std::set<DeviceId>& devices) {
 
 void HamiMode::AddDeviceLists(const Snapshot& snapshot, DeviceLists& lists) const {
   NodeState node_state(snapshot);
-  std::set<DeviceId> booked;
+  std::set<DeviceId> pooled;
   for (const auto& [resource, pool] : HamiPoolsOf(snapshot, scheduler_)) {
     // The scheduler counts the room on each device, so the tokens need only not run out first.
     int free = 0;
     for (const HamiDevice& hami : pool.devices) {
-      booked.insert(hami.device->id);
+      pooled.insert(hami.device->id);
       const DeviceState& state = *node_state.Find(hami.device->id);
       const int containers =
           state.whole_owner != nullptr ? 1 : static_cast<int>(state.usage->slices.size());
@@ -36,25 +36,25 @@ void HamiMode::AddDeviceLists(const Snapshot& snapshot, DeviceLists& lists) cons
     }
     lists[resource].AddTokens("seat-", free);
   }
-  stock_.AddDeviceLists(Without(snapshot, booked), lists);
+  stock_.AddDeviceLists(Without(snapshot, pooled), lists);
 }
 
 absl::StatusOr<AllocationRequest> HamiMode::ReadRequest(const Snapshot& snapshot,
                                                         const PodRecord& record) const {
   const HamiPools pools = HamiPoolsOf(snapshot, scheduler_);
-  PodRecord unbooked = {record.pod, {}, record.lasting_containers};
-  std::map<std::string, std::vector<Assignment>> booked;
+  PodRecord outside_pools = {record.pod, {}, record.lasting_containers};
+  std::map<std::string, std::vector<Assignment>> pooled;
   for (const Assignment& assignment : record.assignments) {
-    (pools.contains(assignment.resource) ? booked[assignment.resource] : unbooked.assignments)
+    (pools.contains(assignment.resource) ? pooled[assignment.resource] : outside_pools.assignments)
         .push_back(assignment);
   }
-  ASSIGN_OR_RETURN(AllocationRequest request, stock_.ReadRequest(snapshot, unbooked));
-  if (booked.empty()) return request;
+  ASSIGN_OR_RETURN(AllocationRequest request, stock_.ReadRequest(snapshot, outside_pools));
+  if (pooled.empty()) return request;
 
   ASSIGN_OR_RETURN(const PodObject pod,
                    Annotate(cache_.FindPod(record.pod), "cannot read the pod's annotations"));
   request.owner = pod.pod;
-  for (const auto& [resource, assignments] : booked) {
+  for (const auto& [resource, assignments] : pooled) {
     RETURN_IF_ERROR(AddChosen(pod, pools.at(resource), assignments, request));
   }
   return request;

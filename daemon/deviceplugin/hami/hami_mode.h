@@ -1,4 +1,4 @@
-// The front end for Volcano and HAMi, which pick devices themselves. The kubelet gets only tokens
+// The mode for Volcano and HAMi, which pick devices themselves. The kubelet gets only tokens
 // of each count resource; the choice is read from the annotations of the pod that those tokens lead
 // to. Devices that the scheduler does not know are offered as under the stock scheduler.
 // Thread-safe.

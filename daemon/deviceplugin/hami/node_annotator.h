@@ -1,11 +1,10 @@
-// Keeps Volcano or HAMi informed, on a thread of its own: it reports the devices in the node's
-// annotations, and closes each binding (see bind_completer.h).
+// Keeps Volcano or HAMi informed: it reports the devices in the node's annotations, and completes
+// each binding (see bind_completer.h).
 #pragma once
 
 #include <string>
-#include <thread>
 
-#include "daemon/base/alarm.h"
+#include "daemon/base/loop.h"
 #include "daemon/base/problems.h"
 #include "daemon/deviceplugin/hami/bind_completer.h"
 #include "daemon/ledger/ledger.h"
@@ -14,17 +13,13 @@ namespace accelslice {
 
 class NodeAnnotator {
  public:
-  NodeAnnotator(Scheduler scheduler, Api& api, ClusterCache& cache, Ledger& ledger,
+  NodeAnnotator(Loop& loop, Scheduler scheduler, Api& api, ClusterCache& cache, Ledger& ledger,
                 const std::string& device_plugin_directory, Problems& problems);
-  ~NodeAnnotator() { Stop(); }
-
-  void Start();
-  void Stop();
 
  private:
-  void Run();
-  absl::Status Report(const Snapshot& snapshot, const HamiPools& pools);
-  absl::Status CloseBindings(const HamiPools& pools);
+  TimePoint RunOnce(TimePoint now);
+  absl::Status Report(const Snapshot& snapshot, const HamiPools& pools, TimePoint now);
+  absl::Status CompleteBindings(const HamiPools& pools, TimePoint now);
 
   const Scheduler scheduler_;
   Api& api_;
@@ -32,15 +27,14 @@ class NodeAnnotator {
   const std::string device_plugin_directory_;
   Problems& problems_;
 
-  // Only the thread uses these.
   CheckpointFile checkpoint_;
   BindCompleter completer_;
   Annotations reported_;
   TimePoint next_report_;
   TimePoint next_lock_check_;
 
-  Alarm alarm_;
-  std::thread thread_;
+  TimePoint paused_until_;
+  Loop::Task& task_;
 };
 
 }  // namespace accelslice

@@ -2,82 +2,82 @@
 
 #include <algorithm>
 
-#include "absl/time/clock.h"
+#include "absl/time/time.h"
 #include "daemon/base/log.h"
 #include "daemon/ledger/placement.h"
+#include "daemon/ledger/refusal.h"
 #include "hal/status.h"
 
 namespace accelslice {
 
-Evictor::Evictor(Api& api, ClusterCache& cache, const Ledger& ledger, DevicePlugin& plugin,
+Evictor::Evictor(Loop& loop, Api& api, ClusterCache& cache, const Ledger& ledger,
+                 WaitingPods& waiting, DeviceListPublisher& publisher,
                  UnplaceableRequests& unplaceable, Problems& problems, const LiveConfig& config)
     : api_(api),
       cache_(cache),
       ledger_(ledger),
-      plugin_(plugin),
+      waiting_(waiting),
+      publisher_(publisher),
       unplaceable_(unplaceable),
       problems_(problems),
       config_(config),
-      thread_([this] {
-        while (alarm_.Pause(std::chrono::seconds(2)))
-          problems_.Report("evicting stuck pods", Review());
-      }) {}
+      task_(loop.Add({.name = "evicting stuck pods", .may_block = true},
+                     std::bind_front(&Evictor::RunOnce, this))) {}
 
-Evictor::~Evictor() {
-  alarm_.Stop();
-  thread_.join();
+TimePoint Evictor::RunOnce(TimePoint now) {
+  if (unplaceable_.Expire(now)) publisher_.Republish();
+  problems_.Report("evicting stuck pods", EvictStuckPods(now));
+  return now + std::chrono::seconds(2);
 }
 
-absl::Status Evictor::Review() {
+absl::Status Evictor::EvictStuckPods(TimePoint now) {
   const std::shared_ptr<const Config> config = config_.Get();
   if (!config->evict_stuck_pods) return absl::OkStatus();
   cache_.WatchPods();
-  const std::vector<WaitingPod> pods = plugin_.Waiting();
-  std::erase_if(verdicts_, [&](const auto& entry) {
+  const std::vector<WaitingPod> pods = waiting_.List();
+  std::erase_if(phases_, [&](const auto& entry) {
     return std::ranges::none_of(
         pods, [&](const WaitingPod& waiting) { return waiting.pod.uid == entry.first; });
   });
   // Asked first: a replacement must find the node's lowered amounts, or it comes straight back.
-  const bool scheduler_knows = plugin_.Settled();
-
+  const bool scheduler_knows = publisher_.settled();
   absl::Status first_failure;
   for (const WaitingPod& waiting : pods) {
-    const std::shared_ptr<const Snapshot> snapshot = ledger_.snapshot();
-    if (!waiting.request || absl::Now() < waiting.since + absl::FromChrono(config->evict_after) ||
-        snapshot->GrantOf(waiting.pod.uid)) {
-      continue;
-    }
-    // A pod that no device could ever hold is left, with its event, for its author to correct.
-    const absl::Status cause = Place(*snapshot, *waiting.request).status();
-    if (!absl::IsResourceExhausted(cause)) continue;
-
-    const auto verdict = verdicts_.find(waiting.pod.uid);
-    absl::Status status;
-    if (verdict == verdicts_.end()) {
-      status = Judge(waiting);
-    } else if (verdict->second == Verdict::kDoomed && scheduler_knows) {
-      status = Evict(waiting, cause);
-    }
+    if (!task_.Continue()) break;
+    if (now < waiting.steady_since + config->evict_after) continue;
+    const absl::Status status = SyncPod(waiting, scheduler_knows, now);
     if (!absl::IsNotFound(status)) first_failure.Update(Annotate(status, waiting.pod.Describe()));
   }
   return first_failure;
 }
 
-absl::Status Evictor::Judge(const WaitingPod& waiting) {
+absl::Status Evictor::SyncPod(const WaitingPod& waiting, bool scheduler_knows, TimePoint now) {
+  const std::shared_ptr<const Snapshot> snapshot = ledger_.snapshot();
+  if (!waiting.request || snapshot->GrantOf(waiting.pod.uid)) return absl::OkStatus();
+  // A pod that no device could ever hold is left, with its event, for its author to correct.
+  const absl::Status cause = Place(*snapshot, *waiting.request).status();
+  if (RefusalOf(cause) != Refusal::kNoRoom) return absl::OkStatus();
   ASSIGN_OR_RETURN(const PodObject object, cache_.FindPod(waiting.pod));
-  const bool doomed = object.has_controller && object.pending && !object.deleting;
-  verdicts_[waiting.pod.uid] = doomed ? Verdict::kDoomed : Verdict::kSpared;
-  if (doomed) {
-    unplaceable_.Add(*waiting.request);
-    plugin_.Republish();
+  if (!object.has_controller || !object.pending || object.deleting) return absl::OkStatus();
+
+  const auto [phase, is_new] = phases_.try_emplace(waiting.pod.uid, Phase::kMarked);
+  if (is_new) {
+    unplaceable_.Add(*waiting.request, now);
+    publisher_.Republish();
+    return absl::OkStatus();
   }
-  return absl::OkStatus();
+  if (phase->second == Phase::kEvicted || !scheduler_knows) return absl::OkStatus();
+  return Evict(object, cause);
 }
 
-absl::Status Evictor::Evict(const WaitingPod& waiting, const absl::Status& cause) {
-  ASSIGN_OR_RETURN(const PodObject object, cache_.FindPod(waiting.pod));
-  RETURN_IF_ERROR(api_.Evict(object));
-  verdicts_[waiting.pod.uid] = Verdict::kEvicted;
+absl::Status Evictor::Evict(const PodObject& object, const absl::Status& cause) {
+  // Room may have come since the pod was looked at, and the pod may be running.
+  if (!waiting_.BeginEviction(object.pod.uid)) return absl::OkStatus();
+  if (absl::Status evicted = api_.Evict(object); !evicted.ok()) {
+    waiting_.CancelEviction(object.pod.uid);
+    return evicted;
+  }
+  phases_[object.pod.uid] = Phase::kEvicted;
   const std::string message = absl::StrCat(
       "evicted after finding no room on this node for ",
       absl::FormatDuration(absl::FromChrono(config_.Get()->evict_after)), ": ", cause.message());

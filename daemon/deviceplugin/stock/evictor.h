@@ -1,42 +1,45 @@
-// Evicts, on a thread of its own, the pods that the stock scheduler sent here in vain: those that a
-// controller owns, have never started, and still find no room after a wait. Their replacements go
-// to another node or stay Pending.
+// Evicts the pods that the stock scheduler sent here in vain: those that a controller owns, have
+// never started, and still find no room after a wait. Their replacements go to another node or stay
+// Pending.
 #pragma once
 
 #include <map>
 #include <string>
-#include <thread>
 
-#include "daemon/deviceplugin/device_plugin.h"
+#include "daemon/base/problems.h"
+#include "daemon/config/live_config.h"
+#include "daemon/deviceplugin/device_list_publisher.h"
 #include "daemon/deviceplugin/stock/unplaceable_requests.h"
+#include "daemon/deviceplugin/waiting_pods.h"
 #include "daemon/kube/cluster_cache.h"
 
 namespace accelslice {
 
 class Evictor {
  public:
-  Evictor(Api& api, ClusterCache& cache, const Ledger& ledger, DevicePlugin& plugin,
-          UnplaceableRequests& unplaceable, Problems& problems, const LiveConfig& config);
-  ~Evictor();
+  Evictor(Loop& loop, Api& api, ClusterCache& cache, const Ledger& ledger, WaitingPods& waiting,
+          DeviceListPublisher& publisher, UnplaceableRequests& unplaceable, Problems& problems,
+          const LiveConfig& config);
 
  private:
-  enum class Verdict { kSpared, kDoomed, kEvicted };
+  // A pod is evicted a round after it is marked, once the node lists less than the pod asks for.
+  enum class Phase { kMarked, kEvicted };
 
-  absl::Status Review();
-  absl::Status Judge(const WaitingPod& waiting);
-  absl::Status Evict(const WaitingPod& waiting, const absl::Status& cause);
+  TimePoint RunOnce(TimePoint now);
+  absl::Status EvictStuckPods(TimePoint now);
+  absl::Status SyncPod(const WaitingPod& waiting, bool scheduler_knows, TimePoint now);
+  absl::Status Evict(const PodObject& object, const absl::Status& cause);
 
   Api& api_;
   ClusterCache& cache_;
   const Ledger& ledger_;
-  DevicePlugin& plugin_;
+  WaitingPods& waiting_;
+  DeviceListPublisher& publisher_;
   UnplaceableRequests& unplaceable_;
   Problems& problems_;
   const LiveConfig& config_;
-
-  std::map<std::string, Verdict> verdicts_;  // By pod UID. Only the thread uses it.
-  Alarm alarm_;
-  std::thread thread_;
+  std::map<std::string, Phase> phases_;  // By pod UID.
+  Loop::Task& task_;
 };
 
 }  // namespace accelslice

@@ -24,7 +24,7 @@ void ListWholeDevice(const DeviceState& state, DeviceList& list) {
   }
 }
 
-// One container for each container and whole-device resource.
+// One request for each container and whole-device resource.
 absl::StatusOr<std::vector<ContainerRequest>> ReadContainers(
     const Snapshot& snapshot, std::span<const Assignment> assignments) {
   std::map<std::pair<std::string, std::string>, ContainerRequest> containers;

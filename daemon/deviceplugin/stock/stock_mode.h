@@ -1,4 +1,4 @@
-// The front end for the stock scheduler: devices for R, and tokens for R-memory-gib and
+// The mode for the stock scheduler: devices for R, and tokens for R-memory-gib and
 // R-core-percent. Thread-safe.
 #pragma once
 

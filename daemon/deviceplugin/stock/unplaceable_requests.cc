@@ -4,6 +4,7 @@
 
 #include "daemon/ledger/node_state.h"
 #include "daemon/ledger/placement.h"
+#include "daemon/ledger/refusal.h"
 
 namespace accelslice {
 namespace {
@@ -12,17 +13,17 @@ namespace {
 // init container. The last to name a slice is one of the former.
 Capacity AsScheduled(const AllocationRequest& request, const std::string& resource) {
   Capacity largest;
-  std::map<size_t, Capacity> owners;
+  std::map<size_t, Capacity> by_slice;
   for (const ContainerRequest& container : request.containers) {
     if (container.resource != resource) continue;
     const Capacity asked = {container.request.memory.NearestGib(),
                             container.request.core_percent.value_or(0)};
     largest = {std::max(largest.memory_gib, asked.memory_gib),
                std::max(largest.core_percent, asked.core_percent)};
-    owners[*container.slice] = asked;
+    by_slice[*container.slice] = asked;
   }
   Capacity sum;
-  for (const auto& [slice, asked] : owners) {
+  for (const auto& [slice, asked] : by_slice) {
     sum = {sum.memory_gib + asked.memory_gib, sum.core_percent + asked.core_percent};
   }
   return {std::max(sum.memory_gib, largest.memory_gib),
@@ -56,23 +57,31 @@ AllocationRequest SizesOf(const AllocationRequest& request, const std::string& r
 
 }  // namespace
 
-void UnplaceableRequests::Add(const AllocationRequest& request) {
+void UnplaceableRequests::Add(const AllocationRequest& request, TimePoint now) {
   const MutexLock lock(mutex_);
   for (const ContainerRequest& container : request.containers) {
     if (!container.slice) continue;
     AllocationRequest sizes = SizesOf(request, container.resource);
-    if (std::ranges::count(requests_, sizes) == 0) requests_.push_back(std::move(sizes));
+    std::erase_if(entries_, [&](const Entry& entry) { return entry.sizes == sizes; });
+    entries_.push_back({std::move(sizes), now});
   }
+}
+
+bool UnplaceableRequests::Expire(TimePoint now) {
+  const MutexLock lock(mutex_);
+  return std::erase_if(entries_,
+                       [&](const Entry& entry) { return now >= entry.added + kLifetime; }) > 0;
 }
 
 void UnplaceableRequests::Limit(const Snapshot& snapshot, std::map<std::string, Capacity>& free) {
   const MutexLock lock(mutex_);
-  std::erase_if(requests_,
-                [&](const AllocationRequest& request) { return Place(snapshot, request).ok(); });
-  if (requests_.empty()) return;
+  std::erase_if(entries_, [&](const Entry& entry) {
+    return RefusalOf(Place(snapshot, entry.sizes).status()) != Refusal::kNoRoom;
+  });
+  if (entries_.empty()) return;
 
   NodeState node_state(snapshot);
-  for (const AllocationRequest& request : requests_) {
+  for (const auto& [request, added] : entries_) {
     const std::string& resource = request.containers.front().resource;
     const auto room = free.find(resource);
     if (room == free.end()) continue;

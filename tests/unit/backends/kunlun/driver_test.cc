@@ -120,7 +120,7 @@ TEST_F(KunlunNode, LeavesAnotherSplitAlone) {
   EXPECT_OK(driver_.DestroyPartition(Card(), quarter));
   EXPECT_TRUE(Card().partitions.contains("sriov-2"));
   EXPECT_THAT(driver_.CreatePartition(Card(), {.partition = "sriov-3"}),
-              FailsWith("takes no carving"));
+              FailsWith("takes no partition"));
 }
 
 TEST_F(KunlunNode, AnOpenCardIsNotRejoined) {

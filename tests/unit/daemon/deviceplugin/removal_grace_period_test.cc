@@ -31,9 +31,9 @@ TEST_F(RemovalGracePeriodTest, AnIdIsUnhealthyBeforeItGoes) {
   const DeviceList shorter = {.entries = {{"b"}}};
   EXPECT_THAT(Publish(shorter, {}), ElementsAre("-a", "b"));
   EXPECT_THAT(Publish(shorter, kNotice / 2), ElementsAre("-a", "b"));
-  EXPECT_EQ(grace_period_.next_look(), start_ + kNotice);
+  EXPECT_EQ(grace_period_.next_run(), start_ + kNotice);
   EXPECT_THAT(Publish(shorter, kNotice), ElementsAre("b"));
-  EXPECT_EQ(grace_period_.next_look(), kNever);
+  EXPECT_EQ(grace_period_.next_run(), kNever);
 }
 
 TEST_F(RemovalGracePeriodTest, AnIdThatReturnsGetsNewNotice) {

@@ -8,8 +8,9 @@ namespace {
 class DeviceHistoryTest : public testing::Test {
  protected:
   // Takes the next scan, a second after the last, and returns the first device's reason.
-  std::string Saw(std::vector<Device> devices) {
-    history_.Saw(std::move(devices), now_ += std::chrono::seconds(1), std::chrono::seconds(2));
+  std::string RecordScan(std::vector<Device> devices) {
+    history_.RecordScan(std::move(devices), now_ += std::chrono::seconds(1),
+                        std::chrono::seconds(2));
     return history_.devices().at(0).health.reason;
   }
 
@@ -20,39 +21,39 @@ class DeviceHistoryTest : public testing::Test {
 };
 
 TEST_F(DeviceHistoryTest, FallsIllAtOnceAndRecoversOnTheThirdGoodScan) {
-  EXPECT_EQ(Saw({well_}), "");
-  EXPECT_EQ(Saw({ill_}), "ECC");
-  EXPECT_EQ(Saw({well_}), "recovering from: ECC");
-  EXPECT_EQ(Saw({well_}), "recovering from: ECC");
-  EXPECT_EQ(Saw({well_}), "");
+  EXPECT_EQ(RecordScan({well_}), "");
+  EXPECT_EQ(RecordScan({ill_}), "ECC");
+  EXPECT_EQ(RecordScan({well_}), "recovering from: ECC");
+  EXPECT_EQ(RecordScan({well_}), "recovering from: ECC");
+  EXPECT_EQ(RecordScan({well_}), "");
 }
 
 TEST_F(DeviceHistoryTest, AFlappingDeviceStaysUnhealthy) {
   for (int i = 0; i < 5; ++i) {
-    for (const Device& device : {ill_, well_, well_}) EXPECT_NE(Saw({device}), "");
+    for (const Device& device : {ill_, well_, well_}) EXPECT_NE(RecordScan({device}), "");
   }
 }
 
 TEST_F(DeviceHistoryTest, AVanishedDeviceStaysListed) {
-  Saw({well_});
-  EXPECT_EQ(Saw({}), "the device has vanished");
+  RecordScan({well_});
+  EXPECT_EQ(RecordScan({}), "the device has vanished");
 }
 
 TEST_F(DeviceHistoryTest, ARepartitionedCardIsNotAVanishedOne) {
-  Saw({well_});
-  EXPECT_EQ(Saw({{.id = DeviceId("a-p0")}, {.id = DeviceId("a-p1")}}), "");
+  RecordScan({well_});
+  EXPECT_EQ(RecordScan({{.id = DeviceId("a-p0")}, {.id = DeviceId("a-p1")}}), "");
   EXPECT_EQ(history_.devices().size(), 2);
 }
 
 TEST_F(DeviceHistoryTest, PartitionsThatMergedHaveNotVanished) {
-  Saw({{.id = DeviceId("a-p0"), .cores = 38}, {.id = DeviceId("a-p7"), .cores = 38}});
-  Saw({{.id = DeviceId("a-p0"), .cores = 152}});
+  RecordScan({{.id = DeviceId("a-p0"), .cores = 38}, {.id = DeviceId("a-p7"), .cores = 38}});
+  RecordScan({{.id = DeviceId("a-p0"), .cores = 152}});
   EXPECT_EQ(history_.devices().size(), 1);
 }
 
 TEST_F(DeviceHistoryTest, AFailedScanMakesHealthUnknown) {
-  Saw({well_});
-  history_.LostSight(absl::DeadlineExceededError("no answer"));
+  RecordScan({well_});
+  history_.RecordFailure(absl::DeadlineExceededError("no answer"));
   EXPECT_EQ(history_.devices().at(0).health, Health::Unknown("no answer"));
 }
 

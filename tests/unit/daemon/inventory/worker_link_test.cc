@@ -2,7 +2,7 @@
 
 #include <sys/socket.h>
 
-#include "daemon/base/alarm.h"
+#include "daemon/base/clock.h"
 #include "hal/files.h"
 #include "proto/worker.pb.h"
 #include "tests/unit/status_matchers.h"

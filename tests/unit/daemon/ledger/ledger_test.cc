@@ -1,6 +1,7 @@
 #include "daemon/ledger/ledger.h"
 
 #include "tests/unit/daemon/ledger/rig.h"
+#include "tests/unit/ledger_steps.h"
 #include "tests/unit/status_matchers.h"
 
 namespace accelslice {
@@ -15,34 +16,35 @@ TEST(Ledger, FourQuartersFillOneCard) {
   for (const auto& [profile, quarter] : {std::pair("mi210", 16), std::pair("mi300x", 48)}) {
     Rig rig({SimulatedDevices(profile, 1)});
     for (const char* pod : {"a", "b", "c", "d"}) {
-      EXPECT_OK(rig.ledger().Admit(PodOf(pod, {Sliced(quarter, 25)})));
+      EXPECT_OK(rig.ledger().Prepare(PodOf(pod, {Sliced(quarter, 25)})));
     }
-    EXPECT_THAT(rig.ledger().Admit(PodOf("e", {Sliced(1)})), FailsWith("no device has 1 GiB free"));
+    EXPECT_THAT(rig.ledger().Prepare(PodOf("e", {Sliced(1)})),
+                FailsWith("no device has 1 GiB free"));
   }
 }
 
 TEST(Ledger, ASliceGoesToTheFullestCardThatHoldsIt) {
   Rig rig({SimulatedDevices("mi210", 3)});
-  ASSERT_OK(rig.ledger().Admit(PodOf("a", {Sliced(40)})));
-  ASSERT_OK(rig.ledger().Admit(PodOf("b", {Sliced(50)})));
-  ASSERT_OK(rig.ledger().Admit(PodOf("c", {Sliced(10)})));
+  ASSERT_OK(rig.ledger().Prepare(PodOf("a", {Sliced(40)})));
+  ASSERT_OK(rig.ledger().Prepare(PodOf("b", {Sliced(50)})));
+  ASSERT_OK(rig.ledger().Prepare(PodOf("c", {Sliced(10)})));
   EXPECT_EQ(rig.SlicesOf("c")[0].device, rig.SlicesOf("b")[0].device);
 }
 
 TEST(Ledger, ARefusalGivesTheSizesAskedAndFree) {
   Rig rig({SimulatedDevices("mi210", 1)});
-  ASSERT_OK(rig.ledger().Admit(PodOf("a", {Sliced(44)})));
-  EXPECT_THAT(rig.ledger().Admit(PodOf("b", {Sliced(30)})),
+  ASSERT_OK(rig.ledger().Prepare(PodOf("a", {Sliced(44)})));
+  EXPECT_THAT(rig.ledger().Prepare(PodOf("b", {Sliced(30)})),
               FailsWith("no device has 30 GiB free (most: 20 GiB on hip-"));
-  EXPECT_THAT(rig.ledger().Admit(PodOf("c", {Sliced(65)})), FailsWith("(largest: 64 GiB)"));
+  EXPECT_THAT(rig.ledger().Prepare(PodOf("c", {Sliced(65)})), FailsWith("(largest: 64 GiB)"));
 }
 
 TEST(Ledger, AChoiceThatOverbooksADeviceIsRefusedWithWhatIsFree) {
   Rig rig({SimulatedDevices("mi210", 2)});
   ContainerRequest chosen = Sliced(24);
   chosen.device = rig.backends[0].devices[1].id;
-  for (const char* pod : {"a", "b"}) ASSERT_OK(rig.ledger().Admit(PodOf(pod, {chosen})));
-  EXPECT_THAT(rig.ledger().Admit(PodOf("c", {chosen})),
+  for (const char* pod : {"a", "b"}) ASSERT_OK(rig.ledger().Prepare(PodOf(pod, {chosen})));
+  EXPECT_THAT(rig.ledger().Prepare(PodOf("c", {chosen})),
               FailsWith("the chosen device does not have 24 GiB free (most: 16 GiB on " +
                         chosen.device->str()));
 }
@@ -53,9 +55,9 @@ TEST(Ledger, NothingIsLeftOfAThousandEndedPods) {
                                                     Sliced(64, 100), Sliced(16, {}, kToy)};
   for (int cycle = 0; cycle < 1000; ++cycle) {
     const std::string pod = absl::StrCat("pod-", cycle);
-    ASSERT_OK(rig.ledger().Admit(PodOf(pod, containers)));
-    ASSERT_OK(rig.ledger().End(pod));
-    ASSERT_OK(rig.ledger().DestroyLeftovers());
+    ASSERT_OK(rig.ledger().Prepare(PodOf(pod, containers)));
+    ASSERT_OK(ReleaseNow(rig.ledger(), pod));
+    ASSERT_OK(DestroyLeftovers(rig.ledger()));
   }
   EXPECT_THAT(rig.ledger().snapshot()->records->grants, IsEmpty());
   EXPECT_THAT(rig.ledger().snapshot()->records->leftovers, IsEmpty());
@@ -65,24 +67,24 @@ TEST(Ledger, NothingIsLeftOfAThousandEndedPods) {
 
 TEST(Ledger, APodIsPlacedWholeOrNotAtAll) {
   Rig rig({SimulatedDevices("mi210", 1)});
-  EXPECT_THAT(rig.ledger().Admit(PodOf("a", {Sliced(40), Sliced(40)})), FailsWith("2 slices"));
+  EXPECT_THAT(rig.ledger().Prepare(PodOf("a", {Sliced(40), Sliced(40)})), FailsWith("2 slices"));
   EXPECT_THAT(rig.ledger().snapshot()->records->grants, IsEmpty());
   EXPECT_THAT(rig.specs, IsEmpty());
 }
 
 TEST(Ledger, APodFitsEvenWhereBestFitAloneWouldFail) {
   Rig rig({SimulatedDevices("mi210", 2)});
-  ASSERT_OK(rig.ledger().Admit(PodOf("a", {Sliced(40, 1)})));
-  ASSERT_OK(rig.ledger().Admit(PodOf("b", {Sliced(44, 1)})));
+  ASSERT_OK(rig.ledger().Prepare(PodOf("a", {Sliced(40, 1)})));
+  ASSERT_OK(rig.ledger().Prepare(PodOf("b", {Sliced(44, 1)})));
   // Of 24 and 20 GiB, only 14 + 10 and 11 + 9 work.
-  EXPECT_OK(rig.ledger().Admit(PodOf("c", {Sliced(14), Sliced(11), Sliced(10), Sliced(9)})));
+  EXPECT_OK(rig.ledger().Prepare(PodOf("c", {Sliced(14), Sliced(11), Sliced(10), Sliced(9)})));
 }
 
 TEST(Ledger, ABorrowedSliceCoversEachRequest) {
   Rig rig({SimulatedDevices("mi210", 1)});
   ContainerRequest init = Sliced(48);
   init.slice = 0;
-  ASSERT_OK(rig.ledger().Admit(PodOf("a", {init, Sliced(8, 50)})));
+  ASSERT_OK(rig.ledger().Prepare(PodOf("a", {init, Sliced(8, 50)})));
   EXPECT_EQ(rig.SlicesOf("a").at(0).memory.count(), 49140);
   EXPECT_EQ(rig.SlicesOf("a").at(0).core_percent, 75);
   EXPECT_EQ(rig.specs["a-c0"], rig.specs["a-c1"]);
@@ -92,62 +94,67 @@ TEST(Ledger, ACardIsEitherWholeOrSliced) {
   Rig rig({SimulatedDevices("mi210", 1)});
   const AllocationRequest whole = PodOf("whole", {Whole(rig.backends[0].devices[0].id)});
   const AllocationRequest sliced = PodOf("sliced", {Sliced(1)});
-  ASSERT_OK(rig.ledger().Admit(sliced));
-  EXPECT_THAT(rig.ledger().Admit(whole), FailsWith("is in use as slices"));
-  ASSERT_OK(rig.ledger().End("sliced"));
-  ASSERT_OK(rig.ledger().Admit(whole));
-  EXPECT_THAT(rig.ledger().Admit(sliced), FailsWith("is taken whole"));
+  ASSERT_OK(rig.ledger().Prepare(sliced));
+  EXPECT_THAT(rig.ledger().Prepare(whole), FailsWith("is in use as slices"));
+  ASSERT_OK(ReleaseNow(rig.ledger(), "sliced"));
+  ASSERT_OK(rig.ledger().Prepare(whole));
+  EXPECT_THAT(rig.ledger().Prepare(sliced), FailsWith("is taken whole"));
 }
 
 TEST(Ledger, ASliceAvoidsACardThatTheKubeletHasReservedWhole) {
   Rig rig({SimulatedDevices("mi210", 2)});
   const DeviceId first = rig.backends[0].devices[0].id;
-  rig.ledger().Reserve({.allocated = {{first, "whole"}}});
-  ASSERT_OK(rig.ledger().Admit(PodOf("sliced", {Sliced(1)})));
-  EXPECT_OK(rig.ledger().Admit(PodOf("whole", {Whole(first)})));
+  rig.ledger().Reserve(
+      [&](const Snapshot&) { return Reservations{.allocated = {{first, "whole"}}}; });
+  ASSERT_OK(rig.ledger().Prepare(PodOf("sliced", {Sliced(1)})));
+  EXPECT_OK(rig.ledger().Prepare(PodOf("whole", {Whole(first)})));
 }
 
 TEST(Ledger, ACardThatChangesItsIdIsNotGrantedAgain) {
   Rig rig({SimulatedDevices("mi210", 1)});
   Device& card = rig.backends[0].devices[0];
-  ASSERT_OK(rig.ledger().Admit(PodOf("a", {Whole(card.id)})));
+  ASSERT_OK(rig.ledger().Prepare(PodOf("a", {Whole(card.id)})));
   card.id = card.id.Partition(0);
   rig.Restart();
-  EXPECT_THAT(rig.ledger().Admit(PodOf("b", {Whole(card.id)})), FailsWith("under an earlier id"));
-  ASSERT_OK(rig.ledger().End("a"));
-  EXPECT_OK(rig.ledger().Admit(PodOf("b", {Whole(card.id)})));
+  EXPECT_THAT(rig.ledger().Prepare(PodOf("b", {Whole(card.id)})), FailsWith("under an earlier id"));
+  ASSERT_OK(ReleaseNow(rig.ledger(), "a"));
+  EXPECT_OK(rig.ledger().Prepare(PodOf("b", {Whole(card.id)})));
 }
 
 TEST(Ledger, ARunningContainerKeepsItsCardWhenTheKubeletForgetsIt) {
   Rig rig({SimulatedDevices("mi210", 2)});
   const std::vector<Device>& cards = rig.backends[0].devices;
-  ASSERT_OK(rig.ledger().Admit(PodOf("a", {Whole(cards[0].id), Whole(cards[1].id)})));
-  ASSERT_OK(rig.ledger().Admit(PodOf("a", {Whole(cards[0].id)})));
-  EXPECT_THAT(rig.ledger().Admit(PodOf("b", {Whole(cards[1].id)})), FailsWith("held by default/a"));
+  ASSERT_OK(rig.ledger().Prepare(PodOf("a", {Whole(cards[0].id), Whole(cards[1].id)})));
+  ASSERT_OK(rig.ledger().Prepare(PodOf("a", {Whole(cards[0].id)})));
+  EXPECT_THAT(rig.ledger().Prepare(PodOf("b", {Whole(cards[1].id)})),
+              FailsWith("held by default/a"));
 }
 
-TEST(Ledger, AdmittingAgainChangesNothing) {
+TEST(Ledger, PreparingAgainChangesNothing) {
   Rig rig({ToyDevices(1)});
-  EXPECT_TRUE(*rig.ledger().Admit(ToyPod("a")));
+  ASSERT_OK(rig.ledger().Prepare(ToyPod("a")));
+  const std::vector<Slice> slices = rig.SlicesOf("a");
   rig.Restart();
-  EXPECT_FALSE(*rig.ledger().Admit(ToyPod("a")));
+  rig.disk_error = absl::InternalError("nothing needs saving");
+  ASSERT_OK(rig.ledger().Prepare(ToyPod("a")));
+  EXPECT_EQ(rig.SlicesOf("a"), slices);
   EXPECT_THAT(rig.backends[0].devices[0].partitions, SizeIs(1));
 }
 
 TEST(Ledger, APodThatIsAllocatedAgainKeepsItsSliceUnderTheNewName) {
   Rig rig({ToyDevices(1)});
   AllocationRequest request = ToyPod("a");
-  ASSERT_OK(rig.ledger().Admit(request));
+  ASSERT_OK(rig.ledger().Prepare(request));
   const ContainerEdits before = rig.specs["a-c0"];
   request.containers[0].cdi_names = {"new"};
-  ASSERT_OK(rig.ledger().Admit(request));
+  ASSERT_OK(rig.ledger().Prepare(request));
   EXPECT_EQ(rig.specs, (std::map<std::string, ContainerEdits>{{"new", before}}));
 }
 
 TEST(Ledger, HardwareDoesNotChangeUnlessTheIntentIsOnDisk) {
   Rig rig({ToyDevices(1)});
   rig.disk_error = absl::ResourceExhaustedError("disk full");
-  EXPECT_THAT(rig.ledger().Admit(ToyPod("a")), FailsWith("disk full"));
+  EXPECT_THAT(rig.ledger().Prepare(ToyPod("a")), FailsWith("disk full"));
   EXPECT_THAT(rig.backends[0].devices[0].partitions, IsEmpty());
   EXPECT_THAT(rig.specs, IsEmpty());
 }
@@ -155,12 +162,12 @@ TEST(Ledger, HardwareDoesNotChangeUnlessTheIntentIsOnDisk) {
 TEST(Ledger, ACreationThatTimesOutStaysCountedUntilItIsDestroyed) {
   Rig rig({ToyDevices(1)});
   rig.driver_error = absl::DeadlineExceededError("no answer");
-  EXPECT_THAT(rig.ledger().Admit(ToyPod("a")), FailsWith("no answer"));
-  EXPECT_THAT(rig.ledger().DestroyLeftovers(), FailsWith("no answer"));
+  EXPECT_THAT(rig.ledger().Prepare(ToyPod("a")), FailsWith("no answer"));
+  EXPECT_THAT(DestroyLeftovers(rig.ledger()), FailsWith("no answer"));
   rig.Restart();
   EXPECT_THAT(rig.ledger().snapshot()->records->leftovers, SizeIs(1));
   rig.driver_error = absl::OkStatus();
-  EXPECT_OK(rig.ledger().DestroyLeftovers());
+  EXPECT_OK(DestroyLeftovers(rig.ledger()));
   EXPECT_THAT(rig.backends[0].devices[0].partitions, IsEmpty());
 }
 
@@ -175,9 +182,9 @@ TEST(Ledger, NothingIsPartitionedForAGrantThatAFailedSaveTookOffTheDisk) {
   } rig({ToyDevices(1)});
   const AllocationRequest request = PodOf("a", {Sliced(16, {}, kToy), Sliced(16, {}, kToy)});
   rig.driver_error = absl::DeadlineExceededError("no answer");
-  EXPECT_THAT(rig.ledger().Admit(request), FailsWith("cannot sync"));
+  EXPECT_THAT(rig.ledger().Prepare(request), FailsWith("cannot sync"));
   rig.driver_error = absl::OkStatus();
-  ASSERT_OK(rig.ledger().Admit(request));
+  ASSERT_OK(rig.ledger().Prepare(request));
   rig.Restart();
   EXPECT_THAT(rig.SlicesOf("a"), SizeIs(2));
 }
@@ -185,20 +192,20 @@ TEST(Ledger, NothingIsPartitionedForAGrantThatAFailedSaveTookOffTheDisk) {
 TEST(Ledger, APartitionThatSomebodyElseMadeFirstIsLeftAlone) {
   Rig rig({ToyDevices(1)});
   rig.driver_error = absl::AlreadyExistsError("taken");
-  EXPECT_THAT(rig.ledger().Admit(ToyPod("a")), FailsWith("taken"));
+  EXPECT_THAT(rig.ledger().Prepare(ToyPod("a")), FailsWith("taken"));
   rig.driver_error = absl::OkStatus();
-  ASSERT_OK(rig.ledger().DestroyLeftovers());
-  ASSERT_OK(rig.ledger().Admit(ToyPod("a")));
+  ASSERT_OK(DestroyLeftovers(rig.ledger()));
+  ASSERT_OK(rig.ledger().Prepare(ToyPod("a")));
   EXPECT_EQ(rig.SlicesOf("a")[0].partition, "q1");
 }
 
-TEST(Ledger, RepairRemakesWhatARebootWiped) {
+TEST(Ledger, RestoreRemakesWhatARebootWiped) {
   Rig rig({ToyDevices(1)});
-  ASSERT_OK(rig.ledger().Admit(ToyPod("a")));
+  ASSERT_OK(rig.ledger().Prepare(ToyPod("a")));
   const auto specs = std::exchange(rig.specs, {});
   rig.backends[0].devices[0].partitions.clear();
   rig.Restart();
-  ASSERT_OK(rig.ledger().Repair());
+  ASSERT_OK(RestoreGrants(rig.ledger()));
   EXPECT_EQ(rig.specs, specs);
   EXPECT_THAT(rig.backends[0].devices[0].partitions, SizeIs(1));
 }

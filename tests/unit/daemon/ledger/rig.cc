@@ -140,13 +140,14 @@ absl::Status Rig::DestroyPartition(const std::string& /*backend*/, const Slice& 
   return absl::OkStatus();
 }
 
-absl::StatusOr<bool> Rig::Write(const Grant& /*grant*/, const ContainerRequest& container,
-                                const ContainerEdits& edits) {
-  return std::exchange(specs[container.cdi_names.front()], edits) != edits;
+absl::Status Rig::Write(const Spec& spec, absl::FunctionRef<std::string()> /*state*/) {
+  RETURN_IF_ERROR(spec_error);
+  specs[spec.names.front()] = spec.edits;
+  return absl::OkStatus();
 }
 
-absl::Status Rig::Remove(const ContainerRequest& container) {
-  specs.erase(container.cdi_names.front());
+absl::Status Rig::Remove(const std::string& name) {
+  specs.erase(name);
   return absl::OkStatus();
 }
 

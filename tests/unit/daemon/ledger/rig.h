@@ -38,18 +38,19 @@ class Rig : public Store, public Hardware, public Specs {
   absl::Status Save(const Records& records) override;
   absl::Status CreatePartition(const std::string& backend, const Slice& slice) override;
   absl::Status DestroyPartition(const std::string& backend, const Slice& slice) override;
-  absl::StatusOr<bool> Write(const Grant& grant, const ContainerRequest& container,
-                             const ContainerEdits& edits) override;
-  absl::Status Remove(const ContainerRequest& container) override;
+  absl::Status Write(const Spec& spec, absl::FunctionRef<std::string()> state) override;
+  absl::Status Remove(const std::string& name) override;
 
   std::vector<BackendDevices> backends;
   std::map<std::string, ContainerEdits> specs;  // By CDI name.
   absl::Status disk_error;
-  // Returned by a CreatePartition, which happens all the same, and by a Release, which does not.
+  absl::Status spec_error;
+  // Returned by a CreatePartition, which happens all the same, and by a DestroyPartition, which
+  // does not.
   absl::Status driver_error;
 
  private:
-  // Tells the ledger of changes to `fleets`.
+  // Tells the ledger of changes to `backends`.
   void Scan();
   Device& DeviceOf(const DeviceId& id);
 
