@@ -8,7 +8,8 @@
 #   make image    build the container image into build/image.tar, as root
 #   make manifest render deploy/accelslice.yaml from the chart
 #   make deb      build the Debian package, into build/
-#   make bench    measure speed and footprint; BENCH_ARGS selects some
+#   make bench    measure speed and footprint, then bench-pods; BENCH_ARGS selects some instead
+#   make bench-pods  measure what a slice adds to a pod's start on the real node, as root
 #   make simulate run the ledger through a million random operations, from SEED
 #   make fuzz     run each fuzz target under libFuzzer for FUZZ_SECONDS
 #   make lint     check format and static analysis; FILES selects some
@@ -31,7 +32,7 @@ cmake --preset $(1) --log-level=WARNING
 cmake --build --preset $(1) --parallel $(JOBS) --target $(2)
 endef
 
-.PHONY: build test demo image manifest e2e soak deb bench simulate fuzz lint format clean
+.PHONY: build test demo image manifest e2e soak deb bench bench-pods simulate fuzz lint format clean
 .NOTPARALLEL:
 
 build:
@@ -75,6 +76,13 @@ bench:
 	$(call compile,release,daemon_bench limiter_bench)
 	build/tests/bin/daemon_bench $(BENCH_ARGS)
 	tests/bench/limiter.sh build
+	$(if $(BENCH_ARGS),,$(MAKE) bench-pods)
+
+bench-pods:
+	@$(install) e2e
+	tests/e2e/kube-node install
+	$(call compile,release,accelslice accelslice-sim)
+	$(as_root) /usr/bin/python3 -B tests/e2e/pod_start_bench.py
 
 simulate:
 	$(call compile,release,simulation)

@@ -19,17 +19,18 @@ def parse_cu_mask(mask):
     return units
 
 
-def compute_units(holding):
-    units = parse_cu_mask(holding.view.env["HSA_CU_MASK"])
-    assert max(units) < holding.device["cores"]
+def compute_units(allocation):
+    units = parse_cu_mask(allocation.view.env["HSA_CU_MASK"])
+    assert max(units) < allocation.device["cores"]
     return units
 
 
-def size(holding):
+def size(allocation):
     """(MiB, number of CUs)."""
-    return holding.grant["memoryMib"], len(compute_units(holding))
+    return allocation.grant["memoryMib"], len(compute_units(allocation))
 
 
-def assert_no_compute_unit_twice(holdings):
-    uses = Counter((each.device["id"], unit) for each in holdings for unit in compute_units(each))
+def assert_no_compute_unit_twice(allocations):
+    uses = Counter((each.device["id"], unit)
+                   for each in allocations for unit in compute_units(each))
     assert [unit for unit, count in uses.items() if count > 1] == []

@@ -105,11 +105,16 @@ class Cluster:
     def has_started(self, pod_name, container="main"):
         return (self._reports / f"{pod_name}.{container}").exists()
 
-    def view(self, pod_name, container="main"):
-        """Waits for the container to start, and returns what it saw."""
+    def await_start(self, pod_name, container="main"):
+        """Returns when the container wrote its report, in seconds since the epoch."""
         def started():
             assert self.has_started(pod_name, container)
         eventually(started)
+        return (self._reports / f"{pod_name}.{container}").stat().st_mtime
+
+    def view(self, pod_name, container="main"):
+        """Waits for the container to start, and returns what it saw."""
+        self.await_start(pod_name, container)
         return View.parse((self._reports / f"{pod_name}.{container}").read_text())
 
     def clear(self):

@@ -5,9 +5,11 @@ import signal
 
 import pytest
 
-pytest.register_assert_rewrite("amd", "booking", "cluster", "history", "holdings", "plugin")
+pytest.register_assert_rewrite("allocations", "amd", "cluster", "hami", "history", "plugin",
+                               "service_account")
 
 from cluster import DEFAULT_STATUS_SECONDS, Cluster  # noqa: E402
+from hami import Scheduler  # noqa: E402
 from plugin import Daemon  # noqa: E402
 
 
@@ -28,6 +30,13 @@ def default_status_period(cluster):
     """For one module, the kubelet reports the node's status as seldom as on a stock node."""
     with cluster.kubelet_setting("nodeStatusUpdateFrequency", f"{DEFAULT_STATUS_SECONDS}s"):
         yield
+
+
+@pytest.fixture
+def scheduler(cluster):
+    scheduler = Scheduler(cluster)
+    yield scheduler
+    scheduler.forget_node()
 
 
 @pytest.fixture
@@ -52,7 +61,7 @@ def _finish(cluster, daemon):
         print(cluster.kubectl("get", "pods"))
         print(cluster.kubectl("events", "--types=Warning"))
         cluster.clear()
-        daemon.await_holders()
+        daemon.await_owners()
     finally:
         exit_status = daemon.stop()
         print(f"The daemon's log:\n{daemon.log.read_text()}")

@@ -33,7 +33,7 @@ class StatusReader:
             return status
         return eventually(reached)
 
-    def await_holders(self, *pod_names):
+    def await_owners(self, *pod_names):
         """Waits until exactly these pods hold grants."""
         def reached():
             assert {pod for pod, _, _ in self.grants()} == set(pod_names)
@@ -61,7 +61,7 @@ class Daemon(StatusReader):
             self._flags.append(f"--config={config_file}")
 
     def start(self, program=None):
-        """Returns once the scheduler can see all that the daemon offers."""
+        """Returns once the scheduler can see all that the daemon advertises."""
         self.launch(program)
         resources = self.await_ready()["resources"]
         self._cluster.await_allocatable({each["name"]: each["allocatable"] for each in resources})

@@ -5,11 +5,11 @@ import json
 import pytest
 import yaml
 
+from allocations import Allocations
 from amd import GPU
 from chart import CHART, IMAGE, ROOT, Release, render, template
 from cluster import NODE
 from commands import run
-from holdings import Holdings
 from pods import Resource, deployment, pod
 from waiting import eventually
 
@@ -19,8 +19,10 @@ SLICES = {"amd": GPU.amounts(memory_gib=16, core_percent=25),
           "hygon": Resource("hygon.com/dcu").amounts(memory_gib=16, core_percent=25),
           "intel": Resource("gpu.intel.com/i915").amounts(memory_gib=4)}
 SIMULATED = {"simulate": {"profile": "mixed"}, "config": {"evictAfter": "2s"}}
-STATUS = {"nodes/status": {"patch"}}
-BOOKING = STATUS | {"nodes": {"get", "list", "watch", "patch"}, "pods": {"get", "list", "watch", "patch"}}
+STATUS_RIGHTS = {"nodes/status": {"patch"}}
+READ = {"get", "list", "watch"}
+EVICTION_RIGHTS = STATUS_RIGHTS | {"pods": READ, "pods/eviction": {"create"}, "events": {"create"}}
+HAMI_RIGHTS = STATUS_RIGHTS | {"nodes": READ | {"patch"}, "pods": READ | {"patch"}}
 
 
 def test_the_plain_manifest_is_current():
@@ -28,11 +30,10 @@ def test_the_plain_manifest_is_current():
 
 
 @pytest.mark.parametrize("scheduler, evict, expected", [
-    ("default", False, STATUS),
-    ("default", True,
-     STATUS | {"pods": {"get", "list", "watch"}, "pods/eviction": {"create"}, "events": {"create"}}),
-    ("volcano", True, BOOKING),
-    ("hami", True, BOOKING)])
+    ("default", False, STATUS_RIGHTS),
+    ("default", True, EVICTION_RIGHTS),
+    ("volcano", True, HAMI_RIGHTS),
+    ("hami", True, HAMI_RIGHTS)])
 def test_rights_follow_the_scheduler_and_eviction(scheduler, evict, expected):
     role = render({"scheduler": scheduler, "config": {"evictStuckPods": evict}})["ClusterRole"]
 
@@ -110,9 +111,9 @@ def test_the_default_values_run_on_the_nodes_own_root(release):
 def test_sliced_pods_keep_running_through_an_upgrade(cluster, release):
     release.apply(SIMULATED)
     cluster.run_pods(*(pod(name, limits) for name, limits in SLICES.items()))
-    holdings = Holdings(cluster, release)
+    allocations = Allocations(cluster, release)
     for name in SLICES:
-        holdings.slice(name, own_nodes=name in ("ascend", "intel"))
+        allocations.slice(name, own_nodes=name in ("ascend", "intel"))
     daemon, running, grants = release.pod(), containers(cluster), release.grants()
 
     release.apply(SIMULATED | {"log": {"format": "json"}})
@@ -121,10 +122,10 @@ def test_sliced_pods_keep_running_through_an_upgrade(cluster, release):
     assert containers(cluster) == running
     assert release.grants() == grants
     cluster.clear()
-    release.await_holders()
+    release.await_owners()
 
 
-def test_the_service_account_patches_a_fall_and_evicts(cluster, release):
+def test_the_service_account_lowers_allocatable_and_evicts(cluster, release):
     release.apply(SIMULATED)
     cluster.run_pods(*(pod(name, GPU.amounts(memory_gib=44)) for name in ("left", "right")))
 
@@ -162,14 +163,14 @@ def test_the_policy_confines_the_daemon_to_its_node(cluster, release):
     cluster.create({"apiVersion": "v1", "kind": "Node", "metadata": {"name": "other"}}, elsewhere)
     node, pods = f"nodes/{NODE}", "namespaces/default/pods"
     note = {"metadata": {"annotations": {"hami.io/note": "x"}}}
-    fall = {"status": {"allocatable": {GPU.name: "0"}}}
+    lowered = {"status": {"allocatable": {GPU.name: "0"}}}
 
     try:
-        for path, body in [(node, note), (f"{node}/status", fall), (f"{pods}/here", note)]:
+        for path, body in [(node, note), (f"{node}/status", lowered), (f"{pods}/here", note)]:
             answer = release.try_patch(path, body)
             assert answer["kind"] != "Status", answer
         for path, body, refusal in [
-                ("nodes/other/status", fall, "only to its own node"),
+                ("nodes/other/status", lowered, "only to its own node"),
                 ("nodes/other", note, "only to its own node"),
                 (f"{pods}/elsewhere", note, "only to its own node"),
                 (f"{pods}/here", {"metadata": {"labels": {"a": "b"}}}, "no metadata but"),

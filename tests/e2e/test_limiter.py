@@ -96,7 +96,7 @@ def test_one_pod_meets_its_cap_the_other_is_unaffected_and_both_survive_an_upgra
     assert limits(daemon)["greedy"] == ("library", 1023, 1023, 2)
 
     cluster.delete("greedy", "modest")
-    daemon.await_holders("later")
+    daemon.await_owners("later")
     assert not old_copy.exists()
 
 

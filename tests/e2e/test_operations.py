@@ -82,7 +82,7 @@ def test_a_vendor_plugins_pod_keeps_its_card(cluster, start_daemon, tmp_path):
     with vendor_plugin(cluster, tmp_path / "pid", address):
         cluster.run_pods(restartable_pod("old", CARD))
     daemon = start_daemon("mi210")
-    daemon.await_holders("old")
+    daemon.await_owners("old")
     assert device_of(daemon, "old")["pciAddress"] == address
     cluster.await_allocatable(GPU.amounts(whole=8, memory_gib=448, core_percent=700))
 
@@ -91,5 +91,5 @@ def test_a_vendor_plugins_pod_keeps_its_card(cluster, start_daemon, tmp_path):
     restart_container(cluster, "old")
 
     cluster.delete("old", "rest")
-    daemon.await_holders()
+    daemon.await_owners()
     cluster.await_allocatable(IDLE_MI210_NODE)

@@ -77,8 +77,8 @@ def test_wave_just_after_the_node_fills_stays_pending(cluster, start_node, histo
     cluster.create(deployment("first", 16, ROUNDED_TO_16_GIB))
 
     def kubelet_knows_that_it_is_full():
-        offered = {each["name"]: each["allocatable"] for each in daemon.status()["resources"]}
-        assert NPU.amounts(memory_gib=160).items() <= offered.items()
+        advertised = {each["name"]: each["allocatable"] for each in daemon.status()["resources"]}
+        assert NPU.amounts(memory_gib=160).items() <= advertised.items()
     eventually(kubelet_knows_that_it_is_full)
     cluster.create(deployment("second", 8, ROUNDED_TO_16_GIB))
 
@@ -107,13 +107,13 @@ def test_whole_cards_and_slices_compete_and_the_losers_are_pending(cluster, star
 
 def test_pod_that_fits_no_card_is_pending_until_one_frees_up(cluster, start_node, history):
     start_node("mi210", cards=2)
-    tenants = fragment(cluster)
+    running = fragment(cluster)
 
     cluster.create(deployment("large", 1, THIRTY_GIB))
 
-    await_census(history, tenants | {("large", "Pending"): 1})
+    await_census(history, running | {("large", "Pending"): 1})
     cluster.run_pods(pod("small", GPU.amounts(memory_gib=8)))
-    await_census(history, tenants | {("large", "Pending"): 1, ("small", "Running"): 1})
+    await_census(history, running | {("large", "Pending"): 1, ("small", "Running"): 1})
     assert_at_rest(history)
     assert len(history.removed) == 1
     assert_evictions_explained(cluster, history, "no device has 30 GiB free (most: 20 GiB")
@@ -126,11 +126,11 @@ def test_pod_that_fits_no_card_is_pending_until_one_frees_up(cluster, start_node
 
 def test_pod_without_a_controller_is_never_evicted(cluster, start_node, history):
     start_node("mi210", cards=2)
-    tenants = fragment(cluster)
+    running = fragment(cluster)
 
     cluster.create(pod("bare", THIRTY_GIB))
 
     cluster.await_event("bare", "no device has 30 GiB free")
-    await_census(history, tenants | {("bare", "Bound"): 1})
+    await_census(history, running | {("bare", "Bound"): 1})
     assert_at_rest(history)
     assert not history.removed

@@ -6,9 +6,9 @@ import shlex
 import pytest
 
 import plugin
+from allocations import Allocations
 from amd import GPU, size
 from commands import run
-from holdings import Holdings
 from pods import pod
 from waiting import eventually
 
@@ -48,7 +48,7 @@ def test_the_package_runs_a_sliced_pod_labels_the_node_and_passes_its_doctor(
     features.mkdir(parents=True)
 
     cluster.run_pods(pod("quarter", GPU.amounts(memory_gib=16, core_percent=25)))
-    assert size(Holdings(cluster, daemon).slice("quarter")) == (16380, 26)
+    assert size(Allocations(cluster, daemon).slice("quarter")) == (16380, 26)
 
     def labelled():
         assert (features / "accelslice").exists()

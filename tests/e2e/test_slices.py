@@ -2,9 +2,9 @@
 
 import pytest
 
+from allocations import Allocation, Allocations
 from amd import GPU, assert_no_compute_unit_twice, compute_units, size
 from cluster import NODE
-from holdings import Holding, Holdings
 from pods import container, init_container, pinned, pod, privileged, sidecar
 
 
@@ -18,8 +18,8 @@ def test_thirty_pods_at_once_each_get_their_own_slice(cluster, start_daemon):
 
     cluster.run_pods(*(pod(name, ask(8, percent)) for name, percent in percents.items()))
 
-    holdings = Holdings(cluster, daemon)
-    slices = {name: holdings.slice(name) for name in percents}
+    allocations = Allocations(cluster, daemon)
+    slices = {name: allocations.slice(name) for name in percents}
     for name, percent in percents.items():
         grant = slices[name].grant
         assert (grant["requestedMemoryGib"], grant["requestedCorePercent"]) == (8, percent)
@@ -36,8 +36,8 @@ def test_four_quarters_fill_one_card(cluster, start_daemon, profile, quarter_gib
 
     cluster.run_pods(*(pod(name, ask(quarter_gib, 25)) for name in names))
 
-    holdings = Holdings(cluster, daemon)
-    quarters = [holdings.slice(name) for name in names]
+    allocations = Allocations(cluster, daemon)
+    quarters = [allocations.slice(name) for name in names]
     card = quarters[0].device
     for quarter in quarters:
         assert quarter.device["id"] == card["id"]
@@ -59,7 +59,7 @@ def test_init_containers_sidecars_and_several_containers_get_what_each_asked(clu
             others=[container("second", ask(16, 30)), container("memory-only", ask(8)),
                     container("nothing", {})]))
 
-    holdings = Holdings(cluster, daemon)
+    allocations = Allocations(cluster, daemon)
     sizes = {
         ("small-init", "main"): (16380, 26),
         ("large-init", "main"): (32760, 52),
@@ -70,12 +70,12 @@ def test_init_containers_sidecars_and_several_containers_get_what_each_asked(clu
         ("several", "second"): (16380, 31),
         ("several", "memory-only"): (8190, 13),
     }
-    slices = {holder: holdings.slice(*holder) for holder in sizes}
-    assert {holder: size(held) for holder, held in slices.items()} == sizes
+    slices = {key: allocations.slice(*key) for key in sizes}
+    assert {key: size(held) for key, held in slices.items()} == sizes
     assert_no_compute_unit_twice(slices.values())
 
     for name in ("small-init", "large-init", "equal-init", "with-sidecar"):
-        init, main = holdings.slice(name, "init"), slices[name, "main"]
+        init, main = allocations.slice(name, "init"), slices[name, "main"]
         assert init.grant["borrowedFrom"] == "main"
         assert (init.device["id"], size(init)) == (main.device["id"], size(main))
         assert compute_units(init) == compute_units(main)
@@ -91,12 +91,12 @@ def test_a_privileged_pod_and_one_that_names_its_node_get_their_slices(cluster, 
     cluster.run_pods(pinned(pod("pinned", ask(16, 25)), NODE),
                      privileged(pod("privileged", ask(8, 50))))
 
-    held = Holdings(cluster, daemon).slice("pinned")
+    held = Allocations(cluster, daemon).slice("pinned")
     assert size(held) == (16380, 26)
     # The runtime gives a privileged container the node's other devices too.
     view = cluster.view("privileged")
     assert view.device_nodes >= set(held.device["deviceNodes"])
-    other = Holding(view, held.device, daemon.grants()["privileged", "main", held.device["id"]])
+    other = Allocation(view, held.device, daemon.grants()["privileged", "main", held.device["id"]])
     assert size(other) == (8190, 52) and view.env["ACCELSLICE_MEMORY_MIB"] == "8190"
     assert_no_compute_unit_twice([held, other])
 
@@ -115,7 +115,7 @@ def test_pod_that_fits_no_single_card_waits_until_there_is_room(cluster, start_d
     cluster.delete("tenant-3")
 
     cluster.await_running("large")
-    large = Holdings(cluster, daemon).slice("large")
+    large = Allocations(cluster, daemon).slice("large")
     assert {large.device["id"]} == vacated
     assert large.grant["memoryMib"] == 65520 * 30 // 64
     assert daemon.status()["waiting"] == []

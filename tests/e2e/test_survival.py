@@ -4,8 +4,8 @@ import signal
 
 import pytest
 
+from allocations import Allocations
 from amd import GPU, assert_no_compute_unit_twice
-from holdings import Holdings
 from pods import init_container, pod
 from waiting import eventually, throughout
 
@@ -13,7 +13,7 @@ QUARTER = GPU.amounts(memory_gib=16, core_percent=25)
 CARD = GPU.amounts(whole=1)
 
 
-class Tenants:
+class RunningPods:
     """Running pods of each kind, and what they had before any disturbance."""
 
     def __init__(self, cluster, daemon):
@@ -33,10 +33,11 @@ class Tenants:
         """Runs a new pod from start to release first. By then the kubelet has judged the older pods
         and the daemon has looked for grants to end, so any harm would show."""
         self._cluster.run_pods(pod(newcomer, QUARTER))
-        holdings = Holdings(self._cluster, self._daemon)
-        assert_no_compute_unit_twice(map(holdings.slice, ("slice", "slice-after-init", newcomer)))
+        allocations = Allocations(self._cluster, self._daemon)
+        sliced = "slice", "slice-after-init", newcomer
+        assert_no_compute_unit_twice(map(allocations.slice, sliced))
         self._cluster.delete(newcomer)
-        self._daemon.await_holders("slice", "slice-after-init", "whole-after-init")
+        self._daemon.await_owners("slice", "slice-after-init", "whole-after-init")
 
         self.assert_grants_kept()
         assert self._read_containers(leaving=newcomer) == self._containers
@@ -60,8 +61,8 @@ def daemon(cluster, start_daemon):
 
 
 @pytest.fixture
-def tenants(cluster, daemon):
-    return Tenants(cluster, daemon)
+def running_pods(cluster, daemon):
+    return RunningPods(cluster, daemon)
 
 
 def restart_kubelet(cluster, daemon):
@@ -70,10 +71,10 @@ def restart_kubelet(cluster, daemon):
     daemon.await_ready()
 
 
-def test_pods_survive_kubelet_restarts(cluster, daemon, tenants):
+def test_pods_survive_kubelet_restarts(cluster, daemon, running_pods):
     for restart in range(3):
         restart_kubelet(cluster, daemon)
-        tenants.assert_undisturbed(f"newcomer-{restart}")
+        running_pods.assert_undisturbed(f"newcomer-{restart}")
 
 
 def test_a_restarted_kubelet_is_never_given_a_socket_that_it_has_deleted(cluster, start_daemon):
@@ -89,19 +90,19 @@ def test_a_restarted_kubelet_is_never_given_a_socket_that_it_has_deleted(cluster
     assert not [line for line in lines if "accelslice-" in line and "no such file" in line]
 
 
-def test_pods_survive_an_api_outage_across_a_kubelet_restart(cluster, daemon, tenants):
+def test_pods_survive_an_api_outage_across_a_kubelet_restart(cluster, daemon, running_pods):
     with cluster.without("kube-apiserver"):
         restart_kubelet(cluster, daemon)
         # The kubelet now knows of no pod. The daemon looks for grants to end every second.
-        throughout(4, tenants.assert_grants_kept)
+        throughout(4, running_pods.assert_grants_kept)
     eventually(lambda: cluster.kubectl("get", "--raw=/readyz"))
 
-    tenants.assert_undisturbed("newcomer")
+    running_pods.assert_undisturbed("newcomer")
 
 
-def test_pods_survive_kill_9_of_the_daemon(daemon, tenants):
+def test_pods_survive_kill_9_of_the_daemon(daemon, running_pods):
     daemon.stop(signal.SIGKILL)
     daemon.start()
 
-    tenants.assert_grants_kept()
-    tenants.assert_undisturbed("newcomer")
+    running_pods.assert_grants_kept()
+    running_pods.assert_undisturbed("newcomer")

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from holdings import Holdings
+from allocations import Allocations
 from pods import Resource, pod
 
 # Each resource's name in pod names, and a quarter of its device in GiB where it is sliced.
@@ -34,12 +34,12 @@ def test_a_whole_card_and_four_quarters_of_every_vendor_run_at_once(cluster, sta
     cluster.run_pods(*map(whole_pod, VENDORS),
                      *(quarter_pod(vendor, number) for vendor in sliced for number in range(4)))
 
-    holdings, devices = Holdings(cluster, daemon), daemon.devices()
+    allocations, devices = Allocations(cluster, daemon), daemon.devices()
     for vendor, (resource, _) in VENDORS.items():
-        (whole,) = holdings.whole(f"{vendor}-whole")
+        (whole,) = allocations.whole(f"{vendor}-whole")
         assert devices[whole]["resource"] == resource.name
     for vendor in sliced:
-        quarters = [holdings.slice(f"{vendor}-{number}", own_nodes=vendor in SLICED_IN_HARDWARE)
+        quarters = [allocations.slice(f"{vendor}-{number}", own_nodes=vendor in SLICED_IN_HARDWARE)
                     for number in range(4)]
         card = quarters[0].device
         assert card["resource"] == VENDORS[vendor][0].name
@@ -64,10 +64,10 @@ def test_other_vendors_start_pods_while_one_library_hangs(cluster, start_daemon)
 
     cluster.await_allocatable(ascend.amounts(whole=0, memory_gib=0, core_percent=0))
     cluster.run_pods(*map(whole_pod, others), quarter_pod("kunlun", 0))
-    holdings = Holdings(cluster, daemon)
+    allocations = Allocations(cluster, daemon)
     for vendor in others:
-        assert len(holdings.whole(f"{vendor}-whole")) == 1
-    holdings.slice("kunlun-0", own_nodes=True)
+        assert len(allocations.whole(f"{vendor}-whole")) == 1
+    allocations.slice("kunlun-0", own_nodes=True)
     for device in daemon.devices().values():
         assert device["health"] == ("unknown" if device["backend"] == "ascend" else "healthy")
     (problem,) = daemon.status()["problems"]
@@ -76,4 +76,4 @@ def test_other_vendors_start_pods_while_one_library_hangs(cluster, start_daemon)
     daemon.inject("heal", card)
 
     cluster.run_pods(quarter_pod("ascend", 0))
-    Holdings(cluster, daemon).slice("ascend-0", own_nodes=True)
+    Allocations(cluster, daemon).slice("ascend-0", own_nodes=True)

@@ -20,7 +20,7 @@ def eventually(condition):
 
 
 def throughout(seconds, condition):
-    """Checks that the condition holds now and keeps holding."""
+    """Checks that the condition holds now and keeps allocation."""
     deadline = time.monotonic() + seconds
     condition()
     while time.monotonic() < deadline:

@@ -2,7 +2,7 @@
 
 
 class Violation(Exception):
-    """A broken promise. Unlike an AssertionError, `eventually` does not wait for it to pass."""
+    """A broken invariant. Unlike an AssertionError, `eventually` does not wait for it to pass."""
 
 
 def require(condition, complaint):

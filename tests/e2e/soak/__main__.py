@@ -33,7 +33,7 @@ class Soak:
 
     def run(self):
         """One daemon process serves the second half, of which the first fifth warms it up."""
-        idle = _offers(self._daemon.status())
+        idle = _allocatable(self._daemon.status())
         self._rest()
         for fifths in (3, 4, 5):
             self._churn(self._lifetimes * fifths // 5)
@@ -41,7 +41,7 @@ class Soak:
             self._footprints[len(self._workload.lifetimes)] = footprint.measure(self._cluster)
         self._workload.dismiss_witnesses()
         self._rest()
-        self._daemon.await_holders()
+        self._daemon.await_owners()
         self._cluster.await_allocatable(idle)
         early, *_, late = self._footprints.values()
         footprint.require_flat(early, late)
@@ -86,7 +86,7 @@ class Soak:
         eventually(settled)
 
 
-def _offers(status):
+def _allocatable(status):
     return {each["name"]: each["allocatable"] for each in status["resources"]}
 
 

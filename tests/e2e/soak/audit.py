@@ -38,14 +38,14 @@ class Audit:
                 self._tenures[container] = tenure
         self.most_at_once = max(self.most_at_once, len(self._tenures))
 
-        tenants = defaultdict(list)
+        by_card = defaultdict(list)
         for container, tenure in self._tenures.items():
             lost = (tenure.parts - set(parts.values())) | (tenure.cdi_files - specs.keys())
             require(not lost, f"{container} runs, but has lost {set(lost)}")
             for part in tenure.parts:
-                tenants[part.card].append((container, part))
-        for card, holders in tenants.items():
-            self._check_sharing(card, holders)
+                by_card[part.card].append((container, part))
+        for card, containers in by_card.items():
+            self._check_sharing(card, containers)
 
     def assert_nothing_leaked(self):
         """Every CDI file, container directory, vNPU and split card has a running container."""
@@ -79,12 +79,12 @@ class Audit:
             rounded_up = ask.vendor.name in ("intel", "kunlun") and quarters > ask.quarters
             require((quarters == ask.quarters or rounded_up) and tenure.cdi_files, complaint)
 
-    def _check_sharing(self, card, holders):
-        for (one, its_part), (other, other_part) in itertools.combinations(holders, 2):
+    def _check_sharing(self, card, containers):
+        for (one, its_part), (other, other_part) in itertools.combinations(containers, 2):
             by_function = "" != its_part.function != other_part.function != ""
             by_mask = (one.compute_units and other.compute_units
                        and not one.compute_units & other.compute_units)
             require(by_function or by_mask, f"{card} is granted twice: {one!r} and {other!r}")
-        granted = sum(container.memory_mib for container, _ in holders)
+        granted = sum(container.memory_mib for container, _ in containers)
         require(granted <= self._hardware.cards[card].memory_mib,
-                f"{granted} MiB of {card} are granted: {holders}")
+                f"{granted} MiB of {card} are granted: {containers}")

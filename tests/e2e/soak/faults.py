@@ -20,7 +20,7 @@ SHOWING_SECONDS = 60
 
 class Faults:
     def __init__(self, cluster, daemon, hardware, seed, spare_from):
-        """From `spare_from` lifetimes on, no fault ends the daemon or a worker that carves."""
+        """From `spare_from` lifetimes on, no fault ends the daemon or a worker that partitions."""
         self._cluster = cluster
         self._daemon = daemon
         self._cards = hardware.cards

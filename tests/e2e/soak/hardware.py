@@ -38,7 +38,7 @@ class Part:
 
 
 class Hardware:
-    """Make it before any card is carved."""
+    """Make it before any card is partitioned."""
 
     def __init__(self, root):
         self._root = root

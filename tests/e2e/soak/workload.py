@@ -5,8 +5,8 @@ from collections import Counter
 from dataclasses import dataclass, field
 from random import Random
 
+from api_proxy import Api, Unavailable
 from soak import plans, require
-from soak.api import Api, Unavailable
 from soak.containers import Containers
 from soak.hardware import VENDORS
 from waiting import TIMEOUT_SECONDS

@@ -1,4 +1,4 @@
-"""With Volcano or HAMi, the scheduler chooses the device and the daemon checks and carves it."""
+"""With Volcano or HAMi, the scheduler chooses a device, which the daemon checks and slices."""
 
 import random
 import signal
@@ -6,9 +6,9 @@ import time
 
 import pytest
 
-from booking import AMD, ASCEND, HYGON, KUNLUN, PHASE, TEMPLATES, Choice, Scheduler
+from allocations import Allocations
 from cluster import NODE
-from holdings import Holdings
+from hami import AMD, ASCEND, HYGON, KUNLUN, PHASE, TEMPLATES, Choice
 from pods import container, init_container, pinned, pod, privileged, sidecar
 from waiting import eventually, throughout
 
@@ -18,18 +18,11 @@ QUARTER, HALF, WHOLE = 16384, 32768, 65536
 
 
 @pytest.fixture
-def scheduler(cluster):
-    scheduler = Scheduler(cluster)
-    yield scheduler
-    scheduler.forget_node()
-
-
-@pytest.fixture
 def start_for(cluster, scheduler, start_daemon):
     return lambda name, profile: start_daemon(profile, [f"--scheduler={name}", *cluster.api_flags])
 
 
-def ascend_booking(name, chip, memory_mib=QUARTER):
+def ascend_binding(name, chip, memory_mib=QUARTER):
     return pod(name, ASCEND.limits(memory_mib)), Choice(ASCEND, chip, memory_mib)
 
 
@@ -50,15 +43,15 @@ def test_thirty_pods_bound_at_once_each_get_their_own_chip_and_template(cluster,
     places = [(chip, size) for chip in chips[:2] for size in (HALF, QUARTER, QUARTER)]
     places += [(chip, QUARTER) for chip in chips[2:]] * 4
     random.Random(1).shuffle(places)
-    bookings = {f"pod-{n}": ascend_booking(f"pod-{n}", *place) for n, place in enumerate(places)}
-    assert len(bookings) == 30
+    bindings = {f"pod-{n}": ascend_binding(f"pod-{n}", *place) for n, place in enumerate(places)}
+    assert len(bindings) == 30
 
-    scheduler.bind(*bookings.values())
+    scheduler.bind(*bindings.values())
 
-    cluster.await_running(*bookings)
-    holdings, vnpus = Holdings(cluster, daemon), simulated_vnpus(daemon)
-    for name, (_, choice) in bookings.items():
-        held = holdings.slice(name, own_nodes=True)
+    cluster.await_running(*bindings)
+    allocations, vnpus = Allocations(cluster, daemon), simulated_vnpus(daemon)
+    for name, (_, choice) in bindings.items():
+        held = allocations.slice(name, own_nodes=True)
         assert choice.is_on(held.device)
         assert held.grant["memoryMib"] == choice.memory_mib
         (node,) = held.view.device_nodes & vnpus.keys()
@@ -66,10 +59,10 @@ def test_thirty_pods_bound_at_once_each_get_their_own_chip_and_template(cluster,
         assert vnpus.pop(node) == (bus, TEMPLATES[choice.memory_mib])
     assert not vnpus
 
-    def all_closed():
+    def all_completed():
         pods = cluster.get("pods")["items"]
         assert {each["metadata"]["annotations"][PHASE] for each in pods} == {"success"}
-    eventually(all_closed)
+    eventually(all_completed)
 
     def all_destroyed():
         assert not list(daemon.host_root.glob(".sim/ascend/card*/vnpus"))
@@ -98,14 +91,15 @@ def test_init_containers_sidecars_and_two_vendors_get_what_was_chosen(cluster, s
     scheduler.bind(*((each, *chosen[each["metadata"]["name"]].values()) for each in manifests))
 
     cluster.await_running(*chosen)
-    holdings = Holdings(cluster, daemon)
+    allocations = Allocations(cluster, daemon)
     for name, choices in chosen.items():
         for container_name, choice in choices.items():
-            held = holdings.slice(name, container_name, own_nodes=choice.kind in (ASCEND, KUNLUN))
+            own_nodes = choice.kind in (ASCEND, KUNLUN)
+            held = allocations.slice(name, container_name, own_nodes)
             assert choice.is_on(held.device)
             assert held.grant["memoryMib"] == choice.memory_mib
             assert held.grant["corePercent"] == 25
-        scheduler.await_closed(name)
+        scheduler.await_completed(name)
     assert cluster.view("staged", "init").device_nodes == cluster.view("staged").device_nodes
 
 
@@ -114,19 +108,19 @@ def test_the_lock_is_released_at_admission_and_only_for_its_own_pod(cluster, sch
     chip = scheduler.cards(ASCEND)[0]
 
     for name, lock_owner in ("by-hami", "by-hami"), ("by-volcano", None):
-        manifest, choice = ascend_booking(name, chip)
+        manifest, choice = ascend_binding(name, chip)
         manifest["spec"]["containers"][0] |= {"image": "absent:local", "imagePullPolicy": "Never"}
         scheduler.take_lock(lock_owner)
         scheduler.bind((manifest, choice))
-        scheduler.await_closed(name)
+        scheduler.await_completed(name)
         cluster.await_event(name, "absent:local", "not present")
 
     unbound = pod("abc-123", ASCEND.limits(QUARTER))
     unbound["spec"]["schedulerName"] = "played"
     cluster.create(unbound)
     lock = scheduler.take_lock("abc-123")
-    scheduler.bind(ascend_booking("abc", chip))
-    scheduler.await_closed("abc", lock=lock)
+    scheduler.bind(ascend_binding("abc", chip))
+    scheduler.await_completed("abc", lock=lock)
 
     def kept():
         assert scheduler.lock() == lock
@@ -142,28 +136,28 @@ def test_a_pod_stalled_past_its_lock_and_one_bound_elsewhere_take_nothing_of_the
         cluster, scheduler, start_for):
     daemon = start_for("hami", "910b3")
     chips = scheduler.cards(ASCEND)
-    stray = ascend_booking("stray", chips[0], WHOLE)
+    stray = ascend_binding("stray", chips[0], WHOLE)
     stray[0]["spec"]["terminationGracePeriodSeconds"] = 0  # No kubelet will confirm its deletion.
-    bookings = {"stalled": ascend_booking("stalled", chips[0], HALF),
-                "next": ascend_booking("next", chips[1], QUARTER)}
+    bindings = {"stalled": ascend_binding("stalled", chips[0], HALF),
+                "next": ascend_binding("next", chips[1], QUARTER)}
     # HAMi takes over a lock that is five minutes old.
-    scheduler.choose(stray, bookings["stalled"], seconds_ago=360)
+    scheduler.choose(stray, bindings["stalled"], seconds_ago=360)
     scheduler.bind_chosen("stray", node="node2")
-    scheduler.choose(bookings["next"])
+    scheduler.choose(bindings["next"])
     lock = scheduler.take_lock("next")
 
     scheduler.bind_chosen("stalled")
-    scheduler.await_closed("stalled", lock=lock)
+    scheduler.await_completed("stalled", lock=lock)
     scheduler.bind_chosen("next")
-    scheduler.await_closed("next")
+    scheduler.await_completed("next")
 
-    cluster.await_running(*bookings)
-    holdings = Holdings(cluster, daemon)
-    for name, (_, choice) in bookings.items():
-        held = holdings.slice(name, own_nodes=True)
+    cluster.await_running(*bindings)
+    allocations = Allocations(cluster, daemon)
+    for name, (_, choice) in bindings.items():
+        held = allocations.slice(name, own_nodes=True)
         assert choice.is_on(held.device)
         assert held.grant["memoryMib"] == choice.memory_mib
-    daemon.await_holders(*bookings)
+    daemon.await_owners(*bindings)
     assert cluster.get("pod", "stray")["metadata"]["annotations"][PHASE] == "allocating"
 
 
@@ -182,7 +176,7 @@ def test_any_handshake_is_replaced_at_the_start_and_by_the_next_report(scheduler
 def test_kill_9_leaves_no_lock_behind(cluster, scheduler, start_for):
     daemon = start_for("hami", "910b3")
     chip = scheduler.cards(ASCEND)[0]
-    scheduler.bind(ascend_booking("admitted", chip))
+    scheduler.bind(ascend_binding("admitted", chip))
     cluster.await_running("admitted")
 
     # What a daemon leaves if it dies between the pod's admission and the lock's release.
@@ -190,25 +184,25 @@ def test_kill_9_leaves_no_lock_behind(cluster, scheduler, start_for):
     cluster.kubectl("annotate", "--overwrite", "pod", "admitted", f"{PHASE}=allocating")
     scheduler.take_lock("admitted")
     daemon.start()
-    scheduler.await_closed("admitted")
+    scheduler.await_completed("admitted")
 
     daemon.stop(signal.SIGKILL)
     scheduler.take_lock("turned-away")
-    scheduler.bind(ascend_booking("turned-away", chip))
+    scheduler.bind(ascend_binding("turned-away", chip))
     cluster.await_event("turned-away", "Allocate failed")
     daemon.start()
-    scheduler.await_closed("turned-away", "failed")
+    scheduler.await_completed("turned-away", "failed")
 
 
 def test_forged_choices_are_refused_and_a_failed_chip_has_no_room(cluster, scheduler, start_for):
     daemon = start_for("volcano", "910b3")
     taken, free, failing, *_ = scheduler.cards(ASCEND)
-    scheduler.bind(ascend_booking("owner", taken, WHOLE))
+    scheduler.bind(ascend_binding("owner", taken, WHOLE))
     cluster.await_running("owner")
 
     scheduler.bind((pod("greedy", ASCEND.limits(QUARTER)), Choice(ASCEND, free, HALF)),
-                   ascend_booking("foreign", free | {"id": "elsewhere"}),
-                   ascend_booking("intruder", taken),
+                   ascend_binding("foreign", free | {"id": "elsewhere"}),
+                   ascend_binding("intruder", taken),
                    (pod("unchosen", ASCEND.limits(QUARTER)),),
                    (privileged(pod("privileged", ASCEND.limits(QUARTER))),))
     cluster.create(pinned(pod("pinned", ASCEND.limits(QUARTER)), NODE))
@@ -220,7 +214,7 @@ def test_forged_choices_are_refused_and_a_failed_chip_has_no_room(cluster, sched
     for name in unchosen:
         cluster.await_event(name, "no device was chosen", "schedulerName", "nodeName")
     assert not any(map(cluster.has_started, ("greedy", "foreign", "intruder", *unchosen)))
-    daemon.await_holders("owner")
+    daemon.await_owners("owner")
     assert not simulated_vnpus(daemon)
 
     daemon.inject("fail", daemon.devices()[f"ascend-{failing['id']}"])

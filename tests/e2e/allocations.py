@@ -6,13 +6,13 @@ from pods import View
 
 
 @dataclass
-class Holding:
+class Allocation:
     view: View
     device: dict
     grant: dict
 
 
-class Holdings:
+class Allocations:
     """The daemon's grants at one moment. Look a container up only once it has been placed."""
 
     def __init__(self, cluster, daemon):
@@ -38,7 +38,7 @@ class Holdings:
 
     def _find(self, pod, container, own_nodes=False):
         view = self._cluster.view(pod, container)
-        held = [Holding(view, device, grant)
+        held = [Allocation(view, device, grant)
                 for device in self._devices.values() for grant in device["grants"]
                 if (grant["pod"], grant["container"]) == (pod, container)]
         assert view.device_ids == {each.device["id"] for each in held}

@@ -62,18 +62,18 @@ class Scheduler:
             return _parse_records(text) if kind == HYGON else json.loads(text)
         return eventually(registered)
 
-    def bind(self, *bookings):
+    def bind(self, *bindings):
         """Creates the pods, then binds them all at once."""
-        self.choose(*bookings)
-        self.bind_chosen(*(manifest["metadata"]["name"] for manifest, *_ in bookings))
+        self.choose(*bindings)
+        self.bind_chosen(*(manifest["metadata"]["name"] for manifest, *_ in bindings))
 
-    def choose(self, *bookings, seconds_ago=0):
-        """Creates the pods, annotated but unbound. A booking is a manifest followed by the choices
+    def choose(self, *bindings, seconds_ago=0):
+        """Creates the pods, annotated but unbound. A binding is a manifest followed by the choices
         for its containers, in their order."""
-        for manifest, *choices in bookings:
+        for manifest, *choices in bindings:
             manifest["spec"]["schedulerName"] = "played"
             manifest["metadata"]["annotations"] = _annotations(choices, time.time() - seconds_ago)
-        self._cluster.create(*(manifest for manifest, *_ in bookings))
+        self._cluster.create(*(manifest for manifest, *_ in bindings))
 
     def bind_chosen(self, *pod_names, node=NODE):
         self._cluster.create(*({"apiVersion": "v1", "kind": "Binding", "metadata": {"name": name},
@@ -90,12 +90,12 @@ class Scheduler:
     def lock(self):
         return self._node_annotations().get(LOCK)
 
-    def await_closed(self, pod_name, phase="success", lock=None):
+    def await_completed(self, pod_name, phase="success", lock=None):
         """Waits for the pod's bind phase, with the node's lock as given."""
-        def closed():
+        def completed():
             assert self._cluster.get("pod", pod_name)["metadata"]["annotations"][PHASE] == phase
             assert self.lock() == lock
-        eventually(closed)
+        eventually(completed)
 
     def set_handshakes(self, *values):
         """One for each kind that has a handshake."""
