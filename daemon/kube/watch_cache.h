@@ -20,8 +20,10 @@ class WatchCache {
  public:
   using Objects = std::map<std::string, Object>;  // By UID.
 
-  // For credentials that may not watch, in case their rights are widened.
-  static constexpr std::chrono::minutes kPauseWhenForbidden{10};
+  static constexpr std::chrono::seconds kLongestPause{30};
+  // For credentials that may not watch, in case their rights are widened. The pause only grows to
+  // this, since an API server that is starting refuses everyone until it has read the roles.
+  static constexpr std::chrono::seconds kLongestPauseWhenForbidden{600};
 
   // `kind` names the objects in the log.
   WatchCache(std::string kind, ListWatch<Object>& source)
@@ -43,9 +45,10 @@ class WatchCache {
   // Lists if it must, watches until the watch ends, and returns how long to pause before the next.
   Duration RunOnce(const std::stop_token& stop = {}) {
     const absl::Status ended = ListAndWatch(stop);
+    const bool forbidden = absl::IsPermissionDenied(ended);
     // A server that ends every watch at once must not be called in a tight loop.
-    backoff_ =
-        std::clamp<Duration>(2 * backoff_, std::chrono::seconds(1), std::chrono::seconds(30));
+    backoff_ = std::clamp<Duration>(2 * backoff_, std::chrono::seconds(1),
+                                    forbidden ? kLongestPauseWhenForbidden : kLongestPause);
     if (ended.ok()) return Jittered(backoff_);
     {
       const MutexLock lock(mutex_);
@@ -55,11 +58,10 @@ class WatchCache {
     if (absl::IsFailedPrecondition(ended) || absl::IsDataLoss(ended) || absl::IsOutOfRange(ended)) {
       resource_version_.clear();
     }
-    const bool forbidden = absl::IsPermissionDenied(ended);
     Log(forbidden && !forbidden_ ? LogLevel::kInfo : LogLevel::kDebug, "reading ", kind_,
         " without a watch: ", ended.message());
     forbidden_ |= forbidden;
-    return Jittered(forbidden ? kPauseWhenForbidden : backoff_);
+    return Jittered(backoff_);
   }
 
   // Those of the objects whose UID `wanted` accepts. None while no watch keeps them current.

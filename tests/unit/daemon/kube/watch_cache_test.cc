@@ -73,9 +73,14 @@ TEST_F(WatchCacheTest, FruitlessWatchesComeEverMoreSeldomUntilOneHasAnEvent) {
   EXPECT_LT(Play({{}, On(kBookmark, "", "2")}), third);
 }
 
+TEST_F(WatchCacheTest, ARefusalFromAStartingServerIsSoonTriedAgain) {
+  Play({{}}, absl::UnavailableError("connection reset"));
+  EXPECT_LT(Play({}, ApiError(403, "forbidden")), WatchCache<PodObject>::kLongestPause);
+}
+
 TEST_F(WatchCacheTest, CredentialsThatMayNotWatchAreSeldomTriedAgain) {
-  EXPECT_GE(cache_.RunOnce(), WatchCache<PodObject>::kPauseWhenForbidden);
-  cache_.RunOnce();
+  for (int refusal = 0; refusal < 10; ++refusal) cache_.RunOnce();
+  EXPECT_GE(cache_.RunOnce(), WatchCache<PodObject>::kLongestPauseWhenForbidden);
   EXPECT_EQ(pods_.lists, 1);
   EXPECT_THAT(Cached(), IsEmpty());
 }
