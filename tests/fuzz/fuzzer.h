@@ -1,4 +1,4 @@
-// What a fuzz target defines, and how it reports a broken promise.
+// What a fuzz target defines, and how it reports a broken invariant.
 #pragma once
 
 #include <cstddef>
@@ -11,9 +11,9 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size);
 
 namespace accelslice {
 
-inline void Require(bool holds, const char* promise) {
+inline void Require(bool holds, const char* invariant) {
   if (holds) return;
-  std::cerr << "broken: " << promise << '\n';
+  std::cerr << "broken: " << invariant << '\n';
   std::abort();
 }
 

@@ -14,12 +14,12 @@ void Check(const std::string& text) {
   for (const auto& [uid, grant] : records->grants) {
     for (const ContainerRequest& container : grant->request.containers) {
       Require(!container.slice || *container.slice < grant->slices.size(),
-              "a holder's slice exists");
+              "a container's slice exists");
     }
     const std::string line = EncodeGrant(*grant);
     const auto again = DecodeState(EncodeState(std::vector<absl::string_view>{line}, *records));
     Require(again.ok() && again->grants.at(uid)->request == grant->request,
-            "a claim survives a round trip");
+            "a grant survives a round trip");
   }
 }
 

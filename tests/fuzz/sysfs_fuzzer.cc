@@ -69,7 +69,7 @@ void CheckDevice(const Planner& planner, const Device& device) {
   const std::array host = {DeviceUsage{&device}};
   const Capacity left = planner.Remaining(host[0], host);
   Require(left.memory_gib >= 0 && left.memory_gib <= device.nominal_gib,
-          "no more is offered than the device has");
+          "no more is advertised than the device has");
   const absl::StatusOr<Slice> slice = planner.Plan({Mebibytes(1024)}, host[0], host);
   Require(!slice.ok() || slice->memory <= device.memory, "a slice fits in its device");
 }

@@ -1,6 +1,7 @@
 add_gtest(integration_test
   SOURCES
     bad_input_test.cc
+    cdi_test.cc
     health_test.cc
     http_test.cc
     node_test.cc

@@ -31,7 +31,7 @@ TEST_F(BadInput, UnknownRepeatedAndEmptyIdsAreRefusedByName) {
     }
   }
   RunPod(SlicePod("next"));
-  EXPECT_THAT(Holders(), ElementsAre("next", "tenant"));
+  EXPECT_THAT(PodsWithGrants(), ElementsAre("next", "tenant"));
 }
 
 TEST_F(BadInput, IdsThatNoPodHoldsStartNothing) {
@@ -40,7 +40,7 @@ TEST_F(BadInput, IdsThatNoPodHoldsStartNothing) {
   const std::string id = kubelet().plugins().Listing(kMemory).begin()->first;
   Must(kubelet().plugins().Allocate(kMemory, {id}));
   EXPECT_THAT(kubelet().plugins().PreStart(kMemory, {id}), FailsWith("checkpoint"));
-  EXPECT_THAT(Holders(), testing::IsEmpty());
+  EXPECT_THAT(PodsWithGrants(), testing::IsEmpty());
 }
 
 TEST_F(BadInput, APodWaitsWhileTheCheckpointIsCutOff) {

@@ -20,8 +20,8 @@ using testing::SizeIs;
 
 struct Profile {
   const char* name;
-  bool carves = true;   // Whether a slice changes the hardware.
-  size_t quarters = 4;  // How many requests for a quarter one device takes.
+  bool partitions = true;  // Whether a slice changes the hardware.
+  size_t quarters = 4;     // How many requests for a quarter one device takes.
 };
 
 constexpr Profile kProfiles[] = {
@@ -29,11 +29,11 @@ constexpr Profile kProfiles[] = {
     {"910b3"},
     {"b60"},
     {"flex170"},
-    {.name = "gaudi3", .carves = false, .quarters = 1},
-    {.name = "k100", .carves = false},
-    {.name = "max1550", .carves = false},
-    {.name = "mi210", .carves = false},
-    {.name = "mi300x", .carves = false},
+    {.name = "gaudi3", .partitions = false, .quarters = 1},
+    {.name = "k100", .partitions = false},
+    {.name = "max1550", .partitions = false},
+    {.name = "mi210", .partitions = false},
+    {.name = "mi300x", .partitions = false},
     {"p800"},
     {.name = "r300", .quarters = 3},  // Its finest split is into thirds.
 };
@@ -206,7 +206,7 @@ TEST_P(Conformance, FourQuartersFillADeviceAndEmptyingRestoresIt) {
     }
     EXPECT_LE(granted_mib, device.memory.count());
     EXPECT_EQ(Remaining(device.id), Capacity());
-    EXPECT_EQ(host_.ChangesSince(first_state_).empty(), !GetParam().carves);
+    EXPECT_EQ(host_.ChangesSince(first_state_).empty(), !GetParam().partitions);
     EXPECT_NE(Must(core_->AdmitSlice("one-more", quarter)).device.str(), device.id.str());
 
     ASSERT_NO_FATAL_FAILURE(ExpectEmptyingRestores(first_state_));
@@ -336,7 +336,7 @@ TEST_P(PartitionOf, AnAdministratorsSliceIsCountedAndLeftAlone) {
 
 std::vector<Profile> PartitionedProfiles() {
   std::vector<Profile> profiles;
-  std::ranges::copy_if(kProfiles, std::back_inserter(profiles), &Profile::carves);
+  std::ranges::copy_if(kProfiles, std::back_inserter(profiles), &Profile::partitions);
   return profiles;
 }
 

@@ -40,7 +40,7 @@ TEST_F(Health, APodOnAFailedCardKeepsItsGrantAndItsIds) {
   Must(node().Inject("fail", card.pci_address()));
   ASSERT_EVENTUALLY(Allocatable(), Totals(7, 448 + 16, 700 + 25));
   EXPECT_OK(kubelet().Readmit());
-  EXPECT_THAT(Holders(), ElementsAre("tenant"));
+  EXPECT_THAT(PodsWithGrants(), ElementsAre("tenant"));
   EXPECT_NE(DeviceOf(RunPod(SlicePod("next"))), card.id());
 }
 
@@ -49,10 +49,10 @@ TEST_F(Health, ARestartDoesNotReviveAFailedCard) {
   const api::Device card = Status().devices(0);
   Must(node().Inject("fail", card.pci_address()));
   Must(daemon().Stop(SIGKILL));
-  Must(kubelet().Restart());  // So that it forgets the offers from before the fault.
+  Must(kubelet().Restart());  // So that it forgets the device lists from before the fault.
   Must(node().StartDaemon());
   EXPECT_EQ(Allocatable(), Totals(7, 448, 700));
-  EXPECT_FALSE(kubelet().plugins().EverOffered(card.id()));
+  EXPECT_FALSE(kubelet().plugins().EverListedHealthy(card.id()));
   EXPECT_THAT(Device(card.id()).health_reason(), HasSubstr("uncorrectable"));
 }
 

@@ -10,7 +10,7 @@
 namespace accelslice::sim {
 
 std::string QuickConfig(const std::string& more) {
-  return "version: 1\nprobeInterval: 100ms\ncdiSettleTime: 0s\n" + more;
+  return "version: 1\nprobeInterval: 100ms\n" + more;
 }
 
 std::string DeviceOf(const ContainerView& view) { return view.env.at("ACCELSLICE_DEVICES"); }
@@ -58,7 +58,7 @@ api::Device NodeTest::Device(const std::string& id) {
 
 std::string NodeTest::Problems() { return absl::StrJoin(Status().problems(), "\n"); }
 
-std::set<std::string> NodeTest::Holders() {
+std::set<std::string> NodeTest::PodsWithGrants() {
   const api::Status status = Status();
   std::set<std::string> pods;
   for (const api::Device& device : status.devices()) {

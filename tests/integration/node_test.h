@@ -58,7 +58,7 @@ class NodeTest : public testing::Test {
   // Those of status.problems, a line each.
   std::string Problems();
   // The names of the pods that hold a grant.
-  std::set<std::string> Holders();
+  std::set<std::string> PodsWithGrants();
   std::vector<std::string> CdiFiles();
 
  private:

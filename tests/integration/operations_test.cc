@@ -53,7 +53,7 @@ TEST_P(VendorCordon, KeepsRunningPodsAndTakesNoNewOnesAcrossAReboot) {
   Must(node().StartDaemon());
   EXPECT_EQ(Device(card.id()).cordon_reason(), "fan");
   EXPECT_TRUE(Device(other.id()).cordoned());
-  EXPECT_THAT(Holders(), ElementsAre("first", "second"));
+  EXPECT_THAT(PodsWithGrants(), ElementsAre("first", "second"));
   EXPECT_OK(kubelet().Readmit());
   EXPECT_EQ(Must(kubelet().StartPod("first")).at("main"), first);
   EXPECT_EQ(Must(kubelet().StartPod("second")).at("main"), second);
@@ -61,7 +61,7 @@ TEST_P(VendorCordon, KeepsRunningPodsAndTakesNoNewOnesAcrossAReboot) {
 
   Must(kubelet().Delete("first"));
   Must(kubelet().Delete("second"));
-  ASSERT_EVENTUALLY(Holders(), IsEmpty());
+  ASSERT_EVENTUALLY(PodsWithGrants(), IsEmpty());
   ASSERT_EVENTUALLY(Allocatable().at(resource) + Allocatable().at(unit), 0);
   Do({"uncordon", card.pci_address()});
   Do({"uncordon", other.id()});
@@ -181,7 +181,7 @@ TEST_F(Reload, LetsGoOfADriverAndTakesItBack) {
   ASSERT_EVENTUALLY(Workers("ascend"), 0);
   ASSERT_EVENTUALLY(Allocatable().at(chips), 0);
   EXPECT_EQ(Workers("gaudi"), 1);
-  EXPECT_THAT(Holders(), ElementsAre("slice"));
+  EXPECT_THAT(PodsWithGrants(), ElementsAre("slice"));
   EXPECT_OK(kubelet().Readmit());
 
   Apply("");

@@ -1,4 +1,4 @@
-// What the node offers, and what each container gets.
+// What the node advertises, and what each container gets.
 #include <algorithm>
 #include <future>
 #include <map>
@@ -42,7 +42,7 @@ std::string MemoryMibOf(const ContainerView& view) { return view.env.at("ACCELSL
 
 using Placement = NodeTest;
 
-TEST_F(Placement, OffersEveryCardWholeAndAsMemoryAndCores) {
+TEST_F(Placement, AdvertisesEveryCardWholeAndAsMemoryAndCores) {
   Start();
   EXPECT_EQ(Allocatable(), Totals(8, 512, 800));
 }
@@ -148,7 +148,7 @@ TEST_F(Placement, MemoryAloneBringsTheSameFractionOfTheCores) {
   EXPECT_THAT(view.env, Contains(Pair("ACCELSLICE_CORE_PERCENT", "50")));
 }
 
-TEST_F(Placement, ASlicedCardIsNotOfferedWholeUntilItsPodEnds) {
+TEST_F(Placement, ASlicedCardIsNotAdvertisedWholeUntilItsPodEnds) {
   Start();
   const std::string card = DeviceOf(RunPod(SlicePod("slice")));
   ASSERT_EVENTUALLY(Allocatable(), Totals(7, 512, 800));
@@ -171,7 +171,7 @@ TEST_F(Placement, ACardIsNotGivenInBothFormsWhenBothPodsPassedAdmission) {
   Must(kubelet().Admit(WholePod("whole", 8)));
   Must(kubelet().Admit(SlicePod("slice")));
   EXPECT_NE(kubelet().StartPod("slice").ok(), kubelet().StartPod("whole").ok());
-  EXPECT_THAT(Holders(), SizeIs(1));
+  EXPECT_THAT(PodsWithGrants(), SizeIs(1));
 }
 
 TEST_F(Placement, OnlyTheContainerThatAskedGetsTheSliceInAnyPosition) {
@@ -260,7 +260,7 @@ TEST_F(Placement, RefusesCoresAloneAndWholePlusSliceAndShowsTheRightForm) {
   EXPECT_THAT(kubelet().Run({"cores", {App("main", {{kCores, 25}})}}), FailsWith(kMemory));
   EXPECT_THAT(kubelet().Run({"both", {App("main", {{kGpu, 1}, {kMemory, 16}})}}),
               AllOf(FailsWith("either"), FailsWith(" or ")));
-  EXPECT_THAT(Holders(), IsEmpty());
+  EXPECT_THAT(PodsWithGrants(), IsEmpty());
 }
 
 // The simulated cards of each NUMA node form one XGMI hive.
@@ -307,7 +307,7 @@ TEST_F(Placement, ADevicesFormOverridesItsBackends) {
   EXPECT_EQ(Device(DeviceOf(RunPod(SlicePod("pod")))).pci_address(), "0000:63:00.0");
 }
 
-TEST_F(Placement, ADisabledBackendOffersNothing) {
+TEST_F(Placement, ADisabledBackendAdvertisesNothing) {
   Start({.profile = "mi210", .config = QuickConfig("backends: {hip: {enabled: false}}")});
   EXPECT_THAT(Allocatable(), IsEmpty());
 }

@@ -36,11 +36,11 @@ TEST_P(EachCgroupLayout, AGrantLastsAsLongAsItsPodsProcesses) {
   // The kubelet forgets all four at once, so the look that releases one has seen the others.
   for (const auto& [name, qos] : classes) Must(kubelet().ForceDelete(name));
   Must(kubelet().Delete("deleted"));
-  ASSERT_EVENTUALLY(Holders(), ElementsAre("besteffort", "burstable", "guaranteed"));
+  ASSERT_EVENTUALLY(PodsWithGrants(), ElementsAre("besteffort", "burstable", "guaranteed"));
   EXPECT_THAT(CdiFiles(), SizeIs(3));
 
   for (const auto& [name, qos] : classes) Must(kubelet().EndProcesses(name));
-  ASSERT_EVENTUALLY(Holders(), IsEmpty());
+  ASSERT_EVENTUALLY(PodsWithGrants(), IsEmpty());
   EXPECT_THAT(CdiFiles(), IsEmpty());
 }
 
@@ -99,7 +99,25 @@ TEST_F(Vnpu, GoesWithAPodWhoseContainerNeverStarted) {
 
   Must(kubelet().Delete("stuck"));
   ASSERT_EVENTUALLY(vnpus(), IsEmpty());
-  EXPECT_THAT(Holders(), IsEmpty());
+  EXPECT_THAT(PodsWithGrants(), IsEmpty());
+}
+
+TEST_F(Vnpu, WhoseCleanUpHangsDelaysNoOtherVendorsRelease) {
+  // Without probes, only the clean-up after the pod can meet the hang.
+  Start({.profile = "mixed", .config = "version: 1\nprobeInterval: 1h\n"});
+  const api::Device card = Device(
+      DeviceOf(RunPod({"ascend", {App("main", {{"huawei.com/Ascend910-memory-gib", 16}})}})));
+  RunPod(SlicePod("amd"));
+  Must(node().Inject("hang", card.pci_address()));
+  Must(kubelet().Delete("ascend"));
+  ASSERT_EVENTUALLY(PodsWithGrants(), ElementsAre("amd"));
+
+  Must(kubelet().Delete("amd"));
+  ASSERT_EVENTUALLY(PodsWithGrants(), IsEmpty());
+  // The daemon gives the call up in the end, so only the order shows that it did not wait for that.
+  ASSERT_EVENTUALLY(daemon().Log(), HasSubstr("did not answer"));
+  const std::string log = daemon().Log();
+  EXPECT_LT(log.find("released hip-"), log.find("did not answer"));
 }
 
 class Release : public NodeTest {
@@ -114,7 +132,7 @@ class Release : public NodeTest {
   void ExpectKeptThroughADecision() {
     const int calls = kubelet().list_calls();
     ASSERT_EVENTUALLY(kubelet().list_calls(), Ge(calls + 2));
-    EXPECT_THAT(Holders(), ElementsAre("tenant"));
+    EXPECT_THAT(PodsWithGrants(), ElementsAre("tenant"));
     EXPECT_THAT(CdiFiles(), SizeIs(1));
   }
 };
@@ -134,10 +152,10 @@ TEST_F(Release, ACutOffCheckpointReleasesNothingUntilItIsWholeAgain) {
   Must(kubelet().CutOffCheckpoint(true));
   Must(kubelet().Delete("tenant"));
   ASSERT_EVENTUALLY(Problems(), HasSubstr("kubelet_internal_checkpoint"));
-  EXPECT_THAT(Holders(), ElementsAre("tenant"));
+  EXPECT_THAT(PodsWithGrants(), ElementsAre("tenant"));
 
   Must(kubelet().CutOffCheckpoint(false));
-  ASSERT_EVENTUALLY(Holders(), IsEmpty());
+  ASSERT_EVENTUALLY(PodsWithGrants(), IsEmpty());
   ASSERT_EVENTUALLY(Problems(), IsEmpty());
 }
 
@@ -147,14 +165,14 @@ TEST_F(Release, ACgroupRootWithoutPodsReleasesNothing) {
   RunPod(SlicePod("next"));
   std::filesystem::rename(node().cgroup_root(), node().cgroup_root() + ".moved");
   ASSERT_EVENTUALLY(Problems(), HasSubstr("--cgroup-root"));
-  EXPECT_THAT(Holders(), ElementsAre("next", "tenant"));
+  EXPECT_THAT(PodsWithGrants(), ElementsAre("next", "tenant"));
 }
 
 TEST_F(Release, APodThatEndedWhileTheDaemonWasDownIsReleased) {
   Must(daemon().Stop(SIGKILL));
   Must(kubelet().Delete("tenant"));
   Must(node().StartDaemon());
-  ASSERT_EVENTUALLY(Holders(), IsEmpty());
+  ASSERT_EVENTUALLY(PodsWithGrants(), IsEmpty());
   ASSERT_EVENTUALLY(Allocatable(), Totals(8, 512, 800));
 }
 
@@ -164,7 +182,7 @@ TEST_F(Release, ASuccessorGetsTheCardsOfAnEndedPod) {
   Must(kubelet().Delete("first"));
   Must(kubelet().Admit(WholePod("second", 7)));
   ASSERT_EVENTUALLY(kubelet().StartPod("second").status(), absl::OkStatus());
-  EXPECT_THAT(Holders(), ElementsAre("second", "tenant"));
+  EXPECT_THAT(PodsWithGrants(), ElementsAre("second", "tenant"));
 }
 
 }  // namespace

@@ -26,7 +26,7 @@ class Restart : public NodeTest {
   void ExpectPodsUndisturbed() {
     ASSERT_EVENTUALLY(Allocatable(), SizeIs(3));
     EXPECT_OK(kubelet().Readmit());
-    EXPECT_THAT(Holders(), ElementsAre("slice", "whole"));
+    EXPECT_THAT(PodsWithGrants(), ElementsAre("slice", "whole"));
     EXPECT_EQ(Must(kubelet().StartPod("whole")).at("main"), whole_);
     EXPECT_EQ(Must(kubelet().StartPod("slice")).at("main"), slice_);
   }
@@ -164,7 +164,7 @@ TEST_F(Restart, RecoversGrantsFromACutOffStateFileAndKeepsIt) {
   EXPECT_THAT(Problems(), HasSubstr("state.json.damaged"));
   EXPECT_EQ(Must(GetFile(path + ".damaged")), text);
   // A whole card has no CDI file, so its grant comes back once the kubelet has named its pod.
-  ASSERT_EVENTUALLY(Holders(), SizeIs(2));
+  ASSERT_EVENTUALLY(PodsWithGrants(), SizeIs(2));
   ExpectPodsUndisturbed();
 }
 

@@ -30,14 +30,14 @@ Gift IntelCard() {
 class Takeover : public NodeTest {
  protected:
   void Seed(const std::string& pod, const Gift& gift) {
-    Holding holding = {"main", gift.resource, {{gift.id, -1}}};
+    PodDevicesEntry entry = {"main", gift.resource, {{gift.id, -1}}};
     for (const std::string& path : gift.nodes) {
-      v1beta1::DeviceSpec& entry = *holding.reply.add_devices();
-      entry.set_container_path(path);
-      entry.set_host_path(node().host_root() + path);
-      entry.set_permissions("rw");
+      v1beta1::DeviceSpec& device = *entry.reply.add_devices();
+      device.set_container_path(path);
+      device.set_host_path(node().host_root() + path);
+      device.set_permissions("rw");
     }
-    Must(kubelet().Seed({pod, {App("main", {{gift.resource, 1}})}}, holding));
+    Must(kubelet().Seed({pod, {App("main", {{gift.resource, 1}})}}, entry));
   }
 
   void StartAfter(const Gift& gift, const std::string& config = "") {
@@ -73,7 +73,7 @@ TEST_P(VendorTakeover, AdoptsTheCardAndGrantsItToNobodyElseUntilThePodEnds) {
   EXPECT_NE(DeviceOf(RunPod({"new", {App("main", whole)}})), card.id());
   EXPECT_FALSE(kubelet().Admit({"third", {App("main", whole)}}).ok());
   ASSERT_EVENTUALLY(Allocatable()[gift.resource + "-memory-gib"], 0);
-  EXPECT_FALSE(kubelet().plugins().EverOffered(card.id()));
+  EXPECT_FALSE(kubelet().plugins().EverListedHealthy(card.id()));
 
   Must(kubelet().Delete("old"));
   ASSERT_EVENTUALLY(kubelet().plugins().Listing(gift.resource)[card.id()].healthy, true);
@@ -96,12 +96,12 @@ TEST_F(Takeover, PutsSlicesOnOtherCards) {
 TEST_F(Takeover, SparesTheCardUnderARenamedResource) {
   StartAfter(AmdCard(), "resourceNames: {amd.com/gpu: example.com/gpu}\n");
   EXPECT_EQ(Allocatable().at("example.com/gpu-memory-gib"), 64);
-  EXPECT_FALSE(kubelet().plugins().EverOffered(CardOf(AmdCard()).id()));
+  EXPECT_FALSE(kubelet().plugins().EverListedHealthy(CardOf(AmdCard()).id()));
   Must(kubelet().Delete("old"));
   ASSERT_EVENTUALLY(Allocatable().at("example.com/gpu"), 2);
 }
 
-TEST_F(Takeover, SparesTheCardWhereOnlySlicesAreOffered) {
+TEST_F(Takeover, SparesTheCardWhereOnlySlicesAreAdvertised) {
   StartAfter(AmdCard(), "backends: {hip: {form: sliced}}\n");
   EXPECT_EQ(Allocatable().at(kMemory), 64);
   Must(kubelet().Delete("old"));
@@ -128,14 +128,14 @@ TEST_F(Takeover, KeepsASharedCardUntilItsLastPodEnds) {
   gift.id = "card5-1";
   Seed("second", gift);
   Must(node().StartDaemon());
-  ASSERT_EVENTUALLY(Holders(), SizeIs(1));
+  ASSERT_EVENTUALLY(PodsWithGrants(), SizeIs(1));
   EXPECT_OK(kubelet().StartPod("first"));
   EXPECT_OK(kubelet().StartPod("second"));
 
-  const std::string adopted = *Holders().begin();
+  const std::string adopted = *PodsWithGrants().begin();
   Must(kubelet().Delete(adopted));
-  ASSERT_EVENTUALLY(Holders(), ElementsAre(testing::Ne(adopted)));
-  EXPECT_FALSE(kubelet().plugins().EverOffered(CardOf(gift).id()));
+  ASSERT_EVENTUALLY(PodsWithGrants(), ElementsAre(testing::Ne(adopted)));
+  EXPECT_FALSE(kubelet().plugins().EverListedHealthy(CardOf(gift).id()));
 }
 
 TEST_F(Takeover, FollowsAnOldIdThatTheKubeletPassesOn) {
@@ -149,7 +149,7 @@ TEST_F(Takeover, FollowsAnOldIdThatTheKubeletPassesOn) {
   EXPECT_FALSE(kubelet().StartPod("heir").ok());
 
   Must(kubelet().Delete("old"));
-  ASSERT_EVENTUALLY(Holders().contains("old"), false);
+  ASSERT_EVENTUALLY(PodsWithGrants().contains("old"), false);
   EXPECT_EQ(DeviceOf(Must(kubelet().StartPod("heir")).at("main")), CardOf(gift).id());
   EXPECT_OK(kubelet().StartPod("heir"));
 }
@@ -162,7 +162,7 @@ TEST_F(Takeover, WithholdsTheResourceOfAnUntraceableIdUntilThePodEnds) {
   EXPECT_EQ(Allocatable().at(kMemory), 0);
   EXPECT_EQ(Allocatable().at("hygon.com/dcu"), 2);
   EXPECT_OK(kubelet().StartPod("old"));
-  EXPECT_FALSE(kubelet().plugins().EverOffered(CardOf(AmdCard()).id()));
+  EXPECT_FALSE(kubelet().plugins().EverListedHealthy(CardOf(AmdCard()).id()));
 
   Must(kubelet().Delete("old"));
   ASSERT_EVENTUALLY(Allocatable().at(kGpu), 2);

@@ -65,7 +65,7 @@ absl::Status PlacePods(Node& node) {
     ASSIGN_OR_RETURN(const PodView view, Annotate(node.kubelet().Run(pod), "pod " + pod.name));
     PrintContainer(pod, view.at("main"));
   }
-  // The daemon lowers an offer only after a lull in admissions.
+  // The daemon shortens a device list only after a lull in admissions.
   return Await("the sliced devices to be withdrawn as whole ones", [&] {
     const absl::StatusOr<api::Status> now = node.Status();
     if (!now.ok()) return false;

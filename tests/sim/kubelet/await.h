@@ -1,4 +1,4 @@
-// Waiting for another process, which offers nothing to block on.
+// Waiting for another process, which gives nothing to block on.
 #pragma once
 
 #include <chrono>

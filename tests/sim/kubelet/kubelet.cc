@@ -9,16 +9,15 @@
 #include "hal/files.h"
 #include "hal/status.h"
 #include "tests/sim/kubelet/rpc.h"
-#include "tests/sim/kubelet/runtime.h"
 #include "tests/sim/kubelet/scratch_files.h"
 
 namespace accelslice::sim {
 namespace {
 
-std::vector<std::string> IdsOf(const Holding& holding) {
+std::vector<std::string> IdsOf(const PodDevicesEntry& entry) {
   std::vector<std::string> ids;
-  ids.reserve(holding.numa_node_by_id.size());
-  for (const auto& [id, numa_node] : holding.numa_node_by_id) ids.push_back(id);
+  ids.reserve(entry.numa_node_by_id.size());
+  for (const auto& [id, numa_node] : entry.numa_node_by_id) ids.push_back(id);
   return ids;
 }
 
@@ -27,6 +26,7 @@ std::vector<std::string> IdsOf(const Holding& holding) {
 Kubelet::Kubelet(Options options)
     : options_(std::move(options)),
       cgroups_(options_.cgroup_root, options_.cgroups),
+      runtime_(options_.cdi_dir),
       random_(1),
       plugins_(options_.device_plugin_dir, [this] { OnListing(); }) {}
 
@@ -67,13 +67,13 @@ absl::Status Kubelet::Readmit() {
   MutexLock lock(mutex_);
   knows_pods_ = true;
   ForgetEndedPods();
-  for (const auto& [uid, holdings] : holdings_) {
-    for (const Holding& holding : holdings) {
-      IdListing listing = plugins_.Listing(holding.resource);
-      for (const std::string& id : IdsOf(holding)) {
+  for (const auto& [uid, entries] : entries_) {
+    for (const PodDevicesEntry& entry : entries) {
+      IdListing listing = plugins_.Listing(entry.resource);
+      for (const std::string& id : IdsOf(entry)) {
         if (listing[id].healthy) continue;
         return absl::FailedPreconditionError(absl::StrFormat(
-            "pod %s holds %s of %s, which is not listed as healthy", uid, id, holding.resource));
+            "pod %s holds %s of %s, which is not listed as healthy", uid, id, entry.resource));
       }
     }
   }
@@ -106,22 +106,22 @@ absl::Status Kubelet::Admit(const Pod& pod) {
     const std::vector<std::pair<std::string, int>> limits(container.limits.begin(),
                                                           container.limits.end());
     for (const auto& [resource, count] : Shuffled(limits)) {
-      absl::StatusOr<Holding> holding = Allocate(resource, count, reusable[resource]);
+      absl::StatusOr<PodDevicesEntry> entry = Allocate(resource, count, reusable[resource]);
       MutexLock lock(mutex_);
-      if (!holding.ok()) {
+      if (!entry.ok()) {
         pods_.erase(pod.name);
         any_ended_ = true;
-        return Annotate(holding.status(), "UnexpectedAdmissionError");
+        return Annotate(entry.status(), "UnexpectedAdmissionError");
       }
-      for (const std::string& id : IdsOf(*holding)) {
+      for (const std::string& id : IdsOf(*entry)) {
         if (container.kind == Container::Kind::kInit) {
           reusable[resource].insert(id);
         } else {
           reusable[resource].erase(id);
         }
       }
-      holding->container = container.name;
-      holdings_[uid].push_back(*std::move(holding));
+      entry->container = container.name;
+      entries_[uid].push_back(*std::move(entry));
     }
     MutexLock lock(mutex_);
     RETURN_IF_ERROR(WriteCheckpoint());
@@ -129,17 +129,28 @@ absl::Status Kubelet::Admit(const Pod& pod) {
   return cgroups_.SetPopulated(uid, pod.qos, true);
 }
 
-absl::Status Kubelet::Seed(const Pod& pod, Holding holding) {
+absl::Status Kubelet::Seed(const Pod& pod, PodDevicesEntry entry) {
   MutexLock lock(mutex_);
   const std::string uid = NewUid();
   pods_[pod.name] = {pod, uid};
-  holdings_[uid].push_back(std::move(holding));
+  entries_[uid].push_back(std::move(entry));
   RETURN_IF_ERROR(cgroups_.SetPopulated(uid, pod.qos, true));
   return WriteCheckpoint();
 }
 
-absl::StatusOr<Holding> Kubelet::Allocate(const std::string& resource, int count,
-                                          const std::set<std::string>& reusable) {
+absl::Status Kubelet::LoadCheckpoint(const std::string& text,
+                                     const std::map<std::string, Pod>& pods_by_uid) {
+  MutexLock lock(mutex_);
+  ASSIGN_OR_RETURN(entries_, ParseCheckpoint(text));
+  for (const auto& [uid, pod] : pods_by_uid) {
+    pods_[pod.name] = {pod, uid};
+    RETURN_IF_ERROR(cgroups_.SetPopulated(uid, pod.qos, true));
+  }
+  return WriteCheckpoint();
+}
+
+absl::StatusOr<PodDevicesEntry> Kubelet::Allocate(const std::string& resource, int count,
+                                                  const std::set<std::string>& reusable) {
   IdListing listing = plugins_.Listing(resource);
   std::set<std::string> free;
   for (const auto& [id, listed] : listing) {
@@ -147,8 +158,8 @@ absl::StatusOr<Holding> Kubelet::Allocate(const std::string& resource, int count
   }
   {
     MutexLock lock(mutex_);
-    for (const auto& [uid, holdings] : holdings_) {
-      for (const Holding& held : holdings) {
+    for (const auto& [uid, entries] : entries_) {
+      for (const PodDevicesEntry& held : entries) {
         if (held.resource != resource) continue;
         for (const auto& [id, numa_node] : held.numa_node_by_id) free.erase(id);
       }
@@ -172,31 +183,31 @@ absl::StatusOr<Holding> Kubelet::Allocate(const std::string& resource, int count
   }
   ids.resize(count);
 
-  Holding holding{.resource = resource};
-  for (const std::string& id : ids) holding.numa_node_by_id[id] = listing[id].numa_node;
-  ASSIGN_OR_RETURN(holding.reply, plugins_.Allocate(resource, ids));
-  return holding;
+  PodDevicesEntry entry{.resource = resource};
+  for (const std::string& id : ids) entry.numa_node_by_id[id] = listing[id].numa_node;
+  ASSIGN_OR_RETURN(entry.reply, plugins_.Allocate(resource, ids));
+  return entry;
 }
 
 absl::StatusOr<PodView> Kubelet::StartPod(const std::string& name) {
   ASSIGN_OR_RETURN(const PodRecord record, Find(name));
-  std::vector<Holding> holdings;
+  std::vector<PodDevicesEntry> entries;
   {
     MutexLock lock(mutex_);
-    if (holdings_.contains(record.uid)) holdings = holdings_.at(record.uid);
+    if (entries_.contains(record.uid)) entries = entries_.at(record.uid);
   }
   PodView view;
   for (const Container& container : record.pod.containers) {
     std::vector<v1beta1::ContainerAllocateResponse> replies;
-    for (const Holding& holding : Shuffled(holdings)) {
-      if (holding.container != container.name) continue;
+    for (const PodDevicesEntry& entry : Shuffled(entries)) {
+      if (entry.container != container.name) continue;
       // A restarted kubelet skips the call until the plugin has registered again.
-      if (plugins_.Registered(holding.resource)) {
-        RETURN_IF_ERROR(plugins_.PreStart(holding.resource, Shuffled(IdsOf(holding))));
+      if (plugins_.Registered(entry.resource)) {
+        RETURN_IF_ERROR(plugins_.PreStart(entry.resource, Shuffled(IdsOf(entry))));
       }
-      replies.push_back(holding.reply);
+      replies.push_back(entry.reply);
     }
-    ASSIGN_OR_RETURN(view[container.name], CreateContainer(replies, options_.cdi_dir));
+    ASSIGN_OR_RETURN(view[container.name], runtime_.CreateContainer(replies));
   }
   return view;
 }
@@ -252,7 +263,7 @@ absl::StatusOr<v1::ListPodResourcesResponse> Kubelet::List() {
   if (!knows_pods_) return list;
   ForgetEndedPods();
   for (const auto& [name, record] : pods_) {
-    if (record.active) *list.add_pod_resources() = DescribePod(record.pod, holdings_[record.uid]);
+    if (record.active) *list.add_pod_resources() = DescribePod(record.pod, entries_[record.uid]);
   }
   return list;
 }
@@ -275,7 +286,8 @@ std::string Kubelet::NewUid() {
   for (char& digit : uid) {
     if (digit == 'x') digit = "0123456789abcdef"[random_() % 16];
   }
-  return uid;
+  // A loaded checkpoint may have drawn its UIDs from the same sequence.
+  return entries_.contains(uid) ? NewUid() : uid;
 }
 
 // Only in memory: the file follows at the next admission or ListAndWatch message.
@@ -285,11 +297,11 @@ void Kubelet::ForgetEndedPods() {
   for (const auto& [name, record] : pods_) {
     if (record.active) active.insert(record.uid);
   }
-  std::erase_if(holdings_, [&](const auto& entry) { return !active.contains(entry.first); });
+  std::erase_if(entries_, [&](const auto& entry) { return !active.contains(entry.first); });
 }
 
 absl::Status Kubelet::WriteCheckpoint() {
-  std::string text = FormatCheckpoint(holdings_);
+  std::string text = FormatCheckpoint(entries_);
   if (cut_off_checkpoint_) text.resize(text.size() / 2);
   return PutFile(options_.device_plugin_dir + "/kubelet_internal_checkpoint", text);
 }

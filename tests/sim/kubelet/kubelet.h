@@ -18,6 +18,7 @@
 #include "tests/sim/kubelet/plugins.h"
 #include "tests/sim/kubelet/pod.h"
 #include "tests/sim/kubelet/pod_cgroups.h"
+#include "tests/sim/kubelet/runtime.h"
 
 namespace accelslice::sim {
 
@@ -47,8 +48,11 @@ class Kubelet {
 
   // Allocates for all the pod's containers, one pod at a time, and makes its cgroup.
   absl::Status Admit(const Pod& pod);
-  // Records a running pod as if an earlier plugin had answered for `holding`.
-  absl::Status Seed(const Pod& pod, Holding holding);
+  // Records a running pod as if an earlier plugin had answered for `entry`.
+  absl::Status Seed(const Pod& pod, PodDevicesEntry entry);
+  // Takes over the checkpoint of an earlier kubelet, whose pods still run. Call before any Admit.
+  absl::Status LoadCheckpoint(const std::string& text,
+                              const std::map<std::string, Pod>& pods_by_uid);
   // Calls PreStartContainer for each container in turn, and creates it. May be repeated.
   absl::StatusOr<PodView> StartPod(const std::string& name);
   absl::StatusOr<PodView> Run(const Pod& pod);
@@ -64,6 +68,7 @@ class Kubelet {
   absl::Status CutOffCheckpoint(bool cut_off);
 
   Plugins& plugins() { return plugins_; }
+  Runtime& runtime() { return runtime_; }
   // How many pod-resources calls have been answered.
   int list_calls() const;
 
@@ -74,8 +79,8 @@ class Kubelet {
     bool active = true;
   };
 
-  absl::StatusOr<Holding> Allocate(const std::string& resource, int count,
-                                   const std::set<std::string>& reusable);
+  absl::StatusOr<PodDevicesEntry> Allocate(const std::string& resource, int count,
+                                           const std::set<std::string>& reusable);
   absl::StatusOr<v1::ListPodResourcesResponse> List();
   void OnListing();
   absl::StatusOr<PodRecord> Find(const std::string& name) const;
@@ -91,13 +96,14 @@ class Kubelet {
 
   const Options options_;
   const PodCgroups cgroups_;
+  Runtime runtime_;
 
   Mutex admission_mutex_;
   mutable Mutex mutex_;
   // For pod UIDs and every order that the kubelet leaves open. Its seed is fixed.
   std::mt19937 random_ ABSL_GUARDED_BY(mutex_);
-  std::map<std::string, PodRecord> pods_ ABSL_GUARDED_BY(mutex_);                 // By name.
-  std::map<std::string, std::vector<Holding>> holdings_ ABSL_GUARDED_BY(mutex_);  // By UID.
+  std::map<std::string, PodRecord> pods_ ABSL_GUARDED_BY(mutex_);                        // By name.
+  std::map<std::string, std::vector<PodDevicesEntry>> entries_ ABSL_GUARDED_BY(mutex_);  // By UID.
   bool any_ended_ ABSL_GUARDED_BY(mutex_) = false;  // Since ForgetEndedPods.
   bool knows_pods_ ABSL_GUARDED_BY(mutex_) = true;
   bool cut_off_checkpoint_ ABSL_GUARDED_BY(mutex_) = false;

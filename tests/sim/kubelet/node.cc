@@ -86,7 +86,7 @@ std::vector<std::string> Node::CommandLine(std::vector<std::string> arguments) c
         arguments.end(),
         {"--cgroup-root=" + cgroup_root(), "--device-plugin-dir=" + device_plugin_dir(),
          "--pod-resources-socket=" + pod_resources_socket(), "--cdi-dir=" + cdi_dir(),
-         absl::StrCat("--listen=", kLoopback, ":0")});
+         absl::StrCat("--listen=", kLoopback, ":", spec_.port)});
     arguments.insert(arguments.end(), spec_.flags.begin(), spec_.flags.end());
   }
   return arguments;
@@ -118,11 +118,11 @@ absl::Status Node::AwaitReady() {
     if (daemon_->ExitStatus()) return true;
     const absl::StatusOr<api::Status> status = Status();
     if (!status.ok() || !status->ready()) return false;
-    std::map<std::string, int> offered;
+    std::map<std::string, int> allocatable;
     for (const api::Resource& resource : status->resources()) {
-      offered[resource.name()] = resource.allocatable();
+      allocatable[resource.name()] = resource.allocatable();
     }
-    return offered == kubelet_->plugins().Allocatable();
+    return allocatable == kubelet_->plugins().Allocatable();
   }));
   if (!daemon_->ExitStatus()) return absl::OkStatus();
   return absl::InternalError(absl::StrCat("the daemon ended with status ", *daemon_->ExitStatus()));

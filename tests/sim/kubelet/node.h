@@ -20,6 +20,7 @@ struct NodeSpec {
   std::string config;   // The configuration file's text; empty for none.
   std::vector<std::string> flags;  // Further flags for `accelslice serve`.
   CgroupLayout cgroups;
+  int port = 0;  // Of the daemon's endpoint on loopback; 0 for any that is free.
 };
 
 struct HttpReply {
@@ -47,7 +48,7 @@ class Node {
   absl::StatusOr<std::unique_ptr<Process>> Launch() const;
   // Makes `daemon` the one that this object talks to, and waits until it is ready.
   absl::Status Adopt(std::unique_ptr<Process> daemon);
-  // Waits until the daemon says it is ready and the kubelet has heard all that it offers.
+  // Waits until the daemon says it is ready and the kubelet has all its device lists.
   absl::Status AwaitReady();
 
   Kubelet& kubelet() { return *kubelet_; }

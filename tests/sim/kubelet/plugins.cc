@@ -43,7 +43,7 @@ void Plugins::Watch(const std::stop_token& stop, const std::string& resource,
       MutexLock lock(mutex_);
       listings_[resource] = std::move(listing);
       for (const auto& [id, listed] : listings_[resource]) {
-        if (listed.healthy) ever_offered_.insert(id);
+        if (listed.healthy) ever_healthy_.insert(id);
       }
     }
     on_listing_();
@@ -62,7 +62,7 @@ void Plugins::Forget() {
   watchers_.clear();
   MutexLock lock(mutex_);
   endpoints_.clear();
-  ever_offered_.clear();
+  ever_healthy_.clear();
 }
 
 bool Plugins::Registered(const std::string& resource) const {
@@ -80,9 +80,9 @@ IdListing Plugins::Listing(const std::string& resource) const {
   return listings_.contains(resource) ? listings_.at(resource) : IdListing();
 }
 
-bool Plugins::EverOffered(const std::string& id) const {
+bool Plugins::EverListedHealthy(const std::string& id) const {
   MutexLock lock(mutex_);
-  return ever_offered_.contains(id);
+  return ever_healthy_.contains(id);
 }
 
 std::map<std::string, int> Plugins::Allocatable() const {

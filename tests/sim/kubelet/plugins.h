@@ -46,7 +46,7 @@ class Plugins {
   // The last message of the resource's stream; empty once that has ended.
   IdListing Listing(const std::string& resource) const;
   // Whether any message since the last Forget has listed the id as healthy.
-  bool EverOffered(const std::string& id) const;
+  bool EverListedHealthy(const std::string& id) const;
   // The number of healthy ids of each resource with a live stream.
   std::map<std::string, int> Allocatable() const;
 
@@ -79,7 +79,7 @@ class Plugins {
   mutable Mutex mutex_;
   std::map<std::string, Endpoint> endpoints_ ABSL_GUARDED_BY(mutex_);
   std::map<std::string, IdListing> listings_ ABSL_GUARDED_BY(mutex_);
-  std::set<std::string> ever_offered_ ABSL_GUARDED_BY(mutex_);
+  std::set<std::string> ever_healthy_ ABSL_GUARDED_BY(mutex_);
   int registrations_ ABSL_GUARDED_BY(mutex_) = 0;
 };
 

@@ -1,5 +1,10 @@
 #include "tests/sim/kubelet/runtime.h"
 
+#include <poll.h>
+#include <sys/eventfd.h>
+#include <sys/inotify.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <nlohmann/json.hpp>
 #include <set>
@@ -53,29 +58,29 @@ absl::Status ApplySpec(const Json& spec, const std::set<std::string>& wanted,
   return absl::OkStatus();
 }
 
-absl::Status ApplyCdiDevices(const std::set<std::string>& wanted, const std::string& cdi_dir,
-                             ContainerView& view) {
-  std::set<std::string> resolved;
-  ASSIGN_OR_RETURN(const std::vector<std::string> files, ListDirectory(cdi_dir));
-  for (const std::string& file : files) {
-    if (!absl::EndsWith(file, ".json")) continue;
-    const absl::StatusOr<std::string> text = GetFile(absl::StrCat(cdi_dir, "/", file));
-    if (absl::IsNotFound(text.status())) continue;  // Its pod has just been released.
-    RETURN_IF_ERROR(text.status());
-    try {
-      RETURN_IF_ERROR(Annotate(ApplySpec(Json::parse(*text), wanted, resolved, view), file));
-    } catch (const Json::exception& error) {
-      return absl::FailedPreconditionError(absl::StrCat(file, " is no CDI spec: ", error.what()));
-    }
-  }
-  if (resolved == wanted) return absl::OkStatus();
-  return absl::NotFoundError("unresolvable CDI devices among " + absl::StrJoin(wanted, ", "));
-}
-
 }  // namespace
 
-absl::StatusOr<ContainerView> CreateContainer(
-    const std::vector<v1beta1::ContainerAllocateResponse>& replies, const std::string& cdi_dir) {
+struct Runtime::SpecFile {
+  std::string text;
+  Json parsed;  // Discarded unless the text is JSON.
+};
+
+Runtime::Runtime(std::string cdi_dir)
+    : cdi_dir_(std::move(cdi_dir)),
+      inotify_(inotify_init1(IN_CLOEXEC | IN_NONBLOCK)),
+      stop_(eventfd(0, EFD_CLOEXEC)) {
+  const MutexLock lock(mutex_);
+  WatchDirectory();
+  thread_ = std::thread(&Runtime::FollowChanges, this);
+}
+
+Runtime::~Runtime() {
+  eventfd_write(stop_.get(), 1);
+  thread_.join();
+}
+
+absl::StatusOr<ContainerView> Runtime::CreateContainer(
+    const std::vector<v1beta1::ContainerAllocateResponse>& replies) {
   ContainerView view;
   std::set<std::string> cdi_names;
   for (const v1beta1::ContainerAllocateResponse& reply : replies) {
@@ -85,8 +90,79 @@ absl::StatusOr<ContainerView> CreateContainer(
       view.mounts[mount.container_path()] = mount.host_path();
     for (const auto& device : reply.cdi_devices()) cdi_names.insert(device.name());
   }
-  if (!cdi_names.empty()) RETURN_IF_ERROR(ApplyCdiDevices(cdi_names, cdi_dir, view));
+  if (!cdi_names.empty()) RETURN_IF_ERROR(ApplyCdiDevices(cdi_names, view));
   return view;
+}
+
+void Runtime::Pause() {
+  const MutexLock lock(mutex_);
+  paused_ = true;
+}
+
+void Runtime::Resume() {
+  const MutexLock lock(mutex_);
+  paused_ = false;
+  if (watch_ >= 0) RefillCache();
+}
+
+std::vector<std::string> Runtime::CachedFiles() const {
+  const MutexLock lock(mutex_);
+  std::vector<std::string> names;
+  names.reserve(cache_.size());
+  for (const auto& [name, file] : cache_) names.push_back(name);
+  return names;
+}
+
+void Runtime::FollowChanges() {
+  pollfd waited[] = {{.fd = stop_.get(), .events = POLLIN},
+                     {.fd = inotify_.get(), .events = POLLIN}};
+  while (waited[0].revents == 0) {
+    if (poll(waited, std::size(waited), -1) <= 0 || waited[1].revents == 0) continue;
+    const MutexLock lock(mutex_);
+    alignas(inotify_event) char buffer[4096];
+    const ssize_t size = read(inotify_.get(), buffer, sizeof buffer);
+    for (ssize_t offset = 0; offset < size;) {
+      const auto* event = reinterpret_cast<const inotify_event*>(buffer + offset);
+      if ((event->mask & IN_IGNORED) != 0) watch_ = -1;  // The directory has been removed.
+      offset += static_cast<ssize_t>(sizeof *event + event->len);
+    }
+    RefillCache();
+  }
+}
+
+void Runtime::WatchDirectory() {
+  if (watch_ >= 0) return;
+  watch_ = inotify_add_watch(inotify_.get(), cdi_dir_.c_str(), IN_MOVE | IN_DELETE | IN_ONLYDIR);
+  RefillCache();
+}
+
+void Runtime::RefillCache() {
+  if (paused_) return;
+  auto before = std::exchange(cache_, {});
+  for (const std::string& name : ListDirectory(cdi_dir_).value_or(std::vector<std::string>())) {
+    if (!absl::EndsWith(name, ".json")) continue;
+    const absl::StatusOr<std::string> text = GetFile(absl::StrCat(cdi_dir_, "/", name));
+    if (!text.ok()) continue;  // Its pod has just been released.
+    std::unique_ptr<SpecFile>& file = cache_[name] = std::move(before[name]);
+    if (file != nullptr && file->text == *text) continue;
+    file = std::make_unique<SpecFile>(
+        SpecFile{*text, Json::parse(*text, nullptr, /*allow_exceptions=*/false)});
+  }
+}
+
+absl::Status Runtime::ApplyCdiDevices(const std::set<std::string>& wanted, ContainerView& view) {
+  const MutexLock lock(mutex_);
+  WatchDirectory();
+  std::set<std::string> resolved;
+  for (const auto& [name, file] : cache_) {
+    try {
+      RETURN_IF_ERROR(Annotate(ApplySpec(file->parsed, wanted, resolved, view), name));
+    } catch (const Json::exception& error) {
+      return absl::FailedPreconditionError(absl::StrCat(name, " is no CDI spec: ", error.what()));
+    }
+  }
+  if (resolved == wanted) return absl::OkStatus();
+  return absl::NotFoundError("unresolvable CDI devices among " + absl::StrJoin(wanted, ", "));
 }
 
 }  // namespace accelslice::sim
