@@ -72,7 +72,7 @@ TEST(AscendPlanner, TwoHalvesFillA310P) {
   EXPECT_EQ(bench.Grant(12).value(), "vir04_3c");
 }
 
-TEST(AscendPlanner, ACoreWithoutAnAiCpuIsNotOffered) {
+TEST(AscendPlanner, ACoreWithoutAnAiCpuIsNotCountedAsFree) {
   Bench bench("310P-24g");
   for (int i = 0; i < 7; ++i) ASSERT_OK(bench.Grant(3));
   EXPECT_EQ(bench.Remaining(), Capacity());

@@ -83,7 +83,7 @@ TEST_F(ComputePartition, AModeThatTheCardLacksIsRefused) {
   const ScanResult scan = Apply();
   EXPECT_THAT(Texts(scan.problems),
               AllOf(SizeIs(2), Each(HasSubstr("offers only \"SPX, DPX, QPX, CPX\""))));
-  // The simulated driver refuses it too, whatever the card has claimed.
+  // The simulated driver refuses it too, whatever modes the card lists.
   ASSERT_OK(tree_.root().Write(
       scan.devices.at(0).pci_address.SysfsPath("available_compute_partition"), "TPX"));
   EXPECT_THAT(Texts(Apply().problems),

@@ -107,7 +107,7 @@ TEST(IntelPlanner, AShareLargerThanATileIsSpreadOverAll) {
   EXPECT_EQ(card.Remaining(), (Capacity{32, 25}));
 }
 
-TEST(IntelPlanner, MemoryOnATileWithoutCoresIsNotOffered) {
+TEST(IntelPlanner, MemoryOnATileWithoutCoresIsNotCountedAsFree) {
   Card card = Max();
   ASSERT_OK(card.Take(1, 50));
   EXPECT_EQ(card.Remaining(), (Capacity{64, 50}));

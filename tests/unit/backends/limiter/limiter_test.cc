@@ -40,7 +40,7 @@ class Limiter : public testing::Test {
 
   std::unique_ptr<sim::Process> Hold(const std::string& command) {
     auto process = Start(command + " wait");
-    EXPECT_OK(sim::Await("the holder's output", [&] { return !process->Output().empty(); }));
+    EXPECT_OK(sim::Await("the workload's output", [&] { return !process->Output().empty(); }));
     return process;
   }
 
@@ -124,11 +124,11 @@ TEST_F(Limiter, HostMemoryAndFailedCallsDoNotCount) {
 }
 
 TEST_F(Limiter, ProcessesShareTheCapAndAKilledOnesShareComesBack) {
-  const auto holder = Hold("workload_linked linked fill:hipMalloc");
+  const auto workload = Hold("workload_linked linked fill:hipMalloc");
   EXPECT_EQ(Run("workload_linked linked fill:zeMemAllocDevice"), "0 0x70000003\n");
   EXPECT_EQ(ReadLimiterUse(directory_, kCap)->used, kCap);
 
-  ASSERT_OK(holder->Stop(SIGKILL));
+  ASSERT_OK(workload->Stop(SIGKILL));
   const LimiterUse use = ReadLimiterUse(directory_, kCap).value();
   EXPECT_EQ(use.used, Mebibytes());
   EXPECT_EQ(use.peak, kCap);
@@ -137,10 +137,10 @@ TEST_F(Limiter, ProcessesShareTheCapAndAKilledOnesShareComesBack) {
 }
 
 TEST_F(Limiter, AKilledProcessesShareComesBackToOneThatIsAlreadyRunning) {
-  const auto holder = Hold("workload_linked linked fill:hipMalloc");
+  const auto workload = Hold("workload_linked linked fill:hipMalloc");
   const auto other = Start("workload_linked linked fill:hipMalloc wait fill:hipMalloc");
   ASSERT_OK(sim::Await("a refusal", [&] { return other->Output() == "0 0x2\n"; }));
-  ASSERT_OK(holder->Stop(SIGKILL));
+  ASSERT_OK(workload->Stop(SIGKILL));
   ASSERT_OK(other->Stop(SIGUSR1));
   EXPECT_EQ(other->Output(), "0 0x2\n8 0x2\n");
 }
@@ -188,7 +188,7 @@ TEST_F(Limiter, RacingThreadsAndProcessesGetExactlyTheCap) {
   EXPECT_EQ(sum, 5000);
 }
 
-TEST_F(Limiter, AProcessWithoutARuntimeIsLeftAloneAndNothingIsClaimed) {
+TEST_F(Limiter, AProcessWithoutARuntimeIsLeftAloneAndNothingIsReported) {
   EXPECT_THAT(Run("/bin/ls -l /proc/self/fd/"), testing::Not(testing::HasSubstr("counters")));
   EXPECT_FALSE(ReadLimiterUse(directory_, kCap).has_value());
 }

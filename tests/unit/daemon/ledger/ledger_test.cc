@@ -1,5 +1,6 @@
 #include "daemon/ledger/ledger.h"
 
+#include "daemon/ledger/refusal.h"
 #include "tests/unit/daemon/ledger/rig.h"
 #include "tests/unit/ledger_steps.h"
 #include "tests/unit/status_matchers.h"
@@ -9,8 +10,6 @@ namespace {
 
 using testing::IsEmpty;
 using testing::SizeIs;
-
-AllocationRequest ToyPod(const std::string& name) { return PodOf(name, {Sliced(16, {}, kToy)}); }
 
 TEST(Ledger, FourQuartersFillOneCard) {
   for (const auto& [profile, quarter] : {std::pair("mi210", 16), std::pair("mi300x", 48)}) {
@@ -208,6 +207,67 @@ TEST(Ledger, RestoreRemakesWhatARebootWiped) {
   ASSERT_OK(RestoreGrants(rig.ledger()));
   EXPECT_EQ(rig.specs, specs);
   EXPECT_THAT(rig.backends[0].devices[0].partitions, SizeIs(1));
+}
+
+TEST(Ledger, APodThatWouldNotFitTheEmptyNodeIsNotToldToWait) {
+  Rig rig({SimulatedDevices("mi210", 8)});
+  ASSERT_OK(rig.ledger().Prepare(PodOf("running", {Sliced(40)})));
+  const auto refusal_of = [&](size_t containers) {
+    return RefusalOf(rig.ledger().Prepare(PodOf("a", std::vector(containers, Sliced(33)))));
+  };
+  EXPECT_EQ(refusal_of(8), Refusal::kNoRoom);
+  EXPECT_EQ(refusal_of(9), Refusal::kNeverFits);
+}
+
+TEST(Ledger, AFirstGrantIsUndoneIfItsSpecCannotBeWritten) {
+  Rig rig({ToyDevices(1)});
+  rig.spec_error = absl::PermissionDeniedError("read-only");
+  EXPECT_THAT(rig.ledger().Prepare(ToyPod("a")), FailsWith("read-only"));
+  EXPECT_THAT(rig.SlicesOf("a"), IsEmpty());
+  rig.Restart();
+  EXPECT_THAT(rig.SlicesOf("a"), IsEmpty());
+  ASSERT_OK(DestroyLeftovers(rig.ledger()));
+  EXPECT_THAT(rig.backends[0].devices[0].partitions, IsEmpty());
+}
+
+TEST(Ledger, APodsFirstSpecIsRemovedIfItsSecondCannotBeWritten) {
+  struct FillingRig : Rig {
+    using Rig::Rig;
+    absl::Status Write(const Spec& spec, absl::FunctionRef<std::string()> state) override {
+      return specs.empty() ? Rig::Write(spec, state) : absl::ResourceExhaustedError("disk full");
+    }
+  } rig({SimulatedDevices("mi210", 1)});
+  EXPECT_THAT(rig.ledger().Prepare(PodOf("a", {Sliced(8), Sliced(8)})), FailsWith("disk full"));
+  EXPECT_THAT(rig.specs, IsEmpty());
+  EXPECT_OK(rig.ledger().Prepare(PodOf("b", {Sliced(64)})));
+}
+
+TEST(Ledger, APodThatMayBeRunningKeepsItsGrantIfItsSpecCannotBeWritten) {
+  Rig rig({ToyDevices(1)});
+  ASSERT_OK(rig.ledger().Prepare(ToyPod("a")));
+  rig.spec_error = absl::PermissionDeniedError("read-only");
+  EXPECT_THAT(rig.ledger().Prepare(ToyPod("a")), FailsWith("read-only"));
+  EXPECT_THAT(rig.SlicesOf("a"), SizeIs(1));
+}
+
+TEST(Ledger, AReleaseThatWasDecidedWhileTheOwnersNewGrantWasBeingSavedDoesNothing) {
+  struct WatchedRig : Rig {
+    using Rig::Rig;
+    absl::Status Save(const Records& records) override {
+      generation_during_save = ledger().snapshot()->generation;
+      return Rig::Save(records);
+    }
+    uint64_t generation_during_save = 0;
+  } rig({ToyDevices(1)});
+  AllocationRequest request = ToyPod("static");
+  ASSERT_OK(rig.ledger().Prepare(request));
+  request.containers[0].cdi_names = {"returned"};
+  ASSERT_OK(rig.ledger().Prepare(request));
+  ASSERT_OK(rig.ledger().Release("static", rig.generation_during_save));
+  EXPECT_THAT(rig.SlicesOf("static"), SizeIs(1));
+  EXPECT_TRUE(rig.specs.contains("returned"));
+  ASSERT_OK(ReleaseNow(rig.ledger(), "static"));
+  EXPECT_THAT(rig.SlicesOf("static"), IsEmpty());
 }
 
 }  // namespace

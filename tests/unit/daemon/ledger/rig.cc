@@ -88,6 +88,8 @@ AllocationRequest PodOf(const std::string& name, std::vector<ContainerRequest> c
   return {{name, "default", name}, std::move(containers)};
 }
 
+AllocationRequest ToyPod(const std::string& name) { return PodOf(name, {Sliced(16, {}, kToy)}); }
+
 Rig::Rig(std::vector<BackendDevices> hardware)
     : backends(std::move(hardware)), saved_(EncodeState({}, {})) {
   ConfigureLog(LogFormat::kText, LogLevel::kError);

@@ -25,6 +25,8 @@ ContainerRequest Sliced(int gib, std::optional<int> core_percent = {},
                         const std::string& resource = kGpu);
 // Names the containers, and gives each sliced one a CDI name, and a slice unless it names one.
 AllocationRequest PodOf(const std::string& name, std::vector<ContainerRequest> containers);
+// A pod with one quarter of a toy device.
+AllocationRequest ToyPod(const std::string& name);
 
 class Rig : public Store, public Hardware, public Specs {
  public:
@@ -33,6 +35,8 @@ class Rig : public Store, public Hardware, public Specs {
   Ledger& ledger() { return *ledger_; }
   // Replaces the ledger by one that knows only what was saved.
   void Restart();
+  // Tells the ledger of changes to `backends`.
+  void Scan();
   std::vector<Slice> SlicesOf(const std::string& pod);
 
   absl::Status Save(const Records& records) override;
@@ -50,8 +54,6 @@ class Rig : public Store, public Hardware, public Specs {
   absl::Status driver_error;
 
  private:
-  // Tells the ledger of changes to `backends`.
-  void Scan();
   Device& DeviceOf(const DeviceId& id);
 
   std::string saved_;

@@ -23,7 +23,7 @@ std::string Key(const std::string& fact) {
   return "acme.com.feature.node.kubernetes.io/gpu." + fact;
 }
 
-TEST(NodeLabels, ANodeWithTwoModelsClaimsNeitherAsItsOwn) {
+TEST(NodeLabels, ANodeWithTwoModelsIsLabelledWithNeitherAsItsOwn) {
   EXPECT_EQ(LabelsFor({Card("Big", 64), Card("Small", 16), Card("Big", 64)}),
             (Labels{{Key("vendor"), "acme.com"},
                     {Key("count"), "3"},

@@ -17,7 +17,7 @@ class UnplaceableRequestsTest : public ::testing::Test {
     for (const char* name : {"a", "b"})
       EXPECT_OK(rig_.ledger().Prepare(PodOf(name, {Sliced(44, 50)})));
   }
-  Capacity Offered() {
+  Capacity Listed() {
     std::map<std::string, Capacity> free = {{kGpu, kFree}, {kToy, kFree}};
     unplaceable_.Limit(*rig_.ledger().snapshot(), free);
     EXPECT_EQ(free[kToy], kFree);
@@ -30,23 +30,23 @@ class UnplaceableRequestsTest : public ::testing::Test {
 
 TEST_F(UnplaceableRequestsTest, TheNodeListsLessThanAnEvictedPodAsksUntilItWouldFit) {
   unplaceable_.Add(PodOf("evicted", {Sliced(30, 10)}), kStart);
-  EXPECT_EQ(Offered(), (Capacity{29, 100}));
+  EXPECT_EQ(Listed(), (Capacity{29, 100}));
   ASSERT_OK(ReleaseNow(rig_.ledger(), "a"));
-  EXPECT_EQ(Offered(), kFree);
+  EXPECT_EQ(Listed(), kFree);
   ASSERT_OK(rig_.ledger().Prepare(PodOf("a", {Sliced(44, 50)})));
-  EXPECT_EQ(Offered(), kFree);
+  EXPECT_EQ(Listed(), kFree);
 }
 
 TEST_F(UnplaceableRequestsTest, APodThatLacksCoresLimitsOnlyCores) {
   unplaceable_.Add(PodOf("evicted", {Sliced(8, 70)}), kStart);
-  EXPECT_EQ(Offered(), (Capacity{40, 69}));
+  EXPECT_EQ(Listed(), (Capacity{40, 69}));
 }
 
 TEST_F(UnplaceableRequestsTest, ContainersAddUpAndTheSmallestPodCounts) {
   unplaceable_.Add(PodOf("three", {Sliced(12, 5), Sliced(12, 5), Sliced(12, 5)}), kStart);
-  EXPECT_EQ(Offered(), (Capacity{35, 100}));
+  EXPECT_EQ(Listed(), (Capacity{35, 100}));
   unplaceable_.Add(PodOf("one", {Sliced(21, 5)}), kStart);
-  EXPECT_EQ(Offered(), (Capacity{20, 100}));
+  EXPECT_EQ(Listed(), (Capacity{20, 100}));
 }
 
 TEST_F(UnplaceableRequestsTest, AnInitContainerIsNotAddedToTheSliceThatItBorrows) {
@@ -54,7 +54,7 @@ TEST_F(UnplaceableRequestsTest, AnInitContainerIsNotAddedToTheSliceThatItBorrows
   ContainerRequest app = Sliced(8, 5);
   init.slice = app.slice = 0;
   unplaceable_.Add(PodOf("evicted", {init, app}), kStart);
-  EXPECT_EQ(Offered(), (Capacity{29, 100}));
+  EXPECT_EQ(Listed(), (Capacity{29, 100}));
 }
 
 TEST_F(UnplaceableRequestsTest, ARequestExpiresUnlessItsPodIsEvictedAgain) {

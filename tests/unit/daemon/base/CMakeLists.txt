@@ -1,0 +1,1 @@
+add_gtest(base_test SOURCES loop_test.cc LIBRARIES base)

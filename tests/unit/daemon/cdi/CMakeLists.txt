@@ -1,0 +1,1 @@
+add_gtest(cdi_test SOURCES unread_specs_test.cc LIBRARIES cdi)
