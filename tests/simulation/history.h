@@ -1,6 +1,4 @@
-// One seed's life of a node: pods, operators and faults act on a Machine at random. The invariants
-// are judged from what containers were given and what the hardware holds, never from the ledger's
-// own sums.
+// One seed's life of a node: pods, operators and faults act on a Machine at random, one at a time.
 #pragma once
 
 #include <cstdint>
@@ -10,8 +8,6 @@
 #include "tests/simulation/machine.h"
 
 namespace accelslice::sim {
-
-inline constexpr int kOperationsPerSeed = 1000;
 
 // Throws at the first breach of an invariant.
 void RunHistory(uint32_t seed, std::span<const std::unique_ptr<Vendor>> vendors, Tally& tally);

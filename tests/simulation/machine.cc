@@ -1,6 +1,7 @@
 #include "tests/simulation/machine.h"
 
 #include <algorithm>
+#include <thread>
 
 #include "backends/ascend/names.h"
 #include "daemon/ledger/state_format.h"
@@ -42,6 +43,11 @@ Request Dice::AnyRequest(const Device& device) {
   return request;
 }
 
+std::vector<Vendor*> ChooseVendors(uint32_t seed, std::span<const std::unique_ptr<Vendor>> vendors,
+                                   Dice& dice) {
+  return {dice.Among(vendors).get(), vendors[seed % vendors.size()].get()};
+}
+
 Machine::Machine(const std::vector<Vendor*>& vendors, Dice& dice, Tally& tally)
     : dice_(dice), tally_(tally) {
   for (Vendor* vendor : vendors) {
@@ -51,12 +57,42 @@ Machine::Machine(const std::vector<Vendor*>& vendors, Dice& dice, Tally& tally)
   Restart();
 }
 
+std::unique_lock<std::mutex> Machine::Lock() {
+  // Without this, a thread would make hundreds of calls before another made one.
+  if (shared_) std::this_thread::yield();
+  return std::unique_lock(mutex_);
+}
+
 Device& Machine::DeviceOf(const DeviceId& id) {
   for (auto& [backend, scanned] : backends_) {
     const auto device = std::ranges::find(scanned.devices, id, &Device::id);
     if (device != scanned.devices.end()) return *device;
   }
   throw std::runtime_error("there is no device " + id.str());
+}
+
+std::string Machine::NewName() { return absl::StrCat("n", ++names_); }
+
+AllocationRequest Machine::NewRequest() {
+  AllocationRequest request = {{NewName()}};
+  size_t slices = 0;
+  while (request.containers.empty() || dice_.OneIn(4)) {
+    const Device& device = AnyDevice();
+    ContainerRequest container = {.name = NewName(), .resource = device.resource};
+    container.cdi_names = {container.name};
+    if (dice_.OneIn(6)) {
+      container.whole = {device.id};
+    } else {
+      // An init container's slice passes to the next container.
+      const bool reuses = !request.containers.empty() && request.containers.back().slice &&
+                          request.containers.back().resource == container.resource &&
+                          dice_.OneIn(3);
+      container.slice = reuses ? slices - 1 : slices++;
+      container.request = dice_.AnyRequest(device);
+    }
+    request.containers.push_back(std::move(container));
+  }
+  return request;
 }
 
 void Machine::Restart() {
@@ -99,6 +135,18 @@ void Machine::Scan(const std::string& backend) {
   ledger_->Observe(std::make_shared<BackendDevices>(backends_.at(backend)));
 }
 
+void Machine::ScanAll() {
+  for (const auto& [backend, scanned] : backends_) Scan(backend);
+}
+
+void Machine::ChangeHealth(Device& device) {
+  const int roll = dice_.Below(16);
+  device.health = roll == 0   ? Health::Unhealthy("broken")
+                  : roll == 1 ? Health::Unknown("silent")
+                              : Health();
+  ScanAll();
+}
+
 void Machine::PartitionByHand(const Device& device) {
   if (Names(stored_, device.id) || Names(*ledger_->snapshot()->records, device.id)) return;
   PlanByHand({&device}, "");
@@ -113,7 +161,7 @@ void Machine::PlanByHand(const DeviceUsage& usage, const std::string& other_than
   if (!slice.ok() || slice->partition.empty() || slice->partition == other_than) return;
   device.partitions[slice->partition] = vendors_.at(device.backend)->PartitionOf(*slice);
   foreign_.push_back(*slice);
-  ++tally_["carvings by an administrator"];
+  ++tally_["partitions by an administrator"];
 }
 
 void Machine::DestroyByHand() {
@@ -130,7 +178,7 @@ absl::Status Machine::Attempt(const char* call, const std::function<void()>& eff
     effect();
     return absl::OkStatus();
   }
-  dead_ = dice_.OneIn(2);
+  dead_ = !shared_ && dice_.OneIn(2);
   const bool late = dice_.OneIn(2);
   if (late) effect();
   ++tally_[absl::StrCat(call, dead_ ? ": crashes " : ": errors ", late ? "after" : "before")];
@@ -144,10 +192,12 @@ void Machine::RequireStored(const Slice& slice) const {
 }
 
 absl::Status Machine::Save(const Records& records) {
+  const std::unique_lock lock = Lock();
   return Attempt("save", [&] { stored_ = records; });
 }
 
 absl::Status Machine::CreatePartition(const std::string& backend, const Slice& slice) {
+  const std::unique_lock lock = Lock();
   Device& device = DeviceOf(slice.device);
   if (dead_ || device.health.state == Health::State::kUnknown) {
     return absl::UnavailableError("no answer");
@@ -160,7 +210,7 @@ absl::Status Machine::CreatePartition(const std::string& backend, const Slice& s
   const Attributes& partition = vendors_.at(backend)->PartitionOf(slice);
   const absl::Status status = Displaces(device, partition)
                                   ? absl::AlreadyExistsError("its place is taken")
-                                  : Attempt("carve", [&] {
+                                  : Attempt("create partition", [&] {
                                       RequireStored(slice);
                                       device.partitions[slice.partition] = partition;
                                     });
@@ -169,9 +219,10 @@ absl::Status Machine::CreatePartition(const std::string& backend, const Slice& s
 }
 
 absl::Status Machine::DestroyPartition(const std::string& backend, const Slice& slice) {
+  const std::unique_lock lock = Lock();
   Device& device = DeviceOf(slice.device);
   if (device.health.state == Health::State::kUnknown) return absl::UnavailableError("no answer");
-  const absl::Status status = Attempt("release", [&] {
+  const absl::Status status = Attempt("destroy partition", [&] {
     if (device.partitions.erase(slice.partition) > 0) RequireStored(slice);
   });
   Scan(backend);
@@ -179,6 +230,7 @@ absl::Status Machine::DestroyPartition(const std::string& backend, const Slice& 
 }
 
 absl::Status Machine::Write(const Spec& spec, absl::FunctionRef<std::string()> state) {
+  const std::unique_lock lock = Lock();
   const auto present = specs_.find(spec.names.front());
   if (present != specs_.end() && present->second.edits == spec.edits) return absl::OkStatus();
   return Attempt("write spec", [&] {
@@ -187,6 +239,7 @@ absl::Status Machine::Write(const Spec& spec, absl::FunctionRef<std::string()> s
 }
 
 absl::Status Machine::Remove(const std::string& name) {
+  const std::unique_lock lock = Lock();
   return Attempt("remove spec", [&] { specs_.erase(name); });
 }
 

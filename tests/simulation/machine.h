@@ -5,7 +5,9 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <mutex>
 #include <random>
+#include <span>
 #include <stdexcept>
 #include <string>
 #include <utility>
@@ -37,6 +39,12 @@ class Dice {
 // How often each thing happened.
 using Tally = std::map<std::string, int64_t>;
 
+inline constexpr int kOperationsPerSeed = 1000;
+
+// Two of them. If they are of one backend, a Machine has only the second.
+std::vector<Vendor*> ChooseVendors(uint32_t seed, std::span<const std::unique_ptr<Vendor>> vendors,
+                                   Dice& dice);
+
 class Machine : private Store, private Hardware, private Specs {
  public:
   struct WrittenSpec {
@@ -46,6 +54,12 @@ class Machine : private Store, private Hardware, private Specs {
 
   Machine(const std::vector<Vendor*>& vendors, Dice& dice, Tally& tally);
 
+  // Prepares for calls from several threads. From now on no fault kills the ledger.
+  void ShareBetweenThreads() { shared_ = true; }
+  // Such a thread holds this while it uses the machine, its dice or its tally, but not while it
+  // calls the ledger.
+  std::unique_lock<std::mutex> Lock();
+
   Ledger& ledger() { return *ledger_; }
   bool dead() const { return dead_; }
   const std::map<std::string, WrittenSpec>& specs() const { return specs_; }  // By CDI name.
@@ -54,6 +68,9 @@ class Machine : private Store, private Hardware, private Specs {
   const std::map<std::string, BackendDevices>& backends() const { return backends_; }
   Device& DeviceOf(const DeviceId& id);
   Device& AnyDevice() { return dice_.Among(dice_.Among(backends_).second.devices); }
+  std::string NewName();
+  // A new pod's, of any shape.
+  AllocationRequest NewRequest();
 
   // One change in `odds` goes wrong; none if that is 0.
   void SetFaultOdds(int odds) { fault_odds_ = odds; }
@@ -61,7 +78,9 @@ class Machine : private Store, private Hardware, private Specs {
   void Restart();
   // Wipes the specs and the partitions, and restarts.
   void Reboot();
-  void Scan(const std::string& backend);
+  void ScanAll();
+  // Mostly for the better.
+  void ChangeHealth(Device& device);
 
   // An administrator partitions in room that is free, or destroys such a partition.
   void PartitionByHand(const Device& device);
@@ -75,12 +94,16 @@ class Machine : private Store, private Hardware, private Specs {
   absl::Status Remove(const std::string& name) override;
 
   absl::Status Attempt(const char* call, const std::function<void()>& effect);
+  void Scan(const std::string& backend);
   Records Load();
   void PlanByHand(const DeviceUsage& usage, const std::string& other_than);
   void RequireStored(const Slice& slice) const;
 
   Dice& dice_;
   Tally& tally_;
+  std::mutex mutex_;
+  bool shared_ = false;
+  int names_ = 0;
   int fault_odds_ = 0;
   bool dead_ = false;
   std::map<std::string, Vendor*> vendors_;

@@ -1,0 +1,120 @@
+#include "tests/simulation/invariants.h"
+
+#include <algorithm>
+
+#include "backends/hip/core_steps.h"
+#include "backends/hip/vdcu.h"
+#include "tests/integration/assertions.h"
+#include "tests/unit/ledger_steps.h"
+
+namespace accelslice::sim {
+namespace {
+
+Share SliceShare(const Device& device, const ContainerEdits& edits, const std::string& partition) {
+  Share share = {.device = &device,
+                 .mebibytes = std::stoll(edits.env.at("ACCELSLICE_MEMORY_MIB")),
+                 .partition = partition};
+  if (const auto mask = edits.env.find("HSA_CU_MASK"); mask != edits.env.end()) {
+    for (const int cu : Must(hip::ParseRanges(mask->second.substr(2), kMaxCus))) share.cus.set(cu);
+  }
+  for (const auto& [path, content] : edits.files) {
+    for (const int cu : Must(hip::ParseVdcu(content)).cus) share.cus.set(cu);
+  }
+  for (const DeviceNode& node : edits.nodes) {
+    if (std::ranges::count(device.device_nodes, node.host_path) == 0) {
+      share.functions.insert(node.host_path);
+    }
+  }
+  return share;
+}
+
+bool Overlap(const Share& a, const Share& b) {
+  return a.device == b.device &&
+         (a.whole || b.whole || (a.cus & b.cus).any() ||
+          std::ranges::find_first_of(a.functions, b.functions) != a.functions.end());
+}
+
+void CheckShare(const Share& share, std::span<const Share* const> others, const Machine& machine) {
+  const Device& device = *share.device;
+  const std::string& id = device.id.str();
+  Require(share.partition.empty() || device.partitions.contains(share.partition), share.partition,
+          " of ", id, " was destroyed under a running pod");
+  Require(!share.partition.empty() || device.partitions.empty(), id,
+          " is partitioned, and in use as if it were not");
+  int64_t mebibytes = share.mebibytes;
+  for (const Share* other : others) {
+    Require(!Overlap(share, *other), "all or part of ", id, " is granted twice");
+    if (other->device == &device) mebibytes += other->mebibytes;
+  }
+  for (const Slice& slice : machine.foreign()) {
+    if (slice.device != device.id) continue;
+    Require(slice.partition != share.partition, "a pod has the administrator's partition of ", id);
+    mebibytes += slice.memory.count();
+  }
+  Require(mebibytes <= device.memory.count(), "memory of ", id, " is granted twice");
+}
+
+}  // namespace
+
+void StartContainers(LivePod& pod, Machine& machine, Tally& tally) {
+  std::set<DeviceId> whole;
+  std::set<size_t> slices;
+  for (const ContainerRequest& container : pod.request.containers) {
+    const auto spec = machine.specs().find(container.cdi_names.front());
+    Require(spec != machine.specs().end(), pod.request.owner.uid, " was prepared without a spec");
+    const ContainerEdits& edits = pod.specs[spec->first] = spec->second.edits;
+    const Device& device = machine.DeviceOf(DeviceId(edits.env.at(kDevicesVariable)));
+    if (!container.slice) {
+      if (whole.insert(device.id).second) pod.shares.push_back({&device, true});
+    } else if (slices.insert(*container.slice).second) {
+      pod.shares.push_back(
+          SliceShare(device, edits, spec->second.grant->slices.at(*container.slice).partition));
+    }
+    ++tally["containers started on " + device.backend];
+  }
+}
+
+void CheckRunningPods(const LivePods& pods, const Machine& machine) {
+  std::vector<const Share*> shares;
+  for (const auto& [uid, pod] : pods) {
+    for (const auto& [name, edits] : pod.specs) {
+      const auto spec = machine.specs().find(name);
+      Require(spec != machine.specs().end() && spec->second.edits == edits,
+              "the spec of running pod ", uid, " was changed or removed");
+    }
+    for (const Share& share : pod.shares) {
+      CheckShare(share, shares, machine);
+      shares.push_back(&share);
+    }
+  }
+}
+
+void CheckAdministratorsPartitions(Machine& machine) {
+  for (const Slice& slice : machine.foreign()) {
+    Require(machine.DeviceOf(slice.device).partitions.contains(slice.partition),
+            "the administrator's ", slice.partition, " of ", slice.device.str(), " was destroyed");
+  }
+}
+
+void CheckNothingLeaks(Machine& machine) {
+  machine.SetFaultOdds(0);
+  for (const auto& [backend, scanned] : machine.backends()) {
+    for (const Device& device : scanned.devices) machine.DeviceOf(device.id).health = {};
+  }
+  machine.ScanAll();
+  const std::shared_ptr<const Records> before = machine.ledger().snapshot()->records;
+  for (const auto& [uid, grant] : before->grants) Must(ReleaseNow(machine.ledger(), uid));
+  Must(DestroyLeftovers(machine.ledger()));
+  CheckAdministratorsPartitions(machine);
+  while (!machine.foreign().empty()) machine.DestroyByHand();
+  Require(machine.specs().empty(), "a spec has leaked");
+  for (const auto& [backend, scanned] : machine.backends()) {
+    for (const Device& device : scanned.devices) {
+      Require(device.partitions.empty(), "a partition of ", device.id.str(), " has leaked");
+    }
+  }
+  const std::shared_ptr<const Records> records = machine.ledger().snapshot()->records;
+  Require(records->grants.empty() && records->leftovers.empty(), "a record has leaked");
+}
+
+}  // namespace accelslice::sim
