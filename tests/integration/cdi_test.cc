@@ -73,13 +73,14 @@ TEST_F(BusyRuntime, AContainerWhoseFileIsReadOvertakesOneWhoseOlderFileIsNot) {
   ASSERT_EVENTUALLY(PodsWithGrants(), IsEmpty());
   ASSERT_EVENTUALLY(CdiFiles(), IsEmpty());
 
-  Must(kubelet().Admit(SlicePod("older")));
+  // With one resource, a pod's start is one call and one wait.
+  Must(kubelet().Admit({"older", {App("main", {{kMemory, 16}})}}));
   PendingStart older = BeginStart("older");
   ASSERT_EVENTUALLY(SpecFiles(), SizeIs(1));
   const std::string older_file = PathOf(SpecFiles().at(0));
   std::filesystem::rename(older_file, older_file + ".hidden");
 
-  Must(kubelet().Admit(SlicePod("newer")));
+  Must(kubelet().Admit({"newer", {App("main", {{kMemory, 16}})}}));
   PendingStart newer = BeginStart("newer");
   ASSERT_EVENTUALLY(SpecFiles(), SizeIs(1));
   kubelet().runtime().Resume();

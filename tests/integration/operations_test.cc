@@ -136,7 +136,7 @@ TEST_F(Reload, KeepsTheLastGoodFileWhileTheFileIsBadEmptyOrMissing) {
   const std::string good = QuickConfig("backends: {hip: {form: whole}}\n");
   Start({.profile = "mi210", .config = good});
   Write(QuickConfig("backends:\n  hip:\n    form: half\n"));
-  ASSERT_EVENTUALLY(Problems(), HasSubstr("line 6: backends.hip.form"));
+  ASSERT_EVENTUALLY(Problems(), HasSubstr("line 5: backends.hip.form"));
   Write("");
   ASSERT_EVENTUALLY(Problems(), HasSubstr("is empty"));
   fs::remove(node().config_file());
