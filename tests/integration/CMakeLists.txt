@@ -17,6 +17,12 @@ add_gtest(operations_test
   SOURCES node_test.cc operations_test.cc takeover_test.cc
   LIBRARIES simulated_node)
 
+add_gtest(upgrade_test
+  SOURCES node_test.cc upgrade_test.cc
+  LIBRARIES simulated_node nlohmann_json::nlohmann_json)
+target_compile_definitions(upgrade_test PRIVATE
+  RELEASED_NODE_DIR="${CMAKE_CURRENT_SOURCE_DIR}/released_node")
+
 add_gtest(conformance_test
   SOURCES conformance_rig.cc conformance_test.cc
   LIBRARIES backends ledger sim_hardware)
