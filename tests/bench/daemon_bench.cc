@@ -13,14 +13,16 @@
 namespace accelslice::sim {
 namespace {
 
-constexpr char kColumns[] = "%-48s %12s %12s %12s  %s\n";
+constexpr char kColumns[] = "%-52s %12s %12s %12s  %s\n";
 
 void Print(const Row& row) {
   const auto cell = [&](std::optional<double> value) {
-    return value ? absl::StrFormat("%.3f %-3s", *value, row.unit) : "";
+    const int decimals = *row.unit == '\0' ? 0 : 3;
+    return value ? absl::StrFormat("%.*f %-3s", decimals, *value, row.unit) : "";
   };
+  const char* verdict = row.figure <= row.target ? "met" : "missed";
   std::cout << absl::StrFormat(kColumns, row.name, cell(row.figure), cell(row.baseline),
-                               cell(row.target), row.figure <= row.target ? "met" : "missed")
+                               cell(row.target), row.target ? verdict : "")
             << std::flush;
 }
 
@@ -28,7 +30,8 @@ int Main(int argc, char** argv) {
   const std::vector<std::pair<std::string, std::function<Rows()>>> scenarios = {
       {"start", MeasureStart},   {"restart", MeasureRestart},   {"allocate", MeasureAllocate},
       {"group", MeasureGroups},  {"prestart", MeasurePreStart}, {"vanish", MeasureVanishing},
-      {"memory", MeasureMemory}, {"idle", MeasureIdleCpu},      {"growth", MeasureGrowth}};
+      {"memory", MeasureMemory}, {"idle", MeasureIdle},         {"growth", MeasureGrowth},
+      {"lines", CountLines}};
 
   std::set<std::string> selected;
   CLI::App app("Measures accelslice on simulated nodes", "daemon_bench");
@@ -39,7 +42,7 @@ int Main(int argc, char** argv) {
 
   // The stand-in kubelet's time is part of the figures, and this debugging aid is none of its work.
   absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
-  // The nodes live on tmpfs, where fsync costs nothing.
+  // sysfs, cgroups and CDI files are in memory on a real node too. ChartNode moves the state out.
   setenv("TMPDIR", "/dev/shm", /*overwrite=*/1);
   std::cout << absl::StrFormat(kColumns, "", "figure    ", "baseline    ", "target    ", "");
   int exit_status = 0;

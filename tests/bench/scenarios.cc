@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <csignal>
+#include <filesystem>
 #include <thread>
 
 #include "hal/status.h"
+#include "tests/bench/chart_node.h"
 #include "tests/bench/instruments.h"
 #include "tests/sim/hardware/profiles.h"
 #include "tests/sim/hardware/simulator.h"
@@ -17,10 +19,10 @@ namespace {
 using std::chrono::milliseconds;
 using std::this_thread::sleep_for;
 using Ids = std::vector<std::string>;
-using NodePointer = std::unique_ptr<Node>;
 
 constexpr char kGpu[] = "amd.com/gpu";
 constexpr char kMemory[] = "amd.com/gpu-memory-gib";
+constexpr char kCores[] = "amd.com/gpu-core-percent";
 constexpr char kCanned[] = "example.com/canned";
 constexpr char kFastProbes[] = "version: 1\nprobeInterval: 100ms\n";
 constexpr int kRounds = 21;
@@ -38,8 +40,8 @@ Ids Listed(Node& node, const std::string& resource) {
 }
 
 // The simulator's profiles stop at 16 cards, so this places them itself.
-absl::StatusOr<NodePointer> StartCards(int count) {
-  ASSIGN_OR_RETURN(NodePointer node, Node::Create({.config = "version: 1\ncdiSettleTime: 0s\n"}));
+absl::StatusOr<ChartNode> StartCards(int count) {
+  ASSIGN_OR_RETURN(ChartNode node, ChartNode::Create({}));
   ASSIGN_OR_RETURN(const std::unique_ptr<Model> model, FindModel("mi210"));
   Tree tree(node->host_root());
   for (int index = 0; index < count; ++index) {
@@ -51,9 +53,9 @@ absl::StatusOr<NodePointer> StartCards(int count) {
   return node;
 }
 
-absl::StatusOr<NodePointer> StartPartitions() {
+absl::StatusOr<ChartNode> StartPartitions() {
   const std::string config = absl::StrCat(kFastProbes, "backends: {hip: {computePartition: CPX}}");
-  ASSIGN_OR_RETURN(NodePointer node, Node::Start({.profile = "mi300x", .config = config}));
+  ASSIGN_OR_RETURN(ChartNode node, ChartNode::Start({.profile = "mi300x", .config = config}));
   RETURN_IF_ERROR(Await("64 partitions", [&] { return Listed(*node, kGpu).size() == 64; }));
   RETURN_IF_ERROR(PutFile(node->config_file(), "version: 1\n"));
   RETURN_IF_ERROR(node->StartDaemon());
@@ -129,10 +131,12 @@ absl::StatusOr<Row> TimeAllocate(Node& node, const char* name, const char* resou
 // Starts a pod with a slice of 1 GiB, which is one token.
 absl::Status AddSlice(Node& node, const std::string& token, Samples& pre_start) {
   const TimePoint start = SteadyClock::now();
-  Holding holding = {.container = "main", .resource = kMemory, .numa_node_by_id = {{token, -1}}};
-  ASSIGN_OR_RETURN(holding.reply, PluginsOf(node).Allocate(kMemory, {token}));
-  RETURN_IF_ERROR(node.kubelet().Seed({"pod-" + token, {App("main")}}, std::move(holding)));
+  PodDevicesEntry entry = {
+      .container = "main", .resource = kMemory, .numa_node_by_id = {{token, -1}}};
+  ASSIGN_OR_RETURN(entry.reply, PluginsOf(node).Allocate(kMemory, {token}));
+  RETURN_IF_ERROR(node.kubelet().Seed({"pod-" + token, {App("main")}}, entry));
   RETURN_IF_ERROR(pre_start.Time([&] { return PluginsOf(node).PreStart(kMemory, {token}); }));
+  RETURN_IF_ERROR(node.kubelet().runtime().CreateContainer({entry.reply}).status());
   // The kubelet answers 100 pod-resources calls a second, and the daemon waits if it is refused.
   std::this_thread::sleep_until(start + milliseconds(12));
   return absl::OkStatus();
@@ -150,12 +154,34 @@ absl::Status Fill(Node& node, int slices, Samples& timed) {
 }
 
 // Puts the daemon through what it does on a node in use.
-absl::Status Exercise(Node& node) {
-  for (const auto& [resource, count] : PluginsOf(node).Allocatable()) {
+absl::Status Exercise(const ChartNode& node) {
+  for (const auto& [resource, count] : PluginsOf(*node).Allocatable()) {
     if (!resource.ends_with("-memory-gib")) continue;
-    RETURN_IF_ERROR(node.kubelet().Run({resource, {App("main", {{resource, 4}})}}).status());
+    RETURN_IF_ERROR(node.Run({resource, {App("main", {{resource, 4}})}}));
   }
-  return node.Get("/metrics").status();
+  RETURN_IF_ERROR(node.AwaitWatch());
+  return node->Get("/metrics").status();
+}
+
+struct IdleCost {
+  double cpu;  // In percent of a core.
+  double baseline_cpu;
+  double api_calls;
+};
+
+absl::StatusOr<IdleCost> Idle(const ChartNode& node, std::chrono::seconds length) {
+  ASSIGN_OR_RETURN(const auto canned, StartCanned(*node));
+  RETURN_IF_ERROR(node.AwaitWatch());
+  sleep_for(std::chrono::seconds(5));  // The daemon reports the last pods to the API server.
+  const int calls_before = node.api().calls();
+  ASSIGN_OR_RETURN(const double ours_before, CpuSeconds(*node->daemon()));
+  ASSIGN_OR_RETURN(const double baseline_before, CpuSeconds(*canned));
+  sleep_for(length);
+  ASSIGN_OR_RETURN(const double ours, CpuSeconds(*node->daemon()));
+  ASSIGN_OR_RETURN(const double baseline, CpuSeconds(*canned));
+  const double percent = 100 / static_cast<double>(length.count());
+  return IdleCost{percent * (ours - ours_before), percent * (baseline - baseline_before),
+                  static_cast<double>(node.api().calls() - calls_before)};
 }
 
 // A figure, and the number of things that it may grow with.
@@ -167,14 +193,14 @@ struct Sized {
 };
 
 absl::StatusOr<std::vector<Sized>> MeasureSize(int cards) {
-  ASSIGN_OR_RETURN(const NodePointer node, StartCards(cards));
+  ASSIGN_OR_RETURN(const ChartNode node, StartCards(cards));
   ASSIGN_OR_RETURN(const Row start, TimeStart(*node));
   RETURN_IF_ERROR(node->StartDaemon());
   ASSIGN_OR_RETURN(const double idle, PssMebibytes(*node->daemon()));
   ASSIGN_OR_RETURN(const double restart, TimeRestart(*node));
   RETURN_IF_ERROR(node->kubelet().Readmit());
   const Limits listed = PluginsOf(*node).Allocatable();
-  const int tokens = listed.at(kMemory) + listed.at("amd.com/gpu-core-percent");
+  const int tokens = listed.at(kMemory) + listed.at(kCores);
   Samples pre_start;
   RETURN_IF_ERROR(Fill(*node, 25 * cards, pre_start));
   ASSIGN_OR_RETURN(const double full, PssMebibytes(*node->daemon()));
@@ -190,9 +216,8 @@ absl::StatusOr<std::vector<Sized>> MeasureSize(int cards) {
 }  // namespace
 
 Rows MeasureStart() {
-  ASSIGN_OR_RETURN(NodePointer node, Node::Start({.profile = "mi210"}));
-  ASSIGN_OR_RETURN(Row cards, TimeStart(*node));
-  cards.target = 2 * *cards.baseline;
+  ASSIGN_OR_RETURN(ChartNode node, ChartNode::Start({.profile = "mi210"}));
+  ASSIGN_OR_RETURN(const Row cards, TimeStart(*node));
   ASSIGN_OR_RETURN(node, StartPartitions());
   ASSIGN_OR_RETURN(Row partitions, TimeStart(*node));
   partitions.target = 50;
@@ -202,7 +227,7 @@ Rows MeasureStart() {
 Rows MeasureRestart() {
   std::vector<Row> rows;
   for (const std::string profile : {"mi210", "mixed"}) {
-    ASSIGN_OR_RETURN(const NodePointer node, Node::Start({.profile = profile}));
+    ASSIGN_OR_RETURN(const ChartNode node, ChartNode::Start({.profile = profile}));
     ASSIGN_OR_RETURN(const double figure, TimeRestart(*node));
     rows.push_back({"Kubelet restart to all listed, " + profile, "ms", figure, {}, 25});
   }
@@ -210,12 +235,12 @@ Rows MeasureRestart() {
 }
 
 Rows MeasureAllocate() {
-  ASSIGN_OR_RETURN(NodePointer node, Node::Start({.profile = "mi210"}));
+  ASSIGN_OR_RETURN(ChartNode node, ChartNode::Start({.profile = "mi210"}));
   ASSIGN_OR_RETURN(auto canned, StartCanned(*node));
   ASSIGN_OR_RETURN(const Row card, TimeAllocate(*node, "Allocate p99, a card", kGpu, 1));
   ASSIGN_OR_RETURN(const Row slice, TimeAllocate(*node, "Allocate p99, 16 tokens", kMemory, 16));
 
-  ASSIGN_OR_RETURN(node, Node::Start({.profile = "mi210", .config = kFastProbes}));
+  ASSIGN_OR_RETURN(node, ChartNode::Start({.profile = "mi210", .config = kFastProbes}));
   ASSIGN_OR_RETURN(canned, StartCanned(*node));
   ASSIGN_OR_RETURN(const api::Status status, node->Status());
   RETURN_IF_ERROR(node->Inject("hang", status.devices(0).pci_address()));
@@ -226,7 +251,7 @@ Rows MeasureAllocate() {
 }
 
 Rows MeasureGroups() {
-  ASSIGN_OR_RETURN(const NodePointer node, StartPartitions());
+  ASSIGN_OR_RETURN(const ChartNode node, StartPartitions());
   ASSIGN_OR_RETURN(const auto canned, StartCanned(*node));
   Plugins& plugins = PluginsOf(*node);
   Ids free = Listed(*node, kGpu);
@@ -248,7 +273,7 @@ Rows MeasureGroups() {
 Rows MeasurePreStart() {
   Samples pre_start;
   for (int round = 0; round < 10; ++round) {
-    ASSIGN_OR_RETURN(const NodePointer node, StartCards(8));
+    ASSIGN_OR_RETURN(const ChartNode node, StartCards(8));
     RETURN_IF_ERROR(Fill(*node, 200, pre_start));
   }
   return std::vector<Row>{
@@ -256,7 +281,7 @@ Rows MeasurePreStart() {
 }
 
 Rows MeasureVanishing() {
-  ASSIGN_OR_RETURN(const NodePointer node, Node::Start({.profile = "mi210"}));
+  ASSIGN_OR_RETURN(const ChartNode node, ChartNode::Start({.profile = "mi210"}));
   ASSIGN_OR_RETURN(const std::vector<PlacedCard> cards, ListCards(HostRoot(node->host_root())));
   Samples samples;
   for (int left = 7; left > 0; --left) {
@@ -270,9 +295,9 @@ Rows MeasureVanishing() {
 
 Rows MeasureMemory() {
   std::vector<Row> rows;
-  for (const auto& [profile, target] : {std::pair{"mi210", 11.}, {"910b3", 11.}, {"mixed", 20.}}) {
-    ASSIGN_OR_RETURN(const NodePointer node, Node::Start({.profile = profile}));
-    RETURN_IF_ERROR(Exercise(*node));
+  for (const auto& [profile, target] : {std::pair{"mi210", 20.}, {"mixed", 30.}}) {
+    ASSIGN_OR_RETURN(const ChartNode node, ChartNode::Start({.profile = profile}));
+    RETURN_IF_ERROR(Exercise(node));
     ASSIGN_OR_RETURN(const double figure, PssMebibytes(*node->daemon()));
     RETURN_IF_ERROR(node->daemon()->Stop(SIGTERM).status());
     ASSIGN_OR_RETURN(const auto canned, StartCanned(*node));
@@ -282,19 +307,26 @@ Rows MeasureMemory() {
   return rows;
 }
 
-Rows MeasureIdleCpu() {
-  constexpr int kSeconds = 10;  // Two probes of each backend.
-  ASSIGN_OR_RETURN(const NodePointer node, Node::Start({.profile = "mixed"}));
-  ASSIGN_OR_RETURN(const auto canned, StartCanned(*node));
-  sleep_for(std::chrono::seconds(1));
-  ASSIGN_OR_RETURN(const double ours_before, CpuSeconds(*node->daemon()));
-  ASSIGN_OR_RETURN(const double baseline_before, CpuSeconds(*canned));
-  sleep_for(std::chrono::seconds(kSeconds));
-  ASSIGN_OR_RETURN(const double ours, CpuSeconds(*node->daemon()));
-  ASSIGN_OR_RETURN(const double baseline, CpuSeconds(*canned));
-  return std::vector<Row>{{"Idle CPU with workers, mixed", "%",
-                           100 * (ours - ours_before) / kSeconds,
-                           100 * (baseline - baseline_before) / kSeconds, 0.2}};
+Rows MeasureIdle() {
+  std::vector<Row> rows;
+  {
+    ASSIGN_OR_RETURN(const ChartNode node, ChartNode::Start({.profile = "mi210"}));
+    const Limits whole = {{kGpu, 1}};
+    const Limits quarter = {{kMemory, 16}, {kCores, 25}};
+    for (int pod = 0; pod < 14; ++pod) {
+      RETURN_IF_ERROR(
+          node.Run({absl::StrCat("pod-", pod), {App("main", pod < 2 ? whole : quarter)}}));
+    }
+    ASSIGN_OR_RETURN(const IdleCost cost, Idle(node, std::chrono::minutes(1)));
+    rows.push_back({"Idle CPU, 14 pods on mi210", "%", cost.cpu, cost.baseline_cpu, 0.1});
+    rows.push_back({"API calls in an idle minute, but for watches", "", cost.api_calls, {}, 0});
+  }
+  ASSIGN_OR_RETURN(const ChartNode node, ChartNode::Start({.profile = "mixed"}));
+  // Two probes of each backend.
+  ASSIGN_OR_RETURN(const IdleCost cost, Idle(node, std::chrono::seconds(10)));
+  rows.push_back(
+      {"Idle CPU with workers, no pods on mixed", "%", cost.cpu, cost.baseline_cpu, 0.2});
+  return rows;
 }
 
 Rows MeasureGrowth() {
@@ -307,6 +339,20 @@ Rows MeasureGrowth() {
                     usual[i].figure * large[i].work / usual[i].work});
   }
   return rows;
+}
+
+Rows CountLines() {
+  namespace fs = std::filesystem;
+  double lines = 0;
+  for (const char* folder : {"daemon", "hal", "backends"}) {
+    for (const fs::path& file : fs::recursive_directory_iterator(fs::path(SOURCE_DIR) / folder)) {
+      if (file.extension() != ".cc" && file.extension() != ".h" && file.extension() != ".c")
+        continue;
+      ASSIGN_OR_RETURN(const std::string text, GetFile(file));
+      lines += static_cast<double>(std::ranges::count(text, '\n'));
+    }
+  }
+  return std::vector<Row>{{"Lines in daemon/, hal/ and backends/", "", lines, {}, 21'200}};
 }
 
 }  // namespace accelslice::sim

@@ -12,10 +12,10 @@ namespace accelslice::sim {
 
 struct Row {
   std::string name;
-  const char* unit;
+  const char* unit;  // Empty for a count.
   double figure;
   std::optional<double> baseline;
-  double target = 0;  // The most that the figure should be.
+  std::optional<double> target;  // The most that the figure should be.
 };
 
 using Rows = absl::StatusOr<std::vector<Row>>;
@@ -27,8 +27,8 @@ Rows MeasureGroups();
 Rows MeasurePreStart();
 Rows MeasureVanishing();
 Rows MeasureMemory();
-Rows MeasureIdleCpu();
-// Stops adding slices to the large node after `fill_time`.
+Rows MeasureIdle();
 Rows MeasureGrowth();
+Rows CountLines();
 
 }  // namespace accelslice::sim
