@@ -11,4 +11,3 @@ add_library(hip_backend STATIC
   probe.cc
   vdcu.cc)
 target_link_libraries(hip_backend PUBLIC hal)
-set_property(SOURCE core_steps.cc planner.cc PROPERTY COMPILE_OPTIONS ${for_speed})

@@ -31,7 +31,7 @@ class Daemon {
                                                         StateFile& state);
   ~Daemon();
 
-  // Both are thread-safe, and wait for neither disk nor driver.
+  // Both are thread-safe, and wait for no driver and no save.
   absl::Status Ready() const;
   api::Status Status() const;
   // As Ledger::Cordon, with a line of text for each device. Thread-safe.

@@ -26,8 +26,7 @@ class DevicePlugin {
   };
 
   // Tells the ledger which devices the kubelet's checkpoint reserves. Once the loop runs, the ids
-  // that
-  // the ledger holds are listed at once, whether or not the hardware has been scanned.
+  // that the ledger holds are listed at once, whether or not the hardware has been scanned.
   DevicePlugin(Loop& loop, const Options& options, const LiveConfig& config, Ledger& ledger,
                const SchedulerMode& mode, UnreadSpecs& unread, Problems& problems);
 

@@ -97,9 +97,11 @@ absl::StatusOr<PreStartHandler::ResolvedPod> PreStartHandler::ResolvePod(
     const std::string& resource, std::span<const std::string> ids) {
   // The kubelet's writes can land out of order, and it limits the rate of List calls.
   constexpr auto kLongestPause = std::chrono::seconds(2);
+  // A kubelet that hangs makes each try slow, and gives up on its own call after 30 s.
+  const TimePoint deadline = clock_.Now() + std::chrono::seconds(10);
   for (auto pause = std::chrono::milliseconds(10);; pause *= 2) {
     absl::StatusOr<ResolvedPod> resolved = TryResolvePod(resource, ids);
-    if (resolved.ok() || pause > kLongestPause) return resolved;
+    if (resolved.ok() || pause > kLongestPause || clock_.Now() >= deadline) return resolved;
     // Ids that were never listed are not worth waiting for.
     if (absl::IsNotFound(resolved.status())) RETURN_IF_ERROR(allocator_.Check(resource, ids));
     if (!absl::IsResourceExhausted(resolved.status())) {

@@ -5,7 +5,7 @@
 namespace accelslice {
 
 void DeviceHistory::RecordScan(std::vector<Device> found, TimePoint now, Duration recovery_time) {
-  std::map<DeviceId, TimePoint> well_since;
+  std::map<DeviceId, TimePoint> healthy_since;
   std::vector<Device> vanished;
   for (Device& before : devices_) {
     const auto device = std::ranges::find(found, before.id, &Device::id);
@@ -21,21 +21,21 @@ void DeviceHistory::RecordScan(std::vector<Device> found, TimePoint now, Duratio
       vanished.back().health = Health::Unhealthy("the device has vanished");
       vanished.back().readings = {};
     } else if (device->health.healthy() && !before.health.healthy()) {
-      const auto [since, first] = well_since_.try_emplace(before.id, now);
+      const auto [since, first] = healthy_since_.try_emplace(before.id, now);
       if (now - since->second >= recovery_time) continue;
-      well_since.insert(*since);
+      healthy_since.insert(*since);
       device->health = before.health;
       if (first) device->health.reason.insert(0, "recovering from: ");
     }
   }
-  well_since_ = std::move(well_since);
+  healthy_since_ = std::move(healthy_since);
   devices_ = std::move(found);
   std::ranges::move(vanished, std::back_inserter(devices_));
   std::ranges::stable_sort(devices_, {}, &Device::pci_address);
 }
 
 void DeviceHistory::RecordFailure(const absl::Status& cause) {
-  well_since_.clear();
+  healthy_since_.clear();
   for (Device& device : devices_) {
     device.health = Health::Unknown(std::string(cause.message()));
     device.readings = {};

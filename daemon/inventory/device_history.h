@@ -1,4 +1,4 @@
-// Turns one backend's scans into a steady picture. A device falls ill at once, but recovers
+// Turns one backend's scans into a steady picture. A device is unhealthy at once, but recovers
 // only after it has stayed well for a while, and one that vanishes stays listed as unhealthy. Pure
 // but for its memory; not thread-safe.
 #pragma once
@@ -24,7 +24,7 @@ class DeviceHistory {
 
  private:
   std::vector<Device> devices_;
-  std::map<DeviceId, TimePoint> well_since_;  // For those that are recovering.
+  std::map<DeviceId, TimePoint> healthy_since_;  // For those that are recovering.
 };
 
 }  // namespace accelslice

@@ -29,7 +29,7 @@ bool CanConfigure(Prober& prober, const DeviceOwners& owners) {
 
 Inventory::Inventory(std::span<const Backend> backends, HostRoot root, const LiveConfig& config,
                      const Clock& clock, const Prober::Sink& sink)
-    : root_(std::move(root)), config_(config) {
+    : root_(std::move(root)), config_(config), clock_(clock) {
   for (const Backend& backend : backends) {
     ApplyConfig(
         scanners_[backend.name] = {&backend, std::make_unique<Prober>(backend, clock, sink)});
@@ -119,7 +119,8 @@ std::shared_ptr<SupervisedDriver> Inventory::MakeDriver(const Backend& backend,
     return std::make_shared<DeadlineDriver>(backend.make_driver(root_, config.settings),
                                             Deadlines());
   }
-  auto worker = std::make_shared<WorkerDriver>(backend, root_, config.settings, Deadlines());
+  auto worker =
+      std::make_shared<WorkerDriver>(backend, root_, config.settings, Deadlines(), clock_);
   const MutexLock lock(mutex_);
   workers_[backend.name] = worker;
   return worker;

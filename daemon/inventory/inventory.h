@@ -61,6 +61,7 @@ class Inventory : public Hardware {
 
   const HostRoot root_;
   const LiveConfig& config_;
+  const Clock& clock_;
   std::map<std::string, Scanner> scanners_;
   mutable Mutex mutex_;
   std::map<std::string, std::weak_ptr<WorkerDriver>> workers_ ABSL_GUARDED_BY(mutex_);

@@ -26,8 +26,9 @@ wire::Call ChangeCall(wire::Call::Method method, const Device& device, const Sli
 }  // namespace
 
 WorkerDriver::WorkerDriver(const Backend& backend, const HostRoot& root, Settings settings,
-                           Deadlines deadlines)
-    : backend_(backend),
+                           Deadlines deadlines, const Clock& clock)
+    : clock_(clock),
+      backend_(backend),
       root_(root),
       settings_(std::move(settings)),
       deadlines_(deadlines),
@@ -117,7 +118,7 @@ absl::StatusOr<wire::Answer> WorkerDriver::Exchange(wire::Call call, Duration de
 absl::Status WorkerDriver::Revive() {
   if (worker_ != nullptr && failure_.ok()) return absl::OkStatus();
   // Until the old worker is gone, its last call may yet change the hardware.
-  if (SteadyClock::now() < next_start_ || (worker_ != nullptr && !worker_->Kill())) return failure_;
+  if (clock_.Now() < next_start_ || (worker_ != nullptr && !worker_->Kill())) return failure_;
   ASSIGN_OR_RETURN(worker_, WorkerProcess::Start(backend_, root_));
   if (!std::exchange(failure_, absl::OkStatus()).ok()) ++restarts_;
   return absl::OkStatus();
@@ -126,7 +127,7 @@ absl::Status WorkerDriver::Revive() {
 absl::Status WorkerDriver::Retire(const absl::Status& cause) {
   if (worker_ != nullptr) worker_->Kill();
   backoff_ = std::clamp<Duration>(2 * backoff_, kShortestBackoff, kLongestBackoff);
-  next_start_ = SteadyClock::now() + backoff_;
+  next_start_ = clock_.Now() + backoff_;
   return failure_ = cause;
 }
 

@@ -20,8 +20,8 @@ class Call;
 class WorkerDriver : public SupervisedDriver {
  public:
   // `backend` has a library, and must outlive the driver.
-  WorkerDriver(const Backend& backend, const HostRoot& root, Settings settings,
-               Deadlines deadlines);
+  WorkerDriver(const Backend& backend, const HostRoot& root, Settings settings, Deadlines deadlines,
+               const Clock& clock);
 
   void Configure(const std::set<DeviceId>& held) override;
   absl::StatusOr<ScanResult> Scan() override;
@@ -41,6 +41,7 @@ class WorkerDriver : public SupervisedDriver {
   // Kills the worker, and returns `cause` as later calls will.
   absl::Status Retire(const absl::Status& cause);
 
+  const Clock& clock_;
   const Backend& backend_;
   const HostRoot root_;
   const Settings settings_;

@@ -64,7 +64,8 @@ class WatchCache {
     return Jittered(backoff_);
   }
 
-  // Those of the objects whose UID `wanted` accepts. None while no watch keeps them current.
+  // Those of the objects whose UID `wanted` accepts. None after a watch has failed, until another
+  // opens.
   Objects Select(const std::function<bool(const std::string& uid)>& wanted) const {
     const MutexLock lock(mutex_);
     Objects selected;

@@ -12,8 +12,7 @@
 
 namespace accelslice {
 
-// Drop a channel once a call has failed: it would back off for most of a second after a kubelet
-// restart.
+// Dial for each call: a kept channel backs off for most of a second after a kubelet restart.
 inline std::shared_ptr<grpc::Channel> Dial(const std::string& socket) {
   grpc::ChannelArguments arguments;
   arguments.SetString(GRPC_ARG_DEFAULT_AUTHORITY, "localhost");

@@ -3,7 +3,7 @@
 // counted until the hardware is known to be rid of them.
 //
 // Thread-safe. Readers take an immutable snapshot and never wait for the disk or a driver, and a
-// slow driver holds up only those who ask for its slices.
+// slow driver holds up only those who ask for its slices or for a device that it is reconfiguring.
 #pragma once
 
 #include <functional>
@@ -31,12 +31,13 @@ class Ledger : public DeviceOwners {
   Ledger(Records records, Store& store, Hardware& hardware, Specs& specs);
 
   std::shared_ptr<const Snapshot> snapshot() const;
-  // `listener` is called after every change but of readings or problems, and must be quick.
+  // `listener` must be quick. It is called after every change, unless only readings or problems
+  // changed.
   // Subscribe before threads start.
   void Subscribe(std::function<void()> listener);
 
   // Places the request (see placement.h), partitions its slices and writes its specs, or does none
-  // of it. Repeating the call only makes again what has gone missing.
+  // of it. An owner that has a grant keeps it, and gets again what has gone missing.
   absl::Status Prepare(const AllocationRequest& request);
   // Removes the owner's specs and its grant; its partitions become leftovers. Does nothing if the
   // owner has been prepared since `generation`, that of a snapshot from before it was seen to end.
@@ -67,7 +68,7 @@ class Ledger : public DeviceOwners {
     std::shared_ptr<const Grant> grant;
     uint64_t generation = 0;
     bool changed = false;
-    bool is_first = false;  // The owner had no grant, so none of its containers runs.
+    bool is_first = false;  // The owner had no grant, so nothing runs on its specs.
   };
 
   // Locks each backend of which the request asks for a slice. Planning and partitioning happen

@@ -182,7 +182,7 @@ absl::Status TakeWholeDevices(NodeState& node_state, const Reservations& reserva
   return absl::OkStatus();
 }
 
-// The node with nothing held, partitioned, cordoned, unhealthy or kept whole.
+// The node with nothing held, partitioned, cordoned or unhealthy.
 Snapshot MakeEmptyNode(const Snapshot& snapshot) {
   Snapshot empty;
   for (const auto& [backend, scanned] : snapshot.backends) {
@@ -190,7 +190,6 @@ Snapshot MakeEmptyNode(const Snapshot& snapshot) {
     for (Device& device : cleared->devices) {
       device.health = {};
       device.partitions.clear();
-      device.form = Form::kEither;
     }
     empty.backends[backend] = std::move(cleared);
   }
@@ -202,7 +201,7 @@ absl::Status CheckFitsEmptyNode(const Snapshot& snapshot, const AllocationReques
   const Snapshot empty = MakeEmptyNode(snapshot);
   NodeState node_state(empty);
   const std::vector<Need> needs = NeedsOf(request);
-  // Of devices that cannot be sliced just now, too little is known.
+  // While none of its devices can be sliced, too little is known of what a need could get.
   const auto has_open_device = [&](const Need& need) {
     return std::ranges::any_of(Candidates(node_state, need),
                                [](const DeviceState* state) { return state->OpenToSlices().ok(); });

@@ -67,10 +67,12 @@ absl::Status BindCompleter::CompleteNewBindings(const HamiPools& pools,
   ASSIGN_OR_RETURN(const auto pods, cache_.FindPods(fresh));
   absl::Status first_failure;
   for (const auto& [uid, pod] : pods) {
+    // A restart finds every old pod. A lock that still names one is left to ClearStaleLock.
+    if (ValueOf(pod.annotations, kBindPhaseKey) != "allocating") continue;
     fresh.erase(uid);
     first_failure.Update(Complete(pools, checkpoint, pod));
   }
-  completed_.merge(fresh);  // The API server no longer has these.
+  completed_.merge(fresh);  // These are gone, or were completed before.
   return first_failure;
 }
 

@@ -19,7 +19,7 @@ class BindCompleter {
  public:
   BindCompleter(Api& api, ClusterCache& cache) : api_(api), cache_(cache) {}
 
-  // Closes the bindings of pods that have reached the checkpoint since the last call.
+  // Completes the bindings of pods that have reached the checkpoint since the last call.
   absl::Status CompleteNewBindings(const HamiPools& pools, const Checkpoint& checkpoint);
   // Deals with a lock whose pod never reached it.
   absl::Status ClearStaleLock(const HamiPools& pools, const Checkpoint& checkpoint, TimePoint now);

@@ -65,7 +65,7 @@ absl::StatusOr<Request> RequestFor(const Container& container, const Choice& cho
     }
     return Request{shape->nominal, std::nullopt, shape->name};
   }
-  // The scheduler books real memory, and a request is nominal.
+  // The scheduler counts real memory, and a request is nominal.
   const int64_t nominal = Mebibytes::FromGib(hami.device->nominal_gib).count();
   const int64_t real = hami.memory.count();
   Request request = {Mebibytes((choice.memory.count() * nominal + real - 1) / real),
@@ -89,30 +89,30 @@ absl::StatusOr<ContainerRequest> ContainerRequestOf(const Container& container,
                                                     std::span<const Choice> choices,
                                                     const std::string& shape_name,
                                                     const HamiPool& pool) {
-  ContainerRequest container_request;
+  ContainerRequest asked;
   for (const Choice& choice : choices) {
     const HamiDevice* entry = pool.Find(choice.id);
     if (entry == nullptr) return Refuse("device ", Excerpt(choice.id), " is not on this node");
     RETURN_IF_ERROR(CheckLimits(container, choice, *entry));
     ASSIGN_OR_RETURN(const Request request, RequestFor(container, choice, shape_name, *entry));
     const Device& device = *entry->device;
-    container_request.resource = device.resource;
+    asked.resource = device.resource;
 
     const bool all_memory =
         entry->shapes.empty() ? choice.memory == entry->memory : !ShapeFor(choice.memory, *entry);
     if ((all_memory && request.core_percent.value_or(100) == 100 && device.form != Form::kSliced) ||
         entry->max_containers == 1) {
-      if (std::ranges::count(container_request.whole, device.id) > 0)
+      if (std::ranges::count(asked.whole, device.id) > 0)
         return Refuse(Excerpt(choice.id), " is chosen twice");
-      container_request.whole.push_back(device.id);
+      asked.whole.push_back(device.id);
     } else if (choices.size() > 1) {
       return Refuse("a slice lies on one device; ask for one device, or for whole ones");
     } else {
-      container_request.request = request;
-      container_request.device = device.id;
+      asked.request = request;
+      asked.device = device.id;
     }
   }
-  return container_request;
+  return asked;
 }
 
 }  // namespace accelslice

@@ -1,4 +1,4 @@
-// BackendLocks the devices that were chosen for one container into what the ledger is asked for.
+// Turns the devices that were chosen for one container into what the ledger is asked for.
 // Pure.
 #pragma once
 

@@ -8,8 +8,8 @@
 namespace accelslice {
 namespace {
 
-// The scheduler knows nothing of an administrator's slices, so they come off what it may book.
-Mebibytes BookableMemory(const DeviceState& state, const HamiDevice& hami) {
+// The scheduler knows nothing of an administrator's slices, so they come off what it may allocate.
+Mebibytes AllocatableMemory(const DeviceState& state, const HamiDevice& hami) {
   Device device = state.device();
   const std::vector<std::string> foreign = state.usage->ForeignPartitions();
   if (foreign.empty()) return hami.memory;
@@ -32,7 +32,7 @@ Registered Register(const DeviceState& state, const HamiDevice& hami) {
   // Volcano ignores health, but does respect a device with no room.
   if (registered.healthy) {
     registered.count = hami.max_containers;
-    registered.memory = BookableMemory(state, hami);
+    registered.memory = AllocatableMemory(state, hami);
   }
   return registered;
 }

@@ -1,4 +1,4 @@
-// The node's devices as Volcano or HAMi books them. Pure.
+// The node's devices as Volcano or HAMi sees them. Pure.
 #pragma once
 
 #include <array>

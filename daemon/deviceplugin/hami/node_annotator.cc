@@ -19,7 +19,8 @@ constexpr std::chrono::milliseconds kPauseAfterFailure(1000);
 NodeAnnotator::NodeAnnotator(Loop& loop, Scheduler scheduler, Api& api, ClusterCache& cache,
                              Ledger& ledger, const std::string& device_plugin_directory,
                              Problems& problems)
-    : scheduler_(scheduler),
+    : clock_(loop.clock()),
+      scheduler_(scheduler),
       api_(api),
       ledger_(ledger),
       device_plugin_directory_(device_plugin_directory),
@@ -44,7 +45,7 @@ TimePoint NodeAnnotator::RunOnce(TimePoint now) {
   problems_.Report("releasing the node's lock", completed);
   problems_.Report("reporting devices to the scheduler", reported);
   if (completed.ok() && reported.ok()) return std::min(next_report_, next_lock_check_);
-  paused_until_ = now + kPauseAfterFailure;
+  paused_until_ = clock_.Now() + kPauseAfterFailure;
   return paused_until_;
 }
 

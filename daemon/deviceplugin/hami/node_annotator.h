@@ -21,6 +21,7 @@ class NodeAnnotator {
   absl::Status Report(const Snapshot& snapshot, const HamiPools& pools, TimePoint now);
   absl::Status CompleteBindings(const HamiPools& pools, TimePoint now);
 
+  const Clock& clock_;
   const Scheduler scheduler_;
   Api& api_;
   const Ledger& ledger_;

@@ -17,7 +17,7 @@ struct Consumer {
   const Container* container;
   std::vector<Choice> choices;
   std::string shape;
-  ContainerRequest container_request;
+  ContainerRequest asked;
 };
 
 // The k-th container with a choice is the k-th that asks. HAMi counts init containers and sidecars;
@@ -62,7 +62,7 @@ absl::Status Resolve(const HamiPool& pool, size_t devices_asked, Consumer& consu
     return Refuse(consumer.choices.size(), " devices were chosen, but its limit is ", devices_asked,
                   " ", pool.kind().count_resource);
   }
-  ASSIGN_OR_RETURN(consumer.container_request,
+  ASSIGN_OR_RETURN(consumer.asked,
                    ContainerRequestOf(*consumer.container, consumer.choices, consumer.shape, pool));
   return absl::OkStatus();
 }
@@ -74,7 +74,7 @@ absl::Status Borrow(const HamiPool& pool, size_t devices_asked, std::span<const 
                     Consumer& init) {
   if (!IsInit(init)) {
     return Refuse(
-        "nothing was chosen for it: this scheduler books no sidecars, so make it an app container");
+        "nothing was chosen for it: this scheduler skips sidecars, so make it an app container");
   }
   const Consumer* lender = nullptr;
   for (const Consumer& other : consumers) {
@@ -85,34 +85,31 @@ absl::Status Borrow(const HamiPool& pool, size_t devices_asked, std::span<const 
   if (lender == nullptr || Mebibytes(LimitOf(*init.container, pool.kind().memory_resource)) >
                                lender->choices.front().memory) {
     return Refuse(
-        "nothing was chosen for it: this scheduler books no init containers, so let an app "
+        "nothing was chosen for it: this scheduler skips init containers, so let an app "
         "container ask for at least as much");
   }
-  init.container_request = lender->container_request;
-  if (!init.container_request.whole.empty()) init.container_request.whole.resize(devices_asked);
+  init.asked = lender->asked;
+  if (!init.asked.whole.empty()) init.asked.whole.resize(devices_asked);
   return absl::OkStatus();
 }
 
 // The scheduler lets an ordinary init container overlap with what runs after it on one device.
 void ShareAndNumber(std::span<Consumer> consumers, size_t next_slice) {
   for (auto consumer = consumers.rbegin(); consumer != consumers.rend(); ++consumer) {
-    ContainerRequest& container_request = consumer->container_request;
+    ContainerRequest& asked = consumer->asked;
     const ContainerRequest* lender = nullptr;
     for (const Consumer& later : std::span(consumer.base(), consumers.end())) {
-      if (!IsInit(*consumer) || !container_request.device ||
-          later.container->kind == Container::Kind::kSidecar)
+      if (!IsInit(*consumer) || !asked.device || later.container->kind == Container::Kind::kSidecar)
         continue;
-      if (std::ranges::count(later.container_request.whole, *container_request.device) > 0) {
-        container_request.whole = {*std::exchange(container_request.device, std::nullopt)};
-        container_request.request = {};
-      } else if (later.container_request.device == container_request.device &&
-                 (lender == nullptr ||
-                  later.container_request.request.memory > lender->request.memory)) {
-        lender = &later.container_request;
+      if (std::ranges::count(later.asked.whole, *asked.device) > 0) {
+        asked.whole = {*std::exchange(asked.device, std::nullopt)};
+        asked.request = {};
+      } else if (later.asked.device == asked.device &&
+                 (lender == nullptr || later.asked.request.memory > lender->request.memory)) {
+        lender = &later.asked;
       }
     }
-    if (container_request.device)
-      container_request.slice = lender != nullptr ? lender->slice : next_slice++;
+    if (asked.device) asked.slice = lender != nullptr ? lender->slice : next_slice++;
   }
 }
 
@@ -121,12 +118,10 @@ void ShareAndNumber(std::span<Consumer> consumers, size_t next_slice) {
 absl::Status CheckWholeDevices(std::span<const Consumer> consumers) {
   std::set<DeviceId> running;
   for (const Consumer& consumer : consumers) {
-    for (const DeviceId& id : consumer.container_request.whole) {
+    for (const DeviceId& id : consumer.asked.whole) {
       if (running.contains(id))
         return Refuse(id.str(), " is chosen whole for two containers that run together");
-      const auto slices_it = [&](const Consumer& other) {
-        return other.container_request.device == id;
-      };
+      const auto slices_it = [&](const Consumer& other) { return other.asked.device == id; };
       if (std::ranges::any_of(consumers, slices_it)) {
         return Refuse(id.str(), " is chosen whole for container ", consumer.container->name,
                       " and sliced for another; ask for slices in both, or for whole devices");
@@ -156,10 +151,9 @@ absl::StatusOr<std::vector<Consumer>> ReadConsumers(const PodObject& pod, const 
     RETURN_IF_ERROR(Annotate(consumer->choices.empty() ? Borrow(pool, count, consumers, *consumer)
                                                        : Resolve(pool, count, *consumer),
                              "container " + name));
-    consumer->container_request.name = name;
-    consumer->container_request.ids = {{resource, assignment->ids}};
-    consumer->container_request.cdi_names.assign(assignment->has_cdi_name ? 1 : 0,
-                                                 assignment->allocation_id);
+    consumer->asked.name = name;
+    consumer->asked.ids = {{resource, assignment->ids}};
+    consumer->asked.cdi_names.assign(assignment->has_cdi_name ? 1 : 0, assignment->allocation_id);
   }
   return consumers;
 }
@@ -178,12 +172,11 @@ absl::Status AddChosen(const PodObject& pod, const HamiPool& pool,
                                                              "node " + pod.node + ": " + context));
 
   size_t slices = 0;
-  for (const ContainerRequest& container_request : request.containers)
-    slices = std::max(slices, container_request.slice ? *container_request.slice + 1 : 0);
+  for (const ContainerRequest& asked : request.containers)
+    slices = std::max(slices, asked.slice ? *asked.slice + 1 : 0);
   ShareAndNumber(consumers, slices);
   RETURN_IF_ERROR(Annotate(CheckWholeDevices(consumers), context));
-  for (Consumer& consumer : consumers)
-    request.containers.push_back(std::move(consumer.container_request));
+  for (Consumer& consumer : consumers) request.containers.push_back(std::move(consumer.asked));
   return absl::OkStatus();
 }
 

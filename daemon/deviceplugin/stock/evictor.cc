@@ -53,21 +53,26 @@ absl::Status Evictor::EvictStuckPods(TimePoint now) {
 
 absl::Status Evictor::SyncPod(const WaitingPod& waiting, bool scheduler_knows, TimePoint now) {
   const std::shared_ptr<const Snapshot> snapshot = ledger_.snapshot();
+  const auto phase = phases_.find(waiting.pod.uid);
+  if (phase != phases_.end() && phase->second != Phase::kMarked) return absl::OkStatus();
   if (!waiting.request || snapshot->GrantOf(waiting.pod.uid)) return absl::OkStatus();
   // A pod that no device could ever hold is left, with its event, for its author to correct.
   const absl::Status cause = Place(*snapshot, *waiting.request).status();
   if (RefusalOf(cause) != Refusal::kNoRoom) return absl::OkStatus();
   ASSIGN_OR_RETURN(const PodObject object, cache_.FindPod(waiting.pod));
-  if (!object.has_controller || !object.pending || object.deleting) return absl::OkStatus();
+  if (!object.has_controller || !object.pending || object.deleting) {
+    phases_[waiting.pod.uid] = Phase::kSpared;
+    return absl::OkStatus();
+  }
 
-  const auto [phase, is_new] = phases_.try_emplace(waiting.pod.uid, Phase::kMarked);
-  if (is_new) {
-    unplaceable_.Add(*waiting.request, now);
+  // Added in every round, since a disruption budget can put the eviction off for long.
+  unplaceable_.Add(*waiting.request, now);
+  if (phase == phases_.end()) {
+    phases_[waiting.pod.uid] = Phase::kMarked;
     publisher_.Republish();
     return absl::OkStatus();
   }
-  if (phase->second == Phase::kEvicted || !scheduler_knows) return absl::OkStatus();
-  return Evict(object, cause);
+  return scheduler_knows ? Evict(object, cause) : absl::OkStatus();
 }
 
 absl::Status Evictor::Evict(const PodObject& object, const absl::Status& cause) {

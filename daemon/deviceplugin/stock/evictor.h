@@ -23,7 +23,7 @@ class Evictor {
 
  private:
   // A pod is evicted a round after it is marked, once the node lists less than the pod asks for.
-  enum class Phase { kMarked, kEvicted };
+  enum class Phase { kSpared, kMarked, kEvicted };
 
   TimePoint RunOnce(TimePoint now);
   absl::Status EvictStuckPods(TimePoint now);

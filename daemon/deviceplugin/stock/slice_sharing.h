@@ -14,7 +14,7 @@
 
 namespace accelslice {
 
-// Puts the containers of ordinary init containers first, and sets `slice` in each container that
+// Puts the requests of ordinary init containers first, and sets `slice` in each request that
 // asks for one. `lasting` is as PodRecord::lasting_containers.
 void ShareSlices(std::vector<ContainerRequest>& containers, std::span<const std::string> lasting);
 

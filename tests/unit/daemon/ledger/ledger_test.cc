@@ -219,6 +219,14 @@ TEST(Ledger, APodThatWouldNotFitTheEmptyNodeIsNotToldToWait) {
   EXPECT_EQ(refusal_of(9), Refusal::kNeverFits);
 }
 
+TEST(Ledger, CardsThatStayWholeAreNoRoomToWaitFor) {
+  BackendDevices scanned = SimulatedDevices("mi210", 3);
+  scanned.devices[0].form = Form::kWhole;
+  Rig rig({scanned});
+  EXPECT_EQ(RefusalOf(rig.ledger().Prepare(PodOf("a", std::vector(3, Sliced(33))))),
+            Refusal::kNeverFits);
+}
+
 TEST(Ledger, AFirstGrantIsUndoneIfItsSpecCannotBeWritten) {
   Rig rig({ToyDevices(1)});
   rig.spec_error = absl::PermissionDeniedError("read-only");

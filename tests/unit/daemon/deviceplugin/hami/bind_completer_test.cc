@@ -14,6 +14,7 @@ class BindCompleterTest : public HamiModeTest, public FakeApi {
   BindCompleterTest() { Bind(kNpu, {{.count = 0}, {16384}}, ";a,T,16384,0:;"); }
 
   absl::StatusOr<NodeObject> GetNode() override {
+    ++node_reads_;
     return NodeObject{absl::StrCat(version_), {{kLockKey, lock_}}};
   }
   absl::Status PatchNode(const AnnotationPatch& patch, const std::string& version) override {
@@ -54,6 +55,7 @@ class BindCompleterTest : public HamiModeTest, public FakeApi {
   absl::Status pod_patch_error_;
   std::string lock_;
   int version_ = 1;
+  int node_reads_ = 0;
   std::vector<std::string> rival_writes_;  // One lands just before each patch, the last first.
 };
 
@@ -68,6 +70,12 @@ TEST_F(BindCompleterTest, ARefusedPodIsUnlockedAndFails) {
   Bind(kNpu, {{16384}}, "a,T,65536,0:;");
   EXPECT_EQ(CompleteNewBindings(kOurs), "");
   EXPECT_EQ(phase(), "failed");
+}
+
+TEST_F(BindCompleterTest, APodThatWasBoundBeforeARestartCostsNoCall) {
+  phase() = "success";
+  CompleteNewBindings("");
+  EXPECT_EQ(node_reads_, 0);
 }
 
 TEST_F(BindCompleterTest, AnotherPodsLockStays) {
@@ -106,6 +114,7 @@ TEST_F(BindCompleterTest, AConflictIsRetriedUnlessTheLockChangedHands) {
   EXPECT_EQ(CompleteNewBindings(kOurs), "");
   const std::string next = "1970-01-01T00:16:41Z,ml,next";
   rival_writes_ = {next};
+  phase() = "allocating";
   EXPECT_EQ(CompleteNewBindings(kOurs), next);
 }
 

@@ -63,10 +63,9 @@ TEST_F(HamiModeTest, AnInitContainerSharesWithAnAppContainerButNeverASidecar) {
 TEST_F(HamiModeTest, AnUnbookedInitContainerBorrowsTheLargestSlice) {
   EXPECT_EQ(Read(kNpu, {Init(20000), {}, {}}, "a,T,16384,0:;b,T,32768,0:;"),
             "c0=b#0/32768 c1=a#1/16384 c2=b#0/32768");
-  EXPECT_THAT(Read(kNpu, {Init(32768), {}}, "a,T,16384,0:;"),
-              HasSubstr("books no init containers"));
-  EXPECT_THAT(Read(kNpu, {Init()}, ";"), HasSubstr("books no init containers"));
-  EXPECT_THAT(Read(kNpu, {Sidecar(), {}}, "a,T,16384,0:;"), HasSubstr("books no sidecars"));
+  EXPECT_THAT(Read(kNpu, {Init(32768), {}}, "a,T,16384,0:;"), HasSubstr("skips init containers"));
+  EXPECT_THAT(Read(kNpu, {Init()}, ";"), HasSubstr("skips init containers"));
+  EXPECT_THAT(Read(kNpu, {Sidecar(), {}}, "a,T,16384,0:;"), HasSubstr("skips sidecars"));
 }
 
 TEST_F(HamiModeTest, NoChoiceExceedsTheContainersLimits) {

@@ -116,14 +116,22 @@ TEST_F(EvictorTest, TheNodeListsAllItsRoomAgainSomeTimeAfterAnEviction) {
   EXPECT_EQ(Allocatable(kGpuMemory), 128);
 }
 
-TEST_F(EvictorTest, OnlyAControllersPendingPodThatIsNotBeingDeletedIsEvicted) {
+// Each parameter is a field of which the opposite value spares a pod.
+class SparedPodTest : public EvictorTest,
+                      public ::testing::WithParamInterface<bool PodObject::*> {};
+
+INSTANTIATE_TEST_SUITE_P(Evictor, SparedPodTest,
+                         ::testing::Values(&PodObject::has_controller, &PodObject::pending,
+                                           &PodObject::deleting));
+
+TEST_P(SparedPodTest, IsReadOnceAndNotEvicted) {
   ScheduleStuckPod();
-  PodObject& object = api_.objects["stuck"];
-  for (bool* field : {&object.has_controller, &object.pending, &object.deleting}) {
-    *field = !*field;
-    RunFor(kLong);
-    *field = !*field;
-  }
+  bool& field = api_.objects["stuck"].*GetParam();
+  field = !field;
+  int reads = 0;
+  api_.after_get = [&] { ++reads; };
+  RunFor(kLong);
+  EXPECT_EQ(reads, 1);
   EXPECT_THAT(api_.evicted, IsEmpty());
   EXPECT_EQ(Allocatable(kGpuMemory), 128);
 }
@@ -201,6 +209,15 @@ TEST_F(EvictorTest, ARefusedEvictionIsAProblemUntilARetrySucceeds) {
   RunFor(seconds(2));
   EXPECT_THAT(api_.evicted, SizeIs(1));
   EXPECT_THAT(problems_.List(), IsEmpty());
+}
+
+TEST_F(EvictorTest, TheNodeListsTooLittleForAsLongAsAnEvictionIsRefused) {
+  ScheduleStuckPod();
+  api_.eviction_error = absl::ResourceExhaustedError("budget");
+  RunFor(kLong);
+  clock_.Advance(UnplaceableRequests::kLifetime);
+  RunFor(seconds(4));
+  EXPECT_EQ(Allocatable(kGpuMemory), 44 + 44 + 29);
 }
 
 TEST_F(EvictorTest, APodWhoseEvictionWasRefusedCanStillStart) {
