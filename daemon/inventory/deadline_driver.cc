@@ -41,8 +41,12 @@ absl::Status DeadlineDriver::Run(bool changes, std::function<absl::Status(Driver
   if (IsRunning()) return overrun_;
   const Duration deadline = changes ? deadlines_.change : deadlines_.scan;
   last_call_changes_ = changes;
-  std::packaged_task<absl::Status()> task(
-      [driver = driver_, call = std::move(call)] { return call(*driver); });
+  std::packaged_task<absl::Status()> task([driver = driver_, call = std::move(call)]() mutable {
+    // Let go before the result is ready, or this thread could destroy the driver while its
+    // successor runs.
+    const std::shared_ptr<Driver> held = std::move(driver);
+    return call(*held);
+  });
   last_call_ = task.get_future();
   std::thread(std::move(task)).detach();
   if (!IsRunning(deadline)) return last_call_.get();
