@@ -19,7 +19,7 @@ absl::StatusOr<std::string> BoundDriver(const HostRoot& root, const PciAddress& 
 // Unhealthy if one of the device's nodes is missing.
 Health CheckNodes(const HostRoot& root, const Device& device);
 
-// For CreatePartition and Release, when the slice names no partition that the device can have.
+// For CreatePartition and DestroyPartition, when the device can have no such partition.
 absl::Status UnknownPartition(const Device& device, const Slice& slice);
 
 }  // namespace accelslice

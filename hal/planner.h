@@ -14,7 +14,7 @@
 
 namespace accelslice {
 
-// A device and the slices granted on it, partitioned yet or not.
+// A device and the slices granted on it, whether or not their partitions exist yet.
 struct DeviceUsage {
   // The device's partitions that none of `slices` names. They are an administrator's, and count as
   // used.
