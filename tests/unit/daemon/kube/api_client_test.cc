@@ -164,7 +164,7 @@ TEST_F(ApiClientTest, ALongRetryAfterHoldsAllCallsUntilThen) {
     EXPECT_THAT(api_->GetNode(), FailsWith(absl::StrCat(code)));
     clock_.Advance(std::chrono::seconds(31));
     EXPECT_THAT(api_->PatchAllocatable({{"a", 1}}), FailsWith(absl::StrCat(code)));
-    EXPECT_THAT(api_->pods().Watch("1", [](auto) {}, {}), FailsWith(absl::StrCat(code)));
+    EXPECT_THAT(api_->pods().Watch("1", [](const auto&) {}, {}), FailsWith(absl::StrCat(code)));
     EXPECT_THAT(server_.requests(), SizeIs(before + 1));
     clock_.Advance(std::chrono::seconds(9));
     EXPECT_OK(api_->GetNode());
@@ -259,7 +259,7 @@ TEST_F(ApiClientTest, AWatchGivesEachEventAsItArrivesUntilItIsStopped) {
 TEST_F(ApiClientTest, AWatchEndsWithAnErrorEventOrAGarbledOne) {
   const auto watch = [&](const std::string& line) {
     server_.Answer({{.body = line + "\n", .stays_open = true}});
-    return api_->pods().Watch("7", [](auto) {}, {});
+    return api_->pods().Watch("7", [](const auto&) {}, {});
   };
   EXPECT_EQ(watch(R"({"type":"ERROR","object":{"code":410,"message":"too old"}})"),
             absl::FailedPreconditionError("the API server answered 410: too old"));
