@@ -29,6 +29,8 @@ void DeviceHistory::RecordScan(std::vector<Device> found, TimePoint now, Duratio
     }
   }
   healthy_since_ = std::move(healthy_since);
+  vanished_.clear();
+  for (const Device& device : vanished) vanished_.insert(device.id);
   devices_ = std::move(found);
   std::ranges::move(vanished, std::back_inserter(devices_));
   std::ranges::stable_sort(devices_, {}, &Device::pci_address);

@@ -4,6 +4,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -21,9 +22,11 @@ class DeviceHistory {
 
   // In PCI address order.
   const std::vector<Device>& devices() const { return devices_; }
+  const std::set<DeviceId>& vanished() const { return vanished_; }
 
  private:
   std::vector<Device> devices_;
+  std::set<DeviceId> vanished_;
   std::map<DeviceId, TimePoint> healthy_since_;  // For those that are recovering.
 };
 

@@ -18,6 +18,8 @@ struct BackendDevices {
   const Planner* planner = nullptr;
   std::vector<Device> devices;
   std::vector<Problem> problems;
+  // Those of `devices` that the last good scan did not find. Their nodes may be another's by now.
+  std::set<DeviceId> vanished;
 };
 
 // Thread-safe. A call's effect has been scanned and reported by the time that it returns.

@@ -121,6 +121,7 @@ void Prober::Scan() {
   }
   for (Problem& problem : scanned->problems) problem.text.insert(0, backend_.name + ": ");
   scanned->devices = history_.devices();
+  scanned->vanished = history_.vanished();
   for (Device& device : scanned->devices) {
     if (device.unsliceable.empty() && (device.nominal_gib <= 0 || device.memory <= Mebibytes())) {
       device.unsliceable = "its memory size is unknown";

@@ -60,6 +60,18 @@ std::string EncodeAlone(const Grant& grant) {
   return EncodeState(std::array{absl::string_view(encoded)}, {});
 }
 
+// A new slice needs no check, since it is placed only on a healthy device.
+absl::Status CheckNoneVanished(const Snapshot& snapshot, const AllocationRequest& request) {
+  for (const ContainerRequest& container : request.containers) {
+    for (const DeviceId& id : container.whole) RETURN_IF_ERROR(snapshot.CheckNotVanished(id));
+  }
+  if (const Grant* held = snapshot.GrantOf(request.owner.uid)) {
+    for (const Slice& slice : held->slices)
+      RETURN_IF_ERROR(snapshot.CheckNotVanished(slice.device));
+  }
+  return absl::OkStatus();
+}
+
 void LogGrant(absl::string_view verb, const Grant& grant) {
   const std::string pod = grant.request.owner.Describe();
   for (const ContainerRequest& container : grant.request.containers) {
@@ -94,6 +106,7 @@ void Ledger::Subscribe(std::function<void()> listener) {
 
 absl::Status Ledger::Prepare(const AllocationRequest& request) {
   const BackendLocks locks = LockBackends(request);
+  RETURN_IF_ERROR(CheckNoneVanished(*snapshot(), request));
   ASSIGN_OR_RETURN(const Recorded recorded, Record(request, locks));
   RETURN_IF_ERROR(recorded.is_first ? ProvideOrUndo(recorded) : ProvideMissing(*recorded.grant));
   if (recorded.changed) LogGrant("granted", *recorded.grant);

@@ -12,6 +12,15 @@ absl::StatusOr<Snapshot::Found> Snapshot::Find(const DeviceId& id) const {
   return absl::NotFoundError(absl::StrCat("no device ", id.str(), " is present on this node"));
 }
 
+absl::Status Snapshot::CheckNotVanished(const DeviceId& id) const {
+  for (const auto& [backend, scanned] : backends) {
+    if (scanned->vanished.contains(id)) {
+      return absl::UnavailableError(id.str() + " has vanished; waiting for it to return");
+    }
+  }
+  return absl::OkStatus();
+}
+
 absl::StatusOr<std::vector<DeviceId>> Snapshot::Named(const std::string& name) const {
   if (records->cordons.contains(DeviceId(name))) return std::vector{DeviceId(name)};
   const absl::StatusOr<PciAddress> address = PciAddress::Parse(name);

@@ -34,6 +34,8 @@ struct Snapshot {
   };
 
   absl::StatusOr<Found> Find(const DeviceId& id) const;
+  // Fails for a device that is still listed but has left the bus. No container may start on it.
+  absl::Status CheckNotVanished(const DeviceId& id) const;
   // The devices that an id or a PCI address names. An id of one that is cordoned need not be
   // present.
   absl::StatusOr<std::vector<DeviceId>> Named(const std::string& name) const;

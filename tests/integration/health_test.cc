@@ -99,5 +99,26 @@ TEST_F(Logs, AnIdleDaemonLogsNothing) {
   EXPECT_EQ(daemon().Log(), log);
 }
 
+class VanishedCard : public NodeTest, public testing::WithParamInterface<Pod> {};
+
+INSTANTIATE_TEST_SUITE_P(Health, VanishedCard,
+                         testing::Values(WholePod("whole"), SlicePod("slice")),
+                         [](const auto& info) { return info.param.name; });
+
+// Its device nodes may be another card's by now.
+TEST_P(VanishedCard, StartsNoContainerUntilItReturns) {
+  Start();
+  const ContainerView before = RunPod(GetParam());
+  const api::Device card = Device(DeviceOf(before));
+  Must(node().Inject("remove", card.pci_address()));
+  ASSERT_EVENTUALLY(Device(card.id()).health_reason(), HasSubstr("vanished"));
+  EXPECT_THAT(kubelet().StartPod(GetParam().name), FailsWith(card.id() + " has vanished"));
+  EXPECT_THAT(PodsWithGrants(), testing::ElementsAre(GetParam().name));
+
+  Must(node().Inject("heal", card.pci_address()));
+  ASSERT_EVENTUALLY(Device(card.id()).health_reason(), "");
+  EXPECT_EQ(Must(kubelet().StartPod(GetParam().name)).at("main"), before);
+}
+
 }  // namespace
 }  // namespace accelslice::sim
