@@ -29,6 +29,18 @@ void DeviceList::Normalize() {
   entries.erase(repeats.begin(), repeats.end());
 }
 
+void DeviceList::SwapIn(std::set<std::string> wanted, const std::set<std::string>& kept) {
+  std::vector<Entry*> spare;
+  for (Entry& entry : entries) {
+    if (wanted.erase(entry.id) == 0 && !kept.contains(entry.id)) spare.push_back(&entry);
+  }
+  for (const std::string& id : wanted) {
+    if (spare.empty()) return;
+    spare.back()->id = id;
+    spare.pop_back();
+  }
+}
+
 void DeviceList::KeepSizeOf(const DeviceList& before) {
   int missing = before.Allocatable() - Allocatable();
   if (missing <= 0) return;

@@ -3,6 +3,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -19,6 +20,8 @@ struct DeviceList {
   int Allocatable() const;
   // Sorts the entries, and keeps the first of each id.
   void Normalize();
+  // Lists as many of `wanted` as it can in place of entries that are not in `wanted` or `kept`.
+  void SwapIn(std::set<std::string> wanted, const std::set<std::string>& kept);
   // Adds healthy entries of `before` until this list is as large as that was.
   void KeepSizeOf(const DeviceList& before);
   // Adds `count` tokens: the lowest-numbered "<prefix><number>" that are not listed yet.

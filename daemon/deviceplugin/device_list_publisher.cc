@@ -19,6 +19,30 @@ std::set<DeviceId> InService(const Snapshot& snapshot) {
   return ids;
 }
 
+// A kubelet that restarts fails each pod whose ids are not listed, so the tokens of pods that have
+// no grant yet go before those that nobody has.
+void ListAdmittedTokens(const Snapshot& snapshot, const Checkpoint& checkpoint,
+                        const std::string& resource, DeviceList& list) {
+  std::set<std::string> admitted;
+  for (const auto& [uid, assignments] : checkpoint) {
+    if (snapshot.GrantOf(uid) != nullptr) continue;
+    for (const Assignment& assignment : assignments) {
+      if (assignment.resource == resource)
+        admitted.insert(assignment.ids.begin(), assignment.ids.end());
+    }
+  }
+  if (admitted.empty()) return;
+  std::set<std::string> granted;
+  for (const auto& [uid, grant] : snapshot.records->grants) {
+    for (const ContainerRequest& container : grant->request.containers) {
+      const auto ids = container.ids.find(resource);
+      if (ids != container.ids.end()) granted.insert(ids->second.begin(), ids->second.end());
+    }
+  }
+  list.SwapIn(std::move(admitted), granted);
+  list.Normalize();
+}
+
 }  // namespace
 
 DeviceLists MakeDeviceLists(const Snapshot& snapshot, const SchedulerMode& mode) {
@@ -103,6 +127,7 @@ TimePoint DeviceListPublisher::PublishLists(TimePoint now) {
       list.KeepSizeOf(published->second);
       list.Normalize();
     }
+    if (!list.names_devices) ListAdmittedTokens(*snapshot, *checkpoint_, resource, list);
     grace_period_.Apply(resource, published->second, *checkpoint_, now, list);
     amounts[resource] = list.Allocatable();
     if (!is_new && published->second == list) continue;

@@ -43,6 +43,14 @@ void PluginRig::FindCards(size_t cards) {
   RunFor({});
 }
 
+std::vector<std::string> PluginRig::HealthyIds(const std::string& resource) {
+  std::vector<std::string> ids;
+  for (const DeviceList::Entry& entry : lists_[resource].entries) {
+    if (entry.healthy) ids.push_back(entry.id);
+  }
+  return ids;
+}
+
 void PluginRig::RunFor(Duration duration) {
   const TimePoint end = clock_.Now() + duration;
   while (true) {

@@ -45,6 +45,7 @@ class PluginRig : public ::testing::Test {
   // Runs the tasks that come due in this time.
   void RunFor(Duration duration);
   int Allocatable(const std::string& resource) { return lists_[resource].Allocatable(); }
+  std::vector<std::string> HealthyIds(const std::string& resource);
   Ledger& ledger() { return rig_.ledger(); }
   bool HasGrant(const std::string& pod) { return ledger().snapshot()->GrantOf(pod) != nullptr; }
 
