@@ -16,7 +16,8 @@ namespace {
 using namespace std::chrono_literals;
 using Entry = const YamlEntry&;
 
-constexpr size_t kMaxFileBytes = 1 << 20;
+// The YAML parser can take 500 bytes of memory for each byte of a file.
+constexpr size_t kMaxFileBytes = 128 << 10;
 // A quota puts this before a resource's name, and the result must be a valid name too.
 constexpr absl::string_view kQuotaPrefix = "requests.";
 constexpr size_t kMaxDomainLength = 253 - kQuotaPrefix.size();

@@ -27,9 +27,15 @@ ConfigReloader::ConfigReloader(Loop& loop, std::string path, std::span<const Bac
 
 TimePoint ConfigReloader::RunOnce(TimePoint now) {
   const absl::StatusOr<std::string> text = ReadConfigFile(path_);
-  // A file that is being written in place can be valid when only half of it is there.
-  if (text.ok() && std::exchange(last_read_, *text) != *text) return now + kSecondRead;
-  problems_.Report("keeping the last good configuration", text.ok() ? Apply(*text) : text.status());
+  if (text.ok()) {
+    // A file that is being written in place can be valid when only half of it is there.
+    if (std::exchange(last_read_, *text) != *text) {
+      outcome_.reset();
+      return now + kSecondRead;
+    }
+    if (!outcome_) outcome_ = Apply(*text);
+  }
+  problems_.Report("keeping the last good configuration", text.ok() ? *outcome_ : text.status());
   return now + kPeriod;
 }
 

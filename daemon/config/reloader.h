@@ -29,6 +29,7 @@ class ConfigReloader {
   Problems& problems_;
   const std::function<void()> on_change_;
   std::optional<std::string> last_read_;
+  std::optional<absl::Status> outcome_;  // Of applying `last_read_`, which is parsed only once.
 };
 
 }  // namespace accelslice

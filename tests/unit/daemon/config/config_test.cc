@@ -120,7 +120,7 @@ TEST(Config, ASyntaxErrorShowsUnseenCharacters) {
 TEST(Config, AStrayCommaIsAnError) { EXPECT_THAT(Parse(","), FailsWith("line 1")); }
 
 TEST(Config, LoadingNamesTheFile) {
-  const FileTree tree({{"/bad", "version: 2"}, {"/big", std::string((1 << 20) + 1, '#')}});
+  const FileTree tree({{"/bad", "version: 2"}, {"/big", std::string((128 << 10) + 1, '#')}});
   EXPECT_THAT(LoadConfig(tree.Path("/bad"), Backends()), FailsWith("/bad: line 1"));
   EXPECT_THAT(LoadConfig(tree.Path("/big"), Backends()), FailsWith("/big is longer"));
   EXPECT_THAT(LoadConfig(tree.Path("/none"), Backends()), FailsWith("/none"));
