@@ -6,6 +6,8 @@
 #include "CLI/App.hpp"
 #include "CLI/Config.hpp"
 #include "CLI/Formatter.hpp"
+#include "absl/strings/match.h"
+#include "daemon/base/printable.h"
 #include "daemon/base/tcp_endpoint.h"
 #include "daemon/commands/commands.h"
 
@@ -66,6 +68,20 @@ void AddFlags(CLI::App& command, Flags& flags) {
             "The least that is logged");
 }
 
+// As CLI11 takes them. It would read `--flag=` as `--flag`, and the next argument as its value.
+std::vector<std::string> ReversedArguments(int argc, char** argv) {
+  std::vector<std::string> arguments;
+  for (int i = argc - 1; i > 0; --i) {
+    absl::string_view argument = argv[i];
+    if (absl::StartsWith(argument, "--") && argument.find('=') == argument.size() - 1) {
+      arguments.emplace_back();
+      argument.remove_suffix(1);
+    }
+    arguments.emplace_back(argument);
+  }
+  return arguments;
+}
+
 int Run(int argc, char** argv) {
   CLI::App app("Offers a node's accelerators to the kubelet, whole or in slices.", "accelslice");
   app.set_version_flag("--version", ACCELSLICE_VERSION);
@@ -95,7 +111,7 @@ int Run(int argc, char** argv) {
   add("worker", Work, "")->group("")->add_option("backend", flags.operand)->required();
 
   try {
-    app.parse(argc, argv);
+    app.parse(ReversedArguments(argc, argv));
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : kWrongUsage;
   }
@@ -112,7 +128,7 @@ int Run(int argc, char** argv) {
   if (chosen == Serve) {
     Log(LogLevel::kError, status.message());
   } else {
-    std::cerr << "accelslice: " << status.message() << "\n";
+    std::cerr << "accelslice: " << Printable(status.message()) << "\n";
   }
   return kFailed;
 }

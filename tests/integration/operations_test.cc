@@ -46,7 +46,8 @@ TEST_P(VendorCordon, KeepsRunningPodsAndTakesNoNewOnesAcrossAReboot) {
   const ContainerView second = RunPod({"second", {App("main", {{resource, 1}})}});
   const api::Device other = Device(DeviceOf(second));
   EXPECT_NE(other.id(), card.id());
-  Do({"cordon", other.pci_address()});
+  // An empty value, as from an unset shell variable, takes no other argument for itself.
+  Do({"cordon", "--reason=", other.pci_address()});
 
   Must(daemon().Stop(SIGKILL));
   Must(RemoveTree(node().cdi_dir()));

@@ -1,1 +1,1 @@
-add_gtest(base_test SOURCES loop_test.cc LIBRARIES base)
+add_gtest(base_test SOURCES loop_test.cc printable_test.cc LIBRARIES base)
