@@ -13,6 +13,7 @@ add_library(deviceplugin STATIC
   pre_start_handler.cc
   registrar.cc
   removal_grace_period.cc
+  responses.cc
   waiting_pods.cc)
 target_link_libraries(deviceplugin PUBLIC config kube kubelet PRIVATE device_plugin_grpc)
 

@@ -1,26 +1,12 @@
 #include "tests/unit/daemon/deviceplugin/plugin_rig.h"
 
+#include "daemon/deviceplugin/responses.h"
 #include "hal/status.h"
 
 namespace accelslice {
 namespace {
 
 constexpr sim::QosClass kQos = sim::QosClass::kBestEffort;
-
-// The parts of a reply that the daemon reads back from the checkpoint.
-v1beta1::ContainerAllocateResponse ReplyOf(const Allocation& allocation,
-                                           const std::string& resource) {
-  v1beta1::ContainerAllocateResponse reply;
-  for (const DeviceNode& node : allocation.edits.nodes) {
-    reply.add_devices()->set_container_path(node.container_path);
-  }
-  if (allocation.has_cdi_name) {
-    reply.add_cdi_devices()->set_name(absl::StrCat(kCdiKind, "=", allocation.allocation_id));
-  } else {
-    (*reply.mutable_annotations())[AllocationIdAnnotation(resource)] = allocation.allocation_id;
-  }
-  return reply;
-}
 
 }  // namespace
 
@@ -70,7 +56,7 @@ void PluginRig::Allocate(const sim::Pod& pod) {
       ASSERT_EQ(ids.size(), count) << "the node lists too few of " << resource;
       sim::PodDevicesEntry entry = {container.name, resource};
       for (const std::string& id : ids) entry.numa_node_by_id[id] = -1;
-      entry.reply = ReplyOf(allocator_.Allocate(resource, ids).value(), resource);
+      entry.reply = ToWire(allocator_.Allocate(resource, ids).value(), resource, HostRoot("/"));
       entries_[pod.name].push_back(std::move(entry));
     }
   }
