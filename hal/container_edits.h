@@ -3,6 +3,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -11,8 +12,18 @@
 namespace accelslice {
 
 struct DeviceNode {
+  // Of a character device.
+  struct Number {
+    int major = 0;
+    int minor = 0;
+
+    bool operator==(const Number&) const = default;
+  };
+
   std::string container_path;
   std::string host_path;
+  // Given for a node that the host need not have, so that the runtime can make it.
+  std::optional<Number> number;
   bool operator==(const DeviceNode&) const = default;
 };
 
@@ -41,9 +52,11 @@ struct ContainerEdits {
   std::map<std::string, std::string> env;
   std::vector<DeviceNode> nodes;
   std::vector<Mount> mounts;
-  // Only CDI can carry these two, so a runtime without it leaves them out.
+  // Only CDI can carry these three, so a runtime without it leaves them out.
   std::vector<Hook> hooks;
   std::map<std::string, std::string> files;  // Read-only content, by path in the container.
+  // Directories in the container whose libraries the dynamic loader must find.
+  std::vector<std::string> library_directories;
 };
 
 }  // namespace accelslice

@@ -10,6 +10,7 @@
 
 #include "absl/strings/string_view.h"
 #include "hal/attributes.h"
+#include "hal/container_edits.h"
 #include "hal/mebibytes.h"
 #include "hal/pci.h"
 
@@ -80,6 +81,8 @@ struct Device {
   int cores = 0;
   // What a container needs for the whole device, at the same paths as on the host.
   std::vector<std::string> device_nodes;
+  // The host driver's libraries and programs, where an image cannot bring its own.
+  std::vector<Mount> driver_files;
   // Why the device can only be served whole; empty if it can be sliced.
   std::string unsliceable;
 
