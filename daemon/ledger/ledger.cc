@@ -17,9 +17,10 @@ bool SameButForReadings(const Device& a, const Device& b) {
   const auto fields = [](const Device& device) {
     // A new field fails to compile here, instead of going unnoticed.
     const auto& [id, backend, model, driver, resource, form, address, numa_node, peers, memory, gib,
-                 cores, nodes, unsliceable, health, readings, partitions, attributes] = device;
+                 cores, nodes, files, unsliceable, health, readings, partitions, attributes] =
+        device;
     return std::tie(id, backend, model, driver, resource, form, address, numa_node, peers, memory,
-                    gib, cores, nodes, unsliceable, health, partitions, attributes);
+                    gib, cores, nodes, files, unsliceable, health, partitions, attributes);
   };
   return fields(a) == fields(b);
 }
