@@ -7,12 +7,12 @@ from pathlib import Path
 import yaml
 
 from commands import run
-from plugin import StatusReader
+from plugin import BIN_DIR, StatusReader
 from waiting import TIMEOUT_SECONDS, eventually
 
 ROOT = Path(__file__).resolve().parents[2]
 CHART = ROOT / "deploy/helm/accelslice"
-IMAGE = ROOT / "build/image.tar"
+IMAGE = BIN_DIR.resolve().parent / "image.tar"
 HELM = Path(os.environ.get("KUBE_NODE_TOOLS", Path.home() / ".cache/kube-node")) / "k8s/bin/helm"
 NAMESPACE = "--namespace=kube-system"
 

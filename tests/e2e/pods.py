@@ -71,13 +71,25 @@ def privileged(manifest):
     return manifest
 
 
-def deployment(name, replicas, limits):
-    """Its pods have the label `app: NAME`."""
-    labels = {"app": name}
+def _template(name, limits, spec):
+    return {"metadata": {"labels": {"app": name}}, "spec": pod(name, limits)["spec"] | spec}
+
+
+def deployment(name, replicas, limits, **spec):
+    """Its pods have the label `app: NAME`, and these further fields in their spec."""
     return {
         "apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": name},
-        "spec": {"replicas": replicas, "selector": {"matchLabels": labels},
-                 "template": {"metadata": {"labels": labels}, "spec": pod(name, limits)["spec"]}},
+        "spec": {"replicas": replicas, "selector": {"matchLabels": {"app": name}},
+                 "template": _template(name, limits, spec)},
+    }
+
+
+def job(name, limits, **spec):
+    """It has one pod, like a Deployment's, and fails for good if that pod does."""
+    return {
+        "apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": name},
+        "spec": {"backoffLimit": 0,
+                 "template": _template(name, limits, spec | {"restartPolicy": "Never"})},
     }
 
 

@@ -30,9 +30,13 @@ nodeFeatures:
   enabled: false
   dir: /etc/kubernetes/node-feature-discovery/features.d
 
-# Confines each daemon's writes to its own node.
 admissionPolicy:
+  # Confines each daemon's writes to its own node. Without it, the next two do nothing.
   enabled: true
+  # Refuses a pod or a controller with a malformed request, in any namespace.
+  checkRequests: true
+  # The only amounts that a container may ask for, such as kunlunxin.com/xpu-memory-gib: [24, 48].
+  allowedSizes: {}
 
 port: 9410
 log:
