@@ -24,6 +24,18 @@ if(BUILD_TESTING)
       PROPERTIES FAIL_REGULAR_EXPRESSION Sanitizer)
   endfunction()
 
+  # A test that links `nvidia_packages` can include NVIDIA's cuda.h and nvml.h, and finds NVIDIA's
+  # libraries in NVIDIA_LIB_DIR.
+  set(nvidia_dir ${CMAKE_CURRENT_BINARY_DIR}/nvidia)
+  set(nvidia_files include/cuda.h include/nvml.h lib/libcudart_static.a)
+  list(TRANSFORM nvidia_files PREPEND ${nvidia_dir}/)
+  add_custom_command(OUTPUT ${nvidia_files} DEPENDS install-nvidia.sh
+    COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/install-nvidia.sh ${nvidia_dir}
+    COMMENT "Installing NVIDIA's packages for the tests")
+  add_library(nvidia_packages INTERFACE ${nvidia_files})
+  target_include_directories(nvidia_packages SYSTEM INTERFACE ${nvidia_dir}/include)
+  target_compile_definitions(nvidia_packages INTERFACE NVIDIA_LIB_DIR="${nvidia_dir}/lib")
+
   add_subdirectory(sim/runtimes)
   add_subdirectory(unit)
   add_subdirectory(integration)
