@@ -100,6 +100,14 @@ absl::Status ReadBackend(Entry section, const Backend& backend, Config::BackendC
       return e.ReadChoice(setting.second, out.settings[e.key()]);
     };
   }
+  for (const auto& setting : backend.number_settings) {
+    keys[setting.first] = [&](Entry e) {
+      int number = 0;
+      RETURN_IF_ERROR(e.ReadNumber(setting.second.least, setting.second.most, number));
+      out.settings[e.key()] = absl::StrCat(number);
+      return absl::OkStatus();
+    };
+  }
   return section.ReadKeys(keys);
 }
 
@@ -175,6 +183,7 @@ absl::StatusOr<Config> ParseConfig(const std::string& yaml, std::span<const Back
       {"cdiSettleTime", [&](Entry e) { return e.ReadDuration(0s, 10s, config.cdi_settle_time); }},
       {"evictStuckPods", [&](Entry e) { return e.ReadBool(config.evict_stuck_pods); }},
       {"evictAfter", [&](Entry e) { return e.ReadDuration(0s, 24h, config.evict_after); }},
+      {"preemptForPriority", [&](Entry e) { return e.ReadBool(config.preempt_for_priority); }},
       {"backends", [&](Entry e) { return ReadBackends(e, backends, config); }},
       {"resourceNames", [&](Entry e) { return ReadResourceNames(e, backends, config); }},
       {"devices", [&](Entry e) { return e.ForEach(read_device); }},

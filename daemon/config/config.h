@@ -40,6 +40,8 @@ struct Config {
   // Whether a pod that finds no room on any device is evicted, and after how long.
   bool evict_stuck_pods = true;
   std::chrono::milliseconds evict_after{30000};
+  // Whether a waiting pod may evict running pods of a lower priority.
+  bool preempt_for_priority = false;
   std::map<std::string, BackendConfig> backends;
   std::map<std::string, std::string> resource_names;
   std::map<DeviceId, Form> form_by_id;

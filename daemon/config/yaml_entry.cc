@@ -4,6 +4,7 @@
 #include <sstream>
 
 #include "absl/strings/escaping.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "absl/time/time.h"
@@ -99,6 +100,11 @@ absl::Status YamlEntry::ReadKeys(const Keys& keys) const {
 
 absl::Status YamlEntry::ReadBool(bool& out) const {
   return YAML::convert<bool>::decode(value_, out) ? absl::OkStatus() : Expected("true or false");
+}
+
+absl::Status YamlEntry::ReadNumber(int least, int most, int& out) const {
+  if (absl::SimpleAtoi(text(), &out) && out >= least && out <= most) return absl::OkStatus();
+  return Expected(absl::StrCat("a whole number from ", least, " to ", most));
 }
 
 absl::Status YamlEntry::ReadChoice(const std::vector<std::string>& choices,

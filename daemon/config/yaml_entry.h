@@ -34,6 +34,7 @@ class YamlEntry {
   absl::Status ReadKeys(const Keys& keys) const;
 
   absl::Status ReadBool(bool& out) const;
+  absl::Status ReadNumber(int least, int most, int& out) const;
   absl::Status ReadChoice(const std::vector<std::string>& choices, std::string& out) const;
   absl::Status ReadDuration(std::chrono::milliseconds least, std::chrono::milliseconds most,
                             std::chrono::milliseconds& out) const;

@@ -8,7 +8,7 @@ namespace {
 
 std::vector<Backend> Backends() {
   return {{.name = "a", .resources = {"a.com/gpu"}, .settings = {{"mode", {"fast", "safe"}}}},
-          {.name = "b", .resources = {"b.com/npu"}}};
+          {.name = "b", .resources = {"b.com/npu"}, .number_settings = {{"most", {1, 8}}}}};
 }
 
 absl::StatusOr<Config> Parse(const std::string& yaml) { return ParseConfig(yaml, Backends()); }
@@ -41,6 +41,19 @@ TEST(Config, ReadsEveryKey) {
   EXPECT_TRUE(config->ForBackend("b").enabled);
   EXPECT_EQ(config->ResourceName("a.com/gpu"), "example.com/gpu");
   EXPECT_EQ(config->ResourceName("b.com/npu"), "b.com/npu");
+}
+
+TEST(Config, PreemptionIsOffUnlessAskedFor) {
+  EXPECT_FALSE(Config().preempt_for_priority);
+  EXPECT_TRUE(Parse("version: 1\npreemptForPriority: true").value().preempt_for_priority);
+}
+
+TEST(Config, ANumberReachesTheBackendInOneSpelling) {
+  for (const std::string number : {"8", "'8'", "+8", "08"}) {
+    const auto config = Parse("version: 1\nbackends: {b: {most: " + number + "}}");
+    ASSERT_OK(config);
+    EXPECT_EQ(config->ForBackend("b").settings, (Settings{{"most", "8"}})) << number;
+  }
 }
 
 TEST(Config, TheMostSpecificFormWins) {
@@ -87,6 +100,9 @@ TEST(Config, AnErrorNamesTheLineTheKeyAndWhatWasExpected) {
       {"backends: {a: {enabled: 2}}", "backends.a.enabled: expected true or false"},
       {"backends: {a: {mode: slow}}", "backends.a.mode: expected fast or safe"},
       {"backends: {b: {mode: fast}}", "backends.b.mode: unknown key"},
+      {"backends: {b: {most: 0}}", "backends.b.most: expected a whole number from 1 to 8"},
+      {"backends: {b: {most: 9}}", "backends.b.most: expected a whole number"},
+      {"backends: {b: {most: 1.5}}", "backends.b.most: expected a whole number"},
       {"devices: {a-1: {form: }}", "devices.a-1.form: expected either, whole or sliced"},
       {"devices: {card0: {}}", "devices.card0: expected a PCI address"},
       {"devices: {'c3:00.0': {form: whole}, 'C3:00.0': {form: whole}}",
