@@ -4,7 +4,7 @@
 #   make test     build, then run the unit and integration tests; takes PRESET too
 #   make demo     run the daemon on a simulated node; KEEP=1 leaves it running
 #   make e2e      run the tests on a real Kubernetes node, as root; PYTEST_ARGS selects some
-#   make soak     run 500 pod lifetimes under random faults on that node; takes SOAK_ARGS
+#   make soak     run 500 Jobs in each of four scenarios of faults on that node; takes SOAK_ARGS
 #   make image    build the container image into build/image.tar, as root
 #   make manifest render deploy/accelslice.yaml from the chart
 #   make deb      build the Debian package, into build/
@@ -61,10 +61,9 @@ e2e: image
 	$(call compile,release,accelslice accelslice-sim accelslice-demo canned-plugin runtimes)
 	$(as_root) /usr/bin/python3 -B -m pytest tests/e2e $(PYTEST_ARGS)
 
-soak:
+soak: image
 	@$(install) e2e
 	tests/e2e/kube-node install
-	$(call compile,release,accelslice accelslice-sim)
 	$(as_root) env PYTHONPATH=tests/e2e /usr/bin/python3 -B -m soak $(SOAK_ARGS)
 
 deb:

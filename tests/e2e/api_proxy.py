@@ -1,5 +1,5 @@
-"""Pods in the API server, through one `kubectl proxy`: a kubectl for each call would take more
-CPU than the pods do."""
+"""Pods and Jobs in the API server, through one `kubectl proxy`: a kubectl for each call would take
+more CPU than the pods do."""
 
 import http.client
 import json
@@ -8,6 +8,7 @@ import subprocess
 
 from history import PODS
 
+JOBS = "/apis/batch/v1/namespaces/default/jobs"
 TIMEOUT_SECONDS = 10
 
 
@@ -16,7 +17,7 @@ class Unavailable(Exception):
 
 
 class Api:
-    """The proxy runs on the node, and ends with it."""
+    """The proxy runs on the node, and ends with it. Any call may be repeated."""
 
     def __init__(self, cluster):
         self._socket = str(cluster.directory / "api.sock")
@@ -28,10 +29,13 @@ class Api:
         return {pod["metadata"]["name"]: pod for pod in self._call("GET", PODS)["items"]}
 
     def create(self, manifest):
-        self._call("POST", PODS, json.dumps(manifest))
+        self._call("POST", JOBS if manifest["kind"] == "Job" else PODS, json.dumps(manifest))
 
     def delete(self, name, force):
         self._call("DELETE", f"{PODS}/{name}{'?gracePeriodSeconds=0' if force else ''}")
+
+    def delete_job(self, name):
+        self._call("DELETE", f"{JOBS}/{name}?propagationPolicy=Background")
 
     def _call(self, method, path, body=None):
         connection = http.client.HTTPConnection("localhost")
@@ -44,6 +48,6 @@ class Api:
                 text = reply.read()
         except (OSError, http.client.HTTPException) as error:
             raise Unavailable(f"{method} {path}: {error}") from error
-        if reply.status >= 300:
+        if reply.status >= 300 and (method, reply.status) not in (("POST", 409), ("DELETE", 404)):
             raise Unavailable(f"{method} {path}: {reply.status} {text}")
         return json.loads(text)

@@ -37,11 +37,16 @@ class Release(StatusReader):
     def kubectl(self, *arguments):
         return self._cluster.kubectl(NAMESPACE, *arguments)
 
+    def import_image(self):
+        assert IMAGE.exists(), "run make image"
+        run(*self._cluster.on_node("ctr", "--namespace=k8s.io", "images", "import", IMAGE))
+
     def apply(self, values):
-        """Installs or upgrades, and waits until the daemon is ready."""
+        """Installs or upgrades, and waits until the daemon is ready and any old one is gone."""
         self._helm("upgrade", "--install", "accelslice", CHART, "--values=-",
                    stdin=json.dumps(values))
         self.kubectl("rollout", "status", "daemonset/accelslice", f"--timeout={TIMEOUT_SECONDS}s")
+        eventually(self.pod)
 
     def uninstall(self):
         def gone():
@@ -53,8 +58,9 @@ class Release(StatusReader):
         return self._cluster.get(NAMESPACE, "pods")["items"]
 
     def pod(self):
-        (pod,) = self._pods()
-        return pod["metadata"]["name"]
+        names = [pod["metadata"]["name"] for pod in self._pods()]
+        assert len(names) == 1, names
+        return names[0]
 
     def try_patch(self, path, body):
         """The API server's answer to a dry run with a token like the daemon's own. Not through

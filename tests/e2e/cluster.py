@@ -20,8 +20,8 @@ class Cluster:
         self.api_flags = [f"--kubeconfig={directory / 'kubeconfig'}", f"--node-name={NODE}"]
         self._reports = directory / f"host{REPORT_DIR}"
 
-    def up(self):
-        run(KUBE_NODE, "up", self.directory)
+    def up(self, status_seconds=1):
+        run(KUBE_NODE, "up", self.directory, str(status_seconds))
 
     def down(self):
         run(KUBE_NODE, "down", self.directory)
@@ -121,6 +121,7 @@ class Cluster:
         """Removes all pods, and their controllers, events and reports."""
         def no_pods():
             assert not self.pod_statuses()
+        self.kubectl("delete", "jobs", "--all", "--wait=false")
         for kind in ("deployments", "replicasets"):
             self.kubectl("delete", f"--raw=/apis/apps/v1/namespaces/default/{kind}")
         self.kubectl("delete", "--raw=/api/v1/namespaces/default/pods")

@@ -7,9 +7,8 @@ import yaml
 
 from allocations import Allocations
 from amd import GPU
-from chart import CHART, IMAGE, ROOT, Release, render, template
+from chart import CHART, ROOT, Release, render, template
 from cluster import NODE
-from commands import run
 from pods import Resource, deployment, pod
 from waiting import eventually
 
@@ -60,6 +59,16 @@ def test_paths_need_not_share_a_parent():
     assert "--state-dir=/c/state" in daemon["args"]
 
 
+def test_the_daemons_pod_takes_labels_and_annotations():
+    values = {"podLabels": {"team": "ml"}, "podAnnotations": {"example.com/owner": "ml"}}
+
+    spec = render(values)["DaemonSet"]["spec"]
+
+    assert spec["template"]["metadata"] == {
+        "labels": spec["selector"]["matchLabels"] | values["podLabels"],
+        "annotations": values["podAnnotations"]}
+
+
 def test_the_optional_objects_carry_the_shipped_files():
     on = {"enabled": True}
 
@@ -85,9 +94,8 @@ def test_a_bad_value_is_refused_by_name(values, named):
 
 @pytest.fixture(scope="module")
 def release(cluster):
-    assert IMAGE.exists(), "run make image"
-    run(*cluster.on_node("ctr", "--namespace=k8s.io", "images", "import", IMAGE))
     release = Release(cluster)
+    release.import_image()
     try:
         yield release
     finally:

@@ -63,6 +63,8 @@ networkPolicy:
   # The peers that may reach the port. With none, only the pod's own node can.
   from: []
 
+podLabels: {}
+podAnnotations: {}
 priorityClassName: system-node-critical
 nodeSelector:
   kubernetes.io/os: linux

@@ -1,4 +1,4 @@
-"""Runs pods of every vendor on the real node while its parts are killed and its cards fail."""
+"""Runs Jobs of every vendor on an overloaded real node, and counts the pods that fail."""
 
 import argparse
 import contextlib
@@ -11,31 +11,35 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from cluster import Cluster
+from cluster import DEFAULT_STATUS_SECONDS, Cluster
 from plugin import Daemon
 from soak import Violation, footprint, require
 from soak.audit import Audit
+from soak.chart_daemon import ChartDaemon
 from soak.faults import Faults
 from soak.hardware import Hardware
+from soak.scenarios import FULL_LENGTH, SCENARIOS
 from soak.workload import Workload
 from waiting import POLL_SECONDS, TIMEOUT_SECONDS, eventually
 
 
 class Soak:
-    def __init__(self, cluster, daemon, hardware, lifetimes, seed):
+    def __init__(self, cluster, daemon, scenario, lifetimes, seed):
+        hardware = Hardware(daemon.host_root)
         self._cluster = cluster
         self._daemon = daemon
+        self._scenario = scenario
         self._lifetimes = lifetimes
         self._audit = Audit(cluster, daemon, hardware)
-        self._faults = Faults(cluster, daemon, hardware, seed, spare_from=lifetimes // 2)
-        self._workload = Workload(cluster, self._audit, self._faults, seed)
+        self._faults = Faults(cluster, daemon, hardware, scenario, lifetimes, seed)
+        self._workload = Workload(cluster, self._audit, self._faults.outages, seed)
         self._footprints = {}  # By the count of lifetimes.
 
     def run(self):
-        """One daemon process serves the second half, of which the first fifth warms it up."""
-        idle = _allocatable(self._daemon.status())
+        idle = {each["name"]: each["allocatable"] for each in self._daemon.status()["resources"]}
         self._rest()
-        for fifths in (3, 4, 5):
+        # For the footprint, one process serves the second half, whose first fifth warms it up.
+        for fifths in (3, 5) if self._scenario.checks_footprint else (5,):
             self._churn(self._lifetimes * fifths // 5)
             self._rest()
             self._footprints[len(self._workload.lifetimes)] = footprint.measure(self._cluster)
@@ -43,38 +47,49 @@ class Soak:
         self._rest()
         self._daemon.await_owners()
         self._cluster.await_allocatable(idle)
-        early, *_, late = self._footprints.values()
-        footprint.require_flat(early, late)
+        unexcused = self._workload.failures.keys() - self._scenario.excused
+        require(not unexcused, f"pods failed: {sorted(cause.value for cause in unexcused)}")
+        if self._scenario.checks_footprint:
+            footprint.require_flat(*self._footprints.values())
 
     def report(self):
-        plans = self._workload.lifetimes
+        plans, failures = self._workload.lifetimes, self._workload.failures
         asks = [plan.asks["main"] for plan in plans]
-        print(f"\n{len(plans)} lifetimes, at most {self._audit.most_at_once} containers at once")
+        print(f"{len(plans)} lifetimes, at most {self._audit.most_at_once} containers at once")
         _print_counts("whole", Counter(ask.vendor.name for ask in asks if ask.cards))
         _print_counts("slices", Counter(ask.vendor.name for ask in asks if ask.quarters))
         _print_counts("containers", Counter(plan.shape for plan in plans))
         _print_counts("endings", Counter(plan.ending for plan in plans))
+        _print_counts("waits", self._workload.waits)
         _print_counts("other pods", self._workload.others)
-        _print_counts("faults", self._faults.counts)
+        _print_counts("faults", Counter(outage.kind for outage in self._faults.outages))
         for lifetimes, processes in self._footprints.items():
             for name, each in sorted(processes.items()):
                 print(f"after {lifetimes}: {name:13} pid {each.pid:6} {each.anonymous_kib:6} KiB "
                       f"{each.threads:3} threads {each.descriptors:3} descriptors")
+        print(f"{failures.total()} pods failed through no fault of their own")
+        for cause, count in failures.most_common():
+            print(f"{count:4} {cause.value}",
+                  "(excused)" if cause in self._scenario.excused else "(NOT EXCUSED)")
 
     def _churn(self, goal):
-        done, deadline = None, None
-        while len(self._workload.lifetimes) < goal:
-            if done != len(self._workload.lifetimes):
-                done, deadline = len(self._workload.lifetimes), time.monotonic() + TIMEOUT_SECONDS
+        """Jobs keep coming until the goal is reached and the faults have ended. Each of them
+        must then get its turn, so there will be more lifetimes than `goal`."""
+        done, deadline = 0, time.monotonic() + TIMEOUT_SECONDS
+        while ((more := done < goal or self._faults.is_busy(goal))
+               or not self._workload.is_drained()):
             if time.monotonic() > deadline:
                 raise Violation(f"no pod gets through: {self._workload.describe()}")
-            self._workload.refill(goal)
+            if more:
+                self._workload.refill()
             self._workload.step()
-            self._faults.step(done)
+            self._faults.step(min(done, goal))
             time.sleep(POLL_SECONDS)
+            if done < len(self._workload.lifetimes):
+                done, deadline = len(self._workload.lifetimes), time.monotonic() + TIMEOUT_SECONDS
 
     def _rest(self):
-        """Ends the faults, and waits until only the witnesses hold anything and all is well."""
+        """Waits until only the witnesses hold anything and all is well."""
         def settled():
             self._workload.step()
             self._workload.assert_at_rest()
@@ -82,35 +97,47 @@ class Soak:
             status = self._daemon.status()
             assert status["ready"] and not status["problems"], status["problems"]
             assert {device["health"] for device in status["devices"]} == {"healthy"}
-        self._faults.end_all()
         eventually(settled)
-
-
-def _allocatable(status):
-    return {each["name"]: each["allocatable"] for each in status["resources"]}
 
 
 def _print_counts(title, counts):
     print(f"{title + ':':12}", "; ".join(f"{counts[name]} {name}" for name in sorted(counts)))
 
 
-def soak(directory, lifetimes, seed):
+def soak(directory, scenario, lifetimes, seed):
     with contextlib.ExitStack() as teardown:
         cluster = Cluster(directory / "node")
-        daemon = Daemon(cluster, directory, "mixed", cluster.api_flags, {"probeInterval": "1s"})
-        teardown.callback(daemon.remove_hardware)
         teardown.callback(cluster.down)
-        cluster.up()
+        cluster.up(status_seconds=DEFAULT_STATUS_SECONDS)
+        if scenario.from_chart:
+            daemon = ChartDaemon(cluster, directory, "mixed")
+        else:
+            daemon = Daemon(cluster, directory, "mixed", cluster.api_flags)
+            teardown.callback(daemon.remove_hardware)
         daemon.start()
-        run = Soak(cluster, daemon, Hardware(daemon.host_root), lifetimes, seed)
+        run = Soak(cluster, daemon, scenario, lifetimes, seed)
         teardown.callback(run.report)
         run.run()
-        require(daemon.stop() == 0, "the daemon did not exit cleanly")
+        require(scenario.from_chart or daemon.stop() == 0, "the daemon did not exit cleanly")
+
+
+def passes(name, lifetimes, seed):
+    directory, began = Path(tempfile.mkdtemp(prefix=f"soak-{name}-")), time.monotonic()
+    print(f"\n{name}, seed {seed}; the logs are in {directory}, and stay there after a failure")
+    try:
+        soak(directory, SCENARIOS[name], lifetimes, seed)
+    except (AssertionError, Violation) as failure:
+        print(f"{name} FAILED after {time.monotonic() - began:.0f} s: {failure!r}")
+        return False
+    shutil.rmtree(directory)
+    print(f"{name} passed in {time.monotonic() - began:.0f} s")
+    return True
 
 
 def main():
     parser = argparse.ArgumentParser(prog="soak", description=__doc__)
-    parser.add_argument("--lifetimes", type=int, default=500)
+    parser.add_argument("--scenario", choices=SCENARIOS, action="append", help="all by default")
+    parser.add_argument("--lifetimes", type=int, default=FULL_LENGTH, help="in each scenario")
     parser.add_argument("--seed", type=int, default=random.randrange(10**6),
                         help="fixes the pods and the order of faults, but not their timing")
     options = parser.parse_args()
@@ -118,14 +145,10 @@ def main():
         parser.error("--lifetimes must be at least 10")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     sys.stdout.reconfigure(line_buffering=True)
-    directory, began = Path(tempfile.mkdtemp(prefix="soak-")), time.monotonic()
-    print(f"seed {options.seed}; the logs are in {directory}, and stay there after a failure")
-    try:
-        soak(directory, options.lifetimes, options.seed)
-    except (AssertionError, Violation) as failure:
-        sys.exit(f"FAILED with seed {options.seed}: {failure!r}")
-    shutil.rmtree(directory)
-    print(f"passed with seed {options.seed} in {time.monotonic() - began:.0f} s")
+    failed = [name for name in options.scenario or SCENARIOS
+              if not passes(name, options.lifetimes, options.seed)]
+    if failed:
+        sys.exit(f"FAILED with seed {options.seed}: {', '.join(failed)}")
 
 
 main()

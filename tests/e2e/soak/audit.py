@@ -68,6 +68,9 @@ class Audit:
 
     def _check_request(self, container, ask, tenure):
         vendors = [self._hardware.cards[part.card] for part in tenure.parts]
+        if not ask:
+            require(not vendors, f"{container} asked for no device, and has {tenure}")
+            return
         complaint = f"{container} asked for {ask.limits()}, and has {container!r} on {tenure}"
         require(vendors == [ask.vendor] * (ask.cards or 1), complaint)
         if ask.cards:

@@ -1,11 +1,16 @@
-"""What each pod of the soak asks for, and how it is to end."""
+"""What each Job of the soak asks for, and how it is to end."""
 
 import itertools
 import math
 from dataclasses import dataclass, field
 
+from pods import job
 from soak import containers
 from soak.hardware import VENDORS, Vendor
+
+# The init containers that end. `download` has no device, and is like the pull of an image.
+ORDINARY_INIT = ("download", "init")
+CANCELLATION = "deleted soon after its binding"
 
 
 @dataclass(frozen=True)
@@ -28,9 +33,10 @@ class Ask:
 @dataclass
 class Plan:
     name: str
-    asks: dict = field(repr=False)  # By container: init, sidecar, main or second.
+    asks: dict = field(repr=False)  # By container, in order. None asks for no device.
     seconds: float = math.inf  # How long it runs.
-    ending: str = "deletion"  # Or exit, or forced deletion.
+    init_seconds: float = 0
+    ending: str = "deletion"  # Or exit, forced deletion, or CANCELLATION.
 
     @property
     def is_witness(self):
@@ -41,15 +47,13 @@ class Plan:
         return "+".join(self.asks)
 
     def manifest(self):
-        made = {name: containers.manifest(self.name, name, ask.limits())
+        made = {name: containers.manifest(self.name, name, ask.limits() if ask else {})
                 for name, ask in self.asks.items()}
         if "sidecar" in made:
             made["sidecar"]["restartPolicy"] = "Always"
-        first = [made.pop(name) for name in ("init", "sidecar") if name in made]
-        return {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": self.name},
-                "spec": {"initContainers": first, "containers": list(made.values()),
-                         "restartPolicy": "Never", "hostNetwork": True,
-                         "automountServiceAccountToken": False, "terminationGracePeriodSeconds": 2}}
+        first = [made.pop(name) for name in (*ORDINARY_INIT, "sidecar") if name in made]
+        return job(self.name, {}, initContainers=first, containers=list(made.values()), volumes=[],
+                   hostNetwork=True, terminationGracePeriodSeconds=2)
 
 
 def witnesses():
@@ -70,8 +74,11 @@ def endless(vendor, random):
             main = Ask(vendor, quarters=random.choice((1, 1, 1, 2)),
                        with_cores=random.random() < 0.7)
         other = Ask(random.choice(sliced), quarters=1)
-        asks = random.choice([{"main": main}] * 6 + [
-            {"init": main, "main": main}, {"init": main, "main": main},
-            {"sidecar": other, "main": main}, {"main": main, "second": other}])
-        yield Plan(f"{vendor.name}-{number}", asks, random.uniform(0.5, 5),
-                   random.choice(("exit", "exit", "deletion", "deletion", "forced deletion")))
+        asks = random.choice(
+            [{"main": main}] * 4 + [{"download": None, "main": main}] * 2
+            + [{"init": main, "main": main}] * 2
+            + [{"sidecar": other, "main": main}, {"main": main, "second": other}])
+        ending = random.choice(
+            ["exit"] * 12 + ["deletion"] * 4 + ["forced deletion"] * 3 + [CANCELLATION])
+        yield Plan(f"{vendor.name}-{number}", asks, seconds=random.uniform(0.5, 4),
+                   init_seconds=random.uniform(0, 6), ending=ending)

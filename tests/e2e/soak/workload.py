@@ -1,4 +1,4 @@
-"""Takes pods through their lives, and accounts for every container that ends."""
+"""Takes Jobs through their lives, and accounts for every pod and container that ends."""
 
 import time
 from collections import Counter
@@ -7,52 +7,57 @@ from random import Random
 
 from api_proxy import Api, Unavailable
 from soak import plans, require
+from soak.blame import Cause, container_statuses, find_failure
 from soak.containers import Containers
 from soak.hardware import VENDORS
 from waiting import TIMEOUT_SECONDS
 
-# A pod is deleted if by then it has no node, has no devices, or has not started.
-SCHEDULING_SECONDS = 5
-PLACING_SECONDS = 15
-STARTING_SECONDS = 90
-# What the kubelet says of a pod that it admits again before any plugin has registered.
-TOO_EARLY = "no healthy devices present"
+# For each vendor, more than its two cards hold beside the witness.
+SLICED_JOBS_AT_ONCE = 6
+WHOLE_JOBS_AT_ONCE = 2
+FAILURE = "failure"
 
 
 @dataclass
 class Life:
     plan: plans.Plan
-    created: float = None  # When the API server first listed it.
+    submitted: bool = False
+    pod_uid: str = None
+    listed: bool = False  # The API server has shown its pod.
+    bound: float = None  # When it showed the pod on the node.
     started: float = None  # When all its lasting containers ran.
-    running: dict = field(default_factory=dict)  # Containers by name.
-    seen: set = field(default_factory=set)  # Their names, and those of the ended ones.
+    running: dict = field(default_factory=dict, repr=False)  # Containers by name.
+    seen: dict = field(default_factory=dict)  # When each began, also those that have ended.
+    waits: set = field(default_factory=set)
     ending: str = None  # Set once the soak has asked it to end.
     lost: float = None  # When a container of it ended unasked.
 
 
 class Workload:
-    def __init__(self, cluster, audit, faults, seed):
+    def __init__(self, cluster, audit, outages, seed):
         self._api = Api(cluster)
         self._api_error = None  # That of the last step.
         self._audit = audit
-        self._faults = faults
+        self._outages = outages
         self._containers = Containers(cluster)
         self._plans = {vendor: plans.endless(vendor, Random(f"{seed} {vendor.name}"))
                        for vendor in VENDORS.values()}
         self._lives = {plan.name: Life(plan) for plan in plans.witnesses()}
+        self._asks = {}  # By the name of each Job so far.
         self.lifetimes = []  # The plans of pods that ran and ended as planned.
+        self.waits = Counter()  # What those had to wait for.
+        self.failures = Counter()  # By Cause.
         self.others = Counter()  # What became of the rest.
 
-    def refill(self, goal):
-        """Adds pods, but no more than may be needed to reach this many lifetimes."""
-        transient = self._transient()
-        counts = Counter(life.plan.asks["main"].vendor for life in transient)
-        wanted = [(place, vendor) for vendor in self._plans
-                  for place in range(counts[vendor], 4 if vendor.sliced else 1)]
-        wanted.sort(key=lambda each: each[0])
-        for _, vendor in wanted[:max(0, goal - len(self.lifetimes) - len(transient))]:
-            plan = next(self._plans[vendor])
-            self._lives[plan.name] = Life(plan)
+    def refill(self):
+        counts = Counter(life.plan.asks["main"].vendor for life in self._transient())
+        for vendor, endless in self._plans.items():
+            if counts[vendor] < (SLICED_JOBS_AT_ONCE if vendor.sliced else WHOLE_JOBS_AT_ONCE):
+                plan = next(endless)
+                self._lives[plan.name] = Life(plan)
+
+    def is_drained(self):
+        return not self._transient()
 
     def assert_at_rest(self):
         """Only witnesses are left, and they all run."""
@@ -69,106 +74,120 @@ class Workload:
 
     def step(self):
         self._follow_containers()
+        self._follow_plans()
         try:
             self._follow_pods()
             self._api_error = None
         except Unavailable as error:
-            self._api_error = error  # The next step sees which calls took effect.
+            self._api_error = error  # The next step repeats the calls.
 
     def _transient(self):
         return [life for life in self._lives.values() if not life.plan.is_witness]
 
+    def _life_of(self, job_name, pod_uid):
+        """None for a second pod, which a Job's controller can make across an API outage."""
+        life = self._lives.get(job_name)
+        if not life:
+            return None
+        life.pod_uid = life.pod_uid or pod_uid
+        if life.pod_uid == pod_uid:
+            return life
+        life.ending = life.ending or "deleted since its Job had made two pods"
+        return None
+
     def _follow_containers(self):
         for container in self._containers.reap():
-            life = self._lives[container.pod]
-            del life.running[container.name]
-            if not life.ending and container.name != "init":
-                life.lost = time.monotonic()
-        started = {}
-        for container in self._containers.discover():
-            life = self._lives.get(container.pod)
-            require(life and container.name not in life.running, f"{container} runs unasked")
-            life.running[container.name] = container
-            life.seen.add(container.name)
-            started[container] = life.plan.asks[container.name]
-        self._audit.check(started)
+            if life := self._life_of(container.pod, container.pod_uid):
+                del life.running[container.name]
+                if not life.ending and container.name not in plans.ORDINARY_INIT:
+                    life.lost = time.monotonic()
+        started = self._containers.discover()
+        for container in started:
+            if life := self._life_of(container.pod, container.pod_uid):
+                require(container.name not in life.running, f"{container} runs twice")
+                life.running[container.name] = container
+                life.seen[container.name] = time.monotonic()
+        self._audit.check({each: self._asks[each.pod][each.name] for each in started})
 
+    def _follow_plans(self):
         now = time.monotonic()
         for life in self._lives.values():
-            if not life.started and not life.ending and life.seen == life.plan.asks.keys():
+            plan = life.plan
+            if not life.started and not life.ending and life.seen.keys() == plan.asks.keys():
                 life.started = now
-            if life.started and now > life.started + life.plan.seconds and not life.lost:
-                life.ending = life.plan.ending
+            since = life.bound if plan.ending == plans.CANCELLATION else life.started
+            if since and now > since + plan.seconds and not (life.ending or life.lost):
+                life.ending = plan.ending
             for name, container in life.running.items():
-                if name == "init" or life.ending == "exit":
+                if life.ending == "exit" or (name in plans.ORDINARY_INIT
+                                             and now >= life.seen[name] + plan.init_seconds):
                     container.tell_to_exit()
 
     def _follow_pods(self):
-        pods = self._api.pods()
+        pods = {}
+        for pod_name, pod in self._api.pods().items():
+            if life := self._life_of(pod["metadata"]["labels"]["app"], pod["metadata"]["uid"]):
+                pods[life.plan.name] = pod
+            elif "deletionTimestamp" not in pod["metadata"]:
+                self._api.delete(pod_name, force=False)
         for name, life in list(self._lives.items()):
             if pod := pods.get(name):
-                life.created = life.created or time.monotonic()
+                _note_progress(life, pod)
                 self._judge(life, pod)
-                force = life.ending == "forced deletion"
-                exiting = life.ending == "exit" and not _is_over(pod)
-                if force or (life.ending and not exiting
-                             and "deletionTimestamp" not in pod["metadata"]):
-                    self._api.delete(name, force)
-            elif not life.created:
-                self._api.create(life.plan.manifest())
-            elif not life.running:
+                self._delete_if_due(life, pod)
+            elif life.listed and not life.running:
+                self._api.delete_job(name)
                 self._retire(life)
+            elif not life.listed and not life.submitted:
+                self._asks[name] = life.plan.asks
+                self._api.create(life.plan.manifest())
+                life.submitted = True
 
     def _judge(self, life, pod):
-        """Ends a pod that has failed or waited too long."""
-        if life.ending:
+        """A pod that the soak is deleting may end as it likes."""
+        if life.ending not in (None, "exit"):
             return
-        name, status, reasons = life.plan.name, pod["status"], _reasons(pod)
-        # A killed kubelet or containerd breaks off the starts that are under way.
-        if "StartError" in reasons or _start_was_repeated(pod):
-            life.ending = "failed to start in the runtime"
-            print(f"  {name} {life.ending}: {reasons.get('StartError', 'it was made again')}")
-        elif _is_over(pod):
-            cause = status.get("message") or str(reasons)
-            if life.started:
-                excused = (TOO_EARLY in cause and "init" in life.plan.asks
-                           and self._faults.kubelet_may_have_missed_daemon())
-                require(excused, f"{name} was ended while it ran: {status}")
-                life.ending = "had an init container, and was killed by a restarted kubelet"
-            else:
-                life.ending = f"failed before it had started ({status.get('reason', 'other')})"
-            print(f"  {name} {life.ending}: {cause}")
+        if failure := find_failure(pod, self._outages, bool(life.started), bool(life.ending)):
+            self._fail(life, *failure)
+        elif life.lost and _start_was_repeated(pod):
+            life.ending = "deleted after the kubelet had started a container again"
         elif life.lost:
             require(time.monotonic() < life.lost + TIMEOUT_SECONDS,
-                    f"a container of {name} ended unasked: {status}")
-        elif not life.started and not life.plan.is_witness:
-            waited = time.monotonic() - life.created
-            if "nodeName" not in pod["spec"] and waited > SCHEDULING_SECONDS:
-                life.ending = "deleted unscheduled"
-            elif "CreateContainerConfigError" in reasons and waited > PLACING_SECONDS:
-                life.ending = "deleted while it waited for its devices"
-            elif waited > STARTING_SECONDS:
-                life.ending = "deleted while it was starting"
-                print(f"  {name} {life.ending}: {reasons}")
+                    f"a container of {life.plan.name} ended unasked: {pod['status']}")
+
+    def _fail(self, life, cause, words):
+        print(time.strftime("%T"), f"  {life.plan.name} ({life.plan.shape}) {cause.value}: {words}")
+        life.ending = FAILURE
+        self.failures[cause] += 1
+
+    def _delete_if_due(self, life, pod):
+        exiting = life.ending == "exit" and pod["status"]["phase"] != "Succeeded"
+        if life.ending and not exiting and "deletionTimestamp" not in pod["metadata"]:
+            self._api.delete(pod["metadata"]["name"], force=life.ending == "forced deletion")
 
     def _retire(self, life):
-        require(life.ending, f"{life.plan.name} was deleted unasked")
-        del self._lives[life.plan.name]
-        if life.ending != life.plan.ending:
+        plan = life.plan
+        if not life.ending:
+            self._fail(life, Cause.EVICTED, "its pod is gone")
+        del self._lives[plan.name]
+        if life.ending != plan.ending and plan.is_witness:
+            self._lives[plan.name] = Life(plan)
+        if life.ending == plans.CANCELLATION or life.ending not in (plan.ending, FAILURE):
             self.others[life.ending] += 1
-            if life.plan.is_witness:
-                self._lives[life.plan.name] = Life(life.plan)
-        elif not life.plan.is_witness:
-            self.lifetimes.append(life.plan)
+        elif life.ending == plan.ending and not plan.is_witness:
+            self.lifetimes.append(plan)
+            self.waits.update(life.waits)
 
 
-def _is_over(pod):
-    return pod["status"]["phase"] in ("Failed", "Succeeded")
-
-
-def _container_statuses(pod):
-    status = pod["status"]
-    return status.get("initContainerStatuses", []) + status.get("containerStatuses", [])
+def _note_progress(life, pod):
+    life.listed = True
+    if "nodeName" in pod["spec"]:
+        life.bound = life.bound or time.monotonic()
+    elif any(each.get("reason") == "Unschedulable" for each in pod["status"].get("conditions", [])):
+        life.waits.add("for the scheduler to find room")
+    if any(each["state"].get("waiting", {}).get("reason") == "CreateContainerConfigError"
+           for each in container_statuses(pod)):
+        life.waits.add("on the node for a device")
 
 
 def _start_was_repeated(pod):
@@ -176,12 +195,6 @@ def _start_was_repeated(pod):
 
     Its process may have begun: containerd ends such a one as it comes back from a kill.
     """
-    return any(each["restartCount"] > 0 and "waiting" in each["lastState"]
-               for each in _container_statuses(pod))
-
-
-def _reasons(pod):
-    """Why its containers wait or have ended, each with its message."""
-    return {state["reason"]: state.get("message") for each in _container_statuses(pod)
-            for state in (*each["state"].values(), *each["lastState"].values())
-            if "reason" in state}
+    return any("waiting" in each["lastState"]
+               or each["lastState"].get("terminated", {}).get("reason") == "StartError"
+               for each in container_statuses(pod))

@@ -16,6 +16,13 @@ spec:
     metadata:
       labels:
         {{- include "accelslice.labels" . | nindent 8 }}
+        {{- with .Values.podLabels }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
+      {{- with .Values.podAnnotations }}
+      annotations:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
     spec:
       serviceAccountName: {{ include "accelslice.name" . }}
       {{- pick .Values "priorityClassName" "nodeSelector" "affinity" "tolerations" | toYaml | nindent 6 }}
