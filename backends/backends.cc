@@ -14,6 +14,7 @@ std::vector<Backend> AllBackends() {
   backends.push_back(hip::MakeBackend());
   backends.push_back(intel::MakeBackend());
   backends.push_back(kunlun::MakeBackend());
+  backends.push_back(nvidia::MakeBackend());
   return backends;
 }
 

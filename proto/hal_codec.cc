@@ -66,6 +66,12 @@ wire::Device ToWire(const Device& device) {
   message.set_nominal_gib(device.nominal_gib);
   message.set_cores(device.cores);
   message.mutable_device_nodes()->Assign(device.device_nodes.begin(), device.device_nodes.end());
+  for (const Mount& file : device.driver_files) {
+    wire::Mount& mount = *message.add_driver_files();
+    mount.set_container_path(file.container_path);
+    mount.set_host_path(file.host_path);
+    mount.set_read_only(file.read_only);
+  }
   message.set_unsliceable(device.unsliceable);
   message.set_health(static_cast<int>(device.health.state));
   message.set_health_reason(device.health.reason);
@@ -103,6 +109,9 @@ absl::StatusOr<Device> FromWire(const wire::Device& message) {
   for (const auto& [text, cost] : message.fabric_peers()) {
     ASSIGN_OR_RETURN(const PciAddress peer, PciAddress::Parse(text));
     device.fabric_peers[peer] = cost;
+  }
+  for (const wire::Mount& file : message.driver_files()) {
+    device.driver_files.push_back({file.container_path(), file.host_path(), file.read_only()});
   }
 
   Readings& readings = device.readings;

@@ -21,9 +21,16 @@ constexpr const char* kLimiterFiles = "/limiter";
 json Render(const ContainerEdits& edits, const HostRoot& root, json rendered = {}) {
   for (const auto& [name, value] : edits.env) rendered["env"].push_back(name + "=" + value);
   for (const DeviceNode& node : edits.nodes) {
-    rendered["deviceNodes"].push_back({{"path", node.container_path},
-                                       {"hostPath", root.Path(node.host_path)},
-                                       {"permissions", "rw"}});
+    json entry = {{"path", node.container_path}, {"permissions", "rw"}};
+    if (node.number) {
+      entry.update({{"type", "c"},
+                    {"major", node.number->major},
+                    {"minor", node.number->minor},
+                    {"fileMode", 0666}});
+    } else {
+      entry["hostPath"] = root.Path(node.host_path);
+    }
+    rendered["deviceNodes"].push_back(std::move(entry));
   }
   for (const Mount& mount : edits.mounts) {
     rendered["mounts"].push_back(

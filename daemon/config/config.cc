@@ -92,7 +92,7 @@ absl::Status ReadForm(Entry entry, std::optional<Form>& out) {
 
 absl::Status ReadBackend(Entry section, const Backend& backend, Config::BackendConfig& out) {
   YamlEntry::Keys keys = {
-      {"enabled", [&](Entry e) { return e.ReadBool(out.enabled); }},
+      {"enabled", [&](Entry e) { return e.ReadBool(out.enabled.emplace()); }},
       {"form", [&](Entry e) { return ReadForm(e, out.form); }},
   };
   for (const auto& setting : backend.settings) {

@@ -18,7 +18,7 @@ inline constexpr absl::string_view kCoreSuffix = "-core-percent";
 
 struct Config {
   struct BackendConfig {
-    bool enabled = true;
+    std::optional<bool> enabled;  // Empty for the backend's default.
     std::optional<Form> form;
     Settings settings;
     bool operator==(const BackendConfig&) const = default;

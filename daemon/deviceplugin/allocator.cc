@@ -18,6 +18,12 @@ absl::Status Refuse(const std::string& resource, const Pieces&... pieces) {
   return absl::InvalidArgumentError(absl::StrCat(resource, ": ", pieces...));
 }
 
+bool NeedsCdi(const ContainerEdits& edits) {
+  return !edits.hooks.empty() || !edits.files.empty() || !edits.library_directories.empty() ||
+         std::ranges::any_of(edits.nodes,
+                             [](const DeviceNode& node) { return node.number.has_value(); });
+}
+
 }  // namespace
 
 absl::Status CheckIdList(const std::string& resource, std::span<const std::string> ids) {
@@ -103,7 +109,7 @@ absl::StatusOr<Allocation> Allocator::Allocate(const std::string& resource,
     ASSIGN_OR_RETURN(const std::vector<DeviceId> devices,
                      DevicesOf(*snapshot, {.resource = resource, .ids = {ids.begin(), ids.end()}}));
     ASSIGN_OR_RETURN(allocation.edits, WholeDeviceEdits(*snapshot, devices));
-    allocation.has_cdi_name = !allocation.edits.hooks.empty() || !allocation.edits.files.empty();
+    allocation.has_cdi_name = NeedsCdi(allocation.edits);
   } else {
     // Only a runtime that ignores CDI leaves this in place.
     allocation.edits.env[kDevicesVariable] = "unbound";

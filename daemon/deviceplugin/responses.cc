@@ -21,6 +21,7 @@ v1beta1::ContainerAllocateResponse ToWire(const Allocation& allocation, const st
   v1beta1::ContainerAllocateResponse reply;
   reply.mutable_envs()->insert(allocation.edits.env.begin(), allocation.edits.env.end());
   for (const DeviceNode& node : allocation.edits.nodes) {
+    if (node.number) continue;  // The runtime would look for it on the host.
     v1beta1::DeviceSpec& spec = *reply.add_devices();
     spec.set_container_path(node.container_path);
     spec.set_host_path(root.Path(node.host_path));

@@ -89,6 +89,11 @@ Findings CheckDrivers(const Snapshot& snapshot) {
                                  "backends.",
                                  backend, ".enabled to false.")});
     }
+    if (!scanned->notice.empty()) {
+      findings.push_back(
+          {"drivers", kWarning, scanned->notice,
+           StrCat("To leave them to that plugin, set backends.", backend, ".enabled to false.")});
+    }
     if (healthy > 0) {
       findings.push_back({"drivers", kOk, StrCat(backend, ": healthy devices: ", healthy)});
     }

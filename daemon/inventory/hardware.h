@@ -20,6 +20,8 @@ struct BackendDevices {
   std::vector<Problem> problems;
   // Those of `devices` that the last good scan did not find. Their nodes may be another's by now.
   std::set<DeviceId> vanished;
+  // What an operator should know although nothing is wrong.
+  std::string notice;
 };
 
 // Thread-safe. A call's effect has been scanned and reported by the time that it returns.

@@ -25,14 +25,33 @@ bool CanConfigure(Prober& prober, const DeviceOwners& owners) {
   return !unconfigured || !std::ranges::includes(owners.HeldDevices(), *unconfigured);
 }
 
+// A backend that is off only because nobody has said otherwise tells of the cards that it could
+// serve.
+Prober::Sink WithNotice(const Backend& backend, const HostRoot& root, const LiveConfig& config,
+                        const Prober::Sink& sink) {
+  if (backend.enabled_by_default) return sink;
+  return [&backend, &config, sink,
+          bus = PciBus(root)](const std::shared_ptr<const BackendDevices>& scanned) mutable {
+    auto noted = std::make_shared<BackendDevices>(*scanned);
+    if (!config.Get()->ForBackend(backend.name).enabled.has_value() &&
+        backend.library->hardware_present(bus)) {
+      noted->notice = absl::StrCat(
+          backend.name, ": cards were found but are not served; remove the vendor's own ",
+          "plugin from this node, and set backends.", backend.name, ".enabled to true");
+    }
+    sink(std::move(noted));
+  };
+}
+
 }  // namespace
 
 Inventory::Inventory(std::span<const Backend> backends, HostRoot root, const LiveConfig& config,
                      const Clock& clock, const Prober::Sink& sink)
     : root_(std::move(root)), config_(config), clock_(clock) {
   for (const Backend& backend : backends) {
-    ApplyConfig(
-        scanners_[backend.name] = {&backend, std::make_unique<Prober>(backend, clock, sink)});
+    auto prober =
+        std::make_unique<Prober>(backend, clock, WithNotice(backend, root_, config, sink));
+    ApplyConfig(scanners_[backend.name] = {&backend, std::move(prober)});
   }
 }
 
@@ -114,7 +133,7 @@ void Inventory::ApplyConfig(Scanner& scanner) {
 
 std::shared_ptr<SupervisedDriver> Inventory::MakeDriver(const Backend& backend,
                                                         const Config::BackendConfig& config) {
-  if (!config.enabled) return nullptr;
+  if (!config.enabled.value_or(backend.enabled_by_default)) return nullptr;
   if (!backend.library) {
     return std::make_shared<DeadlineDriver>(backend.make_driver(root_, config.settings),
                                             Deadlines());

@@ -24,7 +24,10 @@ std::string RenderJson(const api::Status& status) { return ToJson(status).dump(2
 
 std::string RenderDevicesJson(const api::Status& status) {
   const Json all = ToJson(status);
-  return Json{{"devices", all.at("devices")}, {"problems", all.at("problems")}}.dump(2) + "\n";
+  Json hardware;
+  for (const char* key : {"devices", "problems", "notices"})
+    hardware[key] = all.value(key, Json::array());
+  return hardware.dump(2) + "\n";
 }
 
 }  // namespace accelslice

@@ -152,7 +152,7 @@ std::string ChangeList(const api::Status& status) {
 
 std::string RenderDevices(const api::Status& status) {
   return Sections({status.devices().empty() ? kNoDevices : HardwareTable(status), Notes(status),
-                   List("Problems", status.problems())});
+                   List("Problems", status.problems()), List("Notices", status.notices())});
 }
 
 std::string RenderStatus(const api::Status& status) {

@@ -117,6 +117,7 @@ api::Status Report(const Snapshot& snapshot, const SpecDirectory* specs) {
   for (const auto& [uid, grant] : snapshot.records->grants) AddGrants(*grant, specs, status);
   for (const auto& [backend, scanned] : snapshot.backends) {
     for (const Problem& problem : scanned->problems) status.add_problems(problem.text);
+    if (!scanned->notice.empty()) status.add_notices(scanned->notice);
   }
   for (api::Device& device : *status.mutable_devices()) {
     const auto cordon = snapshot.records->cordons.find(DeviceId(device.id()));

@@ -67,6 +67,7 @@ std::vector<Trouble> Troubles(const api::Status& status) {
   for (const std::string& problem : status.problems()) {
     troubles.push_back({true, "Problem", problem});
   }
+  for (const std::string& notice : status.notices()) troubles.push_back({false, "Notice", notice});
   for (const api::WaitingPod& pod : status.waiting()) {
     troubles.push_back(
         {false, StrCat(NameOf(pod), " has waited since ", pod.since()), pod.reason()});

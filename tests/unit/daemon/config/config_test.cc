@@ -38,7 +38,7 @@ TEST(Config, ReadsEveryKey) {
   EXPECT_EQ(config->cdi_settle_time.count(), 0);
   EXPECT_EQ(config->ForBackend("a"),
             (Config::BackendConfig{false, Form::kSliced, {{"mode", "safe"}}}));
-  EXPECT_TRUE(config->ForBackend("b").enabled);
+  EXPECT_EQ(config->ForBackend("b").enabled, std::nullopt);
   EXPECT_EQ(config->ResourceName("a.com/gpu"), "example.com/gpu");
   EXPECT_EQ(config->ResourceName("b.com/npu"), "b.com/npu");
 }
