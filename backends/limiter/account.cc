@@ -12,7 +12,6 @@
 #include <cstdio>
 #include <cstring>
 
-#include "backends/limiter/allocation_table.h"
 #include "hal/limiter.h"
 
 namespace accelslice::limiter {
@@ -95,6 +94,7 @@ class Account {
   // A child has none of its parent's device memory, nor its locks.
   void StartAfresh() {
     table.Clear();
+    mappings.Clear();
     share_ = nullptr;
   }
 
@@ -104,6 +104,7 @@ class Account {
   uint64_t limit() const { return limit_; }
 
   AllocationTable table;
+  AllocationTable mappings;  // The owner of each is its handle.
 
  private:
   void Open();
@@ -229,6 +230,12 @@ void Account::ReclaimFromTheDead() {
   }
 }
 
+Allocation DropReference(uintptr_t key) {
+  Allocation* allocation = account.table.Get(key);
+  return allocation == nullptr || --allocation->references > 0 ? Allocation()
+                                                               : account.table.Take(key);
+}
+
 }  // namespace
 
 bool Reserve(uint64_t bytes) {
@@ -242,17 +249,48 @@ void Unreserve(uint64_t bytes) {
   account.Unreserve(bytes);
 }
 
-void Remember(uintptr_t key, uint64_t bytes) {
-  if (bytes == 0) return;
+void Remember(uintptr_t key, Allocation allocation) {
+  if (allocation.bytes == 0) return;
   const Locked locked;
   // An address that comes again was freed by a route that we do not see.
-  account.Unreserve(account.table.Take(key));
-  if (!account.table.Put(key, bytes)) account.Unreserve(bytes);
+  account.Unreserve(account.table.Take(key).bytes);
+  if (!account.table.Put(key, {allocation.bytes, allocation.owner}))
+    account.Unreserve(allocation.bytes);
 }
 
-uint64_t Forget(uintptr_t key) {
+void Retain(uintptr_t key) {
   const Locked locked;
-  return account.table.Take(key);
+  if (Allocation* allocation = account.table.Get(key)) ++allocation->references;
+}
+
+Allocation Forget(uintptr_t key) {
+  const Locked locked;
+  return DropReference(key);
+}
+
+uint64_t ForgetAllOf(uintptr_t owner) {
+  const Locked locked;
+  return account.table.TakeAllOf(owner);
+}
+
+void RememberMapping(uintptr_t address, uint64_t size, uintptr_t handle) {
+  const Locked locked;
+  if (account.mappings.Get(address) != nullptr || !account.mappings.Put(address, {size, handle}))
+    return;
+  if (Allocation* allocation = account.table.Get(handle)) ++allocation->references;
+}
+
+uint64_t ForgetMappings(uintptr_t address, uint64_t size) {
+  const Locked locked;
+  uint64_t untied = 0;
+  while (const Allocation* next = account.mappings.Get(address)) {
+    if (next->bytes > size) break;
+    const Allocation mapping = account.mappings.Take(address);
+    untied += DropReference(mapping.owner).bytes;
+    address += mapping.bytes;
+    size -= mapping.bytes;
+  }
+  return untied;
 }
 
 void ReleaseAll() {

@@ -6,6 +6,8 @@
 
 #include <cstdint>
 
+#include "backends/limiter/allocation_table.h"
+
 namespace accelslice::limiter {
 
 // False, and counted as a refusal, if that would pass the cap.
@@ -13,9 +15,20 @@ bool Reserve(uint64_t bytes);
 void Unreserve(uint64_t bytes);
 
 // Ties reserved bytes to the address or handle that they became.
-void Remember(uintptr_t key, uint64_t bytes);
-// Unties them, and returns how many; they stay reserved. Zero for a key that was never remembered.
-uint64_t Forget(uintptr_t key);
+void Remember(uintptr_t key, Allocation allocation);
+// Adds a reference, which takes one more Forget.
+void Retain(uintptr_t key);
+// Drops a reference. The last one unties the bytes and returns them, still reserved. There are none
+// for a key that was never remembered.
+Allocation Forget(uintptr_t key);
+// Unties all that `owner` has, and returns how many bytes; they stay reserved.
+uint64_t ForgetAllOf(uintptr_t owner);
+
+// A mapping of virtual memory is a reference to its handle.
+void RememberMapping(uintptr_t address, uint64_t size, uintptr_t handle);
+// Forgets the adjoining mappings in a range. Returns the bytes that this unties, still reserved.
+uint64_t ForgetMappings(uintptr_t address, uint64_t size);
+
 // Gives back all that this process has remembered.
 void ReleaseAll();
 
@@ -37,32 +50,35 @@ class Outermost {
 // Runs `allocate`, which returns 0 for success and has then set `*result`, unless `bytes` do not
 // fit.
 template <typename Call>
-int Allocating(uint64_t bytes, void* const* result, int out_of_memory, Call allocate) {
+int Allocating(uint64_t bytes, void* const* result, int out_of_memory, Call allocate,
+               uintptr_t owner = 0) {
   if (Outermost::Passed() || result == nullptr) return allocate();
   if (!Reserve(bytes)) return out_of_memory;
   const Outermost scope;
   const int status = allocate();
   if (status == 0 && *result != nullptr) {
-    Remember(reinterpret_cast<uintptr_t>(*result), bytes);
+    Remember(reinterpret_cast<uintptr_t>(*result), {bytes, owner});
   } else {
     Unreserve(bytes);
   }
   return status;
 }
 
+inline void GiveBack(Allocation freed) { Unreserve(freed.bytes); }
+
 // Runs `release`, which returns 0 for success.
-template <typename Call>
+template <void (*kAfterwards)(Allocation) = GiveBack, typename Call>
 int Freeing(const void* allocation, Call release) {
   if (Outermost::Passed()) return release();
   // Forgotten first, because another thread may get the same address as soon as it is free.
   const auto key = reinterpret_cast<uintptr_t>(allocation);
-  const uint64_t bytes = Forget(key);
+  const Allocation freed = Forget(key);
   const Outermost scope;
   const int status = release();
   if (status == 0) {
-    Unreserve(bytes);
+    kAfterwards(freed);
   } else {
-    Remember(key, bytes);
+    Remember(key, freed);
   }
   return status;
 }

@@ -1,5 +1,5 @@
-// The size of each live allocation, by its address or handle. An open-addressing table, since the
-// limiter has no C++ library. Not thread-safe.
+// Live allocations, by address or handle. An open-addressing table, since the limiter has no C++
+// library. Not thread-safe.
 #pragma once
 
 #include <cstdint>
@@ -7,22 +7,35 @@
 
 namespace accelslice::limiter {
 
+struct Allocation {
+  uint64_t bytes = 0;
+  uintptr_t owner = 0;  // What it came from, such as a context.
+  uint64_t references = 1;
+};
+
 class AllocationTable {
  public:
   // `key` is not zero, and not in the table. False if there is no memory to grow.
-  bool Put(uintptr_t key, uint64_t bytes) {
+  bool Put(uintptr_t key, Allocation allocation) {
     if (2 * (count_ + 1) > capacity_ && !Grow()) return false;
-    entries_[Find(key)] = {key, bytes};
+    entries_[Find(key)] = {key, allocation};
     ++count_;
     return true;
   }
 
-  // Removes the key and returns its size, or zero if it is absent.
-  uint64_t Take(uintptr_t key) {
-    if (count_ == 0) return 0;
+  // Null if the key is absent.
+  Allocation* Get(uintptr_t key) {
+    if (count_ == 0) return nullptr;
+    Entry& entry = entries_[Find(key)];
+    return entry.key == 0 ? nullptr : &entry.allocation;
+  }
+
+  // Removes the key. The result has no bytes if it is absent.
+  Allocation Take(uintptr_t key) {
+    if (count_ == 0) return {};
     size_t hole = Find(key);
-    if (entries_[hole].key == 0) return 0;
-    const uint64_t bytes = entries_[hole].bytes;
+    if (entries_[hole].key == 0) return {};
+    const Allocation taken = entries_[hole].allocation;
     // Close the gap, or later entries of the same run could not be found.
     for (size_t next = After(hole); entries_[next].key != 0; next = After(next)) {
       if (Distance(Home(entries_[next].key), next) < Distance(hole, next)) continue;
@@ -31,6 +44,16 @@ class AllocationTable {
     }
     entries_[hole] = {};
     --count_;
+    return taken;
+  }
+
+  // Removes all that `owner` has, and returns the sum of their sizes.
+  uint64_t TakeAllOf(uintptr_t owner) {
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < capacity_; ++i) {
+      while (entries_[i].key != 0 && entries_[i].allocation.owner == owner)
+        bytes += Take(entries_[i].key).bytes;
+    }
     return bytes;
   }
 
@@ -42,7 +65,7 @@ class AllocationTable {
  private:
   struct Entry {
     uintptr_t key;
-    uint64_t bytes;
+    Allocation allocation;
   };
 
   size_t Home(uintptr_t key) const {
@@ -64,7 +87,7 @@ class AllocationTable {
     larger.entries_ = static_cast<Entry*>(calloc(larger.capacity_, sizeof(Entry)));
     if (larger.entries_ == nullptr) return false;
     for (size_t i = 0; i < capacity_; ++i) {
-      if (entries_[i].key != 0) larger.Put(entries_[i].key, entries_[i].bytes);
+      if (entries_[i].key != 0) larger.Put(entries_[i].key, entries_[i].allocation);
     }
     Clear();
     *this = larger;

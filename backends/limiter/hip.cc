@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "backends/limiter/account.h"
+#include "backends/limiter/cuda_structs.h"
 #include "backends/limiter/hooks.h"
 
 namespace accelslice::limiter {
@@ -18,26 +19,6 @@ struct Extent {
 struct ChannelFormat {
   int bits[4];
 };
-struct ArrayDescriptor {
-  size_t width, height;
-  int format;
-  unsigned channels;
-};
-struct Array3dDescriptor {
-  size_t width, height, depth;
-  int format;
-  unsigned channels;
-};
-struct AllocationProperties {
-  int type, handle_type, location;
-};
-struct AllocationNode {
-  char pool_properties[88];
-  void* access;
-  size_t access_count;
-  size_t bytes;
-};
-static_assert(offsetof(AllocationNode, bytes) == 104);
 
 // Rows are padded to 256 bytes.
 uint64_t PitchedBytes(size_t width, size_t height, size_t depth) {
@@ -49,18 +30,6 @@ uint64_t ElementBytes(const ChannelFormat* format) {
   for (int i = 0; format != nullptr && i < 4; ++i)
     bits += format->bits[i] > 0 ? format->bits[i] : 0;
   return bits / 8;
-}
-
-uint64_t ElementBytes(int format, unsigned channels) {
-  const bool one_byte = format == 0x01 || format == 0x08;
-  const bool two_bytes = format == 0x02 || format == 0x09 || format == 0x10;
-  return uint64_t{channels} * (one_byte ? 1 : two_bytes ? 2 : 4);
-}
-
-uint64_t ArrayBytes(const Array3dDescriptor* array, unsigned levels) {
-  if (array == nullptr) return 0;
-  return ImageBytes(ElementBytes(array->format, array->channels), array->width, array->height,
-                    array->depth, levels);
 }
 
 template <typename... Rest>
@@ -75,9 +44,7 @@ int Malloc(int (*real)(void**, size_t, Rest...), void** result, size_t bytes, Re
 
 int MemCreate(int (*real)(void**, size_t, const AllocationProperties*, uint64_t), void** result,
               size_t bytes, const AllocationProperties* properties, uint64_t flags) {
-  constexpr int kOnHost = 2;
-  const bool on_host = properties != nullptr && properties->location == kOnHost;
-  return Limit(on_host ? 0 : bytes, real, result, bytes, properties, flags);
+  return Limit(DeviceBytes(bytes, properties), real, result, bytes, properties, flags);
 }
 
 template <typename... Rest>
@@ -112,15 +79,12 @@ int MallocMipmappedArray(int (*real)(void**, const ChannelFormat*, Extent, unsig
 
 int ArrayCreate(int (*real)(void**, const ArrayDescriptor*), void** result,
                 const ArrayDescriptor* array) {
-  const uint64_t bytes = array == nullptr ? 0
-                                          : ImageBytes(ElementBytes(array->format, array->channels),
-                                                       array->width, array->height, 1);
-  return Limit(bytes, real, result, array);
+  return Limit(ArrayBytes(array), real, result, array);
 }
 
 int Array3dCreate(int (*real)(void**, const Array3dDescriptor*), void** result,
                   const Array3dDescriptor* array) {
-  return Limit(ArrayBytes(array, 1), real, result, array);
+  return Limit(ArrayBytes(array), real, result, array);
 }
 
 int MipmappedArrayCreate(int (*real)(void**, const Array3dDescriptor*, unsigned), void** result,

@@ -13,7 +13,8 @@ namespace {
 using Dlsym = void* (*)(void*, const char*);
 
 // Every copy of a runtime has one of these in its file's name, also one that a wheel has renamed.
-constexpr const char* kRuntimes[] = {"libamdhip64", "libhsa-runtime64", "libze_loader"};
+constexpr const char* kRuntimes[] = {"libamdhip64", "libcuda.so", "libhsa-runtime64",
+                                     "libnvidia-ml", "libze_loader"};
 
 Dlsym RealDlsym() {
   static constinit std::atomic<void*> real;
@@ -22,10 +23,12 @@ Dlsym RealDlsym() {
 }
 
 const Hook* FindHook(const char* name) {
-  // This runs for every dlsym of every process.
-  if (name == nullptr || (name[0] != 'h' && name[0] != 'z')) return nullptr;
-  const std::span<const Hook> tables[] = {HipHooks(), HsaHooks(), LevelZeroHooks()};
+  if (name == nullptr) return nullptr;
+  const std::span<const Hook> tables[] = {CudaHooks(), HipHooks(), HsaHooks(), LevelZeroHooks(),
+                                          NvmlHooks()};
   for (const std::span<const Hook> table : tables) {
+    // This runs for every dlsym of every process, and a runtime's names all start alike.
+    if (strncmp(table[0].name, name, 2) != 0) continue;
     for (const Hook& hook : table) {
       if (strcmp(hook.name, name) == 0) return &hook;
     }

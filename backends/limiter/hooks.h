@@ -16,9 +16,11 @@ struct Hook {
 };
 
 // Each runtime's table.
+std::span<const Hook> CudaHooks();
 std::span<const Hook> HipHooks();
 std::span<const Hook> HsaHooks();
 std::span<const Hook> LevelZeroHooks();
+std::span<const Hook> NvmlHooks();
 
 // `real`, wrapped if a hook has that name.
 void* Wrap(const char* name, void* real);

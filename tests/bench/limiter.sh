@@ -15,6 +15,6 @@ measure() {
 
 plain=$(measure "$1")
 limited=$(measure "$1" "LD_PRELOAD=$container/liblimiter.so")
-printf '%-10s %10s %10s %10s\n' "call, ns" plain limited added
+printf '%-14s %10s %10s %10s\n' "call, ns" plain limited added
 paste -d' ' <(echo "$plain") <(echo "$limited") |
-  awk '{ printf "%-10s %10.1f %10.1f %10.1f\n", $1, $2, $4, $4 - $2 }'
+  awk '{ printf "%-14s %10.1f %10.1f %10.1f\n", $1, $2, $4, $4 - $2 }'

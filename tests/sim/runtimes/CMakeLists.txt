@@ -19,6 +19,14 @@ add_runtime(hsa_runtime hsa-runtime64 1)
 add_runtime(hip_runtime amdhip64 6)
 target_link_libraries(hip_runtime PUBLIC hsa_runtime)
 
+add_runtime(cuda_driver cuda 1)
+target_link_libraries(cuda_driver PUBLIC nvidia_packages)
+target_link_options(cuda_driver PRIVATE LINKER:-Bsymbolic)
+# Makes cuda.h declare every variant of a function, under its exported name.
+target_compile_definitions(cuda_driver PUBLIC __CUDA_API_VERSION_INTERNAL)
+add_runtime(nvml_memory nvidia-ml 1)
+target_link_libraries(nvml_memory PUBLIC nvidia_packages)
+
 # The loader refuses a driver that lacks any table's getter.
 find_path(level_zero_headers level_zero/ze_ddi.h REQUIRED)
 file(GLOB headers ${level_zero_headers}/level_zero/ze*_ddi.h)
@@ -32,8 +40,8 @@ string(REPLACE "SEMICOLON" ";" getters "${getters}")
 file(CONFIGURE OUTPUT empty_getters.cc CONTENT "${getters}")
 add_runtime(level_zero_driver ze_intel_gpu 1 ${CMAKE_CURRENT_BINARY_DIR}/empty_getters.cc)
 
-add_library(workload SHARED workload.cc workload_level_zero.cc workload_rocm.cc)
-target_link_libraries(workload PRIVATE hip_runtime ze_loader)
+add_library(workload SHARED workload.cc workload_cuda.cc workload_level_zero.cc workload_rocm.cc)
+target_link_libraries(workload PRIVATE cuda_driver hip_runtime nvml_memory ze_loader)
 add_executable(workload_linked workload_main.cc)
 target_link_libraries(workload_linked PRIVATE workload)
 add_executable(workload_wheel workload_main.cc)
@@ -43,4 +51,9 @@ add_executable(real_hip real_hip.cc)
 target_link_libraries(real_hip PRIVATE -l:libamdhip64.so.5)
 set_target_properties(real_hip PROPERTIES INSTALL_RPATH "")
 
-add_custom_target(runtimes DEPENDS level_zero_driver real_hip workload_linked workload_wheel)
+add_executable(real_cuda real_cuda.cc)
+target_link_libraries(real_cuda PRIVATE nvidia_packages ${nvidia_dir}/lib/libcudart_static.a)
+set_target_properties(real_cuda PROPERTIES INSTALL_RPATH ${nvidia_dir}/lib)
+
+add_custom_target(runtimes
+  DEPENDS level_zero_driver real_cuda real_hip workload_linked workload_wheel)

@@ -53,6 +53,8 @@ int Run(const Calls& calls, std::span<char*> steps) {
       if (status != 0) return 1;
     } else if (step.starts_with("ask:")) {
       std::cout << calls.ask.at(name)() / kMib << std::endl;
+    } else if (step.starts_with("do:")) {
+      if (calls.act.at(name)() != 0) return 1;
     } else if (step == "close") {
       closefrom(STDERR_FILENO + 1);
     } else if (step == "wait") {
@@ -73,6 +75,7 @@ int Run(const Calls& calls, std::span<char*> steps) {
 int RunWorkload(int argc, char** argv) {
   if (argc < 2) return 2;
   workload::Calls calls;
+  workload::AddCuda(argv[1], calls);
   workload::AddRocm(argv[1], calls);
   workload::AddLevelZero(argv[1], calls);
   return workload::Run(calls, {argv + 2, argv + argc});

@@ -7,7 +7,9 @@
 int main(int argc, char** argv) {
 #ifdef WHEEL
   // Until the wheel is loaded, no runtime may seem to be there.
-  if (dlsym(RTLD_DEFAULT, "hipMalloc") != nullptr || dlerror() == nullptr) return 3;
+  for (const char* name : {"hipMalloc", "cuGetProcAddress_v2"}) {
+    if (dlsym(RTLD_DEFAULT, name) != nullptr || dlerror() == nullptr) return 3;
+  }
   void* wheel = dlopen("libworkload.so", RTLD_NOW | RTLD_LOCAL);
   return reinterpret_cast<decltype(&RunWorkload)>(dlsym(wheel, "RunWorkload"))(argc, argv);
 #else

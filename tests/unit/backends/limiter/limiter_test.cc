@@ -1,63 +1,13 @@
-// The limiter, as the daemon lays it out, preloaded into programs that have no other environment.
+#include "tests/unit/backends/limiter/limiter_test.h"
 
 #include <csignal>
 #include <filesystem>
 #include <random>
 
-#include "absl/strings/str_split.h"
-#include "backends/backends.h"
 #include "backends/limiter/allocation_table.h"
-#include "daemon/cdi/limiter_files.h"
-#include "tests/sim/kubelet/await.h"
-#include "tests/sim/kubelet/process.h"
-#include "tests/unit/file_tree.h"
-#include "tests/unit/status_matchers.h"
 
 namespace accelslice {
 namespace {
-
-constexpr Mebibytes kCap(8);
-
-class Limiter : public testing::Test {
- protected:
-  void SetUp() override { ASSERT_OK(copies_.Provide(directory_, kCap)); }
-
-  // `command` starts with a program's path, or its name among the test programs.
-  std::unique_ptr<sim::Process> Start(const std::string& command, bool limited = true) {
-    std::vector<std::string> words = absl::StrSplit(command, ' ');
-    if (!command.starts_with('/')) words[0].insert(0, RUNTIMES_DIR "/");
-    words.insert(words.begin(), {"/usr/bin/env", "-i",
-                                 "ZE_ENABLE_ALT_DRIVERS=" RUNTIMES_DIR "/libze_intel_gpu.so.1"});
-    if (limited) words.insert(words.begin() + 2, "LD_PRELOAD=" + directory_ + "/limiter.so");
-    return sim::Process::Start(words).value();
-  }
-
-  std::string Run(const std::string& command, bool limited = true) {
-    const auto process = Start(command, limited);
-    EXPECT_EQ(process->Wait().value(), 0) << command << ": " << process->Log();
-    return process->Output();
-  }
-
-  std::unique_ptr<sim::Process> Hold(const std::string& command) {
-    auto process = Start(command + " wait");
-    EXPECT_OK(sim::Await("the workload's output", [&] { return !process->Output().empty(); }));
-    return process;
-  }
-
-  // Each way for a program to reach the named function.
-  static std::vector<std::string> Routes(const std::string& name) {
-    std::vector<std::string> routes = {"workload_linked linked", "workload_linked dlsym",
-                                       "workload_wheel linked", "workload_wheel dlsym"};
-    if (name.starts_with("hip")) routes.push_back("workload_wheel proc-address");
-    if (name.starts_with("ze"))
-      routes.insert(routes.end(), {"workload_wheel table", "workload_wheel driver-table"});
-    return routes;
-  }
-
-  FileTree tree_;
-  std::string directory_ = tree_.Path("/container");
-  LimiterCopies copies_{LimiterImages(), tree_.Path("/copies")};
-};
 
 TEST_F(Limiter, EveryFamilyStopsAtTheCapByEveryRoute) {
   const std::vector<std::pair<std::string, std::string>> families = {
@@ -248,10 +198,16 @@ TEST(AllocationTable, AgreesWithAMapOverRandomUse) {
   for (uint64_t step = 1; step < 200000; ++step) {
     const uintptr_t key = (1 + random() % 5000) << 21;
     const auto held = expected.extract(key);
-    ASSERT_EQ(table.Take(key), held ? held.mapped() : 0) << step;
+    ASSERT_EQ(table.Take(key).bytes, held ? held.mapped() : 0) << step;
     if (random() % 3 == 0) continue;
-    ASSERT_TRUE(table.Put(key, step)) << step;
+    ASSERT_TRUE(table.Put(key, {step, step % 7})) << step;
     expected[key] = step;
+    if (step % 1000 != 0) continue;
+    uint64_t owned = 0;
+    std::erase_if(expected, [&](const auto& entry) {
+      return entry.second % 7 == 3 && (owned += entry.second) != 0;
+    });
+    ASSERT_EQ(table.TakeAllOf(3), owned) << step;
   }
   table.Clear();
 }

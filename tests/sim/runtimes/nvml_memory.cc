@@ -1,0 +1,19 @@
+// A stand-in for the memory reports of libnvidia-ml.so.1, on a card of which others use half. As in
+// the real one, a call from one exported function to another can be intercepted.
+
+#include <nvml.h>
+
+nvmlReturn_t nvmlDeviceGetMemoryInfo_v2(nvmlDevice_t, nvmlMemory_v2_t* memory) {
+  constexpr unsigned long long kGib = 1 << 30;
+  if (memory == nullptr) return NVML_ERROR_INVALID_ARGUMENT;
+  if (memory->version != nvmlMemory_v2) return NVML_ERROR_ARGUMENT_VERSION_MISMATCH;
+  *memory = {nvmlMemory_v2, 64 * kGib, kGib, 31 * kGib, 32 * kGib};
+  return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetMemoryInfo(nvmlDevice_t device, nvmlMemory_t* memory) {
+  nvmlMemory_v2_t all = {nvmlMemory_v2};
+  const nvmlReturn_t status = nvmlDeviceGetMemoryInfo_v2(device, &all);
+  *memory = {all.total, all.free, all.used + all.reserved};
+  return status;
+}

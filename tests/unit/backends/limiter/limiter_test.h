@@ -1,0 +1,60 @@
+// The limiter, as the daemon lays it out, preloaded into programs that have no other environment.
+#pragma once
+
+#include "absl/strings/str_split.h"
+#include "backends/backends.h"
+#include "daemon/cdi/limiter_files.h"
+#include "tests/sim/kubelet/await.h"
+#include "tests/sim/kubelet/process.h"
+#include "tests/unit/file_tree.h"
+#include "tests/unit/status_matchers.h"
+
+namespace accelslice {
+
+inline constexpr Mebibytes kCap(8);
+
+class Limiter : public testing::Test {
+ protected:
+  void SetUp() override { ASSERT_OK(copies_.Provide(directory_, kCap)); }
+
+  // `command` starts with a program's path, or its name among the test programs.
+  std::unique_ptr<sim::Process> Start(const std::string& command, bool limited = true) {
+    std::vector<std::string> words = absl::StrSplit(command, ' ');
+    if (!command.starts_with('/')) words[0].insert(0, RUNTIMES_DIR "/");
+    words.insert(words.begin(), {"/usr/bin/env", "-i",
+                                 "ZE_ENABLE_ALT_DRIVERS=" RUNTIMES_DIR "/libze_intel_gpu.so.1"});
+    if (limited) words.insert(words.begin() + 2, "LD_PRELOAD=" + directory_ + "/limiter.so");
+    return sim::Process::Start(words).value();
+  }
+
+  std::string Run(const std::string& command, bool limited = true) {
+    const auto process = Start(command, limited);
+    EXPECT_EQ(process->Wait().value(), 0) << command << ": " << process->Log();
+    return process->Output();
+  }
+
+  std::unique_ptr<sim::Process> Hold(const std::string& command) {
+    auto process = Start(command + " wait");
+    EXPECT_OK(sim::Await("the workload's output", [&] { return !process->Output().empty(); }));
+    return process;
+  }
+
+  // Each way for a program to reach the named function.
+  static std::vector<std::string> Routes(const std::string& name) {
+    std::vector<std::string> routes = {"workload_linked linked", "workload_linked dlsym",
+                                       "workload_wheel linked", "workload_wheel dlsym"};
+    if (name.starts_with("hip")) routes.push_back("workload_wheel proc-address");
+    if (name.starts_with("cu"))
+      routes.insert(routes.end(),
+                    {"workload_wheel proc-address", "workload_wheel old-proc-address"});
+    if (name.starts_with("ze"))
+      routes.insert(routes.end(), {"workload_wheel table", "workload_wheel driver-table"});
+    return routes;
+  }
+
+  FileTree tree_;
+  std::string directory_ = tree_.Path("/container");
+  LimiterCopies copies_{LimiterImages(), tree_.Path("/copies")};
+};
+
+}  // namespace accelslice
