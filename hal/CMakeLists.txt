@@ -1,5 +1,6 @@
 add_library(hal STATIC
   attributes.cc
+  await_work.cc
   card_checks.cc
   container_edits.cc
   device.cc

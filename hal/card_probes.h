@@ -2,6 +2,9 @@
 // hold up the others. Not thread-safe.
 #pragma once
 
+#include <unistd.h>
+
+#include <algorithm>
 #include <chrono>
 #include <functional>
 #include <future>
@@ -10,6 +13,7 @@
 #include <utility>
 #include <vector>
 
+#include "hal/await_work.h"
 #include "hal/pci.h"
 
 namespace accelslice {
@@ -36,10 +40,15 @@ class CardProbes {
       std::thread(std::move(task), card).detach();
     }
 
-    const auto deadline = std::chrono::steady_clock::now() + kDeadline;
+    AwaitWork(getpid(), kDeadline, [&](std::chrono::nanoseconds step) {
+      const auto end = std::chrono::steady_clock::now() + step;
+      return std::ranges::all_of(running, [&](const auto& entry) {
+        return entry.second.wait_until(end) == std::future_status::ready;
+      });
+    });
     std::map<PciAddress, Result> results;
     for (auto& [card, result] : running) {
-      if (result.wait_until(deadline) == std::future_status::ready) {
+      if (result.wait_for(std::chrono::seconds(0)) == std::future_status::ready) {
         results[card] = result.get();
       } else {
         overdue_[card] = std::move(result);

@@ -1,7 +1,10 @@
 #include "daemon/inventory/deadline_driver.h"
 
+#include <unistd.h>
+
 #include <thread>
 
+#include "hal/await_work.h"
 #include "hal/status.h"
 
 namespace accelslice {
@@ -49,7 +52,9 @@ absl::Status DeadlineDriver::Run(bool changes, std::function<absl::Status(Driver
   });
   last_call_ = task.get_future();
   std::thread(std::move(task)).detach();
-  if (!IsRunning(deadline)) return last_call_.get();
+  if (AwaitWork(getpid(), deadline, [this](Duration step) { return !IsRunning(step); })) {
+    return last_call_.get();
+  }
   return overrun_ = Overran(deadline);
 }
 

@@ -98,10 +98,11 @@ absl::StatusOr<wire::Answer> WorkerDriver::Exchange(wire::Call call, Duration de
   };
   RETURN_IF_ERROR(use_socket(worker_->socket()));
   call.mutable_settings()->insert(settings_.begin(), settings_.end());
-  const TimePoint end = SteadyClock::now() + deadline;
   wire::Answer answer;
-  absl::Status status = SendMessage(worker_->socket(), call, end);
-  if (status.ok()) status = ReceiveMessage(worker_->socket(), answer, end);
+  absl::Status status = SendMessage(worker_->socket(), call, SteadyClock::now() + deadline);
+  if (status.ok() && !worker_->AwaitAnswer(deadline)) status = Overran(deadline);
+  if (status.ok())
+    status = ReceiveMessage(worker_->socket(), answer, SteadyClock::now() + deadline);
   change_unanswered_ = !status.ok() && call.method() != wire::Call::SCAN;
   RETURN_IF_ERROR(use_socket(-1));
 

@@ -1,5 +1,6 @@
 #include "daemon/inventory/worker_process.h"
 
+#include <poll.h>
 #include <spawn.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -13,6 +14,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "daemon/inventory/worker_link.h"
+#include "hal/await_work.h"
 
 namespace accelslice {
 namespace {
@@ -68,6 +70,13 @@ absl::StatusOr<std::unique_ptr<WorkerProcess>> WorkerProcess::Start(const Backen
   posix_spawn_file_actions_destroy(&actions);
   if (error != 0) return absl::ErrnoToStatus(error, "cannot start a worker");
   return std::unique_ptr<WorkerProcess>(new WorkerProcess(pid, std::move(ours)));
+}
+
+bool WorkerProcess::AwaitAnswer(Duration limit) const {
+  return AwaitWork(pid_, limit, [this](Duration step) {
+    pollfd source = {socket_.get(), POLLIN};
+    return poll(&source, 1, PollTimeout(SteadyClock::now() + step)) > 0;
+  });
 }
 
 std::optional<std::string> WorkerProcess::Kill() {

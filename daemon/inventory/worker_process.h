@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 
+#include "daemon/base/clock.h"
 #include "daemon/base/mutex.h"
 #include "hal/backend.h"
 #include "hal/files.h"
@@ -22,6 +23,8 @@ class WorkerProcess {
   ~WorkerProcess() { Kill(); }
 
   int socket() const { return socket_.get(); }
+  // Whether the socket became readable, or was closed, within `limit` as AwaitWork counts it.
+  bool AwaitAnswer(Duration limit) const;
 
   // How the process ended, as "crashed (Aborted)". Empty if it is still there, as it can be
   // for good while a system call hangs. May be called again.
