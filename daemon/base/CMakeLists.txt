@@ -4,6 +4,7 @@ add_library(base STATIC
   log.cc
   loop.cc
   problems.cc
+  stop_signal.cc
   tcp_endpoint.cc
   unix_socket.cc)
 target_link_libraries(base PUBLIC hal PRIVATE PkgConfig::curl spdlog::spdlog nlohmann_json::nlohmann_json)

@@ -6,8 +6,9 @@
 #include <algorithm>
 #include <vector>
 
-#include "absl/strings/str_cat.h"
 #include "daemon/base/inotify.h"
+#include "daemon/base/progress.h"
+#include "hal/status.h"
 
 namespace accelslice {
 
@@ -83,9 +84,9 @@ void Loop::Stop() {
 absl::Status Loop::CheckProgress() const {
   const MutexLock lock(mutex_);
   for (const Task& task : tasks_) {
-    if (task.running_since_ >= clock_.Now() - kLongestRun) continue;
-    return absl::DeadlineExceededError(absl::StrCat(task.options_.name, " has been stuck for over ",
-                                                    kLongestRun.count(), " minutes"));
+    const TaskOptions& options = task.options_;
+    RETURN_IF_ERROR(CheckNotStuck(options.name, task.running_since_, clock_.Now(),
+                                  options.may_block ? options.longest_blocking_run : kStuckAfter));
   }
   return absl::OkStatus();
 }

@@ -19,8 +19,9 @@ namespace accelslice {
 
 class Loop {
  public:
-  // Every call that a task makes has a deadline, so a run that is longer than this is stuck.
-  static constexpr std::chrono::minutes kLongestRun{2};
+  // Every call to a driver or a peer has a deadline, so a task that may block is stuck after this.
+  // One on the loop's thread is stuck after kStuckAfter.
+  static constexpr std::chrono::seconds kLongestBlockingRun{120};
 
   // Does the task's work, and returns when to run again even if nothing wakes it.
   using RunOnce = std::function<TimePoint(TimePoint now)>;
@@ -33,6 +34,8 @@ class Loop {
     Duration wake_delay{};
     // Wakes the task while it is readable. The task must read it, and must not block.
     int descriptor = -1;
+    // For a task that may block, but not for as long as most.
+    std::chrono::seconds longest_blocking_run = kLongestBlockingRun;
   };
 
   // Thread-safe.

@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_join.h"
 #include "backends/backends.h"
+#include "daemon/base/progress.h"
 #include "daemon/kube/api_client.h"
 #include "daemon/ledger/recovery.h"
 #include "daemon/status/activity.h"
@@ -65,6 +66,7 @@ Daemon::Daemon(Loop& loop, const Flags& flags, const Config& config,
                std::span<const Backend> backends, StateFile& state, Records records,
                std::unique_ptr<Api> api)
     : loop_(loop),
+      state_(state),
       flags_(flags),
       config_(config),
       unread_specs_(loop),
@@ -106,6 +108,7 @@ Daemon::Daemon(Loop& loop, const Flags& flags, const Config& config,
     return LabelsOf(*snapshot, *config_.Get());
   };
   AddLabelTask(loop, FeaturesDirectory(flags), labels, problems_);
+  AddProgressTasks();
   if (!flags.config.empty()) {
     reloader_ = std::make_unique<ConfigReloader>(loop, flags.config, backends, config_, problems_,
                                                  [this] { inventory_.Refresh(); });
@@ -129,6 +132,29 @@ Records Daemon::WithRecoveredGrants(Records records, StateFile& state) {
   return records;
 }
 
+void Daemon::AddProgressTasks() {
+  static constexpr std::chrono::seconds kPeriod{5};
+  // No driver is called under this lock, but every save and every CDI file is written under it.
+  loop_.Add({.name = "waiting for the ledger's lock",
+             .may_block = true,
+             .longest_blocking_run = kStuckAfter},
+            [this](TimePoint now) {
+              ledger_.Release(/*owner_uid=*/"", 0).IgnoreError();  // Takes it and does nothing.
+              return now + kPeriod;
+            });
+  loop_.Add({.name = "checking progress"}, [this](TimePoint now) {
+    CheckProgress().IgnoreError();
+    return now + kPeriod;
+  });
+}
+
+absl::Status Daemon::CheckProgress() const {
+  absl::Status progress = state_.CheckProgress();
+  progress.Update(loop_.CheckProgress());
+  problems_.Report("serving pods", progress);
+  return progress;
+}
+
 absl::Status Daemon::Ready() const { return plugin_.Ready(inventory_.size()); }
 
 api::Status Daemon::Status() const {
@@ -141,6 +167,7 @@ api::Status Daemon::Status() const {
   status.set_scheduler(std::string(Name(flags_.scheduler)));
   status.set_config(ValidUtf8(config_.Get()->text));
   ReportActivity(plugin_.Status(), inventory_.WorkerRestarts(), status);
+  CheckProgress().IgnoreError();  // A loop that is stuck cannot report itself.
   for (const std::string& problem : problems_.List()) status.add_problems(ValidUtf8(problem));
   return status;
 }

@@ -31,7 +31,8 @@ class Daemon {
                                                         StateFile& state);
   ~Daemon();
 
-  // Both are thread-safe, and wait for no driver and no save.
+  // These three are thread-safe, and wait for no driver and no save.
+  absl::Status CheckProgress() const;
   absl::Status Ready() const;
   api::Status Status() const;
   // As Ledger::Cordon, with a line of text for each device. Thread-safe.
@@ -44,11 +45,14 @@ class Daemon {
 
   // Adds the grants of running containers that the state file lacks.
   Records WithRecoveredGrants(Records records, StateFile& state);
+  // Adds the tasks that notice a stuck lock, and that log whatever is stuck.
+  void AddProgressTasks();
 
   Loop& loop_;
+  const StateFile& state_;
   const Flags flags_;
   LiveConfig config_;
-  Problems problems_;
+  mutable Problems problems_;
   UnreadSpecs unread_specs_;
   SpecDirectory specs_;
   Inventory inventory_;

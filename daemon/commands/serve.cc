@@ -1,13 +1,12 @@
 // The daemon's life: signals, the lock on the state directory, and the two HTTP servers.
 
 #include <malloc.h>
-#include <sys/signalfd.h>
-#include <unistd.h>
 
 #include <csignal>
 
 #include "absl/synchronization/mutex.h"
 #include "backends/backends.h"
+#include "daemon/base/stop_signal.h"
 #include "daemon/commands/commands.h"
 #include "daemon/commands/daemon.h"
 #include "daemon/inventory/worker.h"
@@ -17,26 +16,19 @@
 namespace accelslice {
 namespace {
 
-// Call before any thread starts, so that all of them inherit the mask.
-sigset_t BlockStopSignals() {
-  sigset_t signals;
-  sigemptyset(&signals);
-  sigaddset(&signals, SIGTERM);
-  sigaddset(&signals, SIGINT);
-  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
-  return signals;
-}
+// How long an orderly stop may take.
+constexpr std::chrono::seconds kStopGrace{3};
 
 // Null if a stop signal comes first.
 absl::StatusOr<std::unique_ptr<StateFile>> AwaitStateFile(const std::string& directory,
-                                                          const sigset_t& stop_signals) {
+                                                          const StopSignal& stop) {
   absl::StatusOr<std::unique_ptr<StateFile>> state = StateFile::Open(directory);
   if (!absl::IsUnavailable(state.status())) return state;
   Log(LogLevel::kWarning, state.status().message(), "; waiting for it to stop");
   // The last pause comes after we have the lock. It lets the kubelet see the other daemon go before
   // we register; in the other order, it would take our resources for gone as well.
-  constexpr timespec kPause = {.tv_nsec = 200'000'000};
-  while (sigtimedwait(&stop_signals, nullptr, &kPause) < 0) {
+  constexpr std::chrono::milliseconds kPause{200};
+  while (!stop.Await(kPause)) {
     if (!absl::IsUnavailable(state.status())) return state;
     state = StateFile::Open(directory);
   }
@@ -46,24 +38,22 @@ absl::StatusOr<std::unique_ptr<StateFile>> AwaitStateFile(const std::string& dir
 }  // namespace
 
 absl::Status Serve(const Flags& flags) {
-  const sigset_t stop_signals = BlockStopSignals();
   std::signal(SIGPIPE, SIG_IGN);
   // With an arena for each thread, memory grows by half under load and stays there.
   mallopt(M_ARENA_MAX, 1);
   // Debian builds Abseil with this debugging aid on, and gRPC pays for it at every lock.
   absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
+  const StopSignal stop(kStopGrace);
 
   const std::vector<Backend> backends = AllBackends();
   ASSIGN_OR_RETURN(const Config config, LoadConfig(flags, backends));
-  ASSIGN_OR_RETURN(const auto state, AwaitStateFile(flags.state_dir, stop_signals));
+  ASSIGN_OR_RETURN(const auto state, AwaitStateFile(flags.state_dir, stop));
   if (state == nullptr) return absl::OkStatus();
 
   Clock clock;
   Loop loop(clock);
-  const FileDescriptor signals(signalfd(-1, &stop_signals, SFD_NONBLOCK | SFD_CLOEXEC));
-  loop.Add({.name = "waiting for a signal", .descriptor = signals.get()}, [&](TimePoint) {
-    signalfd_siginfo signal;
-    if (read(signals.get(), &signal, sizeof signal) > 0) loop.Stop();
+  loop.Add({.name = "waiting for a signal", .descriptor = stop.descriptor()}, [&](TimePoint) {
+    if (stop.Await()) loop.Stop();
     return kNever;
   });
   ASSIGN_OR_RETURN(const auto daemon, Daemon::Create(loop, flags, config, backends, *state));
@@ -71,7 +61,7 @@ absl::Status Serve(const Flags& flags) {
   // Bound before the loop runs, so that a daemon that cannot listen never registers.
   HttpServer::Sources sources = {.status = [&] { return daemon->Status(); },
                                  .ready = [&] { return daemon->Ready(); },
-                                 .live = [&] { return loop.CheckProgress(); }};
+                                 .live = [&] { return daemon->CheckProgress(); }};
   ASSIGN_OR_RETURN(const auto http, HttpServer::ListenTcp(flags.listen, sources));
   sources.cordon = std::bind_front(&Daemon::Cordon, daemon.get());
   ASSIGN_OR_RETURN(const auto admin, HttpServer::ListenUnix(flags.AdminSocket(), sources));

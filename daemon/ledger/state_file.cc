@@ -4,6 +4,7 @@
 #include <sys/file.h>
 
 #include "daemon/base/atomic_file.h"
+#include "daemon/base/progress.h"
 #include "daemon/ledger/state_format.h"
 #include "hal/status.h"
 
@@ -49,7 +50,15 @@ absl::Status StateFile::Save(const Records& records) {
   if (encoded_.size() > lines.size()) {
     std::erase_if(encoded_, [](const auto& entry) { return entry.first.use_count() == 1; });
   }
-  return WriteAtomically(path_, EncodeState(lines, records), kMode, Durability::kSynced);
+  saving_since_ = SteadyClock::now();
+  absl::Status saved =
+      WriteAtomically(path_, EncodeState(lines, records), kMode, Durability::kSynced);
+  saving_since_ = kNever;
+  return saved;
+}
+
+absl::Status StateFile::CheckProgress() const {
+  return CheckNotStuck("saving " + path_, saving_since_, SteadyClock::now());
 }
 
 }  // namespace accelslice

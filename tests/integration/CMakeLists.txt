@@ -11,6 +11,8 @@ add_gtest(integration_test
     restart_test.cc
   LIBRARIES simulated_node nlohmann_json::nlohmann_json)
 
+add_gtest(liveness_test SOURCES liveness_test.cc node_test.cc LIBRARIES simulated_node)
+
 add_gtest(mixed_node_test SOURCES mixed_node_test.cc node_test.cc LIBRARIES simulated_node)
 
 add_gtest(operations_test

@@ -184,13 +184,26 @@ TEST_F(LoopTest, AReadableDescriptorWakesItsTask) {
 TEST_F(LoopTest, AStuckTaskIsReportedByNameUntilItReturns) {
   AddTask({.name = "scanning toy", .may_block = true});
   ASSERT_OK(StartAndPause());
-  clock_.Advance(Loop::kLongestRun);
+  clock_.Advance(Loop::kLongestBlockingRun);
   EXPECT_OK(loop_.CheckProgress());
   clock_.Advance(seconds(1));
   EXPECT_THAT(loop_.CheckProgress(), FailsWith("scanning toy has been stuck"));
   pause_.Resume();
   loop_.Join();
-  clock_.Advance(2 * Loop::kLongestRun);
+  clock_.Advance(2 * Loop::kLongestBlockingRun);
+  EXPECT_OK(loop_.CheckProgress());
+}
+
+TEST_F(LoopTest, ATaskOnTheLoopsThreadIsStuckAfterThirtySeconds) {
+  loop_.Add({.name = "publishing"}, [this](TimePoint) {
+    clock_.Advance(seconds(30));
+    EXPECT_OK(loop_.CheckProgress());
+    clock_.Advance(seconds(1));
+    EXPECT_THAT(loop_.CheckProgress(), FailsWith("publishing has been stuck for over 30 seconds"));
+    ++runs_;
+    return kNever;
+  });
+  EXPECT_EQ(RunsAfter({}), 1);
   EXPECT_OK(loop_.CheckProgress());
 }
 
@@ -199,7 +212,7 @@ TEST_F(LoopTest, ALongRunIsNotStuckWhileItContinues) {
   ASSERT_OK(StartAndPause());
   for (int step = 0; step < 3; ++step) {
     EXPECT_TRUE(task.Continue());
-    clock_.Advance(Loop::kLongestRun);
+    clock_.Advance(Loop::kLongestBlockingRun);
     EXPECT_OK(loop_.CheckProgress());
   }
   pause_.Resume();
