@@ -1,8 +1,11 @@
 // What every backend must do, on every profile. Only the table below knows one from another.
 #include <algorithm>
+#include <deque>
+#include <random>
 #include <set>
 
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
 #include "daemon/ledger/node_state.h"
 #include "tests/integration/assertions.h"
 #include "tests/integration/conformance_rig.h"
@@ -20,16 +23,19 @@ using testing::SizeIs;
 
 struct Profile {
   const char* name;
-  bool partitions = true;  // Whether a slice changes the hardware.
-  size_t quarters = 4;     // How many requests for a quarter one device takes.
+  bool partitions = true;         // Whether a slice changes the hardware.
+  size_t quarters = 4;            // How many requests for a quarter one device takes.
+  bool shares_card_node = false;  // Whether a partition is reached through its card's node too.
 };
 
 constexpr Profile kProfiles[] = {
     {"310p"},
     {"910b3"},
+    {.name = "a100-mig", .shares_card_node = true},
     {"b60"},
     {"flex170"},
     {.name = "gaudi3", .partitions = false, .quarters = 1},
+    {.name = "h100", .partitions = false},
     {.name = "k100", .partitions = false},
     {.name = "max1550", .partitions = false},
     {.name = "mi210", .partitions = false},
@@ -40,9 +46,12 @@ constexpr Profile kProfiles[] = {
 
 using Paths = std::set<std::string>;
 
+// Without those that the runtime makes from their numbers.
 Paths NodesOf(const ContainerEdits& edits) {
   Paths paths;
-  for (const DeviceNode& node : edits.nodes) paths.insert(node.host_path);
+  for (const DeviceNode& node : edits.nodes) {
+    if (!node.number) paths.insert(node.host_path);
+  }
   return paths;
 }
 
@@ -194,6 +203,37 @@ TEST_P(Conformance, ASliceGetsPathsOfItsOwnCardOnly) {
   }
 }
 
+// Where shapes are fixed, what is on offer may take several slices. So the test is that cores are
+// never the obstacle, and that small requests can use up the offer.
+TEST_P(Conformance, AnImpliedCoreShareNeverKeepsOutMemoryThatIsOnOffer) {
+  const Planner& planner = *host_.backend().planner;
+  const Device& device = devices_.at(0);
+  std::mt19937 random(1);
+  const auto up_to = [&](int most) { return 1 + static_cast<int>(random() % most); };
+  for (int round = 0; round < 40; ++round) {
+    std::deque<Slice> slices;
+    DeviceUsage usage = {&device};
+    const auto plan = [&](int gib, std::optional<int> core_percent) {
+      return planner.Plan({Mebibytes::FromGib(gib), core_percent}, usage, {&usage, 1});
+    };
+    const auto offered = [&] { return planner.Remaining(usage, {&usage, 1}).memory_gib; };
+    std::string history;
+    while (offered() > 0) {
+      SCOPED_TRACE(history);
+      ASSERT_OK(plan(1, std::nullopt));
+      for (const int gib : {up_to(offered()), offered()}) {
+        ASSERT_EQ(plan(gib, std::nullopt).ok(), plan(gib, 1).ok()) << gib << " GiB";
+      }
+      const int gib = up_to(std::max(1, offered() / up_to(8)));
+      const std::optional<int> percent = up_to(2) == 1 ? std::optional(up_to(60)) : std::nullopt;
+      if (const absl::StatusOr<Slice> slice = plan(gib, percent); slice.ok()) {
+        usage.slices.push_back(&slices.emplace_back(*slice));
+        absl::StrAppend(&history, Describe({Mebibytes::FromGib(gib), percent}), "; ");
+      }
+    }
+  }
+}
+
 TEST_P(Conformance, FourQuartersFillADeviceAndEmptyingRestoresIt) {
   for (const Request& quarter : {Quarter(25), Quarter(std::nullopt)}) {
     SCOPED_TRACE(Describe(quarter));
@@ -290,13 +330,20 @@ TEST_P(PartitionOf, ASliceGetsNoPathOfASibling) {
   const Device device = DeviceOf(slices[0]);
   const Device& other = devices_[devices_[0].id == device.id ? 1 : 0];
   core_->AdmitWhole("neighbour", other.id);
-  const Paths host_wide = PathsOf(core_->EditsOf("neighbour"));
+  const auto reach_of = [&](const std::string& pod) {
+    Paths paths = PathsOf(core_->EditsOf(pod));
+    for (const DeviceNode& node : core_->EditsOf(pod).nodes) paths.insert(node.host_path);
+    return paths;
+  };
+  Paths shared = reach_of("neighbour");
+  if (GetParam().shares_card_node)
+    shared.insert(device.device_nodes.begin(), device.device_nodes.end());
 
   std::multiset<std::string> given;
-  for (size_t i = 0; i < slices.size(); ++i) given.merge(PathsOf(core_->EditsOf(PodName(i))));
+  for (size_t i = 0; i < slices.size(); ++i) given.merge(reach_of(PodName(i)));
   for (size_t i = 0; i < slices.size(); ++i) {
-    Paths own = PathsOf(core_->EditsOf(PodName(i)));
-    std::erase_if(own, [&](const std::string& path) { return host_wide.contains(path); });
+    Paths own = reach_of(PodName(i));
+    std::erase_if(own, [&](const std::string& path) { return shared.contains(path); });
     EXPECT_THAT(own, Not(IsEmpty()));
     for (const std::string& path : own) {
       EXPECT_EQ(given.count(path), 1) << path;
@@ -340,7 +387,9 @@ std::vector<Profile> PartitionedProfiles() {
   return profiles;
 }
 
-std::string NameOf(const testing::TestParamInfo<Profile>& info) { return info.param.name; }
+std::string NameOf(const testing::TestParamInfo<Profile>& info) {
+  return absl::StrReplaceAll(info.param.name, {{"-", "_"}});
+}
 
 INSTANTIATE_TEST_SUITE_P(, Conformance, testing::ValuesIn(kProfiles), NameOf);
 INSTANTIATE_TEST_SUITE_P(, PartitionOf, testing::ValuesIn(PartitionedProfiles()), NameOf);

@@ -10,7 +10,8 @@
 namespace accelslice::sim {
 namespace {
 
-Share SliceShare(const Device& device, const ContainerEdits& edits, const std::string& partition) {
+Share SliceShare(const Planner& planner, const Device& device, const ContainerEdits& edits,
+                 const std::string& partition) {
   Share share = {.device = &device,
                  .mebibytes = std::stoll(edits.env.at("ACCELSLICE_MEMORY_MIB")),
                  .partition = partition};
@@ -20,8 +21,9 @@ Share SliceShare(const Device& device, const ContainerEdits& edits, const std::s
   for (const auto& [path, content] : edits.files) {
     for (const int cu : Must(hip::ParseVdcu(content)).cus) share.cus.set(cu);
   }
+  const ContainerEdits whole = planner.WholeEdits(std::array{&device});
   for (const DeviceNode& node : edits.nodes) {
-    if (std::ranges::count(device.device_nodes, node.host_path) == 0) {
+    if (std::ranges::count(whole.nodes, node.host_path, &DeviceNode::host_path) == 0) {
       share.functions.insert(node.host_path);
     }
   }
@@ -67,8 +69,8 @@ void StartContainers(LivePod& pod, Machine& machine, Tally& tally) {
     if (!container.slice) {
       if (whole.insert(device.id).second) pod.shares.push_back({&device, true});
     } else if (slices.insert(*container.slice).second) {
-      pod.shares.push_back(
-          SliceShare(device, edits, spec->second.grant->slices.at(*container.slice).partition));
+      pod.shares.push_back(SliceShare(*machine.backends().at(device.backend).planner, device, edits,
+                                      spec->second.grant->slices.at(*container.slice).partition));
     }
     ++tally["containers started on " + device.backend];
   }

@@ -8,10 +8,10 @@ add_library(sim_hardware STATIC
   tree.cc)
 target_link_libraries(sim_hardware PUBLIC hal PRIVATE nlohmann_json::nlohmann_json)
 
-# add_stand_in(NAME SOURCE): builds a stand-in for a vendor's library, and embeds it in
+# add_stand_in(NAME SOURCE...): builds a stand-in for a vendor's library, and embeds it in
 # sim_hardware for EMBEDDED_LIBRARY(NAME).
-function(add_stand_in name source)
-  add_library(${name}_stand_in MODULE ${source})
+function(add_stand_in name)
+  add_library(${name}_stand_in MODULE ${ARGN})
   target_link_options(${name}_stand_in PRIVATE -s)
   if(ACCELSLICE_SANITIZE)
     # Like the vendor's library, it has its own names for the types that it shares with a backend.

@@ -10,16 +10,18 @@
 #include "tests/sim/hardware/hygon/dcu.h"
 #include "tests/sim/hardware/intel/gpu.h"
 #include "tests/sim/hardware/kunlun/xpu.h"
+#include "tests/sim/hardware/nvidia/gpu.h"
 
 namespace accelslice::sim {
 namespace {
 
 std::map<std::string, std::unique_ptr<Model> (*)()> Models() {
   return {
-      {"310p", Make310P},       {"910b3", Make910B3},   {"gaudi3", MakeGaudi3},
-      {"mi210", MakeMi210},     {"mi300x", MakeMi300x}, {"flex170", MakeFlex170},
-      {"max1550", MakeMax1550}, {"b60", MakeArcProB60}, {"p800", MakeP800},
-      {"r300", MakeR300},       {"k100", MakeK100},
+      {"310p", Make310P},        {"910b3", Make910B3},   {"gaudi3", MakeGaudi3},
+      {"mi210", MakeMi210},      {"mi300x", MakeMi300x}, {"flex170", MakeFlex170},
+      {"max1550", MakeMax1550},  {"b60", MakeArcProB60}, {"p800", MakeP800},
+      {"r300", MakeR300},        {"k100", MakeK100},     {"h100", MakeH100},
+      {"a100-mig", MakeA100Mig},
   };
 }
 
