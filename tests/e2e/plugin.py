@@ -53,7 +53,8 @@ class Daemon(StatusReader):
         self._process = None
         self.log = directory / "daemon.log"
         addresses = run(SIMULATOR, "create", profile, self.host_root).split()
-        for address in addresses[cards:] if cards else ():
+        self.spare_cards = addresses[cards:] if cards else []
+        for address in self.spare_cards:
             run(SIMULATOR, "remove", self.host_root, address)
         if config:
             config_file = directory / "config.yaml"

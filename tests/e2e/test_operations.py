@@ -1,4 +1,4 @@
-"""Cordoning a card, and replacing a vendor's plugin, while pods run."""
+"""Cordoning a card, losing one, and replacing a vendor's plugin, while pods run."""
 
 import contextlib
 import subprocess
@@ -34,8 +34,12 @@ def restartable_pod(name, limits):
     return manifest
 
 
-def restart_container(cluster, name):
+def end_container(cluster, name):
     run(*cluster.on_node("touch", f"{REPORT_DIR}/{name}.stop"))
+
+
+def restart_container(cluster, name):
+    end_container(cluster, name)
 
     def restarted():
         (status,) = cluster.pod_statuses()[name]["containerStatuses"]
@@ -62,6 +66,32 @@ def test_a_cordoned_card_keeps_its_pod_and_takes_no_other(cluster, start_daemon)
 
     daemon.command("uncordon", card["id"])
     cluster.await_allocatable(GPU.amounts(whole=0, memory_gib=128, core_percent=200))
+
+
+def test_no_container_restarts_on_nodes_that_another_card_has_taken_over(cluster, start_daemon):
+    daemon = start_daemon("mi210", config={"probeInterval": "200ms"}, cards=2)
+    cluster.run_pods(restartable_pod("whole", CARD))
+    cluster.run_pods(restartable_pod("slice", QUARTER))
+    lost = [device_of(daemon, name) for name in ("whole", "slice")]
+    for card in lost:
+        daemon.inject("remove", card)
+    # Two other cards come up, under the lowest numbers.
+    for address in daemon.spare_cards[:2]:
+        daemon.inject("heal", {"pciAddress": address})
+
+    def taken_over():
+        nodes = {node for each in daemon.devices().values() if each["health"] == "healthy"
+                 and each["pciAddress"] in daemon.spare_cards for node in each["deviceNodes"]}
+        assert nodes >= {node for card in lost for node in card["deviceNodes"]}
+    eventually(taken_over)
+
+    for name in ("whole", "slice"):
+        end_container(cluster, name)
+
+    for name, card in zip(("whole", "slice"), lost):
+        cluster.await_event(name, f"{card['id']} has vanished")
+        (status,) = cluster.pod_statuses()[name]["containerStatuses"]
+        assert status["restartCount"] == 0
 
 
 def test_a_kubelet_with_a_topology_policy_survives_an_id_that_leads_to_no_card(

@@ -29,6 +29,12 @@ FileDescriptor OpenIfBlocked(const fs::path& path) {
   return FileDescriptor(open(path.c_str(), O_RDWR | O_CLOEXEC));
 }
 
+constexpr char kNoOwner[] = "-";
+
+std::string PoolFile(const std::string& pool) {
+  return absl::StrCat(kStateDirectory, "/numbers/", pool);
+}
+
 }  // namespace
 
 bool Tree::Check(const absl::Status& status) {
@@ -127,17 +133,30 @@ void Tree::Remove(const std::string& path) {
   Check(error, "remove", path);
 }
 
-int Tree::Number(const std::string& pool, const std::string& owner) {
-  const std::string path = absl::StrCat(kStateDirectory, "/numbers/", pool);
-  const absl::StatusOr<std::string> text = root_.Read(path);
+std::vector<std::string> Tree::ReadOwners(const std::string& pool) {
+  const absl::StatusOr<std::string> text = root_.Read(PoolFile(pool));
   if (!absl::IsNotFound(text.status())) Check(text.status());
-  std::vector<std::string> owners = absl::StrSplit(text.value_or(""), '\n', absl::SkipEmpty());
-  const int number = static_cast<int>(std::ranges::find(owners, owner) - owners.begin());
-  if (std::cmp_equal(number, owners.size())) {
-    owners.push_back(owner);
-    Write(path, absl::StrJoin(owners, "\n"));
+  return absl::StrSplit(text.value_or(""), '\n', absl::SkipEmpty());
+}
+
+int Tree::Number(const std::string& pool, const std::string& owner) {
+  std::vector<std::string> owners = ReadOwners(pool);
+  auto place = std::ranges::find(owners, owner);
+  if (place == owners.end()) {
+    place = std::ranges::find(owners, kNoOwner);
+    if (place == owners.end()) place = owners.emplace(place);
+    *place = owner;
+    Write(PoolFile(pool), absl::StrJoin(owners, "\n"));
   }
-  return number;
+  return static_cast<int>(place - owners.begin());
+}
+
+void Tree::FreeNumber(const std::string& pool, const std::string& owner) {
+  std::vector<std::string> owners = ReadOwners(pool);
+  const auto place = std::ranges::find(owners, owner);
+  if (place == owners.end()) return;
+  *place = kNoOwner;
+  Write(PoolFile(pool), absl::StrJoin(owners, "\n"));
 }
 
 }  // namespace accelslice::sim

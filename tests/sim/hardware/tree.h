@@ -9,6 +9,7 @@
 #include <string>
 #include <system_error>
 #include <utility>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "hal/host_root.h"
@@ -43,10 +44,13 @@ class Tree {
   // Removes a file, link or whole directory, if it is there.
   void Remove(const std::string& path);
 
-  // Numbers a node-wide `pool` from 0, in order of first use. An owner always gets the same number.
+  // The owner's number in a node-wide `pool`. A new owner gets the lowest free one, from 0.
   int Number(const std::string& pool, const std::string& owner);
+  void FreeNumber(const std::string& pool, const std::string& owner);
 
  private:
+  // By number.
+  std::vector<std::string> ReadOwners(const std::string& pool);
   bool Check(const std::error_code& error, const std::string& action, const std::string& path);
   // Where the next entry is prepared, out of readers' sight.
   std::string Stage();
