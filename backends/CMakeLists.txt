@@ -1,7 +1,8 @@
 add_library(backends STATIC backends.cc)
 target_include_directories(backends PRIVATE ${PROJECT_BINARY_DIR})
-target_link_libraries(backends PUBLIC hal PRIVATE keep_preloads_image limiter_image)
+target_link_libraries(backends PUBLIC hal PRIVATE hook_image limiter_image)
 
+add_subdirectory(hook)
 add_subdirectory(limiter)
 
 # A vendor is a folder with a backend.h and a library named <folder>_backend. The generated

@@ -3,7 +3,7 @@
 #include "backends/vendors.h"
 
 extern "C" const char limiter_image[], limiter_image_end[];
-extern "C" const char keep_preloads_image[], keep_preloads_image_end[];
+extern "C" const char hook_image[], hook_image_end[];
 
 namespace accelslice {
 
@@ -19,8 +19,7 @@ std::vector<Backend> AllBackends() {
 }
 
 limiter::Images LimiterImages() {
-  return {.library = {limiter_image, limiter_image_end},
-          .hook = {keep_preloads_image, keep_preloads_image_end}};
+  return {.library = {limiter_image, limiter_image_end}, .hook = {hook_image, hook_image_end}};
 }
 
 }  // namespace accelslice

@@ -10,7 +10,7 @@ namespace accelslice {
 
 std::vector<Backend> AllBackends();
 
-// The limiter's two files, which travel inside the program so that the two always match.
+// The limiter and the hook, which travel inside the program so that they always match it.
 limiter::Images LimiterImages();
 
 }  // namespace accelslice

@@ -1,4 +1,4 @@
-# Both programs run outside our control, in any image and on any host, so they take no sanitizer.
+# The limiter runs outside our control, in any image, so it takes no sanitizer.
 add_compile_options(-fno-sanitize=all)
 add_link_options(-fno-sanitize=all -s)
 
@@ -26,9 +26,4 @@ target_link_libraries(limiter PRIVATE old_libdl)
 set_target_properties(limiter PROPERTIES
   SKIP_BUILD_RPATH ON LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
-add_executable(keep_preloads keep_preloads.cc)
-target_link_libraries(keep_preloads PRIVATE nlohmann_json::nlohmann_json -static)
-set_target_properties(keep_preloads PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
-
 embed(limiter limiter ${CMAKE_CURRENT_BINARY_DIR}/liblimiter.so)
-embed(keep_preloads keep_preloads ${CMAKE_CURRENT_BINARY_DIR}/keep_preloads)

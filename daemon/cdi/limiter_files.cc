@@ -21,7 +21,9 @@ using limiter::Counters;
 
 constexpr char kInContainer[] = "/.accelslice";
 constexpr char kLibrary[] = "limiter.so";
-constexpr char kHook[] = "keep-preloads";
+// The hook's two names.
+constexpr char kKeepPreloads[] = "keep-preloads";
+constexpr char kAddLibraries[] = "add-libraries";
 constexpr char kPreloads[] = "ld.so.preload";
 
 std::string Join(const std::string& directory, absl::string_view name) {
@@ -39,6 +41,13 @@ absl::Status Create(const std::string& path, absl::string_view content, int mode
   return chmod(path.c_str(), mode) == 0 ? absl::OkStatus() : ErrnoError("set the mode of", path);
 }
 
+bool IsNoexec(const std::string& directory, absl::string_view consequence) {
+  struct statvfs system;
+  if (statvfs(directory.c_str(), &system) != 0 || (system.f_flag & ST_NOEXEC) == 0) return false;
+  Log(LogLevel::kWarning, consequence, ", because ", directory, " is mounted noexec");
+  return true;
+}
+
 bool HasOwner(const FileDescriptor& counters, uint32_t slot) {
   struct flock range = {.l_type = F_WRLCK, .l_start = slot, .l_len = 1};
   return fcntl(counters.get(), F_OFD_GETLK, &range) == 0 && range.l_type != F_UNLCK;
@@ -48,19 +57,14 @@ bool HasOwner(const FileDescriptor& counters, uint32_t slot) {
 
 absl::StatusOr<ContainerEdits> LimiterCopies::Provide(const std::string& directory, Mebibytes cap) {
   RETURN_IF_ERROR(MakeDirectories(directory_));
-  if (struct statvfs system;
-      statvfs(directory_.c_str(), &system) == 0 && (system.f_flag & ST_NOEXEC) != 0) {
-    Log(LogLevel::kWarning, "a slice's memory is not capped, because ", directory_,
-        " is mounted noexec");
-    return ContainerEdits();
-  }
+  if (IsNoexec(directory_, "a slice's memory is not capped")) return ContainerEdits();
   RETURN_IF_ERROR(MakeDirectories(directory));
   // The container can write to one of these files, so nobody else on the host may reach them.
   if (chmod(directory.c_str(), 0755) != 0 || chmod(Join(directory, "..").c_str(), 0700) != 0) {
     return ErrnoError("set the mode of", directory);
   }
   RETURN_IF_ERROR(Link(images_.library, directory, kLibrary));
-  RETURN_IF_ERROR(Link(images_.hook, directory, kHook));
+  RETURN_IF_ERROR(Link(images_.hook, directory, kKeepPreloads));
   const std::string library = Join(kInContainer, kLibrary);
   const std::string counters = Join(directory, limiter::kCountersFile);
   const std::string preloads = Join(directory, kPreloads);
@@ -73,7 +77,25 @@ absl::StatusOr<ContainerEdits> LimiterCopies::Provide(const std::string& directo
       .mounts = {{kInContainer, directory},
                  {Join(kInContainer, limiter::kCountersFile), counters, /*read_only=*/false},
                  {"/etc/ld.so.preload", preloads}},
-      .hooks = {{"createRuntime", Join(directory, kHook), {kHook, preloads, library}}}};
+      .hooks = {
+          {"createRuntime", Join(directory, kKeepPreloads), {kKeepPreloads, preloads, library}}}};
+}
+
+absl::StatusOr<std::vector<Hook>> LimiterCopies::ProvideLibraryHook(const std::string& directory,
+                                                                    const ContainerEdits& edits) {
+  Hook hook = {"createRuntime", Join(directory, kAddLibraries), {kAddLibraries}};
+  for (const Mount& mount : edits.mounts) {
+    const std::string& path = mount.container_path;
+    if (std::ranges::count(edits.library_directories, path.substr(0, path.rfind('/'))) > 0) {
+      hook.args.push_back(path);
+    }
+  }
+  RETURN_IF_ERROR(MakeDirectories(directory_));
+  if (IsNoexec(directory_, "a container's loader is not told of the driver"))
+    return std::vector<Hook>();
+  RETURN_IF_ERROR(MakeDirectories(directory));
+  RETURN_IF_ERROR(Link(images_.hook, directory, kAddLibraries));
+  return std::vector{hook};
 }
 
 absl::Status LimiterCopies::RemoveUnused() const {

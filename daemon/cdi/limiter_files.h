@@ -1,4 +1,4 @@
-// Puts the memory limiter into a container, and reads what it has counted.
+// Gives a container the memory limiter and the hook, and reads what the limiter has counted.
 //
 // A container's directory has hard links to copies that are named by their content. So an upgrade
 // never rewrites a library that is mapped, and a copy with no other link has no user left.
@@ -8,6 +8,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "hal/container_edits.h"
@@ -32,6 +33,11 @@ class LimiterCopies {
   // what the container needs, with paths as they are. Returns nothing where the file system forbids
   // running programs.
   absl::StatusOr<ContainerEdits> Provide(const std::string& directory, Mebibytes cap);
+
+  // Likewise, the hook that tells the loader of the files mounted in the edits' library
+  // directories.
+  absl::StatusOr<std::vector<Hook>> ProvideLibraryHook(const std::string& directory,
+                                                       const ContainerEdits& edits);
 
   absl::Status RemoveUnused() const;
 

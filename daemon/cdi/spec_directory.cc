@@ -156,6 +156,11 @@ absl::StatusOr<ContainerEdits> SpecDirectory::ProvideFiles(const Spec& spec) {
   if (spec.limiter_cap) {
     ASSIGN_OR_RETURN(files, limiter_.Provide(directory + kLimiterFiles, *spec.limiter_cap));
   }
+  if (!spec.edits.library_directories.empty()) {
+    ASSIGN_OR_RETURN(const std::vector<Hook> hooks,
+                     limiter_.ProvideLibraryHook(directory, spec.edits));
+    files.hooks.insert(files.hooks.end(), hooks.begin(), hooks.end());
+  }
   for (const auto& [container_path, content] : spec.edits.files) {
     files.mounts.push_back({container_path, directory + container_path});
     RETURN_IF_ERROR(Provide(files.mounts.back().host_path, content));

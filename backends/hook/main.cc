@@ -1,0 +1,101 @@
+// The OCI createRuntime hook, which takes the container's state on standard input. Its name says
+// what it does:
+//
+//   keep-preloads FILE OUR_ENTRY  Our /etc/ld.so.preload, FILE, hides the image's own, so this adds
+//                                 the image's entries to ours.
+//   add-libraries PATH...         Makes libraries that are mounted there known to the image's
+//   loader.
+//
+// It runs as root on the host, so it runs nothing of the image's. It always succeeds, since a hook
+// that fails stops the container.
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <filesystem>
+#include <fstream>
+#include <iostream>
+#include <set>
+#include <string>
+
+#include "backends/hook/loader_cache.h"
+#include "nlohmann/json.hpp"
+
+namespace {
+
+namespace fs = std::filesystem;
+
+void Check(bool succeeded, const std::string& action) {
+  if (!succeeded) throw std::system_error(errno, std::generic_category(), "cannot " + action);
+}
+
+// Inside its root, the image's symbolic links cannot lead to the host's files. None of the
+// container's mounts is there, and none of its processes has started.
+void EnterImage() {
+  const fs::path bundle = nlohmann::json::parse(std::cin).at("bundle").get<std::string>();
+  const auto config = nlohmann::json::parse(std::ifstream(bundle / "config.json"));
+  const fs::path root = bundle / config.at("root").at("path").get<std::string>();
+  Check(chroot(root.c_str()) == 0 && chdir("/") == 0, "enter the image");
+}
+
+// Empty unless it is a regular file: an image can hold pipes and device nodes.
+std::string ReadStart(const char* path, size_t most) {
+  struct stat status;
+  if (stat(path, &status) != 0 || !S_ISREG(status.st_mode)) return "";
+  std::string text(std::min<size_t>(status.st_size, most), '\0');
+  const ssize_t length = read(open(path, O_RDONLY | O_NONBLOCK), text.data(), text.size());
+  Check(length >= 0, std::string("read ") + path);
+  text.resize(length);
+  return text;
+}
+
+// Never opens what the image has at `path`.
+void Replace(const std::string& path, const std::string& content) {
+  std::string draft = path + ".XXXXXX";
+  const int file = mkstemp(draft.data());
+  Check(file >= 0 && std::cmp_equal(write(file, content.data(), content.size()), content.size()) &&
+            fchmod(file, 0644) == 0 && rename(draft.c_str(), path.c_str()) == 0,
+        "write " + path);
+}
+
+void KeepPreloads(const std::string& file, const std::string& our_entry) {
+  // Written in place, because it is mounted already.
+  std::ofstream ours(file);
+  ours << our_entry << std::endl;
+  EnterImage();
+  ours << ReadStart("/etc/ld.so.preload", size_t{64} << 10);
+}
+
+// The cache is written into the container's own layer, which the runtime makes read-only only
+// later. A mount in its place would make the image's ldconfig fail, and so its package manager.
+void AddLibraries(const std::vector<std::string>& paths) {
+  constexpr char kCache[] = "/etc/ld.so.cache";
+  constexpr size_t kMostBytes = size_t{16} << 20;
+  EnterImage();
+  std::string cache = ReadStart(kCache, kMostBytes);
+  if (cache.size() == kMostBytes) throw std::runtime_error("its ld.so.cache is too long");
+  Replace(kCache, accelslice::WithLibraries(std::move(cache), paths));
+
+  // So that the entries outlast the next ldconfig.
+  if (!fs::is_directory("/etc/ld.so.conf.d")) return;
+  std::set<fs::path> directories;
+  for (const std::string& path : paths) directories.insert(fs::path(path).parent_path());
+  std::string lines;
+  for (const fs::path& directory : directories) lines += directory.string() + "\n";
+  Replace("/etc/ld.so.conf.d/00-accelslice.conf", lines);
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  const std::string job = fs::path(argv[0]).filename();
+  const std::vector<std::string> operands(argv + 1, argv + argc);
+  try {
+    if (job == "keep-preloads") KeepPreloads(operands.at(0), operands.at(1));
+    if (job == "add-libraries") AddLibraries(operands);
+  } catch (const std::exception& error) {
+    std::cerr << "accelslice: " << job << " leaves the image as it is: " << error.what() << "\n";
+  }
+  return 0;
+}

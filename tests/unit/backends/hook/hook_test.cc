@@ -1,0 +1,166 @@
+// Runs the hook on small images, and has glibc's own loader and ldconfig judge the result.
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cstdio>
+#include <filesystem>
+#include <random>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "gmock/gmock.h"
+#include "hal/files.h"
+#include "tests/unit/file_tree.h"
+
+namespace accelslice {
+namespace {
+
+namespace fs = std::filesystem;
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using ::testing::IsEmpty;
+
+constexpr char kCache[] = "/etc/ld.so.cache";
+constexpr char kDriver[] = "/driver/libm.so.6";
+
+// What the command prints. It must succeed.
+std::string Shell(const std::string& command) {
+  FILE* pipe = popen((command + " 2>&1").c_str(), "r");
+  std::string output;
+  for (int c = fgetc(pipe); c != EOF; c = fgetc(pipe)) output += static_cast<char>(c);
+  EXPECT_EQ(pclose(pipe), 0) << command << "\n" << output;
+  return output;
+}
+
+std::string AsRoot(const std::string& command) {
+  return Shell(geteuid() == 0 ? command : "unshare --map-root-user " + command);
+}
+
+// The lines of `ldconfig -p` that name a library.
+std::vector<std::string> Entries(const std::string& cache) {
+  std::vector<std::string> lines = absl::StrSplit(Shell("/sbin/ldconfig -p -C " + cache), '\n');
+  std::erase_if(lines, [](const std::string& line) { return !line.starts_with('\t'); });
+  return lines;
+}
+
+std::vector<std::string> Names(const std::vector<std::string>& entries) {
+  std::vector<std::string> names;
+  for (const std::string& entry : entries) names.push_back(entry.substr(1, entry.find(' ') - 1));
+  names.erase(std::unique(names.begin(), names.end()), names.end());
+  return names;
+}
+
+class Hook : public testing::Test {
+ protected:
+  std::string Image(const std::string& path) const { return bundle_.Path("/rootfs" + path); }
+
+  std::string RunHook(const std::string& job, const std::string& operands) {
+    if (!fs::exists(bundle_.Path("/" + job))) bundle_.Link("/" + job, HOOK);
+    bundle_.Write("/state", R"({"bundle": ")" + bundle_.Path() + R"("})");
+    return AsRoot(
+        absl::StrCat(bundle_.Path("/" + job), " ", operands, " <", bundle_.Path("/state")));
+  }
+  std::string AddDriver() { return RunHook("add-libraries", kDriver); }
+
+  // Copies the file of this process's own library whose name starts with `name`.
+  void Install(const std::string& name, const std::string& path) {
+    const std::string maps = ReadFile("/proc/self/maps", 1 << 20).value();
+    const size_t at = maps.find("/" + name);
+    const size_t start = maps.rfind(' ', at) + 1;
+    fs::create_directories(fs::path(Image(path)).parent_path());
+    fs::copy_file(maps.substr(start, maps.find('\n', at) - start), Image(path));
+  }
+
+  // Only the cache leads to its libraries. libstdc++ needs libm, of which it has its own.
+  void InstallGlibc(const std::string& format) {
+    Install("ld-linux", "/ld.so");
+    for (const std::string name : {"libc.so.6", "libm.so.6", "libgcc_s.so.1", "libstdc++.so.6"}) {
+      Install(name, "/own/" + name);
+    }
+    Install("libgcc_s.so.1", "/own/glibc-hwcaps/x86-64-v2/libgcc_s.so.1");
+    Install("libm.so.6", kDriver);
+    bundle_.Write("/rootfs/etc/ld.so.conf", "include /etc/ld.so.conf.d/*.conf\n");
+    bundle_.Write("/rootfs/etc/ld.so.conf.d/own.conf", "/own\n");
+    AsRoot(absl::StrCat("/sbin/ldconfig -c ", format, " -r ", Image("")));
+  }
+
+  std::string Loaded() {
+    return AsRoot("/usr/sbin/chroot " + Image("") + " /ld.so --list /own/libstdc++.so.6");
+  }
+
+  const FileTree bundle_ = {{"/config.json", R"({"root": {"path": "rootfs"}})"},
+                            {"/rootfs/etc/hostname", ""}};
+};
+
+TEST_F(Hook, TheLoaderPrefersTheAddedLibraryAndKeepsAllOthers) {
+  InstallGlibc("new");
+  const std::vector<std::string> before = Entries(Image(kCache));
+  for (int start = 0; start < 2; ++start) EXPECT_EQ(AddDriver(), "");
+  EXPECT_THAT(Loaded(), HasSubstr(kDriver));
+  std::vector<std::string> after = Entries(Image(kCache));
+  EXPECT_EQ(std::erase_if(after, [](const std::string& line) { return line.ends_with(kDriver); }),
+            1);
+  EXPECT_EQ(after, before);
+
+  AsRoot("/sbin/ldconfig -r " + Image(""));
+  EXPECT_THAT(Loaded(), HasSubstr(kDriver));
+}
+
+TEST_F(Hook, ReadsTheFormatOfOlderImages) {
+  InstallGlibc("compat");
+  EXPECT_EQ(AddDriver(), "");
+  EXPECT_THAT(Loaded(), HasSubstr(kDriver));
+}
+
+TEST_F(Hook, SortsAsLdconfigDoes) {
+  const std::vector<std::string> sorted = Names(Entries(kCache));
+  std::vector<std::string> shuffled = sorted;
+  std::ranges::shuffle(shuffled, std::mt19937());
+  EXPECT_EQ(RunHook("add-libraries", "/lib/" + absl::StrJoin(shuffled, " /lib/")), "");
+  EXPECT_EQ(Names(Entries(Image(kCache))), sorted);
+}
+
+TEST_F(Hook, AnImageWithoutGlibcGetsOnlyACacheThatAnyUserCanRead) {
+  const mode_t usual = umask(0077);
+  EXPECT_EQ(AddDriver(), "");
+  umask(usual);
+  EXPECT_THAT(ListDirectory(Image("/etc")).value(), ElementsAre("hostname", "ld.so.cache"));
+  EXPECT_EQ(fs::status(Image(kCache)).permissions(), fs::perms{0644});
+}
+
+TEST_F(Hook, AGarbledCacheIsLeftAsItIs) {
+  InstallGlibc("new");
+  const std::string whole = ReadFile(Image(kCache), 1 << 20).value();
+  for (const size_t length : {size_t{10}, size_t{30}, size_t{60}, size_t{200}}) {
+    bundle_.Write(std::string("/rootfs") + kCache, whole.substr(0, length));
+    EXPECT_THAT(AddDriver(), HasSubstr("garbled"));
+    EXPECT_EQ(ReadFile(Image(kCache), 1 << 20).value(), whole.substr(0, length));
+  }
+}
+
+TEST_F(Hook, TheImagesLinksAndPipesLeadNowhere) {
+  bundle_.Write("/host/preload", "the host's");
+  fs::create_symlink(bundle_.Path("/host/preload"), Image(kCache));
+  fs::create_symlink("../../host/preload", Image("/etc/ld.so.preload"));
+  fs::create_symlink(bundle_.Path("/host"), Image("/etc/ld.so.conf.d"));
+  EXPECT_EQ(AddDriver(), "");
+  EXPECT_EQ(RunHook("keep-preloads", bundle_.Path("/ours") + " limiter.so"), "");
+  EXPECT_EQ(bundle_.root().Read("/ours").value(), "limiter.so");
+  EXPECT_THAT(ListDirectory(bundle_.Path("/host")).value(), ElementsAre("preload"));
+  EXPECT_EQ(bundle_.root().Read("/host/preload").value(), "the host's");
+
+  fs::remove(Image(kCache));
+  ASSERT_EQ(mkfifo(Image(kCache).c_str(), 0644), 0);
+  EXPECT_EQ(AddDriver(), "");
+  EXPECT_THAT(Entries(Image(kCache)), ElementsAre(HasSubstr(kDriver)));
+}
+
+TEST_F(Hook, KeepsTheImagesPreloadsAfterOurs) {
+  bundle_.Write("/rootfs/etc/ld.so.preload", "theirs.so\n");
+  EXPECT_THAT(RunHook("keep-preloads", bundle_.Path("/ours") + " limiter.so"), IsEmpty());
+  EXPECT_EQ(bundle_.root().Read("/ours").value(), "limiter.so\ntheirs.so");
+}
+
+}  // namespace
+}  // namespace accelslice
