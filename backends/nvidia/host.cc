@@ -53,6 +53,11 @@ void FindLibraries(const HostRoot& root, const std::string& directory, const std
   paths.merge(files);
 }
 
+// A pod's own /proc says the same of devices as the host's, which is therefore not mounted.
+std::string ReadProc(const HostRoot& root, const char* path) {
+  return (root.Exists("/proc/devices") ? root : HostRoot("/")).Read(path).value_or("");
+}
+
 std::optional<int> ParseNumber(absl::string_view text) {
   int number = 0;
   return absl::SimpleAtoi(text, &number) ? std::optional(number) : std::nullopt;
@@ -112,12 +117,8 @@ std::vector<Mount> Installation::Files(const HostRoot& root, const std::string& 
   return files;
 }
 
-// A pod's own /proc says the same of devices as the host's, which is therefore not mounted.
-DeviceNumbers::DeviceNumbers(const HostRoot& root)
-    : root_(root.Exists("/proc/devices") ? root : HostRoot("/")) {}
-
 std::optional<int> DeviceNumbers::Major(const std::string& driver) const {
-  const std::string devices = root_.Read("/proc/devices").value_or("");
+  const std::string devices = ReadProc(root_, "/proc/devices");
   for (absl::string_view line : absl::StrSplit(devices, '\n')) {
     if (absl::ConsumeSuffix(&line, " " + driver)) return ParseNumber(line);
   }
@@ -126,7 +127,7 @@ std::optional<int> DeviceNumbers::Major(const std::string& driver) const {
 
 std::optional<int> DeviceNumbers::CapabilityMinor(const std::string& capability) {
   if (capabilities_.empty()) {
-    capabilities_ = root_.Read("/proc/driver/nvidia-caps/mig-minors").value_or("");
+    capabilities_ = ReadProc(root_, "/proc/driver/nvidia-caps/mig-minors");
   }
   const size_t line = capabilities_.find(capability + " ");
   if (line == std::string::npos) return std::nullopt;

@@ -27,7 +27,7 @@ struct Installation {
 // The numbers that the kernel has given to the driver's character devices.
 class DeviceNumbers {
  public:
-  explicit DeviceNumbers(const HostRoot& root);
+  explicit DeviceNumbers(const HostRoot& root) : root_(root) {}
 
   std::optional<int> Major(const std::string& driver) const;
   // Of a MIG capability, such as "gpu0/gi1/access".
