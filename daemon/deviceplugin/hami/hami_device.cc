@@ -12,6 +12,12 @@ namespace {
 
 using CoreUnit = HamiDevice::Kind::CoreUnit;
 
+// A model's name comes from the hardware, and these would end a field of the scheduler's record.
+std::string WithoutSeparators(std::string text) {
+  std::erase_if(text, [](char c) { return c == ',' || c == ':' || c == ';'; });
+  return text;
+}
+
 // The schedulers take the first template of a size, and count memory alone.
 void AddAscendTemplates(std::span<const Shape> shapes, HamiDevice& hami) {
   hami.max_containers = shapes.front().most;
@@ -107,8 +113,7 @@ HamiDevice HipDevice(const Device& device, std::span<const Device> earlier) {
   hami.id = device.id.str();
   hami.index = static_cast<int>(std::ranges::count(earlier, is_dcu(device), is_dcu));
   hami.memory = device.memory;
-  // A model's name can come from sysfs, and these would end a field of the scheduler's record.
-  std::erase_if(hami.type, [](char c) { return c == ',' || c == ':' || c == ';'; });
+  hami.type = WithoutSeparators(hami.type);
   hami.kind.config_entry = absl::Substitute(
       "  resourceCountName: $0\n  resourceMemoryName: $1\n  resourceCoreName: $2\n",
       hami.kind.count_resource, hami.kind.memory_resource, hami.kind.core_resource);
@@ -141,6 +146,34 @@ std::optional<HamiDevice> KunlunXpu(const Device& device, std::span<const Device
                     .shapes = {{"", kQuarter, kQuarter}, {"", kHalf, kHalf}}};
 }
 
+std::optional<HamiDevice> NvidiaGpu(const Device& device, std::span<const Device> earlier) {
+  // HAMi would not know where a MIG instance fits, and cannot count a card without a size.
+  if (device.attributes.Has("mig_profiles") || device.nominal_gib == 0) return std::nullopt;
+  return HamiDevice{
+      .kind = {.count_resource = "nvidia.com/gpu",
+               .memory_resource = "nvidia.com/gpumem",
+               .core_resource = "nvidia.com/gpucores",
+               .core_unit = CoreUnit::kPercent,
+               .register_key = "hami.io/node-nvidia-register",
+               .handshake_key = "hami.io/node-handshake",
+               .allocated_key = "hami.io/vgpu-devices-allocated",
+               .pending_key = "hami.io/vgpu-devices-to-allocate",
+               .config_heading = "nvidia:\n",
+               .config_entry = "  resourceCountName: nvidia.com/gpu\n"
+                               "  resourceMemoryName: nvidia.com/gpumem\n"
+                               "  resourceMemoryPercentageName: nvidia.com/gpumem-percentage\n"
+                               "  resourceCoreName: nvidia.com/gpucores\n"
+                               "  defaultGPUNum: 1\n"},
+      .device = &device,
+      // Pods choose and avoid cards by these two.
+      .id = device.attributes.Text("uuid"),
+      .type = WithoutSeparators("NVIDIA " + device.model),
+      .index = static_cast<int>(earlier.size()),
+      .max_containers = 10,
+      .memory = device.memory,
+      .cores = 100};
+}
+
 }  // namespace
 
 std::optional<HamiDevice> DescribeForHami(const Device& device, const BackendDevices& backend) {
@@ -148,6 +181,7 @@ std::optional<HamiDevice> DescribeForHami(const Device& device, const BackendDev
   if (backend.backend == "ascend") return AscendChip(device, backend);
   if (backend.backend == "hip") return HipDevice(device, earlier);
   if (backend.backend == "kunlun") return KunlunXpu(device, earlier);
+  if (backend.backend == "nvidia") return NvidiaGpu(device, earlier);
   return std::nullopt;
 }
 

@@ -1,6 +1,8 @@
 // What Volcano and HAMi are told, and how their choices are read.
 #include "tests/unit/daemon/deviceplugin/hami/hami_mode_test.h"
 
+#include "backends/nvidia/names.h"
+#include "backends/nvidia/planner.h"
 #include "daemon/ledger/placement.h"
 
 namespace accelslice {
@@ -102,6 +104,9 @@ TEST_F(HamiModeTest, ContainersThatRunTogetherShareNoDevice) {
 TEST_F(HamiModeTest, AChoiceThatMakesNoSenseIsRefusedWithItsCause) {
   EXPECT_THAT(Read(kNpu, {{}}, "gpu,T,16384,0:;"), HasSubstr("\"gpu\" is not on this node"));
   EXPECT_THAT(Read(kNpu, {{}}, "a,T,0,0:;"), HasSubstr("0 MiB does not fit"));
+  EXPECT_THAT(
+      Read(kNpu, {{70000}}, "a,T,0,0:;"),
+      HasSubstr("its limit of 70000 huawei.com/Ascend910B3-memory is more than the 65536 MiB"));
   EXPECT_THAT(Read(kNpu, {{}}, "a,T,65537,0:;"), HasSubstr("65537 MiB does not fit"));
   EXPECT_THAT(Read(kNpu, {{}, {}}, "a,T,1,0:;"), HasSubstr("1 containers, but 2 ask"));
   EXPECT_THAT(Read(kNpu, {{.count = 2}}, "a,T,1,0:b,T,1,0:;"), HasSubstr("lies on one device"));
@@ -111,7 +116,28 @@ TEST_F(HamiModeTest, AChoiceThatMakesNoSenseIsRefusedWithItsCause) {
   pod_.annotations[kChosenNodeKey] = "node-2";
   EXPECT_THAT(Read(), HasSubstr("chosen on node \"node-2\""));
   pod_.annotations.clear();
-  EXPECT_THAT(Read(), HasSubstr("set its schedulerName"));
+  EXPECT_THAT(Read(), HasSubstr("had only just started"));
+}
+
+TEST_F(HamiModeTest, NvidiaCardsOutsideMigGoByTheirUuids) {
+  const nvidia::NvidiaPlanner planner;
+  Device card = {.id = DeviceId("h100"),
+                 .model = "H100",
+                 .resource = nvidia::kResource,
+                 .memory = Mebibytes(81079),
+                 .nominal_gib = 80};
+  card.attributes.Set(nvidia::kUuid, "GPU-1");
+  Device divided = {.id = DeviceId("a100"), .nominal_gib = 40};
+  divided.attributes.Set(nvidia::kMigProfiles, "");
+  snapshot_.backends["nvidia"] =
+      std::make_shared<BackendDevices>(BackendDevices{"nvidia", &planner, {card, divided}});
+
+  const Registered expected[] = {{"GPU-1", 0, 10, Mebibytes(81079), 100, "NVIDIA H100", 0, true}};
+  EXPECT_EQ(RegisterAnnotations(snapshot_, pools()).at("hami.io/node-nvidia-register"),
+            EncodeRegisterJson(expected));
+  EXPECT_EQ(Read(nvidia::kResource, {{0, 100}}, "GPU-1,NVIDIA,81079,100:;"), "c0=h100");
+  ASSERT_EQ(Read(nvidia::kResource, {{3000}}, "GPU-1,NVIDIA,3000,0:;"), "c0=h100#0/3032");
+  EXPECT_EQ(Place(snapshot_, request_).value().slices.at(0).memory, Mebibytes(3000));
 }
 
 TEST_F(HamiModeTest, AnAmdChoiceCountsComputeUnits) {
