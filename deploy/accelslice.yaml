@@ -161,6 +161,8 @@ spec:
             - {name: var, mountPath: /host/var, readOnly: true, mountPropagation: HostToContainer}
             # Ascend's and Kunlunxin's libraries look for their own files at the usual path.
             - {name: usr-local, mountPath: /usr/local, readOnly: true, mountPropagation: HostToContainer}
+            # The GPU operator's driver container mounts its files here.
+            - {name: run-nvidia, mountPath: /host/run/nvidia, readOnly: true, mountPropagation: HostToContainer}
       volumes:
         - {name: config, configMap: {name: accelslice}}
         - {name: state, hostPath: {path: "/var/lib/accelslice", type: DirectoryOrCreate}}
@@ -177,6 +179,7 @@ spec:
         - {name: usr, hostPath: {path: /usr}}
         - {name: var, hostPath: {path: /var}}
         - {name: usr-local, hostPath: {path: /usr/local}}
+        - {name: run-nvidia, hostPath: {path: /run/nvidia, type: DirectoryOrCreate}}
 
 ---
 # Source: accelslice/templates/admission-policy.yaml

@@ -128,6 +128,8 @@ spec:
             {{- end }}
             # Ascend's and Kunlunxin's libraries look for their own files at the usual path.
             - {name: usr-local, mountPath: /usr/local, readOnly: true, mountPropagation: HostToContainer}
+            # The GPU operator's driver container mounts its files here.
+            - {name: run-nvidia, mountPath: /host/run/nvidia, readOnly: true, mountPropagation: HostToContainer}
             {{- end }}
             {{- with .Values.extraVolumeMounts }}
             {{- toYaml . | nindent 12 }}
@@ -150,6 +152,7 @@ spec:
         - {name: {{ . }}, hostPath: {path: /{{ . }}}}
         {{- end }}
         - {name: usr-local, hostPath: {path: /usr/local}}
+        - {name: run-nvidia, hostPath: {path: /run/nvidia, type: DirectoryOrCreate}}
         {{- end }}
         {{- with .Values.extraVolumes }}
         {{- toYaml . | nindent 8 }}
