@@ -132,6 +132,16 @@ const Template* BestFit(int cores, const Request& request, const Room& room,
   return best;
 }
 
+Slice SliceOf(int ai_cores, const Device& device, const Variant& variant) {
+  return {
+      .device = device.id,
+      .memory = Mebibytes(device.memory.count() * ai_cores / variant.ai_cores),
+      .core_percent = 100 * ai_cores / variant.ai_cores,
+      .memory_enforcement = Enforcement::kHardware,
+      .core_enforcement = Enforcement::kHardware,
+  };
+}
+
 // LD_LIBRARY_PATH is left alone: a value would replace the image's, which leads to CANN itself.
 void AddDriverFiles(const Device& device, ContainerEdits& edits) {
   const std::string mounts = device.attributes.Text(kMounts);
@@ -157,21 +167,18 @@ absl::StatusOr<Slice> AscendPlanner::Plan(const Request& request, const DeviceUs
   const Variant* variant = VariantOf(device);
   if (variant == nullptr) return absl::FailedPreconditionError("it has no known vNPU templates");
   const int cores = CoresFor(request, device, *variant);
-  Slice slice{
-      .device = device.id,
-      .memory = Mebibytes(device.memory.count() * cores / variant->ai_cores),
-      .core_percent = 100 * cores / variant->ai_cores,
-      .memory_enforcement = Enforcement::kHardware,
-      .core_enforcement = Enforcement::kHardware,
-  };
   if (cores == variant->ai_cores) {
-    if (Occupants(usage).empty()) return slice;
+    if (Occupants(usage).empty()) return SliceOf(cores, device, *variant);
     return absl::ResourceExhaustedError(absl::StrCat("no vNPU template covers ", Describe(request),
                                                      ", and the whole chip is not free"));
   }
 
   const Room room = RoomOn(usage, *variant);
-  const Template* shape = BestFit(cores, request, room, *variant);
+  // Beside a vNPU that has all the media units only a large template may fit, and that is on offer.
+  const Template* shape = nullptr;
+  for (int size = cores; shape == nullptr && size < variant->ai_cores; ++size) {
+    shape = BestFit(size, request, room, *variant);
+  }
   if (shape == nullptr) {
     return absl::ResourceExhaustedError(
         absl::StrCat("a vNPU of ", Describe(variant->MemoryOf(cores)), " and ", cores,
@@ -183,6 +190,7 @@ absl::StatusOr<Slice> AscendPlanner::Plan(const Request& request, const DeviceUs
                      room.media_taken ? "; another vNPU has all the media units" : ""));
   }
   const int place = FreePlace(usage, *variant);
+  Slice slice = SliceOf(shape->ai_cores, device, *variant);
   slice.partition = PartitionName(place, shape->name);
   slice.attributes.Set(kTemplate, shape->name).Set(kPlace, place);
   return slice;

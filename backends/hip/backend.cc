@@ -8,11 +8,15 @@
 namespace accelslice::hip {
 namespace {
 
-constexpr char kComputePartition[] = "computePartition";
+constexpr char kPartitionKey[] = "computePartition";
+constexpr char kCoresKey[] = "cores";
+constexpr char kMaxSlicesKey[] = "maxSlices";
 
-std::unique_ptr<Driver> MakeDriver(const HostRoot& root, const Settings& settings) {
-  const auto mode = settings.find(kComputePartition);
-  return std::make_unique<HipDriver>(root, mode == settings.end() ? "" : mode->second);
+std::unique_ptr<Driver> MakeDriver(const HostRoot& root, Settings settings) {
+  Attributes slicing;
+  if (settings[kCoresKey] == "shared") slicing.Set(kSharedCores, 1);
+  if (settings.contains(kMaxSlicesKey)) slicing.Set(kMaxSlices, settings[kMaxSlicesKey]);
+  return std::make_unique<HipDriver>(root, settings[kPartitionKey], std::move(slicing));
 }
 
 }  // namespace
@@ -20,7 +24,9 @@ std::unique_ptr<Driver> MakeDriver(const HostRoot& root, const Settings& setting
 Backend MakeBackend() {
   Backend backend{
       .name = kBackendName,
-      .settings = {{kComputePartition, {"SPX", "DPX", "TPX", "QPX", "CPX"}}},
+      .settings = {{kPartitionKey, {"SPX", "DPX", "TPX", "QPX", "CPX"}},
+                   {kCoresKey, {"exclusive", "shared"}}},
+      .number_settings = {{kMaxSlicesKey, {.least = 1, .most = 1024}}},
       .make_driver = MakeDriver,
       .planner = std::make_shared<HipPlanner>(),
   };

@@ -33,9 +33,10 @@ std::string WhyUnserved(const HostRoot& root, const PciAddress& address, const M
 
 }  // namespace
 
-HipDriver::HipDriver(const HostRoot& root, std::string compute_partition)
+HipDriver::HipDriver(const HostRoot& root, std::string compute_partition, Attributes slicing)
     : root_(root),
       compute_partition_(std::move(compute_partition)),
+      slicing_(std::move(slicing)),
       bus_(root),
       probes_([root](const PciAddress& card) { return Examine(root, card); }) {}
 
@@ -132,6 +133,7 @@ void HipDriver::AddDevices(const Card& card, Findings findings, ScanResult& scan
     Device& device = scan.devices.emplace_back(described);
     device.health = check_nodes ? CheckNodes(root_, device) : probe.health;
     device.readings = probe.readings;
+    for (const auto& [key, value] : slicing_.all()) device.attributes.Set(key, value);
   }
 }
 

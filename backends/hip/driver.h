@@ -19,8 +19,9 @@ namespace accelslice::hip {
 
 class HipDriver final : public Driver {
  public:
-  // An empty `compute_partition` leaves every card in the mode that it has.
-  HipDriver(const HostRoot& root, std::string compute_partition);
+  // An empty `compute_partition` leaves every card in the mode that it has. Every device gets the
+  // attributes in `slicing`, which carry the configuration to the planner.
+  HipDriver(const HostRoot& root, std::string compute_partition, Attributes slicing);
 
   void Configure(const std::set<DeviceId>& held) override;
   absl::StatusOr<ScanResult> Scan() override;
@@ -41,6 +42,7 @@ class HipDriver final : public Driver {
 
   HostRoot root_;
   std::string compute_partition_;
+  Attributes slicing_;
   PciBus bus_;
   CardProbes<Findings> probes_;
   Serials serials_{kBackendName};

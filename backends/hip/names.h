@@ -19,6 +19,11 @@ inline constexpr char kDtk[] = "/opt/dtk";
 inline constexpr char kCusPerStep[] = "cus_per_step";
 // A device's attribute: its maker, which its resource does not tell once that has been renamed.
 inline constexpr char kVendorId[] = "vendor_id";
+// A device's attribute: how many slices it may hold, if the configuration says.
+inline constexpr char kMaxSlices[] = "max_slices";
+// An attribute of a device under `cores: shared`, and of the slices that it granted as such. Those
+// have no claim to CUs of their own, and may lack kCus.
+inline constexpr char kSharedCores[] = "shared_cores";
 // A slice's or partition's attribute: its CUs, such as "0-25,52-77".
 inline constexpr char kCus[] = "cus";
 // A vDCU's attributes. Only a partition has the second.

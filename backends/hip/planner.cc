@@ -2,12 +2,14 @@
 
 #include <algorithm>
 #include <array>
+#include <climits>
 #include <set>
 #include <vector>
 
 #include "backends/hip/core_steps.h"
 #include "backends/hip/names.h"
 #include "backends/hip/vdcu.h"
+#include "hal/implied_cores.h"
 #include "hal/status.h"
 
 namespace accelslice::hip {
@@ -20,10 +22,22 @@ constexpr int kPciePenalty = 100;
 constexpr int kSameSocketCost = kPciePenalty + 40;
 constexpr int kCrossSocketCost = kPciePenalty + 72;
 
+bool IsUnmasked(const Slice* slice) {
+  return slice->attributes.Has(kSharedCores) && !slice->attributes.Has(kCus);
+}
+
+// A slice that was granted CUs of its own keeps them, so its device goes on giving masks.
+bool SharesCores(const DeviceUsage& usage) {
+  return usage.device->attributes.Has(kSharedCores) &&
+         std::ranges::all_of(
+             usage.slices, [](const Slice* slice) { return slice->attributes.Has(kSharedCores); });
+}
+
 absl::StatusOr<CoreStepPool> PoolOf(const DeviceUsage& usage) {
   const Device& device = *usage.device;
   CoreStepPool pool(device.cores, static_cast<int>(device.attributes.Number(kCusPerStep, 1)));
   for (const Slice* slice : usage.slices) {
+    if (IsUnmasked(slice)) continue;
     const absl::Status status = pool.Reserve(slice->attributes.Text(kCus));
     if (!status.ok()) return Annotate(status, "a slice's CUs do not fit " + device.id.str());
   }
@@ -50,8 +64,20 @@ class Occupants {
   DeviceUsage all_;
 };
 
-bool OutOfVdcus(const DeviceUsage& usage) {
-  return IsDcu(*usage.device) && std::ssize(usage.slices) >= kMaxVdcusPerCard;
+// Why the device takes no further slice of any size.
+absl::Status CheckOpen(const DeviceUsage& usage) {
+  if (IsDcu(*usage.device) && std::ssize(usage.slices) >= kMaxVdcusPerCard) {
+    return absl::ResourceExhaustedError(
+        absl::StrCat("a DCU holds at most ", kMaxVdcusPerCard, " vDCUs"));
+  }
+  if (const int64_t most = usage.device->attributes.Number(kMaxSlices, INT_MAX);
+      std::ssize(usage.slices) >= most) {
+    return absl::ResourceExhaustedError(absl::StrCat("it holds its maxSlices of ", most));
+  }
+  if (!SharesCores(usage) && std::ranges::any_of(usage.slices, IsUnmasked)) {
+    return absl::ResourceExhaustedError("a slice from `cores: shared` still runs on all its CUs");
+  }
+  return absl::OkStatus();
 }
 
 int LowestFreePipe(const DeviceUsage& usage) {
@@ -65,8 +91,10 @@ int LowestFreePipe(const DeviceUsage& usage) {
 int FreePercent(const CoreStepPool& pool) { return pool.free() * 100 / pool.total(); }
 
 absl::StatusOr<std::string> VdcuFile(const Device& device, const Slice& slice) {
-  ASSIGN_OR_RETURN(const std::vector<int> cus,
-                   ParseRanges(slice.attributes.Text(kCus), kMaxVdcuCus));
+  std::vector<int> cus;
+  if (!IsUnmasked(&slice)) {
+    ASSIGN_OR_RETURN(cus, ParseRanges(slice.attributes.Text(kCus), kMaxVdcuCus));
+  }
   const int pipe = static_cast<int>(slice.attributes.Number(kPipe, -1));
   if (pipe < 0) return absl::DataLossError("a slice of " + device.id.str() + " has no pipe");
   return FormatVdcu(device.pci_address, {cus, slice.memory, pipe});
@@ -85,24 +113,24 @@ absl::StatusOr<Slice> HipPlanner::Plan(const Request& request, const DeviceUsage
   const Device& device = *usage.device;
   const Occupants occupants(usage);
   const DeviceUsage& all = occupants.all();
-  if (OutOfVdcus(all)) {
-    return absl::ResourceExhaustedError(
-        absl::StrCat("a DCU holds at most ", kMaxVdcusPerCard, " vDCUs"));
-  }
+  RETURN_IF_ERROR(CheckOpen(all));
   ASSIGN_OR_RETURN(const CoreStepPool pool, PoolOf(all));
-  const Mebibytes memory = ScaledMemory(request, device);
-  const int steps = CoreSteps(request, device, pool.total());
-  if (memory > FreeMemory(all) || steps > pool.free()) {
+  Slice slice{.device = device.id, .memory = ScaledMemory(request, device)};
+  const bool shared = SharesCores(all);
+  const int steps = shared && !request.core_percent
+                        ? 0
+                        : FitCoreSteps(request, CoreSteps(request, device, pool.total()),
+                                       pool.free(), FreeGib(all));
+  if (slice.memory > FreeMemory(all) || steps > pool.free()) {
     return absl::ResourceExhaustedError(absl::StrCat("only ", FreeGib(all), " GiB and ",
                                                      FreePercent(pool), "% of the cores are free"));
   }
-  Slice slice{
-      .device = device.id,
-      .memory = memory,
-      .core_percent = std::max(1, (steps * 100 + pool.total() / 2) / pool.total()),
-      .core_enforcement = Enforcement::kRuntime,
-  };
-  slice.attributes.Set(kCus, FormatRanges(pool.LowestFree(steps)));
+  if (shared) slice.attributes.Set(kSharedCores, 1);
+  if (steps > 0) {
+    slice.core_percent = std::max(1, (steps * 100 + pool.total() / 2) / pool.total());
+    slice.core_enforcement = Enforcement::kRuntime;
+    slice.attributes.Set(kCus, FormatRanges(pool.LowestFree(steps)));
+  }
   if (IsDcu(device)) {
     slice.memory_enforcement = Enforcement::kRuntime;
     slice.attributes.Set(kPipe, LowestFreePipe(all));
@@ -114,9 +142,10 @@ Capacity HipPlanner::Remaining(const DeviceUsage& usage,
                                std::span<const DeviceUsage> /*host*/) const {
   const Occupants occupants(usage);
   const absl::StatusOr<CoreStepPool> pool = PoolOf(occupants.all());
-  if (!pool.ok() || OutOfVdcus(occupants.all())) return {};
+  if (!pool.ok() || !CheckOpen(occupants.all()).ok()) return {};
   const Capacity free{FreeGib(occupants.all()), FreePercent(*pool)};
-  return free.memory_gib > 0 && free.core_percent > 0 ? free : Capacity();
+  const bool has_cores = pool->free() > 0 || SharesCores(occupants.all());
+  return free.memory_gib > 0 && has_cores ? free : Capacity();
 }
 
 int HipPlanner::LinkCost(const Device& a, const Device& b) const {
@@ -144,7 +173,7 @@ absl::StatusOr<ContainerEdits> HipPlanner::SliceEdits(const Device& device,
   if (IsDcu(device)) {
     ASSIGN_OR_RETURN(edits.files[kContainerVdcuFile], VdcuFile(device, slice));
     if (device.attributes.Has(kDtk)) edits.mounts.push_back({"/opt/hygondriver", kDtk});
-  } else {
+  } else if (!IsUnmasked(&slice)) {
     // The container's only GPU has index 0.
     edits.env["HSA_CU_MASK"] = absl::StrCat("0:", slice.attributes.Text(kCus));
   }

@@ -17,7 +17,7 @@ inline constexpr int kMaxVdcuCus = 128;
 inline constexpr char kContainerVdcuFile[] = "/etc/vdev/docker/vdev0.conf";
 
 struct Vdcu {
-  // Ascending, and below kMaxVdcuCus. Empty for an administrator's vDCU that shares all the CUs.
+  // Ascending, and below kMaxVdcuCus. Empty for a vDCU that shares all the CUs.
   std::vector<int> cus;
   Mebibytes memory;
   int pipe = 0;  // Of two vDCUs on one pipe of a card, the later gets no device.

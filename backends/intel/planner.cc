@@ -8,6 +8,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "backends/intel/names.h"
+#include "hal/implied_cores.h"
 #include "hal/status.h"
 
 namespace accelslice::intel {
@@ -154,31 +155,50 @@ Capacity RemainingShares(const DeviceUsage& usage) {
   return gib > 0 ? Capacity{gib, static_cast<int>(free.percent / tiles)} : Capacity();
 }
 
+// What the request would be in `room`, at `times` its size: see Room.
+std::optional<Slice> ShareIn(const Room& room, int times, const Request& request,
+                             const Device& device) {
+  const auto gib = static_cast<int>(room.mib * device.nominal_gib / device.memory.count() / times);
+  const Slice slice{.device = device.id,
+                    .memory = ScaledMemory(request, device),
+                    .core_percent = FitCoreSteps(request, CoreSteps(request, device, 100),
+                                                 static_cast<int>(room.percent / times), gib)};
+  return room.Holds(Room::Of(slice, times)) ? std::optional(slice) : std::nullopt;
+}
+
+// Of the tiles that give it the most cores the fullest, which keeps the others free to be given
+// whole.
+std::optional<Slice> ShareOnOneTile(std::span<const Room> rooms, const Request& request,
+                                    const Device& device) {
+  const int tiles = TileCount(device);
+  std::optional<Slice> best;
+  std::pair<int, int64_t> best_rank;
+  for (int tile = 0; tile < tiles; ++tile) {
+    std::optional<Slice> slice = ShareIn(rooms[tile], tiles, request, device);
+    if (!slice) continue;
+    const std::pair rank(slice->core_percent, -rooms[tile].mib);
+    if (best && rank <= best_rank) continue;
+    slice->attributes.Set(kTile, tile);
+    // The runtime keeps a workload on its tile, which is a limit only if the tile is all its own.
+    const Room cost = Room::Of(*slice, tiles);
+    if (cost.mib + tiles > device.memory.count()) slice->memory_enforcement = Enforcement::kRuntime;
+    if (cost.percent + tiles > 100) slice->core_enforcement = Enforcement::kRuntime;
+    best = std::move(slice);
+    best_rank = rank;
+  }
+  return best;
+}
+
 absl::StatusOr<Slice> PlanShare(const Request& request, const DeviceUsage& usage) {
   const Device& device = *usage.device;
-  Slice slice{.device = device.id,
-              .memory = ScaledMemory(request, device),
-              .core_percent = CoreSteps(request, device, 100)};
   const std::vector<Room> rooms = FreeRooms(usage);
   const int tiles = TileCount(device);
-  const Room cost = Room::Of(slice, tiles);
-
-  // The fullest tile that holds it, which keeps the others free to be given whole.
-  std::optional<int> best;
-  for (int tile = 0; tile < tiles; ++tile) {
-    if (rooms[tile].Holds(cost) && (!best || rooms[tile].mib < rooms[*best].mib)) best = tile;
+  if (tiles > 1) {
+    if (const auto slice = ShareOnOneTile(rooms, request, device)) return *slice;
   }
-  if (best && tiles > 1) {
-    slice.attributes.Set(kTile, *best);
-    // The runtime keeps a workload on its tile, which is a limit only if the tile is all its own.
-    if (cost.mib + tiles > device.memory.count()) slice.memory_enforcement = Enforcement::kRuntime;
-    if (cost.percent + tiles > 100) slice.core_enforcement = Enforcement::kRuntime;
-    return slice;
-  }
-  if (std::ranges::all_of(rooms,
-                          [&](const Room& room) { return room.Holds(Room::Of(slice, 1)); })) {
-    return slice;
-  }
+  const Room on_every_tile = {std::ranges::min(rooms, {}, &Room::mib).mib,
+                              std::ranges::min(rooms, {}, &Room::percent).percent};
+  if (const auto slice = ShareIn(on_every_tile, 1, request, device)) return *slice;
   const Capacity free = RemainingShares(usage);
   return absl::ResourceExhaustedError(absl::StrCat("only ", free.memory_gib, " GiB and ",
                                                    free.core_percent, "% of the cores are free",

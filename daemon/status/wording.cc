@@ -103,7 +103,9 @@ std::string Figures(const api::Grant& g) {
   return JoinKnown({
       {g.whole(), "whole device"},
       {!g.whole(), StrCat(Gib(g.memory_mib()), " GiB (limit: ", g.memory_enforcement(), ")")},
-      {!g.whole(), StrCat(g.core_percent(), "% (limit: ", g.core_enforcement(), ")")},
+      {!g.whole() && g.core_percent() == 0, "shared cores (no mask)"},
+      {!g.whole() && g.core_percent() > 0,
+       StrCat(g.core_percent(), "% (limit: ", g.core_enforcement(), ")")},
       {g.has_memory_used_mib(), StrCat("uses ", g.memory_used_mib(), " MiB")},
       {g.has_memory_peak_mib(), StrCat("peak ", g.memory_peak_mib(), " MiB")},
       {g.refused_allocations() > 0, StrCat(g.refused_allocations(), " allocations refused")},

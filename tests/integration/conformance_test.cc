@@ -222,7 +222,7 @@ TEST_P(Conformance, AnImpliedCoreShareNeverKeepsOutMemoryThatIsOnOffer) {
       SCOPED_TRACE(history);
       ASSERT_OK(plan(1, std::nullopt));
       for (const int gib : {up_to(offered()), offered()}) {
-        ASSERT_EQ(plan(gib, std::nullopt).ok(), plan(gib, 1).ok()) << gib << " GiB";
+        ASSERT_TRUE(plan(gib, std::nullopt).ok() || !plan(gib, 1).ok()) << gib << " GiB";
       }
       const int gib = up_to(std::max(1, offered() / up_to(8)));
       const std::optional<int> percent = up_to(2) == 1 ? std::optional(up_to(60)) : std::nullopt;

@@ -128,8 +128,10 @@ TEST(AscendPlanner, ScatteredSmallVnpusBlockTheirVgroups) {
 TEST(AscendPlanner, OnlyATemplateWithoutMediaFitsBesideOneThatHasThemAll) {
   Bench bench("310P-24g");
   bench.AddForeign(0, "vir04_4c_dvpp");
+  EXPECT_EQ(bench.Remaining(), (Capacity{12, 50}));
+  EXPECT_EQ(bench.Grant(6).value(), "vir04_3c_ndvpp");
+  EXPECT_EQ(bench.last().memory, Mebibytes::FromGib(12));
   EXPECT_THAT(bench.Grant(6), FailsWith("media units"));
-  EXPECT_EQ(bench.Grant(12).value(), "vir04_3c_ndvpp");
 }
 
 TEST(AscendPlanner, AnUnknownTemplateCountsAsWhatTheDriverSays) {

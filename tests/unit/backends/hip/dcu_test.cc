@@ -57,6 +57,22 @@ class Dcu : public ::testing::Test, public KfdTree {
   std::list<Slice> slices_;
 };
 
+TEST_F(Dcu, WithSharedCoresAVdcuHasNoCusAndACardStillHoldsFour) {
+  device_ = MakeBackend()
+                .make_driver(root(), {{"cores", "shared"}, {"maxSlices", "13"}})
+                ->Scan()
+                .value()
+                .devices.at(0);
+  DeviceUsage usage{&device_};
+  for (int pipe = 0; pipe < 4; ++pipe) {
+    usage.slices.push_back(
+        &slices_.emplace_back(planner_->Plan({Mebibytes::FromGib(1)}, usage, {}).value()));
+    EXPECT_THAT(File(slices_.back()), AllOf(HasSubstr("cu_count: 0\nmem: 1023 MiB\n"),
+                                            HasSubstr(absl::StrCat("pipe_id: ", pipe))));
+  }
+  EXPECT_EQ(planner_->Remaining(usage, {}), Capacity());
+}
+
 TEST_F(Dcu, SharesATopologyWithAmdCards) {
   AddGpu(4, kMi210);
   Write("/sys/module/hydcu/version", "6.2");

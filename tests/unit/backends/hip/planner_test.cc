@@ -15,10 +15,11 @@ const std::shared_ptr<const Planner> kPlanner = MakeBackend().planner;
 
 // One device, as the driver describes it, and the slices granted on it.
 struct Gpu {
-  explicit Gpu(const Properties& properties, int64_t vram_mib = 65520) {
+  explicit Gpu(const Properties& properties, int64_t vram_mib = 65520,
+               const Settings& settings = {}) {
     const KfdTree tree;
     tree.AddGpu(2, properties, vram_mib);
-    device = tree.Scan().devices.at(0);
+    device = MakeBackend().make_driver(tree.root(), settings)->Scan().value().devices.at(0);
   }
 
   DeviceUsage usage() const {
@@ -117,6 +118,69 @@ TEST(HipPlanner, JoinsHolesAndSaysWhatIsFree) {
   EXPECT_THAT(gpu.Grant(1, 80), FailsWith("48 GiB and 75%"));
   EXPECT_EQ(gpu.Mask(gpu.Grant(1, 75).value()), "0:0-25,52-103");
   EXPECT_EQ(gpu.Remaining(), Capacity());
+}
+
+TEST(HipPlanner, SmallSlicesThatRoundTheirCoresUpLeaveAllTheRestOnOffer) {
+  Gpu apu(With(kRdna, {{"simd_count", 80}}), 96 << 10);
+  for (int i = 0; i < 4; ++i) ASSERT_OK(apu.Grant(2));
+  EXPECT_EQ(apu.Remaining().memory_gib, 88);
+  EXPECT_EQ(apu.Mask(apu.Grant(88).value()), "0:8-39");
+}
+
+TEST(HipPlanner, AnImpliedShareLeavesCoresForTheMemoryThatRemains) {
+  Gpu gpu(kMi210);
+  ASSERT_OK(gpu.Grant(16, 50));
+  EXPECT_EQ(gpu.Mask(gpu.Grant(16).value()), "0:52-77");
+  EXPECT_EQ(gpu.Mask(gpu.Grant(16).value()), "0:78-90");
+  EXPECT_EQ(gpu.Mask(gpu.Grant(16).value()), "0:91-103");
+}
+
+Gpu SharedMi210() { return Gpu(kMi210, 65520, {{"cores", "shared"}}); }
+
+TEST(HipPlanner, WithSharedCoresOnlyAStatedShareHasAMask) {
+  Gpu gpu = SharedMi210();
+  const Slice slice = gpu.Grant(1).value();
+  EXPECT_FALSE(kPlanner->SliceEdits(gpu.device, slice).value().env.contains("HSA_CU_MASK"));
+  EXPECT_EQ(slice.core_percent, 0);
+  EXPECT_EQ(slice.core_enforcement, Enforcement::kNone);
+  EXPECT_EQ(gpu.Remaining(), (Capacity{63, 100}));
+
+  EXPECT_EQ(gpu.Mask(gpu.Grant(1, 50).value()), "0:0-51");
+  EXPECT_EQ(gpu.Mask(gpu.Grant(1, 50).value()), "0:52-103");
+  EXPECT_EQ(gpu.Remaining(), (Capacity{61, 0}));
+  EXPECT_THAT(gpu.Grant(1, 1), FailsWith("0% of the cores"));
+  EXPECT_THAT(gpu.Grant(62), FailsWith("only 61 GiB"));
+  EXPECT_EQ(gpu.Grant(61).value().core_percent, 0);
+}
+
+TEST(HipPlanner, AnExclusiveSliceKeepsItsCoresAfterAChangeToShared) {
+  Gpu gpu(kMi210);
+  ASSERT_OK(gpu.Grant(16));
+  gpu.device = SharedMi210().device;
+  EXPECT_EQ(gpu.Mask(gpu.Grant(16).value()), "0:26-51");
+  gpu.slices.clear();
+  EXPECT_EQ(gpu.Grant(16).value().core_percent, 0);
+}
+
+TEST(HipPlanner, AfterAChangeToExclusiveNoSliceJoinsOneWithoutAMask) {
+  Gpu gpu = SharedMi210();
+  ASSERT_OK(gpu.Grant(1));
+  ASSERT_OK(gpu.Grant(1, 25));
+  gpu.device = Gpu(kMi210).device;
+  EXPECT_OK(kPlanner->SliceEdits(gpu.device, gpu.slices.front()));
+  EXPECT_EQ(gpu.Remaining(), Capacity());
+  EXPECT_THAT(gpu.Grant(1), FailsWith("still runs on all its CUs"));
+  gpu.slices.pop_front();
+  EXPECT_EQ(gpu.Mask(gpu.Grant(16).value()), "0:26-51");
+}
+
+TEST(HipPlanner, OnlyMaxSlicesLimitsTheNumberOfSlices) {
+  Gpu limited(kMi210, 65520, {{"maxSlices", "13"}});
+  for (int i = 0; i < 13; ++i) ASSERT_OK(limited.Grant(1));
+  EXPECT_EQ(limited.Remaining(), Capacity());
+  EXPECT_THAT(limited.Grant(1), FailsWith("maxSlices of 13"));
+  limited.device = Gpu(kMi210).device;
+  for (int i = 13; i < 64; ++i) ASSERT_OK(limited.Grant(1));
 }
 
 TEST(HipPlanner, AStoredMaskThatDoesNotFitIsNeverUsedOrOverlapped) {

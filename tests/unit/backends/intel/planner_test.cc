@@ -107,6 +107,21 @@ TEST(IntelPlanner, AShareLargerThanATileIsSpreadOverAll) {
   EXPECT_EQ(card.Remaining(), (Capacity{32, 25}));
 }
 
+TEST(IntelPlanner, AnImpliedShareMakesDoWithTheCoresThatAreFree) {
+  Card card = Arc();
+  ASSERT_OK(card.Take(4, 70));
+  EXPECT_EQ(card.Take(8).value().core_percent, 20);
+  EXPECT_EQ(card.Take(4).value().core_percent, 10);
+}
+
+TEST(IntelPlanner, AnImpliedShareGoesToATileThatHasItsCores) {
+  Card card = Max();
+  ASSERT_OK(card.Take(1, 45));
+  const Slice slice = card.Take(32).value();
+  EXPECT_EQ(slice.attributes.Number(kTile), 1);
+  EXPECT_EQ(slice.core_percent, 25);
+}
+
 TEST(IntelPlanner, MemoryOnATileWithoutCoresIsNotCountedAsFree) {
   Card card = Max();
   ASSERT_OK(card.Take(1, 50));
