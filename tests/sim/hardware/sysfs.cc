@@ -75,6 +75,7 @@ void DrmDevice::Add() const {
 void DrmDevice::Remove() const {
   for (const std::string& name : Names()) tree_.Remove("/sys/class/drm/" + name);
   for (const std::string& name : Names()) tree_.Remove("/dev/dri/" + name);
+  tree_.FreeNumber("drm", parent_);
 }
 
 }  // namespace accelslice::sim

@@ -23,7 +23,7 @@ std::string AddClassDevice(Tree& tree, const std::string& parent, const std::str
                            const std::string& name);
 
 // The card and render nodes of the device whose sysfs directory is `parent`. Their numbers are
-// taken on first use and stay the same afterwards.
+// taken on first use and freed by Remove.
 class DrmDevice {
  public:
   DrmDevice(Tree& tree, std::string parent);

@@ -73,6 +73,14 @@ TEST_F(Simulator, RemovedCardLeavesNoTrace) {
   EXPECT_THAT(Inject(tree_.Path(), Fault::kFail, kCard), FailsWith("heal it first"));
 }
 
+TEST_F(Simulator, ACardThatReturnsGetsTheLowestFreeNumbers) {
+  const std::vector<PciAddress> cards = Create("mi210", tree_.Path()).value();
+  for (const int gone : {0, 5}) ASSERT_OK(Inject(tree_.Path(), Fault::kRemove, cards[gone]));
+  for (const int back : {5, 0}) ASSERT_OK(Inject(tree_.Path(), Fault::kHeal, cards[back]));
+  EXPECT_TRUE(tree_.root().Exists(cards[5].SysfsPath() + "/drm/renderD128"));
+  EXPECT_TRUE(tree_.root().Exists(cards[0].SysfsPath() + "/drm/renderD133"));
+}
+
 TEST_F(Simulator, HealUndoesEveryFault) {
   ASSERT_OK(Create("mi300x", tree_.Path()));
   const auto healthy = Snapshot();

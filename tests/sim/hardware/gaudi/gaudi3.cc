@@ -115,6 +115,7 @@ class Gaudi3 : public Model {
       tree.Remove(absl::StrCat("/sys/class/", node.device_class, "/", node.name));
       tree.Remove(node.directory + node.name);
     }
+    for (const char* pool : {"accel", "uverbs"}) tree.FreeNumber(pool, slot.address.ToString());
   }
 
   // A hard reset. It drops the events that nobody has taken.

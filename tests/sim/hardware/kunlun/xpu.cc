@@ -15,8 +15,6 @@ namespace {
 
 constexpr char kDriver[] = "kunlun";
 constexpr char kLibrary[] = "/usr/local/xpu/lib64/libxpuml.so.1";
-// Cards keep the nodes below this one, so that a healed card gets its own back.
-constexpr int kFirstFunctionNode = 8;
 
 struct Spec {
   int device_id;
@@ -105,6 +103,7 @@ class Xpu final : public Model {
     RemovePciFunction(tree, function, kDriver);
     tree.Remove(Record(function));
     tree.Remove(Node(std::stoi(*record)));
+    tree.FreeNumber("xpu", function.ToString());
   }
 
   // The first link goes last, so that whoever waits for it finds the work done.
@@ -116,8 +115,8 @@ class Xpu final : public Model {
   }
 
   // Functions have their card's serial.
-  void Register(Tree& tree, const Slot& slot, const PciAddress& function, int node,
-                int mebibytes) const {
+  void Register(Tree& tree, const Slot& slot, const PciAddress& function, int mebibytes) const {
+    const int node = tree.Number("xpu", function.ToString());
     tree.MakeDevice(Node(node));
     tree.Write(Record(function),
                absl::StrFormat("%d %d %d %d %016X", node, node + spec_.minor_offset, mebibytes,
@@ -125,16 +124,13 @@ class Xpu final : public Model {
   }
 
   void SetSplit(Tree& tree, const Slot& slot, int64_t count) const {
-    Register(tree, slot, slot.address, tree.Number("xpu", slot.address.ToString()),
-             count == 0 ? spec_.mebibytes : spec_.mebibytes_when_split);
+    Register(tree, slot, slot.address, count == 0 ? spec_.mebibytes : spec_.mebibytes_when_split);
     if (count == 0) RemoveFunctions(tree, slot);
     tree.Write(File(slot, "split"), absl::StrCat(count));
     for (int64_t index = 0; index < count; ++index) {
       const PciAddress function = Function(slot, index);
       if (tree.root().Exists(Record(function))) continue;
-      int node = kFirstFunctionNode;
-      while (tree.root().Exists(Node(node))) ++node;
-      Register(tree, slot, function, node, spec_.function_mebibytes.at(count));
+      Register(tree, slot, function, spec_.function_mebibytes.at(count));
       tree.Link(PciDirectory(function) + "/physfn", PciDirectory(slot.address));
       AddPciFunction(tree, {function, 0x1d22, spec_.function_device_id, 0x120000}, slot.numa_node,
                      kDriver);
