@@ -29,6 +29,12 @@ std::optional<int> CorePercent(const Choice& choice, const HamiDevice& hami) {
 
 absl::Status CheckLimits(const Container& container, const Choice& choice, const HamiDevice& hami) {
   Mebibytes allowed(LimitOf(container, hami.kind.memory_resource));
+  // Volcano binds such a pod all the same, and books no memory for it.
+  if (allowed > hami.memory && choice.memory == Mebibytes()) {
+    return Refuse("its limit of ", allowed.count(), " ", hami.kind.memory_resource,
+                  " is more than the ", hami.memory.count(),
+                  " MiB of a device; ask for less, or for whole devices");
+  }
   if (allowed > Mebibytes() && !hami.shapes.empty()) {
     const HamiDevice::Shape* shape = ShapeFor(allowed, hami);
     allowed = shape != nullptr ? shape->reported : Mebibytes();

@@ -27,8 +27,9 @@ absl::Status ReadChoices(const PodObject& pod, const HamiDevice::Kind& kind,
   const auto text = pod.annotations.find(kind.allocated_key);
   if (text == pod.annotations.end()) {
     return Refuse(
-        "the pod has none, so no device was chosen for it; set its schedulerName to "
-        "Volcano's or HAMi's, and leave out nodeName");
+        "the pod has none, so no device was chosen for it; create it again, with Volcano's or "
+        "HAMi's schedulerName and no nodeName. If it had both right, the scheduler had only just "
+        "started and did not know this node's devices yet");
   }
   ASSIGN_OR_RETURN(const auto choices, ParseChoices(text->second));
   const auto apps = std::ranges::count_if(consumers, [](const Consumer& consumer) {
