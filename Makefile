@@ -2,6 +2,7 @@
 #
 #   make build    build everything; PRESET is release, asan or tsan
 #   make test     build, then run the unit and integration tests; takes PRESET too
+#   make test-gpu run CUDA programs in a slice of a real NVIDIA card, as root; takes PYTEST_ARGS
 #   make demo     run the daemon on a simulated node; KEEP=1 leaves it running
 #   make e2e      run the tests on a real Kubernetes node, as root; PYTEST_ARGS selects some
 #   make soak     run 500 Jobs in each of four scenarios of faults on that node; takes SOAK_ARGS
@@ -32,7 +33,7 @@ cmake --preset $(1) --log-level=WARNING
 cmake --build --preset $(1) --parallel $(JOBS) --target $(2)
 endef
 
-.PHONY: build test demo image manifest e2e soak deb bench bench-pods simulate fuzz lint format clean
+.PHONY: build test test-gpu demo image manifest e2e soak deb bench bench-pods simulate fuzz lint format clean
 .NOTPARALLEL:
 
 build:
@@ -40,6 +41,18 @@ build:
 
 test: build
 	ctest --preset $(PRESET)
+
+# With ACCELSLICE_BIN_DIR, it takes the programs from there and builds nothing.
+test-gpu:
+ifeq ($(wildcard /dev/nvidiactl /proc/driver/nvidia/gpus/*),)
+	@echo "test-gpu: SKIPPED, since this machine has no NVIDIA card with a driver"
+else
+ifndef ACCELSLICE_BIN_DIR
+	@$(install) gpu
+	$(call compile,release,accelslice run-pod)
+endif
+	$(as_root) env "PATH=$$PATH:/usr/sbin" tests/gpu/run.sh $(PYTEST_ARGS)
+endif
 
 demo:
 	$(call compile,release,accelslice accelslice-sim accelslice-demo)

@@ -12,6 +12,7 @@ declare -A groups=(
   [deb]="dpkg-dev file"
   [sanitizers]="clang-19 libclang-rt-19-dev llvm-19"
   [lint]="git clang-format-19 clang-tidy-19 libclang-rt-19-dev shellcheck flake8"
+  [gpu]="python3-pytest"
   [image]="buildah mmdebstrap"
   [e2e]="python3-pytest python3-yaml runc busybox-static containernetworking-plugins iproute2
     iptables openssl jq procps curl musl-tools"

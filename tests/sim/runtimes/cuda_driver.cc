@@ -21,8 +21,10 @@ CUresult Make(Handle* result) {
   return kOk;
 }
 
+// An address from the pool has its size in KiB in the top bits.
+constexpr int kSizeShift = 48;
+
 struct Pool {
-  std::map<CUdeviceptr, uint64_t> live;
   uint64_t used = 0;
   uint64_t reserved = 0;
   uint64_t threshold = 0;
@@ -45,13 +47,14 @@ CUresult UnsafeInCapture() {
 
 CUresult TakeFromPool(CUdeviceptr* result, size_t bytes) {
   if (const CUresult status = Make(result)) return status;
-  pool.used += pool.live[*result] = bytes;
+  *result |= bytes / 1024 << kSizeShift;
+  pool.used += bytes;
   pool.reserved = std::max(pool.reserved, pool.used);
   return kOk;
 }
 
 CUresult GiveToPool(CUdeviceptr address) {
-  if (const auto held = pool.live.extract(address)) pool.used -= held.mapped();
+  pool.used -= (address >> kSizeShift) * 1024;
   return kOk;
 }
 
