@@ -92,8 +92,10 @@ std::vector<Mount> Installation::Files(const HostRoot& root, const std::string& 
   for (const char* directory : kLibraryDirectories) {
     FindLibraries(root, prefix + directory, version, libraries);
   }
-  // Programs that compile kernels at run time link with -lcuda.
-  if (libraries.contains("libcuda.so.1")) libraries["libcuda.so"] = libraries["libcuda.so.1"];
+  // Some programs load these by their bare names, or link with them at run time.
+  for (const std::string name : {"libcuda.so", "libnvidia-ml.so"}) {
+    if (libraries.contains(name + ".1")) libraries[name] = libraries[name + ".1"];
+  }
 
   std::vector<Mount> files;
   files.reserve(libraries.size());

@@ -17,7 +17,6 @@ using Row = std::vector<std::string>;
 
 constexpr double kBarWidth = 20;
 constexpr int kChanges = 5;
-constexpr char kNoDevices[] = "No accelerators were found on this node.\n";
 
 // Aligned columns, with "-" for an empty cell. Nothing at all without rows.
 std::string Table(const Row& header, std::vector<Row> rows) {
@@ -140,6 +139,12 @@ std::string ResourceTable(const api::Status& status) {
   return Table({"RESOURCE", "ALLOCATABLE", "KUBELET"}, std::move(rows));
 }
 
+// A notice tells of cards that were found.
+std::string NoDevices(const api::Status& status) {
+  return StrCat("No accelerators ", status.notices().empty() ? "were found" : "are served",
+                " on this node.\n");
+}
+
 std::string ChangeList(const api::Status& status) {
   std::vector<std::string> lines;
   for (int i = std::max(0, status.changes_size() - kChanges); i < status.changes_size(); ++i) {
@@ -151,13 +156,14 @@ std::string ChangeList(const api::Status& status) {
 }  // namespace
 
 std::string RenderDevices(const api::Status& status) {
-  return Sections({status.devices().empty() ? kNoDevices : HardwareTable(status), Notes(status),
-                   List("Problems", status.problems()), List("Notices", status.notices())});
+  return Sections({status.devices().empty() ? NoDevices(status) : HardwareTable(status),
+                   Notes(status), List("Problems", status.problems()),
+                   List("Notices", status.notices())});
 }
 
 std::string RenderStatus(const api::Status& status) {
   std::vector<std::string> sections = {TroubleList(status),
-                                       status.devices().empty() ? kNoDevices : ""};
+                                       status.devices().empty() ? NoDevices(status) : ""};
   for (const api::Device& device : status.devices()) sections.push_back(DeviceBlock(device));
   sections.push_back(ResourceTable(status));
   sections.push_back(ChangeList(status));

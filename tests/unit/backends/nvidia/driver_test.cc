@@ -90,6 +90,7 @@ TEST_F(NvidiaNode, AContainerGetsThePresentDriversFilesUnderTheirSonames) {
   EXPECT_THAT(edits.mounts,
               ElementsAre(library("libcuda.so", "libcuda.so.1"), library("libcuda.so.1"),
                           library(absl::StrCat("libnvidia-gpucomp.so.", kVersion)),
+                          library("libnvidia-ml.so", "libnvidia-ml.so.1"),
                           library("libnvidia-ml.so.1"), library("libnvidia-nvvm.so.4"),
                           library("libnvidia-ptxjitcompiler.so.1"), same("/usr/bin/nvidia-smi"),
                           same(firmware + "/gsp_ga10x.bin"), same(firmware + "/gsp_tu10x.bin")));
