@@ -41,12 +41,9 @@ class Renumbering : public NodeTest, public testing::WithParamInterface<Vendor> 
   }
 
   ContainerView RunOn(const api::Device& card, const std::string& pod, const Limits& limits) {
-    Must(Await("the card to be the only one on offer", [&] {
-      const auto listing = kubelet().plugins().Listing(card.resource());
-      return std::ranges::all_of(listing, [&](const auto& entry) {
-        return entry.second.healthy == (entry.first == card.id()) ||
-               Device(entry.first).grants_size() > 0;
-      });
+    Must(Await("the kubelet to hear of the last fault", [&] {
+      auto listing = kubelet().plugins().Listing(card.resource());
+      return listing[card.id()].healthy && listing[second_.id()].healthy == (&card == &second_);
     }));
     return RunPod({pod, {App("main", limits)}});
   }
