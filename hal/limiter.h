@@ -7,7 +7,7 @@
 
 namespace accelslice::limiter {
 
-// The bytes of the library, and of the hook that keeps an image's own preloads.
+// The bytes of the library, and of the hook that prepares a container's loader.
 struct Images {
   std::string_view library;
   std::string_view hook;

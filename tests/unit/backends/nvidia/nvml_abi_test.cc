@@ -52,6 +52,7 @@ TEST(NvmlAbi, ConstantsAreTheHeaders) {
   EXPECT_EQ(kSharedEngines, NVML_COMPUTE_INSTANCE_ENGINE_PROFILE_SHARED);
 }
 
+// NOLINTBEGIN(bugprone-sizeof-expression): some arguments are pointers.
 // An argument's size, or the negative size of what it points to. A handle counts as a value.
 template <typename T>
 int SizeOf() {
@@ -61,6 +62,7 @@ int SizeOf() {
   }
   return sizeof(T);
 }
+// NOLINTEND(bugprone-sizeof-expression)
 
 template <typename... Args>
 std::vector<int> Arguments(Action<Args...>) {
