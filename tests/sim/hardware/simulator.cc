@@ -10,7 +10,6 @@
 #include "hal/status.h"
 #include "nlohmann/json.hpp"
 #include "tests/sim/hardware/profiles.h"
-#include "tests/sim/hardware/sysfs.h"
 
 namespace accelslice::sim {
 namespace {
@@ -118,8 +117,6 @@ absl::Status Inject(const std::string& directory, Fault fault, const PciAddress&
       break;
     case Fault::kRemove:
       card.model->Remove(tree, card.slot);
-      // As in Linux, the next card to appear takes over its render node.
-      tree.FreeNumber("drm", PciDirectory(address));
       break;
     case Fault::kHeal:
       card.model->Heal(tree, card.slot);
