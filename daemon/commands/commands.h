@@ -30,6 +30,7 @@ struct Flags {
   Scheduler scheduler = Scheduler::kDefault;
   std::string node_name;
   std::string kubeconfig;  // Empty for the pod's service account.
+  bool take_over = false;
   Output output = Output::kTable;
   LogFormat log_format = LogFormat::kText;
   LogLevel log_level = LogLevel::kInfo;

@@ -82,14 +82,15 @@ Daemon::Daemon(Loop& loop, const Flags& flags, const Config& config,
       hami_mode_(flags.scheduler == Scheduler::kDefault
                      ? nullptr
                      : std::make_unique<HamiMode>(flags.scheduler, *cache_, stock_mode_)),
-      patcher_(api_ ? std::make_unique<AllocatablePatcher>(loop, *api_, problems_) : nullptr),
+      patcher_(api_ ? std::make_unique<AllocatablePatcher>(loop, *api_, *cache_, problems_)
+                    : nullptr),
       annotator_(hami_mode_
                      ? std::make_unique<NodeAnnotator>(loop, flags.scheduler, *api_, *cache_,
                                                        ledger_, flags.device_plugin_dir, problems_)
                      : nullptr),
       plugin_(loop,
               {flags.device_plugin_dir, flags.pod_resources_socket, flags.cgroup_root,
-               RuntimeRoot(flags), patcher_.get()},
+               RuntimeRoot(flags), patcher_.get(), cache_.get()},
               config_, ledger_, hami_mode_ ? static_cast<SchedulerMode&>(*hami_mode_) : stock_mode_,
               unread_specs_, problems_),
       evictor_(api_ && !hami_mode_ ? std::make_unique<Evictor>(
@@ -99,6 +100,9 @@ Daemon::Daemon(Loop& loop, const Flags& flags, const Config& config,
   // The kubelet admits running pods again about a second after it starts, and kills some whose ids
   // are not listed by then. So the plugin waits for no driver: the first scans run beside it.
   inventory_.AddTasks(loop, ledger_);
+  if (evictor_)
+    preemptor_ = std::make_unique<Preemptor>(loop, *api_, ledger_, plugin_.waiting_pods(),
+                                             problems_, config_);
   for (const Backend& backend : backends) {
     reconcilers_.emplace_back(loop, std::string(backend.name), ledger_, problems_);
   }
@@ -119,6 +123,7 @@ Daemon::~Daemon() {
   inventory_.Interrupt();
   loop_.Stop();
   loop_.Join();
+  if (cache_) cache_->Stop();
 }
 
 Records Daemon::WithRecoveredGrants(Records records, StateFile& state) {
@@ -170,6 +175,15 @@ api::Status Daemon::Status() const {
   CheckProgress().IgnoreError();  // A loop that is stuck cannot report itself.
   for (const std::string& problem : problems_.List()) status.add_problems(ValidUtf8(problem));
   return status;
+}
+
+void Daemon::Withdraw(Duration limit) {
+  if (patcher_ == nullptr) return;
+  plugin_.publisher().Withdraw();
+  Clock& clock = loop_.clock();
+  const TimePoint deadline = clock.Now() + limit;
+  while (!plugin_.publisher().settled() && clock.Now() < deadline)
+    clock.SleepFor(std::chrono::milliseconds(10));
 }
 
 absl::StatusOr<std::string> Daemon::Cordon(const std::string& device,

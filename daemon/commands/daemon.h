@@ -13,6 +13,7 @@
 #include "daemon/deviceplugin/hami/hami_mode.h"
 #include "daemon/deviceplugin/hami/node_annotator.h"
 #include "daemon/deviceplugin/stock/evictor.h"
+#include "daemon/deviceplugin/stock/preemptor.h"
 #include "daemon/deviceplugin/stock/stock_mode.h"
 #include "daemon/inventory/inventory.h"
 #include "daemon/ledger/ledger.h"
@@ -35,6 +36,10 @@ class Daemon {
   absl::Status CheckProgress() const;
   absl::Status Ready() const;
   api::Status Status() const;
+  // Keeps the scheduler from sending pods, which would fail admission once the daemon has gone.
+  // Waits up to `limit` for those on their way. Thread-safe.
+  void Withdraw(Duration limit);
+
   // As Ledger::Cordon, with a line of text for each device. Thread-safe.
   absl::StatusOr<std::string> Cordon(const std::string& device,
                                      const std::optional<std::string>& reason);
@@ -68,6 +73,7 @@ class Daemon {
   const std::unique_ptr<NodeAnnotator> annotator_;
   DevicePlugin plugin_;
   const std::unique_ptr<Evictor> evictor_;
+  std::unique_ptr<Preemptor> preemptor_;
   std::unique_ptr<ConfigReloader> reloader_;
 };
 

@@ -56,6 +56,7 @@ void AddFlags(CLI::App& command, Flags& flags) {
             "The scheduler that places pods on this node");
   add("--node-name", flags.node_name, "This node's name, for API access")->envname("NODE_NAME");
   add("--kubeconfig", flags.kubeconfig, "API credentials, in place of the pod's service account");
+  command.add_flag("--take-over", flags.take_over, "Ask a daemon that serves the node to make way");
   AddChoice(command, "--output", flags.output, {{"table", Output::kTable}, {"json", Output::kJson}},
             "Tables for people, JSON for scripts");
   AddChoice(command, "--log-format", flags.log_format,

@@ -9,12 +9,14 @@ add_library(deviceplugin STATIC
   plugin_server.cc
   plugin_sockets.cc
   pod_garbage_collector.cc
+  pod_queue.cc
   pod_resolver.cc
   pre_start_handler.cc
   registrar.cc
   removal_grace_period.cc
   responses.cc
-  waiting_pods.cc)
+  waiting_pods.cc
+  wanted_lists.cc)
 target_link_libraries(deviceplugin PUBLIC config kube kubelet PRIVATE device_plugin_grpc)
 
 add_subdirectory(stock)

@@ -1,6 +1,7 @@
 #include "daemon/deviceplugin/allocatable_debouncer.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace accelslice {
 namespace {
@@ -10,54 +11,68 @@ using std::chrono_literals::operator""s;
 
 constexpr auto kLull = 2s;
 // A node that is never quiet still tells the truth this often.
-constexpr auto kLongestHold = 30s;
-// For the scheduler to see an announcement, and for an API server that is slow to take it.
-constexpr auto kGrace = 250ms;
-constexpr auto kLongestGrace = 3s;
+constexpr auto kLongestWaitForLull = 30s;
+// For the scheduler to see an announcement, and to bind the pods that it had chosen before.
+constexpr auto kGrace = 1s;
+constexpr auto kRetryDelay = 1s;
+constexpr auto kPoll = 100ms;
 
 }  // namespace
 
-bool AllocatableDebouncer::Holds(const Amounts& falls, TimePoint last_allocation, TimePoint now) {
-  hold_until_ = kNever;
-  hold_limit_ = falls.empty() ? kNever : std::min(hold_limit_, now + kLongestHold);
-  const TimePoint lull = std::min(last_allocation + kLull, hold_limit_);
-  if (falls.empty() || now < lull) {
-    announced_.clear();
-    if (!falls.empty()) hold_until_ = lull;
-    return !falls.empty();
+Amounts AllocatableDebouncer::Pace(const Amounts& wanted, const Checkpoint& checkpoint,
+                                   TimePoint last_allocation, TimePoint now) {
+  Amounts reported = patcher_ == nullptr ? Amounts() : patcher_->Allocatable();
+  const bool watched = !reported.empty();
+  Amounts falls;
+  bool node_agrees = true;
+  for (const auto& [resource, amount] : wanted) {
+    believed_[resource] = std::max({believed_[resource], reported[resource], amount});
+    if (amount < believed_[resource]) falls[resource] = amount;
+    node_agrees &= reported[resource] <= amount;
   }
-  if (patcher_ == nullptr) return false;
 
-  if (falls != announced_) {
-    if (announced_.empty()) announced_at_ = now;
-    announced_ = falls;
-    announcement_ = patcher_->Announce(falls);
+  next_run_ = falls.empty() ? kNever : AwaitLull(last_allocation, now);
+  if (next_run_ != kNever) {
+    announced_.clear();
+  } else if (!falls.empty() && patcher_ != nullptr) {
+    next_run_ = AwaitScheduler(falls, node_agrees, checkpoint, now);
+    // Without a watch, we would not know if the kubelet has reported the old amounts meanwhile.
+    if (next_run_ == kNever && !watched) patcher_->Announce(falls);
   }
-  const bool heard = announcement_.wait_for(0s) == std::future_status::ready;
-  if (now >= announced_at_ + (heard ? kGrace : kLongestGrace)) return false;
-  hold_until_ = now + kGrace;
-  return true;
+  if (next_run_ == kNever) {
+    believed_ = wanted;
+    announced_.clear();
+    lull_limit_ = kNever;
+  }
+  return believed_;
 }
 
-void AllocatableDebouncer::Published(const Amounts& amounts, TimePoint now) {
-  bool fell = false;
-  for (const auto& [resource, amount] : amounts) {
-    const auto before = published_.find(resource);
-    const bool falls = before != published_.end() && amount < before->second;
-    if (falls || reminders_.contains(resource)) reminders_[resource] = amount;
-    fell |= falls;
+TimePoint AllocatableDebouncer::AwaitLull(TimePoint last_allocation, TimePoint now) {
+  lull_limit_ = std::min(lull_limit_, now + kLongestWaitForLull);
+  const TimePoint lull = std::min(last_allocation + kLull, lull_limit_);
+  return now < lull ? lull : kNever;
+}
+
+TimePoint AllocatableDebouncer::AwaitScheduler(const Amounts& falls, bool node_agrees,
+                                               const Checkpoint& checkpoint, TimePoint now) {
+  const bool answered =
+      announcement_.valid() && announcement_.wait_for(0s) == std::future_status::ready;
+  const bool agrees = falls == announced_ && answered && announcement_.get() && node_agrees;
+  if (!agrees) {
+    const bool overwritten = std::exchange(agreed_since_, kNever) != kNever;
+    if (falls != announced_ || overwritten || (answered && now >= announced_at_ + kRetryDelay)) {
+      announced_ = falls;
+      announced_at_ = now;
+      announcement_ = patcher_->Announce(falls);
+    }
+    return now + kPoll;
   }
-  published_ = amounts;
-  if (fell) {
-    announced_.clear();
-    hold_limit_ = kNever;
-  }
-  // The kubelet may just have reported the old amounts over ours, or be about to. So they are
-  // announced once as the list shrinks, and once more a second later.
-  if (patcher_ == nullptr || (!fell && now < next_reminder_)) return;
-  patcher_->Announce(reminders_);
-  next_reminder_ = fell ? now + 1s : kNever;
-  if (!fell) reminders_.clear();
+  agreed_since_ = std::min(agreed_since_, now);
+  if (now < agreed_since_ + kGrace) return agreed_since_ + kGrace;
+  const bool arriving =
+      std::ranges::any_of(patcher_->ResourcesOfArrivingPods(checkpoint),
+                          [&](const std::string& resource) { return falls.contains(resource); });
+  return arriving ? now + kGrace : kNever;
 }
 
 }  // namespace accelslice

@@ -1,13 +1,10 @@
 // Decides when a fall in the node's resources may reach the kubelet. Not thread-safe.
 //
-// The scheduler learns of a fall late, and meanwhile sends pods that fail admission in a tight
-// loop. So a fall waits for a lull in allocations; then the patcher tells the scheduler; then, once
-// the pods already on their way have had time to arrive, the kubelet's list shrinks.
+// A pod fails admission if the kubelet lists less than the scheduler believed when it sent the pod.
+// So a fall waits for a lull in allocations; then the patcher tells the scheduler; then, once the
+// pods already on their way have arrived, the kubelet's list shrinks. The kubelet's own report can
+// put the old amounts back at any moment, even after that, and the fall then begins again.
 #pragma once
-
-#include <future>
-#include <map>
-#include <string>
 
 #include "daemon/base/clock.h"
 #include "daemon/deviceplugin/node_status_patcher.h"
@@ -16,31 +13,33 @@ namespace accelslice {
 
 class AllocatableDebouncer {
  public:
-  using Amounts = std::map<std::string, int>;
-
   // `patcher` is null where there is no API access.
   explicit AllocatableDebouncer(NodeStatusPatcher* patcher) : patcher_(patcher) {}
 
-  // Whether the resources in `falls` must keep their sizes for now.
-  bool Holds(const Amounts& falls, TimePoint last_allocation, TimePoint now);
-  // Call after each round of publishing, with the amounts that the kubelet has been told.
-  void Published(const Amounts& amounts, TimePoint now);
+  // How much the kubelet's lists must hold for now, which is at least what is `wanted`.
+  Amounts Pace(const Amounts& wanted, const Checkpoint& checkpoint, TimePoint last_allocation,
+               TimePoint now);
 
-  // When to go through both again, even if nothing changes.
-  TimePoint next_run() const { return std::min(hold_until_, next_reminder_); }
+  // The present fall waits for no lull.
+  void Hurry(TimePoint now) { lull_limit_ = now; }
+
+  // When to call Pace again, even if nothing changes. kNever unless a fall is being held.
+  TimePoint next_run() const { return next_run_; }
 
  private:
+  // Each returns when to look again, or kNever once there is nothing more to wait for.
+  TimePoint AwaitLull(TimePoint last_allocation, TimePoint now);
+  TimePoint AwaitScheduler(const Amounts& falls, bool node_agrees, const Checkpoint& checkpoint,
+                           TimePoint now);
+
   NodeStatusPatcher* const patcher_;
-  TimePoint hold_until_ = kNever;
-  TimePoint hold_limit_ = kNever;
-
+  Amounts believed_;  // The most that a pod on its way may count on.
+  TimePoint next_run_ = kNever;
+  TimePoint lull_limit_ = kNever;
   Amounts announced_;
-  std::shared_future<void> announcement_;
+  std::shared_future<bool> announcement_;
   TimePoint announced_at_;
-
-  Amounts published_;
-  Amounts reminders_;
-  TimePoint next_reminder_ = kNever;
+  TimePoint agreed_since_ = kNever;  // Since when the node's status has had what was announced.
 };
 
 }  // namespace accelslice

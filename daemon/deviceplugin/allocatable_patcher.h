@@ -2,32 +2,39 @@
 // and the scheduler would meanwhile send pods that fail admission.
 #pragma once
 
-#include <future>
-#include <map>
-#include <string>
 #include <vector>
 
 #include "daemon/base/loop.h"
 #include "daemon/base/problems.h"
 #include "daemon/deviceplugin/node_status_patcher.h"
-#include "daemon/kube/api.h"
+#include "daemon/kube/cluster_cache.h"
 
 namespace accelslice {
 
 class AllocatablePatcher : public NodeStatusPatcher {
  public:
-  AllocatablePatcher(Loop& loop, Api& api, Problems& problems);
+  // The cache's watches must end before the patcher does.
+  AllocatablePatcher(Loop& loop, Api& api, ClusterCache& cache, Problems& problems);
 
-  std::shared_future<void> Announce(std::map<std::string, int> amounts) override;
+  std::shared_future<bool> Announce(Amounts amounts) override;
+  Amounts Allocatable() const override;
+  void Subscribe(std::function<void()> listener) override { listener_ = std::move(listener); }
+  std::set<std::string> ResourcesOfArrivingPods(const Checkpoint& checkpoint) const override;
 
  private:
   TimePoint RunOnce();
+  void Observe(const NodeObject& node);
 
   Api& api_;
+  ClusterCache& cache_;
   Problems& problems_;
-  Mutex mutex_;
-  std::map<std::string, int> amounts_ ABSL_GUARDED_BY(mutex_);
-  std::vector<std::promise<void>> waiters_ ABSL_GUARDED_BY(mutex_);
+  std::function<void()> listener_ = [] {};
+
+  mutable Mutex mutex_;
+  Amounts unsent_ ABSL_GUARDED_BY(mutex_);
+  std::vector<std::promise<bool>> waiters_ ABSL_GUARDED_BY(mutex_);
+  Amounts allocatable_ ABSL_GUARDED_BY(mutex_);
+  bool refused_ ABSL_GUARDED_BY(mutex_) = false;  // The latest patch was.
   Loop::Task& task_;
 };
 

@@ -29,25 +29,30 @@ void DeviceList::Normalize() {
   entries.erase(repeats.begin(), repeats.end());
 }
 
-void DeviceList::SwapIn(std::set<std::string> wanted, const std::set<std::string>& kept) {
-  std::vector<Entry*> spare;
-  for (Entry& entry : entries) {
-    if (wanted.erase(entry.id) == 0 && !kept.contains(entry.id)) spare.push_back(&entry);
+void DeviceList::SwapIn(std::set<std::string> wanted, const DeviceList& kept) {
+  const std::unordered_set<std::string> kept_ids = IdsOf(kept);
+  std::vector<size_t> spare;
+  for (size_t i = 0; i < entries.size(); ++i) {
+    if (wanted.erase(entries[i].id) == 0 && !kept_ids.contains(entries[i].id)) spare.push_back(i);
   }
   for (const std::string& id : wanted) {
-    if (spare.empty()) return;
-    spare.back()->id = id;
-    spare.pop_back();
+    if (spare.empty()) {
+      entries.push_back({id});
+    } else {
+      entries[spare.back()].id = id;
+      spare.pop_back();
+    }
   }
 }
 
-void DeviceList::KeepSizeOf(const DeviceList& before) {
-  int missing = before.Allocatable() - Allocatable();
+void DeviceList::FillUp(int amount, const DeviceList& spares) {
+  int missing = amount - Allocatable();
   if (missing <= 0) return;
   const std::unordered_set<std::string> listed = IdsOf(*this);
-  for (const Entry& entry : before.entries) {
+  for (const Entry& entry : spares.entries) {
     if (entry.healthy && !listed.contains(entry.id) && missing-- > 0) entries.push_back(entry);
   }
+  Normalize();
 }
 
 void DeviceList::AddTokens(const std::string& prefix, int count) {

@@ -20,10 +20,12 @@ struct DeviceList {
   int Allocatable() const;
   // Sorts the entries, and keeps the first of each id.
   void Normalize();
-  // Lists as many of `wanted` as it can in place of entries that are not in `wanted` or `kept`.
-  void SwapIn(std::set<std::string> wanted, const std::set<std::string>& kept);
-  // Adds healthy entries of `before` until this list is as large as that was.
-  void KeepSizeOf(const DeviceList& before);
+  // Lists all of `wanted`, as far as it can in place of entries that are not in `wanted` or `kept`.
+  void SwapIn(std::set<std::string> wanted, const DeviceList& kept);
+
+  // Adds healthy entries of `spares` until `amount` are healthy, or none is left.
+  void FillUp(int amount, const DeviceList& spares);
+
   // Adds `count` tokens: the lowest-numbered "<prefix><number>" that are not listed yet.
   void AddTokens(const std::string& prefix, int count);
 

@@ -19,64 +19,29 @@ std::set<DeviceId> InService(const Snapshot& snapshot) {
   return ids;
 }
 
-// A kubelet that restarts fails each pod whose ids are not listed, so the tokens of pods that have
-// no grant yet go before those that nobody has.
-void ListAdmittedTokens(const Snapshot& snapshot, const Checkpoint& checkpoint,
-                        const std::string& resource, DeviceList& list) {
-  std::set<std::string> admitted;
-  for (const auto& [uid, assignments] : checkpoint) {
-    if (snapshot.GrantOf(uid) != nullptr) continue;
-    for (const Assignment& assignment : assignments) {
-      if (assignment.resource == resource)
-        admitted.insert(assignment.ids.begin(), assignment.ids.end());
-    }
-  }
-  if (admitted.empty()) return;
-  std::set<std::string> granted;
-  for (const auto& [uid, grant] : snapshot.records->grants) {
-    for (const ContainerRequest& container : grant->request.containers) {
-      const auto ids = container.ids.find(resource);
-      if (ids != container.ids.end()) granted.insert(ids->second.begin(), ids->second.end());
-    }
-  }
-  list.SwapIn(std::move(admitted), granted);
-  list.Normalize();
-}
-
 }  // namespace
-
-DeviceLists MakeDeviceLists(const Snapshot& snapshot, const SchedulerMode& mode) {
-  DeviceLists lists;
-  for (const auto& [uid, grant] : snapshot.records->grants) {
-    for (const ContainerRequest& container : grant->request.containers) {
-      for (const auto& [resource, ids] : container.ids) {
-        DeviceList& list = lists[resource];
-        // Under Volcano and HAMi, tokens with a CDI name stand for whole devices too.
-        list.names_devices = container.cdi_names.empty() ||
-                             (!container.whole.empty() &&
-                              std::ranges::count(ids, container.whole.front().str()) > 0);
-        for (const std::string& id : ids) list.entries.push_back({id});
-      }
-    }
-  }
-  for (auto& [resource, list] : lists) list.Normalize();
-  mode.AddDeviceLists(snapshot, lists);
-  for (auto& [resource, list] : lists) list.Normalize();
-  return lists;
-}
 
 DeviceListPublisher::DeviceListPublisher(Loop& loop, Ledger& ledger, const SchedulerMode& mode,
                                          const Allocator& allocator, PodResolver& resolver,
-                                         NodeStatusPatcher* patcher, Publish publish)
+                                         WaitingPods& waiting, NodeStatusPatcher* patcher,
+                                         Publish publish)
     : ledger_(ledger),
       mode_(mode),
       allocator_(allocator),
       resolver_(resolver),
+      waiting_(waiting),
       publish_(std::move(publish)),
       debouncer_(patcher),
       task_(loop.Add({.name = "publishing the device lists"},
                      std::bind_front(&DeviceListPublisher::RunOnce, this))) {
   ledger.Subscribe([this] { Republish(); });
+  waiting.Subscribe([this] { Republish(); });
+  if (patcher != nullptr) patcher->Subscribe([this] { Republish(); });
+}
+
+void DeviceListPublisher::Withdraw() {
+  withdrawn_ = true;
+  Republish();
 }
 
 void DeviceListPublisher::Republish() {
@@ -106,39 +71,37 @@ TimePoint DeviceListPublisher::PublishLists(TimePoint now) {
   // A device that has just been found may be in use already, and must not be listed even briefly.
   const absl::StatusOr<PodResolver::View> view = resolver_.Sync();
   const std::shared_ptr<const Snapshot> snapshot = view.ok() ? view->snapshot : ledger_.snapshot();
-  if (view.ok()) checkpoint_ = view->checkpoint;
+  const std::shared_ptr<const Checkpoint> checkpoint =
+      view.ok() ? view->checkpoint : resolver_.checkpoint();
   hardware_version_ = snapshot->hardware_version;
   cordons_ = snapshot->records->cordons;
-  DeviceLists lists = MakeDeviceLists(*snapshot, mode_);
 
-  AllocatableDebouncer::Amounts falls;
-  for (const auto& [resource, published] : published_) {
-    const int amount = lists[resource].Allocatable();
-    if (amount < published.Allocatable()) falls[resource] = amount;
-  }
+  DeviceLists lists = MakeDeviceLists(
+      *snapshot, mode_,
+      {checkpoint, waiting_.Select(CanNeverStart), waiting_.Select(&WaitingPod::leaving)});
+  for (const auto& [resource, published] : published_) lists.try_emplace(resource);
+  Amounts wanted;
+  for (const auto& [resource, list] : lists) wanted[resource] = withdrawn_ ? 0 : list.Allocatable();
+
   const std::set<DeviceId> before = std::exchange(in_service_, InService(*snapshot));
-  if (!std::ranges::includes(in_service_, before)) falls.clear();
-  const bool holding = debouncer_.Holds(falls, allocator_.last_allocation(), now);
+  const bool lost_device = !std::ranges::includes(in_service_, before);
+  if (lost_device || withdrawn_) debouncer_.Hurry(now);
+  const Amounts paced = debouncer_.Pace(wanted, *checkpoint, allocator_.last_allocation(), now);
 
-  AllocatableDebouncer::Amounts amounts;
   for (auto& [resource, list] : lists) {
     const auto [published, is_new] = published_.try_emplace(resource);
-    if (holding && falls.contains(resource)) {
-      list.KeepSizeOf(published->second);
-      list.Normalize();
-    }
-    if (!list.names_devices) ListAdmittedTokens(*snapshot, *checkpoint_, resource, list);
-    grace_period_.Apply(resource, published->second, *checkpoint_, now, list);
-    amounts[resource] = list.Allocatable();
+    const int amount = paced.at(resource);
+    if (!lost_device) list.FillUp(amount, published->second);
+    if (list.Allocatable() < amount)
+      list.FillUp(amount, MakeListsOfIdleNode(*snapshot, mode_)[resource]);
+    grace_period_.Apply(resource, published->second, *checkpoint, now, list);
     if (!is_new && published->second == list) continue;
     publish_(resource, list);
     published->second = std::move(list);
   }
-  debouncer_.Published(amounts, now);
   backends_listed_ = snapshot->backends.size();
-  const TimePoint next_run = debouncer_.next_run();
-  if (next_run == kNever) published_round_ = round;
-  return std::min(next_run, grace_period_.next_run());
+  if (debouncer_.next_run() == kNever) published_round_ = round;
+  return std::min(debouncer_.next_run(), grace_period_.next_run());
 }
 
 }  // namespace accelslice

@@ -1,8 +1,6 @@
-// Decides what the kubelet's device lists hold, and when they go out: the ids of placed pods, which
-// stay listed and healthy, and what can still be placed.
-// A fall that our own placements cause is paced (see allocatable_debouncer.h). The loss of a device
-// goes out at once, and so does a rise outside a burst of pods. An id leaves by way of
-// removal_grace_period.h.
+// Decides when the lists of wanted_lists.h go out to the kubelet. A fall is paced (see
+// allocatable_debouncer.h), but a device that leaves service is marked at once. A rise goes out at
+// once outside a burst of pods. An id leaves by way of removal_grace_period.h.
 #pragma once
 
 #include <atomic>
@@ -17,11 +15,9 @@
 #include "daemon/deviceplugin/pod_resolver.h"
 #include "daemon/deviceplugin/removal_grace_period.h"
 #include "daemon/deviceplugin/scheduler_mode.h"
+#include "daemon/deviceplugin/wanted_lists.h"
 
 namespace accelslice {
-
-// The lists for a snapshot, with the entries in a stable order. Pure.
-DeviceLists MakeDeviceLists(const Snapshot& snapshot, const SchedulerMode& mode);
 
 class DeviceListPublisher {
  public:
@@ -30,12 +26,15 @@ class DeviceListPublisher {
   // `publish` gets each list that has changed. A resource is never withdrawn, but its list may
   // become empty.
   DeviceListPublisher(Loop& loop, Ledger& ledger, const SchedulerMode& mode,
-                      const Allocator& allocator, PodResolver& resolver, NodeStatusPatcher* patcher,
-                      Publish publish);
+                      const Allocator& allocator, PodResolver& resolver, WaitingPods& waiting,
+                      NodeStatusPatcher* patcher, Publish publish);
 
-  // These three are thread-safe.
+  // These are thread-safe.
   // Builds the lists again, for a change that the ledger does not show.
   void Republish();
+  // Has the scheduler told that the node offers nothing, so that it sends no pod while the daemon
+  // is away. That is done once the publisher is settled.
+  void Withdraw();
   // Whether all that is known has been published, and no fall is still being held or announced.
   bool settled() const { return published_round_ == round_; }
   // How many backends' hardware the published lists take into account.
@@ -51,9 +50,11 @@ class DeviceListPublisher {
   const SchedulerMode& mode_;
   const Allocator& allocator_;
   PodResolver& resolver_;
+  const WaitingPods& waiting_;
   const Publish publish_;
   std::atomic<size_t> backends_listed_ = 0;
-  std::atomic<uint64_t> round_ = 0;
+  std::atomic<bool> withdrawn_ = false;
+  std::atomic<uint64_t> round_ = 1;
   std::atomic<uint64_t> published_round_ = 0;
 
   // Only the task uses these.
@@ -62,7 +63,7 @@ class DeviceListPublisher {
   uint64_t hardware_version_ = 0;
   std::map<DeviceId, std::string> cordons_;
   std::set<DeviceId> in_service_;
-  std::shared_ptr<const Checkpoint> checkpoint_ = std::make_shared<Checkpoint>();
+
   AllocatableDebouncer debouncer_;
   RemovalGracePeriod grace_period_;
 

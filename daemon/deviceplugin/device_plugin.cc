@@ -8,9 +8,14 @@ DevicePlugin::DevicePlugin(Loop& loop, const Options& options, const LiveConfig&
     : waiting_(loop.clock()),
       allocator_(ledger, loop.clock()),
       resolver_(options.device_plugin_directory, options.pod_resources_socket, ledger, allocator_,
-                [this] { server_.Resend(); }),
-      pre_start_(ledger, mode, allocator_, resolver_, waiting_, unread, config, loop.clock()),
-      publisher_(loop, ledger, mode, allocator_, resolver_, options.patcher,
+                waiting_, [this] { server_.Resend(); }),
+      queue_(loop, ledger, mode, resolver_, waiting_,
+             [cache = options.cache] {
+               return cache == nullptr ? std::map<std::string, PodObject>() : cache->WatchedPods();
+             }),
+      pre_start_(ledger, mode, allocator_, resolver_, queue_, waiting_, unread, config,
+                 loop.clock()),
+      publisher_(loop, ledger, mode, allocator_, resolver_, waiting_, options.patcher,
                  std::bind_front(&DevicePlugin::Publish, this)),
       collector_(loop, options.device_plugin_directory, options.cgroup_root, ledger, resolver_,
                  pre_start_, waiting_, problems),

@@ -12,6 +12,7 @@
 #include "daemon/deviceplugin/pod_resolver.h"
 #include "daemon/deviceplugin/pre_start_handler.h"
 #include "daemon/deviceplugin/registrar.h"
+#include "daemon/kube/cluster_cache.h"
 
 namespace accelslice {
 
@@ -22,7 +23,9 @@ class DevicePlugin {
     std::string pod_resources_socket;
     std::string cgroup_root;
     HostRoot runtime_root;
-    NodeStatusPatcher* patcher = nullptr;  // Null without API access.
+    // Both are null without API access.
+    NodeStatusPatcher* patcher = nullptr;
+    const ClusterCache* cache = nullptr;
   };
 
   // Tells the ledger which devices the kubelet's checkpoint reserves. Once the loop runs, the ids
@@ -47,6 +50,7 @@ class DevicePlugin {
   WaitingPods waiting_;
   Allocator allocator_;
   PodResolver resolver_;
+  PodQueue queue_;
   PreStartHandler pre_start_;
   DeviceListPublisher publisher_;
   PodGarbageCollector collector_;

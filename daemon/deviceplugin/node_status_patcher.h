@@ -1,19 +1,33 @@
-// A way to tell the scheduler of the node's allocatable amounts sooner than the kubelet would.
+// What the scheduler believes of the node, and a way to correct that sooner than the kubelet would.
+// No call blocks.
 #pragma once
 
+#include <functional>
 #include <future>
 #include <map>
+#include <set>
 #include <string>
 
+#include "daemon/kubelet/checkpoint.h"
+
 namespace accelslice {
+
+using Amounts = std::map<std::string, int>;  // By resource.
 
 class NodeStatusPatcher {
  public:
   virtual ~NodeStatusPatcher() = default;
 
-  // Takes amounts by resource, and returns at once. The future is ready when the attempt is over,
-  // whatever came of it.
-  virtual std::shared_future<void> Announce(std::map<std::string, int> amounts) = 0;
+  // The future is false if the API server was away, so that another attempt is worth making.
+  virtual std::shared_future<bool> Announce(Amounts amounts) = 0;
+
+  // The node's allocatable as it was last seen. Empty if we may not see it, or may not change it.
+  virtual Amounts Allocatable() const = 0;
+  // `listener` must be quick. It is called when that changes. Subscribe before threads start.
+  virtual void Subscribe(std::function<void()> listener) = 0;
+
+  // The resources of the pods that are bound to the node, and that the kubelet has yet to admit.
+  virtual std::set<std::string> ResourcesOfArrivingPods(const Checkpoint& checkpoint) const = 0;
 };
 
 }  // namespace accelslice

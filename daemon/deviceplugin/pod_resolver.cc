@@ -19,22 +19,37 @@ bool Has(const ListedPod::Container& container, const Assignment& assignment) {
 
 PodResolver::PodResolver(const std::string& device_plugin_directory,
                          std::string pod_resources_socket, Ledger& ledger,
-                         const Allocator& allocator, std::function<void()> resend)
+                         const Allocator& allocator, const WaitingPods& waiting,
+                         std::function<void()> resend)
     : checkpoint_(device_plugin_directory),
       pod_resources_socket_(std::move(pod_resources_socket)),
       ledger_(ledger),
       allocator_(allocator),
+      waiting_(waiting),
       resend_(std::move(resend)) {}
 
 absl::StatusOr<PodResolver::View> PodResolver::Sync() {
   const MutexLock lock(sync_mutex_);
   const uint64_t generation = ledger_.snapshot()->generation;
   ASSIGN_OR_RETURN(std::shared_ptr<const Checkpoint> checkpoint, checkpoint_.Read());
-  if (std::exchange(synced_, checkpoint) != checkpoint) {
-    ledger_.Reserve(
-        [checkpoint](const Snapshot& snapshot) { return ReservationsIn(*checkpoint, snapshot); });
+  const std::set<std::string> never_starting = waiting_.Select(CanNeverStart);
+  if (synced_ != checkpoint || never_starting_ != never_starting) {
+    synced_ = checkpoint;
+    never_starting_ = never_starting;
+    ledger_.SetReservationRule([checkpoint, never_starting](const Snapshot& snapshot) {
+      Reservations reservations = ReservationsIn(*checkpoint, snapshot);
+      std::erase_if(reservations.allocated,
+                    [&](const auto& entry) { return never_starting.contains(entry.second); });
+      return reservations;
+    });
+    listener_();
   }
   return View{ledger_.snapshot(), std::move(checkpoint), generation};
+}
+
+std::shared_ptr<const Checkpoint> PodResolver::checkpoint() const {
+  const MutexLock lock(sync_mutex_);
+  return synced_;
 }
 
 absl::Status PodResolver::RefreshCheckpoint() {
@@ -79,8 +94,19 @@ std::vector<Assignment> PodResolver::Ours(std::span<const Assignment> assignment
 
 absl::StatusOr<PodRecord> PodResolver::Describe(const std::string& pod_uid,
                                                 std::vector<Assignment> ours) {
-  ASSIGN_OR_RETURN(const std::vector<ListedPod> pods, ListPodResources(pod_resources_socket_));
+  ASSIGN_OR_RETURN(const std::vector<ListedPod> pods, ListPods());
+  return Describe(pod_uid, std::move(ours), pods);
+}
+
+absl::StatusOr<std::vector<ListedPod>> PodResolver::ListPods() const {
+  ASSIGN_OR_RETURN(std::vector<ListedPod> pods, ListPodResources(pod_resources_socket_));
   if (pods.empty()) return absl::UnavailableError("the kubelet lists no pods yet");
+  return pods;
+}
+
+absl::StatusOr<PodRecord> PodResolver::Describe(const std::string& pod_uid,
+                                                std::vector<Assignment> ours,
+                                                std::span<const ListedPod> pods) const {
   PodRecord record = {.pod = {.uid = pod_uid}, .assignments = std::move(ours)};
   const auto listed = std::ranges::find_if(pods, [&](const ListedPod& pod) {
     return std::ranges::find_first_of(pod.containers, record.assignments, Has) !=

@@ -8,6 +8,7 @@
 
 #include "daemon/deviceplugin/allocator.h"
 #include "daemon/deviceplugin/scheduler_mode.h"
+#include "daemon/deviceplugin/waiting_pods.h"
 #include "daemon/kubelet/checkpoint.h"
 #include "daemon/kubelet/pod_resources.h"
 
@@ -26,10 +27,18 @@ class PodResolver {
 
   // `resend` must repeat one of our lists to the kubelet.
   PodResolver(const std::string& device_plugin_directory, std::string pod_resources_socket,
-              Ledger& ledger, const Allocator& allocator, std::function<void()> resend);
+              Ledger& ledger, const Allocator& allocator, const WaitingPods& waiting,
+              std::function<void()> resend);
 
-  // Reads the checkpoint, and tells the ledger which devices it reserves.
+  // `listener` must be quick. It is called when Sync finds a change. Subscribe before threads
+  // start.
+  void Subscribe(std::function<void()> listener) { listener_ = std::move(listener); }
+
+  // Reads the checkpoint, and tells the ledger which devices it reserves. A pod that can never
+  // start reserves none.
   absl::StatusOr<View> Sync();
+  // The checkpoint as it was last read; empty before that.
+  std::shared_ptr<const Checkpoint> checkpoint() const;
   // Makes the kubelet drop ended pods from its checkpoint, and write it again, soon.
   absl::Status RefreshCheckpoint();
 
@@ -40,15 +49,24 @@ class PodResolver {
   std::vector<Assignment> Ours(std::span<const Assignment> assignments) const;
   // Completes a pod's assignments from the kubelet's list of pods.
   absl::StatusOr<PodRecord> Describe(const std::string& pod_uid, std::vector<Assignment> ours);
+  // The same in two steps, for describing many pods from one list.
+  absl::StatusOr<std::vector<ListedPod>> ListPods() const;
+  absl::StatusOr<PodRecord> Describe(const std::string& pod_uid, std::vector<Assignment> ours,
+                                     std::span<const ListedPod> pods) const;
 
  private:
-  Mutex sync_mutex_;  // So that the ledger never gets an older checkpoint after a newer one.
+  mutable Mutex
+      sync_mutex_;  // So that the ledger never gets an older checkpoint after a newer one.
   CheckpointFile checkpoint_;
-  std::shared_ptr<const Checkpoint> synced_ ABSL_GUARDED_BY(sync_mutex_);
+  std::shared_ptr<const Checkpoint> synced_ ABSL_GUARDED_BY(sync_mutex_) =
+      std::make_shared<Checkpoint>();
+  std::set<std::string> never_starting_ ABSL_GUARDED_BY(sync_mutex_);
   const std::string pod_resources_socket_;
   Ledger& ledger_;
   const Allocator& allocator_;
+  const WaitingPods& waiting_;
   const std::function<void()> resend_;
+  std::function<void()> listener_ = [] {};
 };
 
 }  // namespace accelslice

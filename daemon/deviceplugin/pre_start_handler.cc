@@ -46,13 +46,14 @@ absl::Status CheckNodes(const Snapshot& snapshot, std::span<const Assignment> as
 }  // namespace
 
 PreStartHandler::PreStartHandler(Ledger& ledger, const SchedulerMode& mode,
-                                 const Allocator& allocator, PodResolver& resolver,
+                                 const Allocator& allocator, PodResolver& resolver, PodQueue& queue,
                                  WaitingPods& waiting, UnreadSpecs& unread,
                                  const LiveConfig& config, Clock& clock)
     : ledger_(ledger),
       mode_(mode),
       allocator_(allocator),
       resolver_(resolver),
+      queue_(queue),
       waiting_(waiting),
       unread_(unread),
       config_(config),
@@ -68,7 +69,7 @@ absl::Status PreStartHandler::Handle(const std::string& resource,
     return resolved.request.status();
   }
   const AllocationRequest& request = *resolved.request;
-  if (absl::Status prepared = ledger_.Prepare(request); !prepared.ok()) {
+  if (absl::Status prepared = queue_.Prepare(request); !prepared.ok()) {
     waiting_.NoteRefusal(request.owner, request, prepared);
     return prepared;
   }
@@ -125,7 +126,10 @@ absl::StatusOr<PreStartHandler::ResolvedPod> PreStartHandler::TryResolvePod(
   }
   const absl::Status nodes = CheckNodes(*snapshot, ours);
   ResolvedPod resolved;
-  if (const Grant* held = snapshot->GrantOf(uid); held != nullptr && Matches(held->request, ours)) {
+  // A reservation without a name may have been read from a list that lacked the pod.
+  const Grant* held = snapshot->RoomOf(uid);
+  if (held != nullptr && Matches(held->request, ours) &&
+      (held == snapshot->GrantOf(uid) || !held->request.owner.name.empty())) {
     resolved = {held->request.owner, held->request};
   } else {
     ASSIGN_OR_RETURN(const PodRecord record, resolver_.Describe(uid, std::move(ours)));

@@ -7,6 +7,7 @@
 
 #include "daemon/cdi/unread_specs.h"
 #include "daemon/config/live_config.h"
+#include "daemon/deviceplugin/pod_queue.h"
 #include "daemon/deviceplugin/pod_resolver.h"
 #include "daemon/deviceplugin/scheduler_mode.h"
 #include "daemon/deviceplugin/waiting_pods.h"
@@ -17,7 +18,7 @@ namespace accelslice {
 class PreStartHandler {
  public:
   PreStartHandler(Ledger& ledger, const SchedulerMode& mode, const Allocator& allocator,
-                  PodResolver& resolver, WaitingPods& waiting, UnreadSpecs& unread,
+                  PodResolver& resolver, PodQueue& queue, WaitingPods& waiting, UnreadSpecs& unread,
                   const LiveConfig& config, Clock& clock);
 
   // Answers PreStartContainer. Repeating the call changes nothing.
@@ -45,6 +46,7 @@ class PreStartHandler {
   const SchedulerMode& mode_;
   const Allocator& allocator_;
   PodResolver& resolver_;
+  PodQueue& queue_;
   WaitingPods& waiting_;
   UnreadSpecs& unread_;
   const LiveConfig& config_;

@@ -2,8 +2,14 @@
 
 #include "absl/time/clock.h"
 #include "daemon/base/log.h"
+#include "daemon/ledger/refusal.h"
 
 namespace accelslice {
+
+bool CanNeverStart(const WaitingPod& waiting) {
+  return RefusalOf(waiting.reason) == Refusal::kNeverFits ||
+         (!waiting.request && absl::IsInvalidArgument(waiting.reason));
+}
 
 void WaitingPods::NoteRefusal(const ObjectReference& pod, std::optional<AllocationRequest> request,
                               const absl::Status& reason) {
@@ -15,6 +21,7 @@ void WaitingPods::NoteRefusal(const ObjectReference& pod, std::optional<Allocati
     if (std::exchange(waiting.reason, reason) == reason) return;
   }
   Log(LogLevel::kWarning, "pod ", pod.Describe(), " waits: ", reason.message());
+  listener_();
 }
 
 absl::Status WaitingPods::NoteStart(const std::string& pod_uid) {
@@ -24,6 +31,20 @@ absl::Status WaitingPods::NoteStart(const std::string& pod_uid) {
   if (entry->second.evicting) return absl::AbortedError("the pod is being evicted");
   entries_.erase(entry);
   return absl::OkStatus();
+}
+
+void WaitingPods::SetPreempting(const std::set<std::string>& pod_uids) {
+  const MutexLock lock(mutex_);
+  for (auto& [uid, entry] : entries_) entry.pod.preempting = pod_uids.contains(uid);
+}
+
+void WaitingPods::MarkLeaving(const std::string& pod_uid) {
+  {
+    const MutexLock lock(mutex_);
+    const auto entry = entries_.find(pod_uid);
+    if (entry != entries_.end()) entry->second.pod.leaving = true;
+  }
+  listener_();
 }
 
 bool WaitingPods::BeginEviction(const std::string& pod_uid) {
@@ -46,6 +67,16 @@ std::vector<WaitingPod> WaitingPods::List() const {
   pods.reserve(entries_.size());
   for (const auto& [uid, entry] : entries_) pods.push_back(entry.pod);
   return pods;
+}
+
+std::set<std::string> WaitingPods::Select(
+    const std::function<bool(const WaitingPod&)>& matches) const {
+  const MutexLock lock(mutex_);
+  std::set<std::string> uids;
+  for (const auto& [uid, entry] : entries_) {
+    if (matches(entry.pod)) uids.insert(uid);
+  }
+  return uids;
 }
 
 void WaitingPods::ForgetAllBut(const Checkpoint& checkpoint) {

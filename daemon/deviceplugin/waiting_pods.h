@@ -2,7 +2,9 @@
 // eviction both pass through here, so that only one of them happens. Thread-safe.
 #pragma once
 
+#include <functional>
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -13,20 +15,32 @@
 
 namespace accelslice {
 
+// Whether its request is malformed, or would not fit even if the node were empty.
+bool CanNeverStart(const WaitingPod& waiting);
+
 class WaitingPods {
  public:
   explicit WaitingPods(const Clock& clock) : clock_(clock) {}
+
+  // `listener` must be quick. It is called when a refusal changes, and when a pod is marked as
+  // leaving. Subscribe before threads start.
+  void Subscribe(std::function<void()> listener) { listener_ = std::move(listener); }
 
   void NoteRefusal(const ObjectReference& pod, std::optional<AllocationRequest> request,
                    const absl::Status& reason);
   // Call before a container of the pod is let start. kAborted if the pod is being evicted.
   absl::Status NoteStart(const std::string& pod_uid);
 
+  // Makes these the only pods that are preempting.
+  void SetPreempting(const std::set<std::string>& pod_uids);
+  void MarkLeaving(const std::string& pod_uid);
   // Keeps the pod from starting. False if it no longer waits.
   bool BeginEviction(const std::string& pod_uid);
   void CancelEviction(const std::string& pod_uid);
 
   std::vector<WaitingPod> List() const;
+  // The UIDs of those that `matches` accepts.
+  std::set<std::string> Select(const std::function<bool(const WaitingPod&)>& matches) const;
   // Forgets the pods that the kubelet no longer has.
   void ForgetAllBut(const Checkpoint& checkpoint);
 
@@ -37,6 +51,7 @@ class WaitingPods {
   };
 
   const Clock& clock_;
+  std::function<void()> listener_ = [] {};
   mutable Mutex mutex_;
   std::map<std::string, Entry> entries_ ABSL_GUARDED_BY(mutex_);  // By pod UID.
 };

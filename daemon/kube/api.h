@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "absl/time/time.h"
 #include "daemon/ledger/grant.h"
 
 namespace accelslice {
@@ -25,6 +26,7 @@ using AnnotationPatch = std::map<std::string, std::optional<std::string>>;
 struct NodeObject {
   std::string resource_version;
   Annotations annotations;
+  std::map<std::string, int> allocatable;  // Of the extended resources.
 };
 
 struct PodObject {
@@ -47,6 +49,14 @@ struct PodObject {
   bool pending = false;   // Its phase is Pending.
   bool finished = false;  // Its phase is Succeeded or Failed.
   bool deleting = false;
+  // Its restartPolicy is not Always, so whatever owns it takes its end for a result.
+  bool runs_to_completion = false;
+  std::string job;  // The name of the batch/v1 Job that controls it, if any.
+  // Set for a mirror pod: the UID by which the kubelet knows the static pod.
+  std::string static_uid;
+  int priority = 0;
+  bool may_preempt = true;  // Its preemptionPolicy is not Never.
+  absl::Time created;
 };
 
 template <typename Object>
@@ -101,6 +111,10 @@ class Api {
   virtual absl::Status PatchPod(const ObjectReference& pod, const AnnotationPatch& patch) = 0;
   // kAborted if the pod has changed since it was read.
   virtual absl::Status Evict(const PodObject& pod) = 0;
+  // A dry run of Evict. kResourceExhausted if a disruption budget forbids it.
+  virtual absl::Status CheckEviction(const PodObject& pod) = 0;
+  // Whether the podFailurePolicy of the pod's Job keeps an eviction from counting as a failure.
+  virtual absl::StatusOr<bool> JobIgnoresEviction(const PodObject& pod) = 0;
   virtual absl::Status RecordWarning(const ObjectReference& pod, const std::string& reason,
                                      const std::string& message) = 0;
 };

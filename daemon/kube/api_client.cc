@@ -153,14 +153,19 @@ class ApiClient : public Api {
   }
 
   absl::Status Evict(const PodObject& object) override {
-    const ObjectReference& pod = object.pod;
-    ASSIGN_OR_RETURN(const std::string path, PodPath(pod.name_space, pod.name));
-    const json preconditions = {{"uid", pod.uid}, {"resourceVersion", object.resource_version}};
-    return Write("POST", path + "/eviction",
-                 {{"apiVersion", "policy/v1"},
-                  {"kind", "Eviction"},
-                  {"metadata", {{"namespace", pod.name_space}, {"name", pod.name}}},
-                  {"deleteOptions", {{"preconditions", preconditions}}}});
+    return PostEviction(object, /*dry_run=*/false);
+  }
+  absl::Status CheckEviction(const PodObject& object) override {
+    return PostEviction(object, /*dry_run=*/true);
+  }
+
+  absl::StatusOr<bool> JobIgnoresEviction(const PodObject& object) override {
+    RETURN_IF_ERROR(CheckName(object.pod.name_space));
+    RETURN_IF_ERROR(CheckName(object.job));
+    return Get(
+        transport_,
+        absl::StrCat("/apis/batch/v1/namespaces/", object.pod.name_space, "/jobs/", object.job),
+        IgnoresDisruptions);
   }
 
   absl::Status RecordWarning(const ObjectReference& pod, const std::string& reason,
@@ -186,6 +191,19 @@ class ApiClient : public Api {
 
  private:
   std::string NodePath() const { return "/api/v1/nodes/" + node_name_; }
+
+  absl::Status PostEviction(const PodObject& object, bool dry_run) {
+    const ObjectReference& pod = object.pod;
+    ASSIGN_OR_RETURN(const std::string path, PodPath(pod.name_space, pod.name));
+    json options = {
+        {"preconditions", {{"uid", pod.uid}, {"resourceVersion", object.resource_version}}}};
+    if (dry_run) options["dryRun"] = json::array({"All"});
+    return Write("POST", path + "/eviction",
+                 {{"apiVersion", "policy/v1"},
+                  {"kind", "Eviction"},
+                  {"metadata", {{"namespace", pod.name_space}, {"name", pod.name}}},
+                  {"deleteOptions", options}});
+  }
 
   absl::Status Write(const std::string& method, const std::string& path, const json& body) {
     return transport_

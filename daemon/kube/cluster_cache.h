@@ -12,6 +12,9 @@
 
 namespace accelslice {
 
+// The kubelet knows a static pod by another UID than its mirror's.
+std::map<std::string, PodObject> ByKubeletUid(std::map<std::string, PodObject> pods);
+
 class ClusterCache {
  public:
   explicit ClusterCache(Api& api) : api_(api) {}
@@ -19,6 +22,17 @@ class ClusterCache {
   // Whoever reads one of the two kinds starts its watch.
   void WatchNode() { nodes_.Start(); }
   void WatchPods() { pods_.Start(); }
+  // Ends both, so that no listener is called any more.
+  void Stop() {
+    nodes_.Stop();
+    pods_.Stop();
+  }
+
+  // `listener` gets the node whenever the watch has news of it. Call before WatchNode.
+  void SubscribeToNode(std::function<void(const NodeObject&)> listener);
+  // The node's pods, by the UID that the kubelet knows. Never calls the API server, so it is empty
+  // without a watch.
+  std::map<std::string, PodObject> WatchedPods() const;
 
   absl::StatusOr<NodeObject> GetNode();
   // The node's pod with this UID. Its name, where known, saves listing them all.

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"
 #include "nlohmann/json.hpp"
@@ -49,15 +51,23 @@ PodObject::Container ReadContainer(json& object, Kind kind) {
 PodObject ReadPod(json& object) {
   json& metadata = object["metadata"];
   const std::string phase = Text(object["status"]["phase"]);
-  PodObject pod = {.pod = {metadata.at("uid"), metadata.at("namespace"), metadata.at("name")},
-                   .resource_version = Text(metadata["resourceVersion"]),
-                   .node = Text(object["spec"]["nodeName"]),
-                   .annotations = AnnotationsOf(object),
-                   .pending = phase == "Pending",
-                   .finished = phase == "Succeeded" || phase == "Failed",
-                   .deleting = !metadata["deletionTimestamp"].is_null()};
+  PodObject pod = {
+      .pod = {metadata.at("uid"), metadata.at("namespace"), metadata.at("name")},
+      .resource_version = Text(metadata["resourceVersion"]),
+      .node = Text(object["spec"]["nodeName"]),
+      .annotations = AnnotationsOf(object),
+      .pending = phase == "Pending",
+      .finished = phase == "Succeeded" || phase == "Failed",
+      .deleting = !metadata["deletionTimestamp"].is_null(),
+      .runs_to_completion = object["spec"].value("restartPolicy", "Always") != "Always",
+      .static_uid = Text(metadata["annotations"]["kubernetes.io/config.mirror"]),
+      .priority = object["spec"].value("priority", 0),
+      .may_preempt = object["spec"]["preemptionPolicy"] != "Never"};
+  absl::ParseTime(absl::RFC3339_full, Text(metadata["creationTimestamp"]), &pod.created, nullptr);
   for (json& owner : metadata["ownerReferences"]) {
-    pod.has_controller |= owner["controller"] == true && owner["kind"] != "Node";
+    if (owner["controller"] != true) continue;
+    pod.has_controller = owner["kind"] != "Node";
+    if (owner["apiVersion"] == "batch/v1" && owner["kind"] == "Job") pod.job = Text(owner["name"]);
   }
   for (json& init : object["spec"]["initContainers"]) {
     pod.containers.push_back(
@@ -70,7 +80,25 @@ PodObject ReadPod(json& object) {
 
 NodeObject ReadNode(json& object) {
   json& metadata = object["metadata"];
-  return {Text(metadata["resourceVersion"]), AnnotationsOf(object)};
+  NodeObject node = {Text(metadata["resourceVersion"]), AnnotationsOf(object)};
+  for (const auto& [resource, quantity] : object["status"]["allocatable"].items()) {
+    const std::optional<int64_t> amount = WholeQuantity(Text(quantity));
+    if (amount && absl::StrContains(resource, '/') && std::in_range<int>(*amount))
+      node.allocatable[resource] = static_cast<int>(*amount);
+  }
+  return node;
+}
+
+bool IgnoresDisruptions(json& job) {
+  for (json& rule : job["spec"]["podFailurePolicy"]["rules"]) {
+    // The first rule that matches decides, and one on exit codes can match an evicted pod.
+    if (rule["action"] != "Ignore") return false;
+    for (json& condition : rule["onPodConditions"]) {
+      if (condition["type"] == "DisruptionTarget" && condition.value("status", "True") == "True")
+        return true;
+    }
+  }
+  return false;
 }
 
 }  // namespace accelslice

@@ -9,5 +9,7 @@ namespace accelslice {
 
 PodObject ReadPod(nlohmann::json& object);
 NodeObject ReadNode(nlohmann::json& object);
+// Whether a Job's podFailurePolicy ignores the condition that an eviction sets.
+bool IgnoresDisruptions(nlohmann::json& job);
 
 }  // namespace accelslice

@@ -29,6 +29,9 @@ class WatchCache {
   WatchCache(std::string kind, ListWatch<Object>& source)
       : kind_(std::move(kind)), source_(source) {}
 
+  // `listener` is called when a watch opens, and after each of its events. Call before Start.
+  void Subscribe(std::function<void()> listener) { listener_ = std::move(listener); }
+
   // Calls RunOnce from now on, on a thread, since a watch blocks. Calling it again is harmless.
   void Start() {
     std::call_once(started_, [this] {
@@ -41,6 +44,8 @@ class WatchCache {
       });
     });
   }
+
+  void Stop() { thread_ = {}; }
 
   // Lists if it must, watches until the watch ends, and returns how long to pause before the next.
   Duration RunOnce(const std::stop_token& stop = {}) {
@@ -86,8 +91,13 @@ class WatchCache {
       const MutexLock lock(mutex_);
       objects_ = std::move(list->items);
     }
-    return source_.Watch(std::string(resource_version_), std::bind_front(&WatchCache::Apply, this),
-                         stop);
+    return source_.Watch(
+        std::string(resource_version_),
+        [this](WatchEvent<Object> event) {
+          Apply(std::move(event));
+          listener_();
+        },
+        stop);
   }
 
   void Apply(WatchEvent<Object> event) {
@@ -102,6 +112,7 @@ class WatchCache {
 
   const std::string kind_;
   ListWatch<Object>& source_;
+  std::function<void()> listener_ = [] {};
   // Only RunOnce uses these.
   std::string resource_version_;
   Duration backoff_{};

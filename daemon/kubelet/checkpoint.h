@@ -23,6 +23,8 @@ struct Assignment {
   bool has_cdi_name = false;
   // The device nodes in that reply, as the container sees them.
   std::set<std::string> nodes;
+
+  bool operator==(const Assignment&) const = default;
 };
 
 // By pod UID. A pod's assignments are in the order of container name and resource.

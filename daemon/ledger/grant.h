@@ -70,9 +70,11 @@ struct Grant {
   bool operator==(const Grant&) const = default;
 };
 
+using Grants = std::map<std::string, std::shared_ptr<const Grant>>;  // By owner UID.
+
 // All that the ledger stores.
 struct Records {
-  std::map<std::string, std::shared_ptr<const Grant>> grants;  // By owner UID.
+  Grants grants;
   // Slices of ended grants whose partitions may still exist. They count as used.
   std::vector<Slice> leftovers;
   // Devices that take no new owners, each with the operator's reason.

@@ -105,6 +105,22 @@ void Ledger::Subscribe(std::function<void()> listener) {
   listeners_.push_back(std::move(listener));
 }
 
+absl::Status Ledger::Reserve(const AllocationRequest& request,
+                             const std::set<std::string>& overtaken) {
+  const MutexLock lock(write_mutex_);
+  const std::string& uid = request.owner.uid;
+  const std::shared_ptr<const Snapshot> now = snapshot();
+  if (now->GrantOf(uid) != nullptr) return absl::OkStatus();
+  const absl::StatusOr<Grant> grant = Place(*now, request, overtaken);
+  SetReservedGrant(uid, grant.ok() ? std::make_shared<Grant>(*grant) : nullptr);
+  return grant.status();
+}
+
+void Ledger::CancelReservation(const std::string& owner_uid) {
+  const MutexLock lock(write_mutex_);
+  SetReservedGrant(owner_uid, nullptr);
+}
+
 absl::Status Ledger::Prepare(const AllocationRequest& request) {
   const BackendLocks locks = LockBackends(request);
   RETURN_IF_ERROR(CheckNoneVanished(*snapshot(), request));
@@ -120,7 +136,7 @@ absl::Status Ledger::Release(const std::string& owner_uid, uint64_t generation) 
   return absl::OkStatus();
 }
 
-void Ledger::Reserve(ReservationRule rule) {
+void Ledger::SetReservationRule(ReservationRule rule) {
   Publish([](Snapshot&) {}, std::move(rule));
 }
 
@@ -214,11 +230,15 @@ absl::StatusOr<Ledger::Recorded> Ledger::Record(const AllocationRequest& request
   Recorded recorded = {.changed = held == nullptr || held->request != request,
                        .is_first = held == nullptr};
   if (recorded.changed) {
-    ASSIGN_OR_RETURN(Grant grant, Place(*now, request));
-    RETURN_IF_ERROR(CheckNotChanging(*now, grant, locks));
+    // A reservation is planned again, since it was made without the backends' locks, and the
+    // hardware may have changed.
+    absl::StatusOr<Grant> grant = Place(*now, request);
+    if (!grant.ok()) SetReservedGrant(uid, nullptr);
+    RETURN_IF_ERROR(grant.status());
+    RETURN_IF_ERROR(CheckNotChanging(*now, *grant, locks));
     if (held != nullptr) RETURN_IF_ERROR(RemoveSpecs(*held));
     RETURN_IF_ERROR(Commit([&](Records& records) {
-      records.grants[uid] = std::make_shared<Grant>(std::move(grant));
+      records.grants[uid] = std::make_shared<Grant>(*std::move(grant));
     }));
   }
   Publish([&](Snapshot& next) {
@@ -314,11 +334,26 @@ absl::StatusOr<std::optional<Grant>> Ledger::Drop(const std::string& owner_uid, 
   return *grant;
 }
 
+void Ledger::SetReservedGrant(const std::string& owner_uid, std::shared_ptr<const Grant> grant) {
+  const std::shared_ptr<const Grants> before = snapshot()->reserved_grants;
+  if (grant == nullptr && !before->contains(owner_uid)) return;
+  auto reserved = std::make_shared<Grants>(*before);
+  reserved->erase(owner_uid);
+  if (grant != nullptr) reserved->emplace(owner_uid, std::move(grant));
+  Publish([&](Snapshot& next) { next.reserved_grants = std::move(reserved); });
+}
+
 absl::Status Ledger::Commit(const std::function<void(Records&)>& edit) {
   auto records = std::make_shared<Records>(*snapshot()->records);
   edit(*records);
   RETURN_IF_ERROR(store_.Save(*records));
-  Publish([&](Snapshot& next) { next.records = std::move(records); });
+  auto reserved = std::make_shared<Grants>(*snapshot()->reserved_grants);
+  std::erase_if(*reserved,
+                [&](const auto& entry) { return records->grants.contains(entry.first); });
+  Publish([&](Snapshot& next) {
+    next.records = std::move(records);
+    next.reserved_grants = std::move(reserved);
+  });
   return absl::OkStatus();
 }
 
@@ -328,8 +363,9 @@ void Ledger::Publish(const std::function<void(Snapshot&)>& edit, ReservationRule
     auto next = std::make_shared<Snapshot>(*snapshot_);
     edit(*next);
     const std::shared_ptr<const Snapshot> before = std::exchange(snapshot_, next);
-    const bool changed =
-        next->hardware_version != before->hardware_version || next->records != before->records;
+    const bool changed = next->hardware_version != before->hardware_version ||
+                         next->records != before->records ||
+                         next->reserved_grants != before->reserved_grants;
     if (!changed && !new_rule) return;
     if (new_rule) reservation_rule_ = std::move(new_rule);
     if (reservation_rule_) next->reservations = reservation_rule_(*next);

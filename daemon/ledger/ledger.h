@@ -36,6 +36,12 @@ class Ledger : public DeviceOwners {
   // Subscribe before threads start.
   void Subscribe(std::function<void()> listener);
 
+  // Keeps room for an owner that has no grant yet, until it is prepared or the reservation is
+  // cancelled. Touches neither disk nor driver. A refused owner loses what it had reserved.
+  absl::Status Reserve(const AllocationRequest& request,
+                       const std::set<std::string>& overtaken = {});
+  void CancelReservation(const std::string& owner_uid);
+
   // Places the request (see placement.h), partitions its slices and writes its specs, or does none
   // of it. An owner that has a grant keeps it, and gets again what has gone missing.
   absl::Status Prepare(const AllocationRequest& request);
@@ -44,7 +50,7 @@ class Ledger : public DeviceOwners {
   absl::Status Release(const std::string& owner_uid, uint64_t generation);
   // From now on every snapshot has the reservations that `rule` finds in it. So a device that is
   // in use never appears without its reservation.
-  void Reserve(ReservationRule rule);
+  void SetReservationRule(ReservationRule rule);
 
   // Cordons the devices that `name` names (see Snapshot::Named), or without a reason lifts their
   // cordon. Returns them.
@@ -90,6 +96,10 @@ class Ledger : public DeviceOwners {
   absl::StatusOr<std::optional<Grant>> Drop(const std::string& owner_uid, uint64_t generation,
                                             size_t partitioned);
 
+  // Null ends the owner's reservation.
+  void SetReservedGrant(const std::string& owner_uid, std::shared_ptr<const Grant> grant)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(write_mutex_);
+  // An owner that gets a grant loses its reservation in the same step.
   absl::Status Commit(const std::function<void(Records&)>& edit)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(write_mutex_);
   void Publish(const std::function<void(Snapshot&)>& edit, ReservationRule new_rule = nullptr);

@@ -38,7 +38,7 @@ absl::Status DeviceState::OpenToSlices() const {
   if (!device().unsliceable.empty()) {
     return Closed(device(), "cannot be sliced: ", device().unsliceable);
   }
-  if (whole_owner != nullptr || inherited || (reserved && usage->slices.empty())) {
+  if (whole_owner != nullptr || inherited || allocated) {
     return Closed(device(), "is taken whole");
   }
   return absl::OkStatus();
@@ -64,9 +64,19 @@ NodeState::NodeState(const Snapshot& snapshot, const std::string& ignored_owner_
     }
   }
   for (const auto& [uid, grant] : snapshot.records->grants) Add(*grant, uid == ignored_owner_uid);
+  for (const auto& [uid, grant] : *snapshot.reserved_grants) {
+    if (uid != ignored_owner_uid) {
+      Add(*grant, false);
+      continue;
+    }
+    for (const Slice& slice : grant->slices) {
+      if (DeviceState* state = Find(slice.device)) state->preferred = true;
+    }
+  }
   for (const Slice& slice : snapshot.records->leftovers) Add(slice, 0);
   for (const auto& [id, uid] : snapshot.reservations.allocated) {
-    if (DeviceState* state = Find(id)) state->reserved = uid != ignored_owner_uid;
+    if (DeviceState* state = Find(id))
+      state->allocated = uid != ignored_owner_uid && !state->preferred;
   }
   for (const auto& [id, uid] : snapshot.reservations.inherited) {
     if (DeviceState* state = Find(id)) state->inherited = uid != ignored_owner_uid;

@@ -28,7 +28,9 @@ struct DeviceState {
   DeviceUsage* usage = nullptr;
   std::span<const DeviceUsage> host;
   const ObjectReference* whole_owner = nullptr;
-  bool reserved = false;
+  bool allocated = false;  // The kubelet has given it whole to a pod, which may be waiting for it.
+  bool drains = false;     // As above, but it takes this slice if no other device does.
+  bool preferred = false;  // The ignored owner has a slice reserved on it.
   // Why it takes no new pod although it may be healthy, as "is cordoned"; else empty.
   std::string barred;
   bool inherited = false;      // Held whole by a pod that may have no grant.

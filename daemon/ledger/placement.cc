@@ -61,16 +61,15 @@ absl::StatusOr<Slice> PlanOn(const DeviceState& state, const Need& need) {
 
 // The devices that could be asked for `need`, the fullest first.
 std::vector<DeviceState*> Candidates(NodeState& node_state, const Need& need) {
-  std::vector<std::pair<std::tuple<bool, int, bool, int>, DeviceState*>> ranked;
+  std::vector<std::pair<std::tuple<bool, bool, int, bool, int>, DeviceState*>> ranked;
   for (DeviceState& state : node_state.devices()) {
     const Device& device = state.device();
     if (device.resource != need.resource || need.device.value_or(device.id) != device.id) continue;
     const Capacity free = state.Remaining();
-    // Let a card drain that a pod waits to have whole. Of two equals, spare the one that can still
-    // be given whole.
-    ranked.push_back(
-        {{state.reserved, free.memory_gib, device.form != Form::kSliced, free.core_percent},
-         &state});
+    // Of two equals, spare the one that can still be given whole.
+    ranked.push_back({{!state.preferred, state.drains, free.memory_gib,
+                       device.form != Form::kSliced, free.core_percent},
+                      &state});
   }
   std::ranges::sort(ranked);
   std::vector<DeviceState*> candidates;
@@ -238,8 +237,15 @@ Grant Renewed(const Grant& held, const AllocationRequest& request) {
 
 }  // namespace
 
-absl::StatusOr<Grant> Place(const Snapshot& snapshot, const AllocationRequest& request) {
+absl::StatusOr<Grant> Place(const Snapshot& snapshot, const AllocationRequest& request,
+                            const std::set<std::string>& overtaken) {
   NodeState node_state(snapshot, request.owner.uid);
+  for (const auto& [id, uid] : snapshot.reservations.allocated) {
+    DeviceState* state = node_state.Find(id);
+    if (state == nullptr || state->usage->slices.empty() || !overtaken.contains(uid)) continue;
+    state->allocated = false;
+    state->drains = true;
+  }
   RETURN_IF_ERROR(TakeWholeDevices(node_state, snapshot.reservations, request));
 
   const Grant* held = snapshot.GrantOf(request.owner.uid);

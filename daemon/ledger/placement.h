@@ -12,6 +12,10 @@ namespace accelslice {
 //
 // An owner that already has a grant keeps its slices. The kubelet allocates a pod again, under new
 // ids and names, when a static pod returns or its checkpoint was lost.
-absl::StatusOr<Grant> Place(const Snapshot& snapshot, const AllocationRequest& request);
+//
+// One that has room reserved is placed anew, on the same devices where they can still take it. A
+// device that drains for one of the `overtaken` owners takes slices until it is empty.
+absl::StatusOr<Grant> Place(const Snapshot& snapshot, const AllocationRequest& request,
+                            const std::set<std::string>& overtaken = {});
 
 }  // namespace accelslice

@@ -27,4 +27,9 @@ std::optional<Refusal> RefusalOf(const absl::Status& status) {
   return static_cast<Refusal>(std::ranges::find(kCodes, status.code()) - kCodes.begin());
 }
 
+bool LacksRoom(const absl::Status& status) {
+  const std::optional<Refusal> refusal = RefusalOf(status);
+  return refusal == Refusal::kNoRoom || refusal == Refusal::kNeverFits;
+}
+
 }  // namespace accelslice

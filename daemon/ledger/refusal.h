@@ -18,5 +18,7 @@ enum class Refusal {
 absl::Status Refuse(Refusal refusal, absl::string_view message);
 // Empty for success, and for any other error.
 std::optional<Refusal> RefusalOf(const absl::Status& status);
+// Whether an emptier node, or one with larger devices, would take the request.
+bool LacksRoom(const absl::Status& status);
 
 }  // namespace accelslice

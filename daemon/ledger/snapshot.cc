@@ -1,6 +1,7 @@
 #include "daemon/ledger/snapshot.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace accelslice {
 
@@ -41,9 +42,51 @@ const Grant* Snapshot::GrantOf(const std::string& owner_uid) const {
   return found == records->grants.end() ? nullptr : found->second.get();
 }
 
+const Grant* Snapshot::RoomOf(const std::string& owner_uid) const {
+  const auto found = reserved_grants->find(owner_uid);
+  return found == reserved_grants->end() ? GrantOf(owner_uid) : found->second.get();
+}
+
+std::vector<const Grant*> Snapshot::Holdings() const {
+  std::vector<const Grant*> holdings;
+  holdings.reserve(records->grants.size() + reserved_grants->size());
+  for (const auto& [uid, grant] : records->grants) holdings.push_back(grant.get());
+  for (const auto& [uid, grant] : *reserved_grants) holdings.push_back(grant.get());
+  return holdings;
+}
+
+Snapshot Snapshot::Without(absl::FunctionRef<bool(const Grant&)> ends) const {
+  Snapshot after = *this;
+  Records kept = *records;
+  Grants kept_reserved = *reserved_grants;
+  std::vector<Slice> ended = std::exchange(kept.leftovers, {});
+  for (const Grant* grant : Holdings()) {
+    if (!ends(*grant)) continue;
+    const std::string& uid = grant->request.owner.uid;
+    kept.grants.erase(uid);
+    kept_reserved.erase(uid);
+    std::erase_if(after.reservations.allocated,
+                  [&](const auto& entry) { return entry.second == uid; });
+    ended.insert(ended.end(), grant->slices.begin(), grant->slices.end());
+  }
+  // A partition that other slices share stays reserved by their naming it.
+  for (auto& [backend, scanned] : after.backends) {
+    auto cleared = std::make_shared<BackendDevices>(*scanned);
+    for (Device& device : cleared->devices) {
+      for (const Slice& slice : ended) {
+        if (slice.device == device.id) device.partitions.erase(slice.partition);
+      }
+    }
+    scanned = std::move(cleared);
+  }
+  after.records = std::make_shared<Records>(std::move(kept));
+  after.reserved_grants = std::make_shared<Grants>(std::move(kept_reserved));
+  return after;
+}
+
 std::set<DeviceId> Snapshot::HeldDevices() const {
   std::set<DeviceId> held;
-  for (const auto& [uid, grant] : records->grants) {
+  for (const Grant* grant : Holdings()) {
     for (const auto& [id, address] : grant->addresses) held.insert(id);
   }
   for (const auto& [id, uid] : reservations.allocated) held.insert(id);

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "daemon/inventory/hardware.h"
 #include "daemon/ledger/grant.h"
 
@@ -17,7 +18,7 @@ namespace accelslice {
 struct Reservations {
   bool operator==(const Reservations&) const = default;
 
-  // Each with the owner's UID. While an allocated device is empty, nobody else's slice goes there.
+  // Each with the owner's UID. An allocated device takes no new slice, so that it drains.
   std::map<DeviceId, std::string> allocated;
   // These came from a plugin before ours, and take no other owner at all.
   std::map<DeviceId, std::string> inherited;
@@ -41,6 +42,13 @@ struct Snapshot {
   absl::StatusOr<std::vector<DeviceId>> Named(const std::string& name) const;
   // Null if the owner has none.
   const Grant* GrantOf(const std::string& owner_uid) const;
+  // The owner's grant, or else the one that is reserved for it; null if it has neither.
+  const Grant* RoomOf(const std::string& owner_uid) const;
+  // The grants, and those that are reserved.
+  std::vector<const Grant*> Holdings() const;
+  // The node as it will be once the holdings that `ends` accepts have ended, and their partitions
+  // and the leftovers have been destroyed.
+  Snapshot Without(absl::FunctionRef<bool(const Grant&)> ends) const;
   // Those that a grant or a reservation names, or may mean.
   std::set<DeviceId> HeldDevices() const;
 
@@ -50,6 +58,8 @@ struct Snapshot {
   uint64_t hardware_version = 0;
 
   std::shared_ptr<const Records> records = std::make_shared<Records>();
+  // Room that is kept for owners that have yet to start. It is neither on disk nor in the hardware.
+  std::shared_ptr<const Grants> reserved_grants = std::make_shared<Grants>();
   Reservations reservations;
   // Rises at each Ledger::Prepare.
   uint64_t generation = 0;

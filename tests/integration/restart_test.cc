@@ -130,6 +130,25 @@ TEST_F(Restart, ASecondDaemonWaitsForTheFirstAndTakesOver) {
   ExpectPodsUndisturbed();
 }
 
+using Handover = NodeTest;
+
+TEST_F(Handover, TheDaemonMakesWayForASuccessorAndServesAgainIfThatDies) {
+  Start({.profile = "mi210", .flags = {"--take-over"}});
+  const ContainerView first = RunPod(SlicePod("first"));
+
+  const std::unique_ptr<Process> successor = Must(node().Launch());
+  ASSERT_EVENTUALLY(successor->Log(), HasSubstr("registered amd.com/gpu-memory-gib"));
+  EXPECT_THAT(daemon().Log(), HasSubstr("making way for a successor"));
+  ASSERT_EVENTUALLY(Allocatable(), Totals(1, 128, 200));
+  const ContainerView second = RunPod(SlicePod("second"));
+  EXPECT_EQ(DeviceOf(second), DeviceOf(first));
+  EXPECT_NE(CusOf(second), CusOf(first));
+
+  Must(successor->Stop(SIGKILL));
+  ASSERT_EVENTUALLY(daemon().Log(), testing::ContainsRegex("making way.*registered"));
+  ASSERT_EVENTUALLY(Must(node().Command({"status"})).output, HasSubstr("second"));
+}
+
 TEST_F(Restart, RemovesACdiFileUnderANameThatItsPodNoLongerHas) {
   const std::vector<std::string> files = CdiFiles();
   const std::string text = Must(GetFile(node().cdi_dir() + "/" + files.at(0)));

@@ -55,24 +55,36 @@ absl::Status Evictor::SyncPod(const WaitingPod& waiting, bool scheduler_knows, T
   const std::shared_ptr<const Snapshot> snapshot = ledger_.snapshot();
   const auto phase = phases_.find(waiting.pod.uid);
   if (phase != phases_.end() && phase->second != Phase::kMarked) return absl::OkStatus();
-  if (!waiting.request || snapshot->GrantOf(waiting.pod.uid)) return absl::OkStatus();
-  // A pod that no device could ever hold is left, with its event, for its author to correct.
+  if (!waiting.request || waiting.preempting || snapshot->RoomOf(waiting.pod.uid))
+    return absl::OkStatus();
   const absl::Status cause = Place(*snapshot, *waiting.request).status();
-  if (RefusalOf(cause) != Refusal::kNoRoom) return absl::OkStatus();
+  if (!LacksRoom(cause)) return absl::OkStatus();
+
   ASSIGN_OR_RETURN(const PodObject object, cache_.FindPod(waiting.pod));
-  if (!object.has_controller || !object.pending || object.deleting) {
+  bool evictable = object.pending && !object.deleting;
+  if (evictable && phase == phases_.end()) {
+    ASSIGN_OR_RETURN(evictable, IsReplacedAtNoCost(object));
+  }
+  if (!evictable) {
     phases_[waiting.pod.uid] = Phase::kSpared;
     return absl::OkStatus();
   }
-
   // Added in every round, since a disruption budget can put the eviction off for long.
   unplaceable_.Add(*waiting.request, now);
   if (phase == phases_.end()) {
     phases_[waiting.pod.uid] = Phase::kMarked;
-    publisher_.Republish();
+    waiting_.MarkLeaving(waiting.pod.uid);
     return absl::OkStatus();
   }
   return scheduler_knows ? Evict(object, cause) : absl::OkStatus();
+}
+
+absl::StatusOr<bool> Evictor::IsReplacedAtNoCost(const PodObject& object) {
+  if (object.job.empty()) return object.has_controller && !object.runs_to_completion;
+  const absl::StatusOr<bool> ignores = api_.JobIgnoresEviction(object);
+  if (absl::IsPermissionDenied(ignores.status()) || absl::IsNotFound(ignores.status()))
+    return false;
+  return ignores;
 }
 
 absl::Status Evictor::Evict(const PodObject& object, const absl::Status& cause) {

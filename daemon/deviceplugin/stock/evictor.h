@@ -1,6 +1,6 @@
-// Evicts the pods that the stock scheduler sent here in vain: those that a controller owns, have
-// never started, and still find no room after a wait. Their replacements go to another node or stay
-// Pending.
+// Evicts the pods that the default scheduler sent here in vain: those that a controller would
+// replace at no cost, have never started, and still find no room after a wait. Their replacements
+// go to another node or stay Pending.
 #pragma once
 
 #include <map>
@@ -28,6 +28,7 @@ class Evictor {
   TimePoint RunOnce(TimePoint now);
   absl::Status EvictStuckPods(TimePoint now);
   absl::Status SyncPod(const WaitingPod& waiting, bool scheduler_knows, TimePoint now);
+  absl::StatusOr<bool> IsReplacedAtNoCost(const PodObject& object);
   absl::Status Evict(const PodObject& object, const absl::Status& cause);
 
   Api& api_;

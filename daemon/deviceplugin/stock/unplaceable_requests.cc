@@ -76,7 +76,7 @@ bool UnplaceableRequests::Expire(TimePoint now) {
 void UnplaceableRequests::Limit(const Snapshot& snapshot, std::map<std::string, Capacity>& free) {
   const MutexLock lock(mutex_);
   std::erase_if(entries_, [&](const Entry& entry) {
-    return RefusalOf(Place(snapshot, entry.sizes).status()) != Refusal::kNoRoom;
+    return !LacksRoom(Place(snapshot, entry.sizes).status());
   });
   if (entries_.empty()) return;
 

@@ -9,71 +9,115 @@ using std::chrono_literals::operator""ms;
 using std::chrono_literals::operator""s;
 using ::testing::ElementsAre;
 using ::testing::IsEmpty;
-using Amounts = AllocatableDebouncer::Amounts;
+using ::testing::SizeIs;
 
+// Plays the API server. The node has offered 20 so far.
 class AllocatableDebouncerTest : public ::testing::Test, public NodeStatusPatcher {
  protected:
-  std::shared_future<void> Announce(Amounts amounts) override {
-    announced_.push_back(std::move(amounts));
-    return heard_;
+  AllocatableDebouncerTest() { Pace(20, 0s); }
+
+  std::shared_future<bool> Announce(Amounts amounts) override {
+    announced_.push_back(amounts.at("memory"));
+    if (reachable_ && !node_.empty()) node_ = amounts;
+    std::promise<bool> answer;
+    answer.set_value(reachable_);
+    return answer.get_future();
+  }
+  Amounts Allocatable() const override { return node_; }
+  void Subscribe(std::function<void()>) override {}
+  std::set<std::string> ResourcesOfArrivingPods(const Checkpoint&) const override {
+    return arriving_;
   }
 
-  const TimePoint start_ = TimePoint(1000s);
-  const Amounts fall_ = {{"memory", 10}};
-  std::vector<Amounts> announced_;
-  std::promise<void> answer_;
-  const std::shared_future<void> heard_ = answer_.get_future();
+  // What the kubelet must list after this time.
+  int Pace(int wanted, Duration duration) {
+    for (const TimePoint end = now_ + duration;; now_ += 100ms) {
+      const Amounts paced = debouncer_.Pace({{"memory", wanted}}, {}, last_allocation_, now_);
+      if (now_ >= end) return paced.at("memory");
+    }
+  }
+
+  TimePoint now_ = TimePoint(1000s);
+  TimePoint last_allocation_ = now_;
+  Amounts node_ = {{"memory", 20}};
+  bool reachable_ = true;
+  std::set<std::string> arriving_;
+  std::vector<int> announced_;
   AllocatableDebouncer debouncer_{this};
 };
 
-TEST_F(AllocatableDebouncerTest, WithoutAFallThereIsNothingToWaitFor) {
-  EXPECT_FALSE(debouncer_.Holds({}, start_, start_));
-  debouncer_.Published({{"memory", 10}}, start_);
-  debouncer_.Published({{"memory", 20}}, start_);
+TEST_F(AllocatableDebouncerTest, ARiseWaitsForNothing) {
+  EXPECT_EQ(Pace(30, 0s), 30);
   EXPECT_EQ(debouncer_.next_run(), kNever);
   EXPECT_THAT(announced_, IsEmpty());
 }
 
 TEST_F(AllocatableDebouncerTest, AFallWaitsForALullThenForTheSchedulerToHear) {
-  answer_.set_value();
-  EXPECT_TRUE(debouncer_.Holds(fall_, start_, start_ + 1s));
-  EXPECT_EQ(debouncer_.next_run(), start_ + 2s);
+  EXPECT_EQ(Pace(10, 1900ms), 20);
   EXPECT_THAT(announced_, IsEmpty());
-  EXPECT_TRUE(debouncer_.Holds(fall_, start_, start_ + 2s));
-  EXPECT_FALSE(debouncer_.Holds(fall_, start_, debouncer_.next_run()));
-  EXPECT_THAT(announced_, ElementsAre(fall_));
-}
-
-TEST_F(AllocatableDebouncerTest, ASilentApiServerDelaysAFallOnlySoLong) {
-  EXPECT_TRUE(debouncer_.Holds(fall_, start_, start_ + 2s));
-  EXPECT_TRUE(debouncer_.Holds(fall_, start_, start_ + 4999ms));
-  EXPECT_FALSE(debouncer_.Holds(fall_, start_, start_ + 5s));
-}
-
-TEST_F(AllocatableDebouncerTest, ANewWaveStartsTheWaitAgain) {
-  answer_.set_value();
-  EXPECT_TRUE(debouncer_.Holds(fall_, start_, start_ + 2s));
-  EXPECT_TRUE(debouncer_.Holds(fall_, start_ + 2100ms, start_ + 3s));
-  EXPECT_TRUE(debouncer_.Holds(fall_, start_ + 2100ms, start_ + 4100ms));
-  EXPECT_THAT(announced_, ElementsAre(fall_, fall_));
-}
-
-TEST_F(AllocatableDebouncerTest, ANodeThatIsNeverQuietStillFalls) {
-  AllocatableDebouncer debouncer(nullptr);
-  for (TimePoint now = start_; now < start_ + 30s; now += 1s) {
-    EXPECT_TRUE(debouncer.Holds(fall_, now, now));
-  }
-  EXPECT_FALSE(debouncer.Holds(fall_, start_ + 30s, start_ + 30s));
-}
-
-TEST_F(AllocatableDebouncerTest, APublishedFallIsRepeatedOnceWithTheLatestAmount) {
-  debouncer_.Published({{"cores", 5}, {"memory", 20}}, start_);
-  debouncer_.Published({{"cores", 5}, {"memory", 10}}, start_);
-  debouncer_.Published({{"cores", 5}, {"memory", 15}}, debouncer_.next_run());
-  EXPECT_THAT(announced_, ElementsAre(fall_, Amounts{{"memory", 15}}));
+  EXPECT_EQ(Pace(10, 1s), 20);
+  EXPECT_EQ(Pace(10, 200ms), 10);
+  EXPECT_THAT(announced_, ElementsAre(10));
   EXPECT_EQ(debouncer_.next_run(), kNever);
 }
 
-// Two cards, each with 20 GiB and about half its cores free.
+TEST_F(AllocatableDebouncerTest, ANewWaveStartsTheWaitAgain) {
+  Pace(10, 2500ms);
+  last_allocation_ = now_;
+  EXPECT_EQ(Pace(10, 2500ms), 20);
+  EXPECT_EQ(Pace(10, 1s), 10);
+}
+
+TEST_F(AllocatableDebouncerTest, AReportOfTheOldAmountIsCorrectedAtOnceAndPutsTheFallOff) {
+  Pace(10, 2900ms);
+  node_["memory"] = 20;
+  Pace(10, 0s);
+  EXPECT_THAT(announced_, ElementsAre(10, 10));
+  EXPECT_EQ(Pace(10, 900ms), 20);
+  EXPECT_EQ(Pace(10, 300ms), 10);
+}
+
+TEST_F(AllocatableDebouncerTest, AReportThatLandsAfterTheFallUndoesIt) {
+  ASSERT_EQ(Pace(10, 5s), 10);
+  node_["memory"] = 20;
+  EXPECT_EQ(Pace(10, 0s), 20);
+  EXPECT_EQ(Pace(10, 2s), 10);
+}
+
+TEST_F(AllocatableDebouncerTest, AFallWaitsForTheBoundPodsThatAskForItsResource) {
+  arriving_ = {"memory"};
+  EXPECT_EQ(Pace(10, 60s), 20);
+  arriving_ = {"cpu"};
+  EXPECT_EQ(Pace(10, 0s), 10);
+}
+
+TEST_F(AllocatableDebouncerTest, AFallOutwaitsAnApiOutage) {
+  reachable_ = false;
+  EXPECT_EQ(Pace(10, 60s), 20);
+  EXPECT_THAT(announced_, SizeIs(59));
+  reachable_ = true;
+  EXPECT_EQ(Pace(10, 3s), 10);
+}
+
+TEST_F(AllocatableDebouncerTest, WithoutAWatchAFallIsAnnouncedAgainAsItGoesOut) {
+  node_.clear();
+  EXPECT_EQ(Pace(10, 5s), 10);
+  EXPECT_THAT(announced_, ElementsAre(10, 10));
+}
+
+TEST_F(AllocatableDebouncerTest, AHurriedFallWaitsOnlyForTheScheduler) {
+  debouncer_.Hurry(now_);
+  EXPECT_EQ(Pace(10, 1100ms), 10);
+}
+
+TEST_F(AllocatableDebouncerTest, ANodeThatIsNeverQuietStillFalls) {
+  for (int second = 0; second < 30; ++second) {
+    last_allocation_ = now_;
+    EXPECT_EQ(Pace(10, 1s), 20);
+  }
+  last_allocation_ = now_;
+  EXPECT_EQ(Pace(10, 1100ms), 10);
+}
+
 }  // namespace
 }  // namespace accelslice

@@ -1,5 +1,6 @@
 #include "daemon/deviceplugin/device_list_publisher.h"
 
+#include "daemon/ledger/refusal.h"
 #include "tests/unit/daemon/deviceplugin/plugin_rig.h"
 
 namespace accelslice {
@@ -20,6 +21,39 @@ TEST_F(DeviceListPublisherTest, AFallSparesTheTokensOfAPodThatHasNotStarted) {
   const auto checkpoint = resolver_.Sync().value().checkpoint;
   EXPECT_THAT(HealthyIds(kGpuMemory),
               ::testing::IsSupersetOf(checkpoint->at("downloading").front().ids));
+}
+
+TEST_F(DeviceListPublisherTest, TheIdsOfPodsThatWaitForRoomStayHealthy) {
+  FindCards(2);
+  ASSERT_OK(AdmitAndStart(SlicedPod("a", 44)));
+  ASSERT_OK(AdmitAndStart(SlicedPod("b", 44)));
+  ASSERT_FALSE(AdmitAndStart(WholePod("whole")).ok());
+  ASSERT_FALSE(AdmitAndStart(SlicedPod("sliced", 30)).ok());
+  RunFor(std::chrono::seconds(10));
+
+  const auto checkpoint = resolver_.checkpoint();
+  EXPECT_EQ(HealthyIds(kGpu), checkpoint->at("whole").front().ids);
+  EXPECT_THAT(HealthyIds(kGpuMemory),
+              ::testing::IsSupersetOf(checkpoint->at("sliced").front().ids));
+  // The scheduler sees nothing free.
+  EXPECT_EQ(Allocatable(kGpuMemory), 44 + 44 + 30);
+}
+
+TEST_F(DeviceListPublisherTest, APodThatNeverFitsLeavesAllTheRoomOnOffer) {
+  FindCards(2);
+  EXPECT_EQ(RefusalOf(AdmitAndStart(SlicedPod("huge", 100))), Refusal::kNeverFits);
+  RunFor(std::chrono::seconds(10));
+  EXPECT_EQ(Allocatable(kGpuMemory), 100 + 128);
+  EXPECT_OK(AdmitAndStart(SlicedPod("a", 64)));
+  EXPECT_OK(AdmitAndStart(SlicedPod("b", 64)));
+}
+
+TEST_F(DeviceListPublisherTest, AMalformedRequestLeavesItsCardsToSlices) {
+  FindCards(2);
+  ASSERT_FALSE(AdmitAndStart({"both", {sim::App("main", {{kGpu, 2}, {kGpuMemory, 32}})}}).ok());
+  RunFor(std::chrono::seconds(10));
+  EXPECT_EQ(Allocatable(kGpuMemory), 32 + 128);
+  EXPECT_OK(AdmitAndStart(SlicedPod("a", 64)));
 }
 
 }  // namespace

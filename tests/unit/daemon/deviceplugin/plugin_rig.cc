@@ -11,7 +11,7 @@ constexpr sim::QosClass kQos = sim::QosClass::kBestEffort;
 }  // namespace
 
 PluginRig::PluginRig()
-    : publisher_(loop_, ledger(), mode_, allocator_, resolver_, nullptr,
+    : publisher_(loop_, ledger(), mode_, allocator_, resolver_, waiting_, nullptr,
                  [this](const std::string& resource, const DeviceList& list) {
                    allocator_.Learn(resource, list);
                    lists_[resource] = list;
@@ -38,6 +38,8 @@ std::vector<std::string> PluginRig::HealthyIds(const std::string& resource) {
 }
 
 void PluginRig::RunFor(Duration duration) {
+  // As the garbage collector does when the checkpoint is written.
+  resolver_.Sync().IgnoreError();
   const TimePoint end = clock_.Now() + duration;
   while (true) {
     loop_.RunDueTasks();

@@ -78,9 +78,13 @@ class PluginRig : public ::testing::Test {
   UnreadSpecs unread_{loop_};
   WaitingPods waiting_{clock_};
   Allocator allocator_{ledger(), clock_};
-  PodResolver resolver_{files_.Path("/plugins"), files_.Path("/pods.sock"), ledger(), allocator_,
-                        [this] { on_resend_(); }};
-  PreStartHandler pre_start_{ledger(), mode_,   allocator_, resolver_,
+  PodResolver resolver_{
+      files_.Path("/plugins"), files_.Path("/pods.sock"), ledger(), allocator_, waiting_,
+      [this] { on_resend_(); }};
+  // The pods as a watch would show them.
+  std::map<std::string, PodObject> objects_;
+  PodQueue queue_{loop_, ledger(), mode_, resolver_, waiting_, [this] { return objects_; }};
+  PreStartHandler pre_start_{ledger(), mode_,   allocator_, resolver_, queue_,
                              waiting_, unread_, config_,    clock_};
   DeviceListPublisher publisher_;
 

@@ -59,6 +59,8 @@ class FakeApi : public Api {
     return unexpected_;
   }
   absl::Status Evict(const PodObject&) override { return unexpected_; }
+  absl::Status CheckEviction(const PodObject&) override { return unexpected_; }
+  absl::StatusOr<bool> JobIgnoresEviction(const PodObject&) override { return unexpected_; }
   absl::Status RecordWarning(const ObjectReference&, const std::string&,
                              const std::string&) override {
     return unexpected_;

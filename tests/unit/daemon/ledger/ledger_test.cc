@@ -103,7 +103,7 @@ TEST(Ledger, ACardIsEitherWholeOrSliced) {
 TEST(Ledger, ASliceAvoidsACardThatTheKubeletHasReservedWhole) {
   Rig rig({SimulatedDevices("mi210", 2)});
   const DeviceId first = rig.backends[0].devices[0].id;
-  rig.ledger().Reserve(
+  rig.ledger().SetReservationRule(
       [&](const Snapshot&) { return Reservations{.allocated = {{first, "whole"}}}; });
   ASSERT_OK(rig.ledger().Prepare(PodOf("sliced", {Sliced(1)})));
   EXPECT_OK(rig.ledger().Prepare(PodOf("whole", {Whole(first)})));

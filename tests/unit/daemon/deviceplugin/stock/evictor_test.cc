@@ -33,6 +33,9 @@ struct EvictionApi : FakeApi {
     return absl::OkStatus();
   }
 
+  absl::StatusOr<bool> JobIgnoresEviction(const PodObject&) override { return job_ignores; }
+
+  absl::StatusOr<bool> job_ignores = false;
   std::map<std::string, PodObject> objects;
   std::function<void()> after_get = [] {};
   std::function<void()> before_eviction = [] {};
@@ -122,7 +125,7 @@ class SparedPodTest : public EvictorTest,
 
 INSTANTIATE_TEST_SUITE_P(Evictor, SparedPodTest,
                          ::testing::Values(&PodObject::has_controller, &PodObject::pending,
-                                           &PodObject::deleting));
+                                           &PodObject::deleting, &PodObject::runs_to_completion));
 
 TEST_P(SparedPodTest, IsReadOnceAndNotEvicted) {
   ScheduleStuckPod();
@@ -161,16 +164,45 @@ TEST_F(EvictorTest, APodThatWouldNowFitIsLeftToTheKubeletsNextTry) {
   EXPECT_THAT(api_.evicted, IsEmpty());
 }
 
-TEST_F(EvictorTest, APodThatNeverFitsIsNotEvictedAndCostsNoCapacity) {
-  FindCards(8);
-  sim::Pod pod = {"nine"};
-  for (int i = 0; i < 9; ++i) {
-    pod.containers.push_back(sim::App(absl::StrCat("c", i), {{kGpuMemory, 33}}));
-  }
-  EXPECT_EQ(Schedule(pod), Refusal::kNeverFits);
+TEST_F(EvictorTest, APodThatNeverFitsGoesToLookForALargerDevice) {
+  FindCards(2);
+  EXPECT_EQ(Schedule(SlicedPod("huge", 100)), Refusal::kNeverFits);
+  RunFor(kLong);
+  EXPECT_THAT(api_.warnings, ElementsAre(HasSubstr("no device has 100 GiB")));
+  EXPECT_EQ(Allocatable(kGpuMemory), 99);
+}
+
+TEST_F(EvictorTest, AJobsPodWaitsOn) {
+  ScheduleStuckPod();
+  api_.objects["stuck"].job = "train";
   RunFor(kLong);
   EXPECT_THAT(api_.evicted, IsEmpty());
-  EXPECT_EQ(Allocatable(kGpuMemory), 512);
+  MakeRoom();
+  EXPECT_OK(Start("stuck"));
+}
+
+TEST_F(EvictorTest, AJobThatMayNotBeReadIsTakenToCountEvictions) {
+  ScheduleStuckPod();
+  api_.objects["stuck"].job = "train";
+  api_.job_ignores = absl::PermissionDeniedError("forbidden");
+  RunFor(kLong);
+  EXPECT_THAT(api_.evicted, IsEmpty());
+  EXPECT_THAT(problems_.List(), IsEmpty());
+}
+
+TEST_F(EvictorTest, AJobThatIgnoresEvictionsHasItsPodEvicted) {
+  ScheduleStuckPod();
+  api_.objects["stuck"].job = "train";
+  api_.job_ignores = true;
+  RunFor(kLong);
+  EXPECT_THAT(api_.evicted, SizeIs(1));
+}
+
+TEST_F(EvictorTest, APodForWhichRoomIsBeingMadeWaitsOn) {
+  ScheduleStuckPod();
+  waiting_.SetPreempting({"stuck"});
+  RunFor(kLong);
+  EXPECT_THAT(api_.evicted, IsEmpty());
 }
 
 TEST_F(EvictorTest, APodThatStartsWhileItIsReadIsNotEvicted) {
