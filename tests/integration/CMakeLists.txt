@@ -8,7 +8,9 @@ add_gtest(integration_test
     placement_test.cc
     reboot_test.cc
     release_test.cc
+    renumbering_test.cc
     restart_test.cc
+    shared_cores_test.cc
   LIBRARIES simulated_node nlohmann_json::nlohmann_json)
 
 add_gtest(liveness_test SOURCES liveness_test.cc node_test.cc LIBRARIES simulated_node)
@@ -16,8 +18,8 @@ add_gtest(liveness_test SOURCES liveness_test.cc node_test.cc LIBRARIES simulate
 add_gtest(mixed_node_test SOURCES mixed_node_test.cc node_test.cc LIBRARIES simulated_node)
 
 add_gtest(operations_test
-  SOURCES node_test.cc operations_test.cc takeover_test.cc
-  LIBRARIES simulated_node)
+  SOURCES node_test.cc nvidia_test.cc operations_test.cc takeover_test.cc
+  LIBRARIES simulated_node nlohmann_json::nlohmann_json)
 
 add_gtest(upgrade_test
   SOURCES node_test.cc upgrade_test.cc
