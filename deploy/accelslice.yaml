@@ -35,9 +35,13 @@ metadata:
 rules:
   # Lowers the node's allocatable ahead of the kubelet's next report.
   - {apiGroups: [""], resources: [nodes/status], verbs: [patch]}
-  # Evicts a controller's pod that finds no room, and says why.
+  # Sees when the kubelet's report has overwritten that.
+  - {apiGroups: [""], resources: [nodes], verbs: [get, list, watch]}
+  # Evicts a pod that finds no room or must make room, and says why.
   - {apiGroups: [""], resources: [pods], verbs: [get, list, watch]}
   - {apiGroups: [""], resources: [pods/eviction, events], verbs: [create]}
+  # Reads whether an eviction would count against a pod's Job.
+  - {apiGroups: [batch], resources: [jobs], verbs: [get]}
 ---
 # Source: accelslice/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -72,8 +76,9 @@ spec:
       app.kubernetes.io/name: accelslice
       app.kubernetes.io/instance: "accelslice"
   updateStrategy:
-    # No surge: one daemon at a time holds the state directory.
-    rollingUpdate: {maxSurge: 0, maxUnavailable: 10%}
+    rollingUpdate:
+      maxSurge: 10%
+      maxUnavailable: 0
   template:
     metadata:
       labels:
@@ -93,6 +98,7 @@ spec:
           imagePullPolicy: IfNotPresent
           args:
             - serve
+            - --take-over
             - --config=/etc/accelslice/config.yaml
             - --scheduler=default
             # Every address of the pod, IPv4 and IPv6. Port forwarding needs the loopback one.

@@ -77,6 +77,14 @@ class Cluster:
     def pod_statuses(self):
         return {pod["metadata"]["name"]: pod["status"] for pod in self.get("pods")["items"]}
 
+    def await_pod_of(self, app):
+        """The name of a controller's only pod."""
+        def created():
+            names = self.kubectl("get", "pods", f"--selector=app={app}", "--output=name").split()
+            assert len(names) == 1, names
+            return names[0].removeprefix("pod/")
+        return eventually(created)
+
     def await_running(self, *pod_names):
         def running():
             statuses = self.pod_statuses()
@@ -112,16 +120,19 @@ class Cluster:
         eventually(started)
         return (self._reports / f"{pod_name}.{container}").stat().st_mtime
 
+    def finish_download(self, pod_name):
+        (self._reports / f"{pod_name}.download.finish").touch()
+
     def view(self, pod_name, container="main"):
         """Waits for the container to start, and returns what it saw."""
         self.await_start(pod_name, container)
         return View.parse((self._reports / f"{pod_name}.{container}").read_text())
 
     def clear(self):
-        """Removes all pods, and their controllers, events and reports."""
+        """Removes all pods, and their controllers, budgets, events and reports."""
         def no_pods():
             assert not self.pod_statuses()
-        self.kubectl("delete", "jobs", "--all", "--wait=false")
+        self.kubectl("delete", "jobs,poddisruptionbudgets", "--all", "--wait=false")
         for kind in ("deployments", "replicasets"):
             self.kubectl("delete", f"--raw=/apis/apps/v1/namespaces/default/{kind}")
         self.kubectl("delete", "--raw=/api/v1/namespaces/default/pods")

@@ -40,6 +40,12 @@ def init_container(name, limits):
     return _container(name, limits, _REPORT)
 
 
+def download():
+    """An init container without devices, which runs until Cluster.finish_download."""
+    return _container("download", {},
+                      _REPORT + 'until [ -e "$report.finish" ]; do sleep 0.2; done')
+
+
 def sidecar(name, limits):
     return container(name, limits) | {"restartPolicy": "Always"}
 

@@ -83,12 +83,12 @@ def refusals(account):
     return {(call.verb, call.resource) for call in account.calls() if call.code == 403}
 
 
-def test_an_idle_daemon_makes_no_call_but_its_watch(cluster, account_with, start_daemon):
+def test_an_idle_daemon_makes_no_call_but_its_watches(cluster, account_with, start_daemon):
     account = account_with(chart_rules("default"))
     start_daemon("mi210", account.api_flags)
     cluster.run_pods(pod("quarter", GPU.amounts(memory_gib=16, core_percent=25)))
     cluster.await_allocatable(GPU.amounts(whole=7))
-    account.await_watches("pods")
+    account.await_watches("nodes", "pods")
 
     def stays_silent():
         calls = account.calls()
@@ -103,12 +103,12 @@ def test_an_idle_daemon_makes_no_call_but_its_watch(cluster, account_with, start
 
 def test_eviction_outlasts_a_restart_of_the_api_server(cluster, account_with, start_daemon):
     account = account_with(chart_rules("default"))
-    start_daemon("mi210", account.api_flags, cards=2)
-    account.await_watches("pods")
+    start_daemon("mi210", account.api_flags, {"evictAfter": "2s"}, cards=2)
+    account.await_watches("nodes", "pods")
 
     before = restart_api_server(cluster, account)
 
-    account.await_watches("pods", since=before)
+    account.await_watches("nodes", "pods", since=before)
     assert_a_stuck_pod_is_evicted(cluster)
     assert "get" not in {call.verb for call in account.calls()}, "the pod came from the watch"
 
@@ -128,11 +128,11 @@ def test_bindings_outlast_a_restart_of_the_api_server(cluster, scheduler, accoun
 
 def test_eviction_needs_no_right_to_watch(cluster, account_with, start_daemon):
     account = account_with(EVICTION_WITHOUT_WATCH)
-    daemon = start_daemon("mi210", account.api_flags, cards=2)
+    daemon = start_daemon("mi210", account.api_flags, {"evictAfter": "2s"}, cards=2)
 
     assert_a_stuck_pod_is_evicted(cluster)
 
-    assert refusals(account) == {("watch", "pods")}
+    assert refusals(account) == {("watch", "pods"), ("list", "nodes")}
     assert daemon.status()["problems"] == []
 
 

@@ -1,6 +1,7 @@
 """The chart installs the image that `make image` built, with no more rights than it needs."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import pytest
 import yaml
@@ -9,7 +10,8 @@ from allocations import Allocations
 from amd import GPU
 from chart import CHART, ROOT, Release, render, template
 from cluster import NODE
-from pods import Resource, deployment, pod
+from history import History
+from pods import Resource, deployment, init_container, job, pod
 from waiting import eventually
 
 NPU = Resource("huawei.com/Ascend910")
@@ -18,26 +20,29 @@ SLICES = {"amd": GPU.amounts(memory_gib=16, core_percent=25),
           "hygon": Resource("hygon.com/dcu").amounts(memory_gib=16, core_percent=25),
           "intel": Resource("gpu.intel.com/i915").amounts(memory_gib=4)}
 SIMULATED = {"simulate": {"profile": "mixed"}, "config": {"evictAfter": "2s"}}
-STATUS_RIGHTS = {"nodes/status": {"patch"}}
 READ = {"get", "list", "watch"}
-EVICTION_RIGHTS = STATUS_RIGHTS | {"pods": READ, "pods/eviction": {"create"}, "events": {"create"}}
-HAMI_RIGHTS = STATUS_RIGHTS | {"nodes": READ | {"patch"}, "pods": READ | {"patch"}}
+BASIC_RIGHTS = {"nodes/status": {"patch"}, "nodes": READ}
+EVICTION_RIGHTS = BASIC_RIGHTS | {"pods": READ, "pods/eviction": {"create"}, "events": {"create"},
+                                  "jobs": {"get"}}
+HAMI_RIGHTS = BASIC_RIGHTS | {"nodes": READ | {"patch"}, "pods": READ | {"patch"}}
 
 
 def test_the_plain_manifest_is_current():
     assert (ROOT / "deploy/accelslice.yaml").read_text() == template({}), "run make manifest"
 
 
-@pytest.mark.parametrize("scheduler, evict, expected", [
-    ("default", False, STATUS_RIGHTS),
-    ("default", True, EVICTION_RIGHTS),
-    ("volcano", True, HAMI_RIGHTS),
-    ("hami", True, HAMI_RIGHTS)])
-def test_rights_follow_the_scheduler_and_eviction(scheduler, evict, expected):
-    role = render({"scheduler": scheduler, "config": {"evictStuckPods": evict}})["ClusterRole"]
+@pytest.mark.parametrize("scheduler, config, expected", [
+    ("default", {"evictStuckPods": False}, BASIC_RIGHTS),
+    ("default", {}, EVICTION_RIGHTS),
+    ("default", {"evictStuckPods": False, "preemptForPriority": True}, EVICTION_RIGHTS),
+    ("volcano", {}, HAMI_RIGHTS),
+    ("hami", {}, HAMI_RIGHTS)])
+def test_rights_follow_the_scheduler_and_eviction(scheduler, config, expected):
+    rules = render({"scheduler": scheduler, "config": config})["ClusterRole"]["rules"]
 
-    assert {resource: set(rule["verbs"])
-            for rule in role["rules"] for resource in rule["resources"]} == expected
+    assert {(resource, verb)
+            for rule in rules for resource in rule["resources"] for verb in rule["verbs"]} == {
+        (resource, verb) for resource, verbs in expected.items() for verb in verbs}
 
 
 @pytest.mark.parametrize("version", ["v1.29.11-eks-x", "v1.31.5+k3s1", "v1.33.2-gke.1240000"])
@@ -69,6 +74,12 @@ def test_the_daemons_pod_takes_labels_and_annotations():
         "annotations": values["podAnnotations"]}
 
 
+def test_an_update_strategy_replaces_the_default_one():
+    strategy = {"type": "OnDelete"}
+
+    assert render({"updateStrategy": strategy})["DaemonSet"]["spec"]["updateStrategy"] == strategy
+
+
 def test_the_optional_objects_carry_the_shipped_files():
     on = {"enabled": True}
 
@@ -93,7 +104,7 @@ def test_a_bad_value_is_refused_by_name(values, named):
 
 
 @pytest.fixture(scope="module")
-def release(cluster):
+def release(cluster, default_status_period):
     release = Release(cluster)
     release.import_image()
     try:
@@ -116,18 +127,28 @@ def test_the_default_values_run_on_the_nodes_own_root(release):
     assert status["problems"] == []
 
 
-def test_sliced_pods_keep_running_through_an_upgrade(cluster, release):
+def test_an_upgrade_disturbs_no_running_pod_and_fails_no_new_one(cluster, release):
     release.apply(SIMULATED)
     cluster.run_pods(*(pod(name, limits) for name, limits in SLICES.items()))
     allocations = Allocations(cluster, release)
     for name in SLICES:
         allocations.slice(name, own_nodes=name in ("ascend", "intel"))
     daemon, running, grants = release.pod(), containers(cluster), release.grants()
+    history, jobs = History(cluster), []
 
-    release.apply(SIMULATED | {"log": {"format": "json"}})
+    with ThreadPoolExecutor() as pool:
+        upgrade = pool.submit(release.apply, SIMULATED | {"log": {"format": "json"}})
+        while wait([upgrade], timeout=0.3).not_done:
+            jobs.append(f"job-{len(jobs)}")
+            cluster.create(job(jobs[-1], {}, containers=[
+                init_container("main", GPU.amounts(memory_gib=1))]))
+    upgrade.result()
 
+    history.await_census({(name, "Running"): 1 for name in SLICES}
+                         | {(name, "Succeeded"): 1 for name in jobs})
     assert release.pod() != daemon
-    assert containers(cluster) == running
+    assert containers(cluster).items() >= running.items()
+    release.await_owners(*SLICES)
     assert release.grants() == grants
     cluster.clear()
     release.await_owners()

@@ -3,10 +3,9 @@
 import pytest
 
 from amd import GPU
-from cluster import DEFAULT_STATUS_SECONDS
 from history import History
-from pods import Resource, deployment, pod
-from waiting import eventually, throughout
+from pods import Resource, deployment, job, pod
+from waiting import eventually
 
 pytestmark = pytest.mark.usefixtures("default_status_period")
 
@@ -29,24 +28,6 @@ def history(cluster):
     return History(cluster)
 
 
-def await_census(history, expected):
-    def reached():
-        assert history.census() == expected
-    eventually(reached)
-
-
-def assert_at_rest(history):
-    """Nothing moves, although the kubelet reports the node's status again meanwhile."""
-    census = history.census()
-    removed = set(history.removed)
-
-    def unchanged():
-        assert history.census() == census
-        assert history.removed == removed
-    throughout(DEFAULT_STATUS_SECONDS + 1, unchanged)
-    print(f"At rest after {len(removed)} evictions: {dict(census)}")
-
-
 def assert_evictions_explained(cluster, history, cause):
     events = cluster.get("events", "--field-selector=reason=NoRoomOnDevices")["items"]
     assert {event["involvedObject"]["name"] for event in events} == history.removed
@@ -66,8 +47,8 @@ def test_slices_that_round_up_overflow_into_pending(cluster, start_node, history
 
     cluster.create(deployment("slices", 24, ROUNDED_TO_16_GIB))
 
-    await_census(history, {("slices", "Running"): 16, ("slices", "Pending"): 8})
-    assert_at_rest(history)
+    history.await_census({("slices", "Running"): 16, ("slices", "Pending"): 8})
+    history.assert_at_rest()
     assert len(history.removed) <= 8
     assert_evictions_explained(cluster, history, "no device has")
 
@@ -82,8 +63,8 @@ def test_wave_just_after_the_node_fills_stays_pending(cluster, start_node, histo
     eventually(kubelet_knows_that_it_is_full)
     cluster.create(deployment("second", 8, ROUNDED_TO_16_GIB))
 
-    await_census(history, {("first", "Running"): 16, ("second", "Pending"): 8})
-    assert_at_rest(history)
+    history.await_census({("first", "Running"): 16, ("second", "Pending"): 8})
+    history.assert_at_rest()
     assert not history.removed
 
 
@@ -100,7 +81,7 @@ def test_whole_cards_and_slices_compete_and_the_losers_are_pending(cluster, star
         assert 4 * census["whole", "Running"] + census["slices", "Running"] == 16
         return census
     census = eventually(every_card_is_full)
-    assert_at_rest(history)
+    history.assert_at_rest()
     assert len(history.removed) <= census["whole", "Pending"] + census["slices", "Pending"]
     assert_evictions_explained(cluster, history, "waiting for")
 
@@ -111,26 +92,37 @@ def test_pod_that_fits_no_card_is_pending_until_one_frees_up(cluster, start_node
 
     cluster.create(deployment("large", 1, THIRTY_GIB))
 
-    await_census(history, running | {("large", "Pending"): 1})
+    history.await_census(running | {("large", "Pending"): 1})
     cluster.run_pods(pod("small", GPU.amounts(memory_gib=8)))
-    await_census(history, running | {("large", "Pending"): 1, ("small", "Running"): 1})
-    assert_at_rest(history)
+    history.await_census(running | {("large", "Pending"): 1, ("small", "Running"): 1})
+    history.assert_at_rest()
     assert len(history.removed) == 1
     assert_evictions_explained(cluster, history, "no device has 30 GiB free (most: 20 GiB")
 
     cluster.delete("left")
 
-    await_census(history, {(name, "Running"): 1 for name in ("right", "small", "large")})
+    history.await_census({(name, "Running"): 1 for name in ("right", "small", "large")})
     assert len(history.removed - {"left"}) == 1
 
 
-def test_pod_without_a_controller_is_never_evicted(cluster, start_node, history):
-    start_node("mi210", cards=2)
-    running = fragment(cluster)
+def test_pods_that_nothing_would_replace_elsewhere_are_never_evicted(cluster, start_node, history):
+    start_node("mi210", cards=3)
+    cluster.run_pods(*(pod(f"tenant-{number}", GPU.amounts(memory_gib=44)) for number in range(3)))
 
-    cluster.create(pod("bare", THIRTY_GIB))
+    cluster.create(pod("bare", THIRTY_GIB), job("job", THIRTY_GIB))
 
-    cluster.await_event("bare", "no device has 30 GiB free")
-    await_census(history, running | {("bare", "Bound"): 1})
-    assert_at_rest(history)
+    for name in ("bare", cluster.await_pod_of("job")):
+        cluster.await_event(name, "no device has 30 GiB free")
+    history.assert_at_rest()
     assert not history.removed
+
+
+def test_a_request_that_no_card_can_hold_leaves_the_capacity_to_others(cluster, start_node,
+                                                                       history):
+    start_node("mi210", cards=2)
+
+    cluster.create(deployment("huge", 1, GPU.amounts(memory_gib=100)))
+    cluster.await_event(cluster.await_pod_of("huge"), "100 GiB")
+    cluster.run_pods(pod("card", GPU.amounts(memory_gib=64)))
+
+    history.await_census({("card", "Running"): 1, ("huge", "Pending"): 1})

@@ -63,6 +63,9 @@ networkPolicy:
   # The peers that may reach the port. With none, only the pod's own node can.
   from: []
 
+# If empty, a rolling update with maxSurge 10% and maxUnavailable 0: the old daemon serves until the
+# new one runs beside it and takes over.
+updateStrategy: {}
 podLabels: {}
 podAnnotations: {}
 priorityClassName: system-node-critical

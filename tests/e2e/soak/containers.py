@@ -27,6 +27,7 @@ class Container:
     pod: str
     name: str
     pod_uid: str
+    device_ids: str  # As the daemon names them.
     device_numbers: set
     memory_mib: int  # 0 unless it has a slice.
     compute_units: set  # Empty unless a mask divides its card.
@@ -82,6 +83,7 @@ def _read(group):
         nodes = [path.lstat() for path in process.glob("root/dev/**/*")]
         return Container(
             pod=command[3], name=command[4], pod_uid=group.parent.name.removeprefix("pod"),
+            device_ids=env.get("ACCELSLICE_DEVICES"),
             device_numbers={node.st_rdev for node in nodes if stat.S_ISCHR(node.st_mode)},
             memory_mib=int(env.get("ACCELSLICE_MEMORY_MIB", 0)),
             compute_units=_compute_units(process, env), handle=io.FileIO(os.pidfd_open(int(pid))))

@@ -149,11 +149,19 @@ class Workload:
             return
         if failure := find_failure(pod, self._outages, bool(life.started), bool(life.ending)):
             self._fail(life, *failure)
+        elif self._waits_for_a_witness(pod):
+            life.ending = "deleted since the kubelet gave it a card that a witness has in slices"
         elif life.lost and _start_was_repeated(pod):
             life.ending = "deleted after the kubelet had started a container again"
         elif life.lost:
             require(time.monotonic() < life.lost + TIMEOUT_SECONDS,
                     f"a container of {life.plan.name} ended unasked: {pod['status']}")
+
+    def _waits_for_a_witness(self, pod):
+        """The kubelet picks a pod's whole devices once and for all, from a list that can lag."""
+        return any(f"{container.device_ids} is in use as slices" in message
+                   for message in _device_waits(pod) for life in self._lives.values()
+                   if life.plan.is_witness for container in life.running.values())
 
     def _fail(self, life, cause, words):
         print(time.strftime("%T"), f"  {life.plan.name} ({life.plan.shape}) {cause.value}: {words}")
@@ -185,9 +193,14 @@ def _note_progress(life, pod):
         life.bound = life.bound or time.monotonic()
     elif any(each.get("reason") == "Unschedulable" for each in pod["status"].get("conditions", [])):
         life.waits.add("for the scheduler to find room")
-    if any(each["state"].get("waiting", {}).get("reason") == "CreateContainerConfigError"
-           for each in container_statuses(pod)):
+    if _device_waits(pod):
         life.waits.add("on the node for a device")
+
+
+def _device_waits(pod):
+    """The daemon's reasons for holding containers back."""
+    waits = (each["state"].get("waiting", {}) for each in container_statuses(pod))
+    return [wait["message"] for wait in waits if wait.get("reason") == "CreateContainerConfigError"]
 
 
 def _start_was_repeated(pod):

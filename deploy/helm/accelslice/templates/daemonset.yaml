@@ -10,8 +10,7 @@ spec:
     matchLabels:
       {{- include "accelslice.labels" . | nindent 6 }}
   updateStrategy:
-    # No surge: one daemon at a time holds the state directory.
-    rollingUpdate: {maxSurge: 0, maxUnavailable: 10%}
+    {{- .Values.updateStrategy | default (fromYaml "rollingUpdate: {maxSurge: 10%, maxUnavailable: 0}") | toYaml | nindent 4 }}
   template:
     metadata:
       labels:
@@ -56,6 +55,7 @@ spec:
           {{- include "accelslice.image" . | nindent 10 }}
           args:
             - serve
+            - --take-over
             - --config=/etc/accelslice/config.yaml
             - --scheduler={{ .Values.scheduler }}
             # Every address of the pod, IPv4 and IPv6. Port forwarding needs the loopback one.

@@ -12,14 +12,18 @@ metadata:
 rules:
   # Lowers the node's allocatable ahead of the kubelet's next report.
   - {apiGroups: [""], resources: [nodes/status], verbs: [patch]}
+  # Sees when the kubelet's report has overwritten that.
+  - {apiGroups: [""], resources: [nodes], verbs: [get, list, watch]}
   {{- if ne .Values.scheduler "default" }}
   # Registers devices, reads the scheduler's choice and releases the node's lock.
-  - {apiGroups: [""], resources: [nodes], verbs: [get, list, watch, patch]}
+  - {apiGroups: [""], resources: [nodes], verbs: [patch]}
   - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, patch]}
-  {{- else if .Values.config.evictStuckPods }}
-  # Evicts a controller's pod that finds no room, and says why.
+  {{- else if or .Values.config.evictStuckPods .Values.config.preemptForPriority }}
+  # Evicts a pod that finds no room or must make room, and says why.
   - {apiGroups: [""], resources: [pods], verbs: [get, list, watch]}
   - {apiGroups: [""], resources: [pods/eviction, events], verbs: [create]}
+  # Reads whether an eviction would count against a pod's Job.
+  - {apiGroups: [batch], resources: [jobs], verbs: [get]}
   {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
