@@ -64,16 +64,9 @@ NodeState::NodeState(const Snapshot& snapshot, const std::string& ignored_owner_
     }
   }
   for (const auto& [uid, grant] : snapshot.records->grants) Add(*grant, uid == ignored_owner_uid);
-  for (const auto& [uid, grant] : *snapshot.reserved_grants) {
-    if (uid != ignored_owner_uid) {
-      Add(*grant, false);
-      continue;
-    }
-    for (const Slice& slice : grant->slices) {
-      if (DeviceState* state = Find(slice.device)) state->preferred = true;
-    }
-  }
   for (const Slice& slice : snapshot.records->leftovers) Add(slice, 0);
+  for (const auto& [uid, grant] : *snapshot.reserved_grants)
+    AddReserved(*grant, uid == ignored_owner_uid);
   for (const auto& [id, uid] : snapshot.reservations.allocated) {
     if (DeviceState* state = Find(id))
       state->allocated = uid != ignored_owner_uid && !state->preferred;
@@ -118,6 +111,19 @@ void NodeState::Add(const Grant& grant, bool ignore_whole) {
     }
     Add(grant.slices[i], asked);
   }
+}
+
+void NodeState::AddReserved(const Grant& grant, bool ignored) {
+  bool counts = !ignored;
+  for (const Slice& slice : grant.slices) {
+    DeviceState* state = Find(slice.device);
+    if (state == nullptr) continue;
+    state->preferred |= ignored;
+    // An administrator may since have made a partition of the same name, which must not pass for
+    // ours.
+    counts &= std::ranges::count(state->usage->ForeignPartitions(), slice.partition) == 0;
+  }
+  if (counts) Add(grant, /*ignore_whole=*/false);
 }
 
 void NodeState::Add(const Slice& slice, int asked_core_percent) {

@@ -50,6 +50,7 @@ class NodeState {
 
  private:
   void Add(const Grant& grant, bool ignore_whole);
+  void AddReserved(const Grant& grant, bool ignored);
   void Add(const Slice& slice, int asked_core_percent);
 
   std::vector<DeviceUsage> usages_;

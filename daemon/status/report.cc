@@ -115,6 +115,12 @@ api::Status Report(const Snapshot& snapshot, const SpecDirectory* specs) {
   NodeState node_state(snapshot);
   for (const DeviceState& state : node_state.devices()) Fill(state, *status.add_devices());
   for (const auto& [uid, grant] : snapshot.records->grants) AddGrants(*grant, specs, status);
+  for (const auto& [uid, grant] : *snapshot.reserved_grants) {
+    for (api::Device& device : *status.mutable_devices()) {
+      if (grant->addresses.contains(DeviceId(device.id())))
+        device.add_reserved_for(grant->request.owner.Describe());
+    }
+  }
   for (const auto& [backend, scanned] : snapshot.backends) {
     for (const Problem& problem : scanned->problems) status.add_problems(problem.text);
     if (!scanned->notice.empty()) status.add_notices(scanned->notice);

@@ -133,6 +133,8 @@ std::vector<std::string> SlicingNotes(const api::Device& device) {
     notes.push_back("slices made by an administrator: " +
                     absl::StrJoin(device.foreign_slices(), ", "));
   }
+  if (!device.reserved_for().empty())
+    notes.push_back("room is reserved for " + absl::StrJoin(device.reserved_for(), ", "));
   return notes;
 }
 

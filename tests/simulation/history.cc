@@ -24,6 +24,7 @@ class History {
     }
     CheckRunningPods(pods_, machine_);
     CheckAdministratorsPartitions(machine_);
+    CheckReservationsHold(machine_);
   }
 
   void End() { CheckNothingLeaks(machine_); }
@@ -37,7 +38,11 @@ class History {
       AllocationRequest request = machine_.NewRequest();
       LivePod& pod = pods_[request.owner.uid];
       pod.request = std::move(request);
-      Prepare(pod);
+      if (dice_.OneIn(3)) {
+        ++tally_[ledger().Reserve(pod.request).ok() ? "reservations" : "refused reservations"];
+      } else {
+        Prepare(pod);
+      }
     } else if (roll < 110) {
       EndPod();
     } else if (roll < 140) {
@@ -95,6 +100,7 @@ class History {
   void EndPod() {
     ended_ = dice_.Among(pods_).second.request;
     pods_.erase(ended_->owner.uid);
+    ledger().CancelReservation(ended_->owner.uid);
     if (!dice_.OneIn(4)) ReleaseNow(ledger(), ended_->owner.uid).IgnoreError();
   }
 

@@ -4,6 +4,8 @@
 
 #include "backends/hip/core_steps.h"
 #include "backends/hip/vdcu.h"
+#include "daemon/ledger/node_state.h"
+#include "daemon/ledger/placement.h"
 #include "tests/integration/assertions.h"
 #include "tests/unit/ledger_steps.h"
 
@@ -95,6 +97,20 @@ void CheckAdministratorsPartitions(Machine& machine) {
   for (const Slice& slice : machine.foreign()) {
     Require(machine.DeviceOf(slice.device).partitions.contains(slice.partition),
             "the administrator's ", slice.partition, " of ", slice.device.str(), " was destroyed");
+  }
+}
+
+void CheckReservationsHold(Machine& machine) {
+  const std::shared_ptr<const Snapshot> snapshot = machine.ledger().snapshot();
+  if (snapshot->reserved_grants->empty() || !machine.foreign().empty()) return;
+  NodeState node_state(*snapshot);
+  const auto in_service = [&](const auto& entry) {
+    return node_state.Find(entry.first)->InService().ok();
+  };
+  for (const auto& [uid, grant] : *snapshot->reserved_grants) {
+    if (!std::ranges::all_of(grant->addresses, in_service)) continue;
+    const absl::Status placed = Place(*snapshot, grant->request).status();
+    Require(placed.ok(), uid, " has lost its room: ", placed.message());
   }
 }
 

@@ -40,6 +40,10 @@ void StartContainers(LivePod& pod, Machine& machine, Tally& tally);
 // Nothing is granted twice, and no running pod has lost its spec or its partition.
 void CheckRunningPods(const LivePods& pods, const Machine& machine);
 void CheckAdministratorsPartitions(Machine& machine);
+
+// A pod that has room reserved can be placed, unless a device has left service or an administrator
+// has taken the room.
+void CheckReservationsHold(Machine& machine);
 // Ends the faults and all the pods, after which nothing may be left.
 void CheckNothingLeaks(Machine& machine);
 

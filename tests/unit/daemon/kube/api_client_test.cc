@@ -291,6 +291,37 @@ TEST_F(ApiClientTest, ReadsContainersAndCanonicalQuantities) {
               ElementsAre(Pair("a", 16000), Pair("b", 2048), Pair("c", 1000)));
 }
 
+TEST_F(ApiClientTest, ReadsWhatDecidesAPodsTurn) {
+  server_.Answer({{200, R"({
+    "metadata":{"uid":"u","namespace":"ml","name":"a","creationTimestamp":"1970-01-01T00:01:00Z",
+      "ownerReferences":[{"apiVersion":"batch/v1","kind":"Job","name":"train","controller":true}]},
+    "spec":{"priority":-5,"preemptionPolicy":"Never","restartPolicy":"OnFailure"}})"}});
+  const PodObject pod = api_->GetPod("ml", "a").value();
+  EXPECT_EQ(pod.job, "train");
+  EXPECT_EQ(pod.created, absl::FromUnixSeconds(60));
+  EXPECT_EQ(pod.priority, -5);
+  EXPECT_FALSE(pod.may_preempt);
+  EXPECT_TRUE(pod.runs_to_completion);
+}
+
+TEST_F(ApiClientTest, AJobIgnoresEvictionsOnlyIfNoEarlierRuleCouldCountThem) {
+  const auto ignores = [&](const std::string& rules) {
+    server_.Answer({{200, R"({"spec":{"podFailurePolicy":{"rules":[)" + rules + "]}}}"}});
+    return api_->JobIgnoresEviction({.pod = pod_, .job = "train"}).value();
+  };
+  const std::string ignore =
+      R"({"action":"Ignore","onPodConditions":[{"type":"DisruptionTarget"}]})";
+  EXPECT_TRUE(ignores(ignore));
+  EXPECT_FALSE(ignores(R"({"action":"FailJob","onExitCodes":{}},)" + ignore));
+  EXPECT_FALSE(ignores(""));
+  EXPECT_EQ(server_.requests().back().path, "/apis/batch/v1/namespaces/ml/jobs/train");
+}
+
+TEST_F(ApiClientTest, ACheckOfAnEvictionIsADryRun) {
+  ASSERT_OK(api_->CheckEviction({pod_}));
+  EXPECT_THAT(server_.requests().back().body, HasSubstr(R"("dryRun":["All"])"));
+}
+
 TEST_F(ApiClientTest, AGarbledAnswerIsAnError) {
   for (const char* body : {"<html>", "[]", "{}"}) {
     server_.Answer({{200, body}});

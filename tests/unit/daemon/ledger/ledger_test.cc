@@ -278,5 +278,19 @@ TEST(Ledger, AReleaseThatWasDecidedWhileTheOwnersNewGrantWasBeingSavedDoesNothin
   EXPECT_THAT(rig.SlicesOf("static"), IsEmpty());
 }
 
+TEST(Ledger, AReservationTakesRoomButTouchesNeitherDiskNorHardware) {
+  Rig rig({ToyDevices(1)});
+  rig.disk_error = absl::InternalError("disk");
+  for (const char* pod : {"a", "b", "c", "d"}) ASSERT_OK(rig.ledger().Reserve(ToyPod(pod)));
+  EXPECT_TRUE(rig.backends[0].devices[0].partitions.empty());
+  EXPECT_TRUE(rig.specs.empty());
+
+  rig.disk_error = absl::OkStatus();
+  EXPECT_EQ(RefusalOf(rig.ledger().Prepare(ToyPod("late"))), Refusal::kNoRoom);
+  EXPECT_OK(rig.ledger().Prepare(ToyPod("d")));
+  rig.ledger().CancelReservation("a");
+  EXPECT_OK(rig.ledger().Prepare(ToyPod("late")));
+}
+
 }  // namespace
 }  // namespace accelslice
