@@ -17,7 +17,7 @@ class AllocationTable {
  public:
   // `key` is not zero, and not in the table. False if there is no memory to grow.
   bool Put(uintptr_t key, Allocation allocation) {
-    if (2 * (count_ + 1) > capacity_ && !Grow()) return false;
+    if (4 * (count_ + 1) > 3 * capacity_ && !Grow()) return false;
     entries_[Find(key)] = {key, allocation};
     ++count_;
     return true;
