@@ -33,17 +33,18 @@ int64_t FreeHandles(std::span<const DeviceUsage> host) {
   return std::max<int64_t>(free, 0);
 }
 
-// Null if only the whole card covers the request.
-const Split* SmallestCover(const Request& request, const Device& device) {
-  for (const Split& split : ChipOf(device).splits) {
+// The smallest functions first. Empty if only the whole card covers the request.
+std::span<const Split> CoveringSplits(const Request& request, const Device& device) {
+  const std::span<const Split> splits = ChipOf(device).splits;
+  const auto covers = [&](const Split& split) {
     const bool memory_fits =
         request.memory.count() * split.functions <= Mebibytes::FromGib(device.nominal_gib).count();
     // Half an R200 has three of its eight clusters, so cores count only where they are asked for.
     const bool cores_fit =
         !request.core_percent || CoreSteps(request, device, device.cores) <= split.clusters_each;
-    if (memory_fits && cores_fit) return &split;
-  }
-  return nullptr;
+    return memory_fits && cores_fit;
+  };
+  return {std::ranges::find_if(splits, covers), splits.end()};
 }
 
 // The indices that no slice holds. None if a slice needs the card in another form.
@@ -90,24 +91,31 @@ absl::StatusOr<Slice> KunlunPlanner::Plan(const Request& request, const DeviceUs
       .memory_enforcement = Enforcement::kHardware,
       .core_enforcement = Enforcement::kHardware,
   };
-  const Split* split = SmallestCover(request, device);
-  if (split == nullptr) {
+  const std::span<const Split> covering = CoveringSplits(request, device);
+  if (covering.empty()) {
     if (!usage.slices.empty()) return NoRoom(usage, "the whole card");
     return slice;
   }
 
-  const std::vector<int> free = FreeFunctions(usage, *split);
-  if (free.empty()) return NoRoom(usage, absl::StrCat("1/", split->functions, " of a card"));
-  if (usage.slices.empty() && FreeHandles(host) < split->functions) {
+  // The card offers the memory of larger functions too, so one of those must do for a small
+  // request.
+  const auto split = std::ranges::find_if(covering, [&](const Split& each) {
+    return usage.slices.empty() ? FreeHandles(host) >= each.functions
+                                : !FreeFunctions(usage, each).empty();
+  });
+  if (split == covering.end()) {
+    if (!usage.slices.empty())
+      return NoRoom(usage, absl::StrCat("1/", covering.front().functions, " of a card"));
     return absl::ResourceExhaustedError(
-        absl::StrCat("splitting it takes ", split->functions, " of the driver's ", kHostHandles,
-                     " device handles, and ", FreeHandles(host), " are free"));
+        absl::StrCat("splitting it takes ", covering.back().functions, " of the driver's ",
+                     kHostHandles, " device handles, and ", FreeHandles(host), " are free"));
   }
   // The driver divides memory in units of 8 MiB.
   slice.memory = Mebibytes(device.memory.count() / split->functions / 8 * 8);
   slice.core_percent = 100 * split->clusters_each / device.cores;
   slice.partition = PartitionName(split->functions);
-  slice.attributes.Set(kFunctions, split->functions).Set(kFunction, free.front());
+  slice.attributes.Set(kFunctions, split->functions)
+      .Set(kFunction, FreeFunctions(usage, *split).front());
   return slice;
 }
 

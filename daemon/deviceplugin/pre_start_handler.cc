@@ -24,10 +24,34 @@ bool Matches(const AllocationRequest& request, std::span<const Assignment> assig
          });
 }
 
+// Another plugin chose its own set of nodes, so all that can be asked is that none is another
+// card's.
+absl::Status CheckInherited(const Snapshot& snapshot, const Assignment& assignment) {
+  const absl::StatusOr<std::vector<DeviceId>> ids = DevicesOf(snapshot, assignment);
+  if (!ids.ok()) return absl::OkStatus();  // Its whole resource is withheld from other pods.
+  auto unexplained = assignment.nodes;
+  for (const DeviceId& id : *ids) {
+    ASSIGN_OR_RETURN(const Snapshot::Found found, snapshot.Find(id));
+    RETURN_IF_ERROR(snapshot.CheckNotVanished(id));
+    for (const std::string& node : found.device->device_nodes) unexplained.erase(node);
+  }
+  for (const auto& [backend, scanned] : snapshot.backends) {
+    for (const Device& other : scanned->devices) {
+      const auto node = std::ranges::find_first_of(other.device_nodes, unexplained);
+      if (node == other.device_nodes.end()) continue;
+      return absl::FailedPreconditionError(absl::StrCat(
+          "the kubelet recorded ", *node, " for container ", assignment.container,
+          ", but that is now ", other.id.str(), "; delete the pod and create it again"));
+    }
+  }
+  return absl::OkStatus();
+}
+
 // After a reboot the kubelet replays our old replies, but devices may have come up under other
 // numbers. The container would then get somebody else's.
 absl::Status CheckNodes(const Snapshot& snapshot, std::span<const Assignment> assignments) {
   for (const Assignment& assignment : assignments) {
+    if (IsInherited(snapshot, assignment)) RETURN_IF_ERROR(CheckInherited(snapshot, assignment));
     if (assignment.allocation_id.empty() || assignment.nodes.empty()) continue;
     ASSIGN_OR_RETURN(const std::vector<DeviceId> ids, DevicesOf(snapshot, assignment));
     for (const DeviceId& id : ids) {
@@ -120,11 +144,12 @@ absl::StatusOr<PreStartHandler::ResolvedPod> PreStartHandler::TryResolvePod(
                    resolver_.Owner(*view.checkpoint, resource, {ids.begin(), ids.end()}));
 
   std::vector<Assignment> ours = resolver_.Ours(view.checkpoint->at(uid));
+  const absl::Status nodes = CheckNodes(*snapshot, ours);
   if (std::ranges::all_of(ours,
                           [&](const Assignment& each) { return IsInherited(*snapshot, each); })) {
+    if (!nodes.ok()) return ResolvedPod{.pod = {uid}, .request = nodes};
     return ResolvedPod{.pod = {uid}, .request = AllocationRequest(), .inherited = true};
   }
-  const absl::Status nodes = CheckNodes(*snapshot, ours);
   ResolvedPod resolved;
   // A reservation without a name may have been read from a list that lacked the pod.
   const Grant* held = snapshot->RoomOf(uid);

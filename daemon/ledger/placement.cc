@@ -59,15 +59,28 @@ absl::StatusOr<Slice> PlanOn(const DeviceState& state, const Need& need) {
   return state.planner->Plan(need.Covering(size), *state.usage, state.host);
 }
 
+// Whether the slice would be a makeshift there: with fewer cores than on an empty device, or in a
+// larger shape.
+bool IsMakeshift(const DeviceState& state, const Need& need) {
+  if (state.usage->slices.empty()) return false;
+  const absl::StatusOr<Slice> here = PlanOn(state, need);
+  if (!here.ok()) return false;
+  Device empty = state.device();
+  empty.partitions.clear();
+  const Request request = need.Covering(NominalSize(empty));
+  const absl::StatusOr<Slice> alone = state.planner->Plan(request, {&empty}, {});
+  return alone.ok() && (here->core_percent < alone->core_percent || here->memory > alone->memory);
+}
+
 // The devices that could be asked for `need`, the fullest first.
 std::vector<DeviceState*> Candidates(NodeState& node_state, const Need& need) {
-  std::vector<std::pair<std::tuple<bool, bool, int, bool, int>, DeviceState*>> ranked;
+  std::vector<std::pair<std::tuple<bool, bool, bool, int, bool, int>, DeviceState*>> ranked;
   for (DeviceState& state : node_state.devices()) {
     const Device& device = state.device();
     if (device.resource != need.resource || need.device.value_or(device.id) != device.id) continue;
     const Capacity free = state.Remaining();
     // Of two equals, spare the one that can still be given whole.
-    ranked.push_back({{!state.preferred, state.drains, free.memory_gib,
+    ranked.push_back({{!state.preferred, state.drains, IsMakeshift(state, need), free.memory_gib,
                        device.form != Form::kSliced, free.core_percent},
                       &state});
   }

@@ -220,6 +220,7 @@ TEST_P(Conformance, AnImpliedCoreShareNeverKeepsOutMemoryThatIsOnOffer) {
     std::string history;
     while (offered() > 0) {
       SCOPED_TRACE(history);
+      ASSERT_OK(plan(1, std::nullopt));
       for (const int gib : {up_to(offered()), offered()}) {
         ASSERT_TRUE(plan(gib, std::nullopt).ok() || !plan(gib, 1).ok()) << gib << " GiB";
       }

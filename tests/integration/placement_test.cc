@@ -312,5 +312,20 @@ TEST_F(Placement, ADisabledBackendAdvertisesNothing) {
   EXPECT_THAT(Allocatable(), IsEmpty());
 }
 
+using ImpliedCores = NodeTest;
+
+TEST_F(ImpliedCores, AreCutOnlyWhenNoCardHasThemAll) {
+  Start();
+  const std::string crowded = DeviceOf(RunPod(SlicePod("greedy", 1, 90)));
+  const ContainerView first = RunPod({"first", {App("main", {{kMemory, 48}})}});
+  EXPECT_NE(DeviceOf(first), crowded);
+  EXPECT_THAT(CusOf(first), SizeIs(78));
+
+  RunPod(WholePod("rest", 6));
+  const ContainerView second = RunPod({"second", {App("main", {{kMemory, 63}})}});
+  EXPECT_EQ(DeviceOf(second), crowded);
+  EXPECT_THAT(CusOf(second), SizeIs(11));
+}
+
 }  // namespace
 }  // namespace accelslice::sim

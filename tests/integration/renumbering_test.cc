@@ -77,6 +77,20 @@ TEST_P(Renumbering, AWholeDevicesPodNeverStartsOnAnotherCardsNodes) {
   }
 }
 
+TEST_P(Renumbering, APodOfTheVendorsPluginNeverStartsOnAnotherCardsNodes) {
+  PodDevicesEntry entry = {"main", GetParam().resource, {{first_.pci_address(), -1}}};
+  for (const std::string& path : first_.device_nodes()) {
+    v1beta1::DeviceSpec& device = *entry.reply.add_devices();
+    device.set_container_path(path);
+    device.set_host_path(node().host_root() + path);
+  }
+  Must(kubelet().Seed({"tenant", {App("main", {{GetParam().resource, 1}})}}, entry));
+  ASSERT_EVENTUALLY(Device(first_.id()).grants_size(), 1);
+  Inject("remove", second_);
+  ASSERT_NO_FATAL_FAILURE(ExpectNoStartWhileTheFirstCardIsGone());
+  EXPECT_EQ(kubelet().StartPod("tenant").ok(), !GetParam().reuses_nodes);
+}
+
 TEST_P(Renumbering, ASliceFollowsItsCardToItsNewNodes) {
   Inject("remove", second_);
   const Limits slice = {{GetParam().resource + "-memory-gib", 4}};

@@ -65,9 +65,17 @@ TEST_F(KunlunPlanning, MoreThanHalfTakesTheWholeCardUnsplit) {
 
 TEST_F(KunlunPlanning, ACardInUseIsNeverResplit) {
   ASSERT_OK(Take(0, 48));
-  EXPECT_THAT(Take(0, 24), FailsWith("needs 1/4 of a card, and it is split into 2"));
   EXPECT_THAT(Take(0, 96), FailsWith("needs the whole card"));
-  EXPECT_OK(Take(0, 48));
+  EXPECT_EQ(Take(0, 24).value().partition, "sriov-2");
+  ASSERT_OK(Take(1, 24));
+  EXPECT_THAT(Take(1, 48), FailsWith("needs 1/2 of a card, and it is split into 4"));
+}
+
+TEST_F(KunlunPlanning, ACardIsHalvedWhenTheHandlesForQuartersAreLacking) {
+  for (int card = 0; card < 5; ++card) ASSERT_OK(Take(card, 24));
+  ASSERT_OK(Take(5, 48));
+  EXPECT_EQ(Left(6), (Capacity{96, 100}));
+  EXPECT_EQ(Take(6, 1).value().partition, "sriov-2");
 }
 
 TEST_F(KunlunPlanning, AFreedFunctionIsUsedAgain) {
