@@ -14,6 +14,9 @@ constexpr auto kLull = 2s;
 constexpr auto kLongestWaitForLull = 30s;
 // For the scheduler to see an announcement, and to bind the pods that it had chosen before.
 constexpr auto kGrace = 1s;
+// The scheduler's watches come back one by one after an outage, so it may bind pods to a node as it
+// was before. This is the longest that client-go backs off.
+constexpr auto kGraceAfterOutage = 60s;
 constexpr auto kRetryDelay = 1s;
 constexpr auto kPoll = 100ms;
 
@@ -27,21 +30,22 @@ Amounts AllocatableDebouncer::Pace(const Amounts& wanted, const Checkpoint& chec
   bool node_agrees = true;
   for (const auto& [resource, amount] : wanted) {
     believed_[resource] = std::max({believed_[resource], reported[resource], amount});
-    if (amount < believed_[resource]) falls[resource] = amount;
+    // An amount that has recovered since it was announced is announced again.
+    if (amount < believed_[resource] || announced_.contains(resource)) falls[resource] = amount;
     node_agrees &= reported[resource] <= amount;
   }
 
   next_run_ = falls.empty() ? kNever : AwaitLull(last_allocation, now);
-  if (next_run_ != kNever) {
-    announced_.clear();
-  } else if (!falls.empty() && patcher_ != nullptr) {
-    next_run_ = AwaitScheduler(falls, node_agrees, checkpoint, now);
+  early_ |= !announced_.empty();
+  if (!falls.empty() && patcher_ != nullptr && (early_ || next_run_ == kNever)) {
+    next_run_ = std::min(next_run_, AwaitScheduler(falls, node_agrees, checkpoint, now));
     // Without a watch, we would not know if the kubelet has reported the old amounts meanwhile.
     if (next_run_ == kNever && !watched) patcher_->Announce(falls);
   }
   if (next_run_ == kNever) {
     believed_ = wanted;
     announced_.clear();
+    early_ = false;
     lull_limit_ = kNever;
   }
   return believed_;
@@ -68,7 +72,9 @@ TimePoint AllocatableDebouncer::AwaitScheduler(const Amounts& falls, bool node_a
     return now + kPoll;
   }
   agreed_since_ = std::min(agreed_since_, now);
-  if (now < agreed_since_ + kGrace) return agreed_since_ + kGrace;
+  const TimePoint heard =
+      std::max(agreed_since_ + kGrace, patcher_->LastOutage() + kGraceAfterOutage);
+  if (now < heard) return heard;
   const bool arriving =
       std::ranges::any_of(patcher_->ResourcesOfArrivingPods(checkpoint),
                           [&](const std::string& resource) { return falls.contains(resource); });

@@ -20,6 +20,8 @@ class AllocatableDebouncer {
   Amounts Pace(const Amounts& wanted, const Checkpoint& checkpoint, TimePoint last_allocation,
                TimePoint now);
 
+  // The present fall is announced at once, although the lists still wait for the lull.
+  void AnnounceEarly() { early_ = true; }
   // The present fall waits for no lull.
   void Hurry(TimePoint now) { lull_limit_ = now; }
 
@@ -36,6 +38,7 @@ class AllocatableDebouncer {
   Amounts believed_;  // The most that a pod on its way may count on.
   TimePoint next_run_ = kNever;
   TimePoint lull_limit_ = kNever;
+  bool early_ = false;
   Amounts announced_;
   std::shared_future<bool> announcement_;
   TimePoint announced_at_;

@@ -54,7 +54,10 @@ TimePoint AllocatablePatcher::RunOnce() {
   if (waiters.empty()) return kNever;
   const absl::Status patched = api_.PatchAllocatable(amounts);
   problems_.Report("patching the node's status", patched);
-  const bool away = absl::IsUnavailable(patched) || absl::IsDeadlineExceeded(patched) ||
+  has_patched_ |= patched.ok();
+  // An API server that is starting refuses even those whom it has served before.
+  const bool away = (has_patched_ && absl::IsPermissionDenied(patched)) ||
+                    absl::IsUnavailable(patched) || absl::IsDeadlineExceeded(patched) ||
                     absl::IsResourceExhausted(patched) || absl::IsInternal(patched);
   const MutexLock lock(mutex_);
   refused_ = !patched.ok() && !away;

@@ -19,6 +19,7 @@ class AllocatablePatcher : public NodeStatusPatcher {
   std::shared_future<bool> Announce(Amounts amounts) override;
   Amounts Allocatable() const override;
   void Subscribe(std::function<void()> listener) override { listener_ = std::move(listener); }
+  TimePoint LastOutage() const override { return cache_.last_outage(); }
   std::set<std::string> ResourcesOfArrivingPods(const Checkpoint& checkpoint) const override;
 
  private:
@@ -35,6 +36,7 @@ class AllocatablePatcher : public NodeStatusPatcher {
   std::vector<std::promise<bool>> waiters_ ABSL_GUARDED_BY(mutex_);
   Amounts allocatable_ ABSL_GUARDED_BY(mutex_);
   bool refused_ ABSL_GUARDED_BY(mutex_) = false;  // The latest patch was.
+  bool has_patched_ = false;                      // Only the task uses this.
   Loop::Task& task_;
 };
 

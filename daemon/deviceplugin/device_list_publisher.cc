@@ -10,11 +10,12 @@ namespace {
 constexpr auto kPauseInBurst = std::chrono::milliseconds(50);
 constexpr auto kLongestBurst = std::chrono::milliseconds(500);
 
-std::set<DeviceId> InService(const Snapshot& snapshot) {
+std::set<DeviceId> DevicesThatAre(absl::Status (DeviceState::*check)() const,
+                                  const Snapshot& snapshot) {
   std::set<DeviceId> ids;
   NodeState node_state(snapshot);
   for (const DeviceState& state : node_state.devices()) {
-    if (state.InService().ok()) ids.insert(state.device().id);
+    if ((state.*check)().ok()) ids.insert(state.device().id);
   }
   return ids;
 }
@@ -83,8 +84,13 @@ TimePoint DeviceListPublisher::PublishLists(TimePoint now) {
   Amounts wanted;
   for (const auto& [resource, list] : lists) wanted[resource] = withdrawn_ ? 0 : list.Allocatable();
 
-  const std::set<DeviceId> before = std::exchange(in_service_, InService(*snapshot));
-  const bool lost_device = !std::ranges::includes(in_service_, before);
+  const auto shrinks = [](std::set<DeviceId>& devices, const std::set<DeviceId>& to) {
+    return !std::ranges::includes(to, std::exchange(devices, to));
+  };
+  // A pod that is sent for a card that has just gone to the other form could wait for very long.
+  if (shrinks(unused_, DevicesThatAre(&DeviceState::OpenWhole, *snapshot)))
+    debouncer_.AnnounceEarly();
+  const bool lost_device = shrinks(in_service_, DevicesThatAre(&DeviceState::InService, *snapshot));
   if (lost_device || withdrawn_) debouncer_.Hurry(now);
   const Amounts paced = debouncer_.Pace(wanted, *checkpoint, allocator_.last_allocation(), now);
 

@@ -63,6 +63,7 @@ class DeviceListPublisher {
   uint64_t hardware_version_ = 0;
   std::map<DeviceId, std::string> cordons_;
   std::set<DeviceId> in_service_;
+  std::set<DeviceId> unused_;
 
   AllocatableDebouncer debouncer_;
   RemovalGracePeriod grace_period_;

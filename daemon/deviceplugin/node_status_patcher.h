@@ -8,6 +8,7 @@
 #include <set>
 #include <string>
 
+#include "daemon/base/clock.h"
 #include "daemon/kubelet/checkpoint.h"
 
 namespace accelslice {
@@ -25,6 +26,9 @@ class NodeStatusPatcher {
   virtual Amounts Allocatable() const = 0;
   // `listener` must be quick. It is called when that changes. Subscribe before threads start.
   virtual void Subscribe(std::function<void()> listener) = 0;
+
+  // When the API server was last found away.
+  virtual TimePoint LastOutage() const = 0;
 
   // The resources of the pods that are bound to the node, and that the kubelet has yet to admit.
   virtual std::set<std::string> ResourcesOfArrivingPods(const Checkpoint& checkpoint) const = 0;

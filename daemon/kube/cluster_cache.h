@@ -34,6 +34,8 @@ class ClusterCache {
   // without a watch.
   std::map<std::string, PodObject> WatchedPods() const;
 
+  TimePoint last_outage() const { return nodes_.last_outage(); }
+
   absl::StatusOr<NodeObject> GetNode();
   // The node's pod with this UID. Its name, where known, saves listing them all.
   absl::StatusOr<PodObject> FindPod(const ObjectReference& pod);

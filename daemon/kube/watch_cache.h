@@ -58,6 +58,9 @@ class WatchCache {
     {
       const MutexLock lock(mutex_);
       current_ = false;
+      // An API server that is starting refuses even those whom it has served before.
+      if (has_opened_ && (forbidden || absl::IsUnavailable(ended)))
+        last_outage_ = SteadyClock::now();
     }
     // After 410 Gone, or a gap in the events, only a new list is sure to be right.
     if (absl::IsFailedPrecondition(ended) || absl::IsDataLoss(ended) || absl::IsOutOfRange(ended)) {
@@ -78,6 +81,12 @@ class WatchCache {
       if (current_ && wanted(entry.first)) selected.insert(entry);
     }
     return selected;
+  }
+
+  // When a watch that used to work last found the API server away.
+  TimePoint last_outage() const {
+    const MutexLock lock(mutex_);
+    return last_outage_;
   }
 
  private:
@@ -102,7 +111,7 @@ class WatchCache {
 
   void Apply(WatchEvent<Object> event) {
     const MutexLock lock(mutex_);
-    current_ = true;
+    current_ = has_opened_ = true;
     if (event.type == Type::kOpened) return;
     backoff_ = {};
     resource_version_ = event.object.resource_version;
@@ -121,6 +130,8 @@ class WatchCache {
   mutable Mutex mutex_;
   Objects objects_ ABSL_GUARDED_BY(mutex_);
   bool current_ ABSL_GUARDED_BY(mutex_) = false;
+  bool has_opened_ ABSL_GUARDED_BY(mutex_) = false;
+  TimePoint last_outage_ ABSL_GUARDED_BY(mutex_) = TimePoint::min();
   std::once_flag started_;
   std::jthread thread_;
 };

@@ -139,7 +139,7 @@ TEST_F(Handover, TheDaemonMakesWayForASuccessorAndServesAgainIfThatDies) {
   const std::unique_ptr<Process> successor = Must(node().Launch());
   ASSERT_EVENTUALLY(successor->Log(), HasSubstr("registered amd.com/gpu-memory-gib"));
   EXPECT_THAT(daemon().Log(), HasSubstr("making way for a successor"));
-  ASSERT_EVENTUALLY(Allocatable(), Totals(1, 128, 200));
+  ASSERT_EVENTUALLY(Allocatable(), Totals(7, 512, 800));
   const ContainerView second = RunPod(SlicePod("second"));
   EXPECT_EQ(DeviceOf(second), DeviceOf(first));
   EXPECT_NE(CusOf(second), CusOf(first));

@@ -25,6 +25,7 @@ class AllocatableDebouncerTest : public ::testing::Test, public NodeStatusPatche
   }
   Amounts Allocatable() const override { return node_; }
   void Subscribe(std::function<void()>) override {}
+  TimePoint LastOutage() const override { return last_outage_; }
   std::set<std::string> ResourcesOfArrivingPods(const Checkpoint&) const override {
     return arriving_;
   }
@@ -41,6 +42,7 @@ class AllocatableDebouncerTest : public ::testing::Test, public NodeStatusPatche
   TimePoint last_allocation_ = now_;
   Amounts node_ = {{"memory", 20}};
   bool reachable_ = true;
+  TimePoint last_outage_ = TimePoint::min();
   std::set<std::string> arriving_;
   std::vector<int> announced_;
   AllocatableDebouncer debouncer_{this};
@@ -64,8 +66,8 @@ TEST_F(AllocatableDebouncerTest, AFallWaitsForALullThenForTheSchedulerToHear) {
 TEST_F(AllocatableDebouncerTest, ANewWaveStartsTheWaitAgain) {
   Pace(10, 2500ms);
   last_allocation_ = now_;
-  EXPECT_EQ(Pace(10, 2500ms), 20);
-  EXPECT_EQ(Pace(10, 1s), 10);
+  EXPECT_EQ(Pace(10, 1900ms), 20);
+  EXPECT_EQ(Pace(10, 100ms), 10);
 }
 
 TEST_F(AllocatableDebouncerTest, AReportOfTheOldAmountIsCorrectedAtOnceAndPutsTheFallOff) {
@@ -96,13 +98,24 @@ TEST_F(AllocatableDebouncerTest, AFallOutwaitsAnApiOutage) {
   EXPECT_EQ(Pace(10, 60s), 20);
   EXPECT_THAT(announced_, SizeIs(59));
   reachable_ = true;
-  EXPECT_EQ(Pace(10, 3s), 10);
+  last_outage_ = now_;
+  EXPECT_EQ(Pace(10, 59s), 20);
+  EXPECT_EQ(node_.at("memory"), 10);
+  EXPECT_EQ(Pace(10, 1s), 10);
 }
 
 TEST_F(AllocatableDebouncerTest, WithoutAWatchAFallIsAnnouncedAgainAsItGoesOut) {
   node_.clear();
   EXPECT_EQ(Pace(10, 5s), 10);
   EXPECT_THAT(announced_, ElementsAre(10, 10));
+}
+
+TEST_F(AllocatableDebouncerTest, AnEarlyAnnouncementIsTakenBackIfTheAmountRecovers) {
+  debouncer_.AnnounceEarly();
+  EXPECT_EQ(Pace(10, 1500ms), 20);
+  Pace(20, 5s);
+  EXPECT_THAT(announced_, ElementsAre(10, 20));
+  EXPECT_EQ(debouncer_.next_run(), kNever);
 }
 
 TEST_F(AllocatableDebouncerTest, AHurriedFallWaitsOnlyForTheScheduler) {
