@@ -31,6 +31,11 @@ std::string FeaturesDirectory(const Flags& flags) {
   return HostRoot(flags.host_root).Path("/etc/kubernetes/node-feature-discovery/features.d");
 }
 
+WatchedPods WatchedPodsOf(const ClusterCache* cache) {
+  if (cache == nullptr) return nullptr;
+  return [cache] { return cache->WatchedPods(); };
+}
+
 // Null where the flags and the environment ask for none.
 absl::StatusOr<std::unique_ptr<Api>> Connect(const Flags& flags, Clock& clock) {
   absl::StatusOr<std::unique_ptr<Api>> api = ConnectApi(flags.kubeconfig, flags.node_name, clock);
@@ -90,7 +95,7 @@ Daemon::Daemon(Loop& loop, const Flags& flags, const Config& config,
                      : nullptr),
       plugin_(loop,
               {flags.device_plugin_dir, flags.pod_resources_socket, flags.cgroup_root,
-               RuntimeRoot(flags), patcher_.get(), cache_.get()},
+               RuntimeRoot(flags), patcher_.get(), WatchedPodsOf(cache_.get())},
               config_, ledger_, hami_mode_ ? static_cast<SchedulerMode&>(*hami_mode_) : stock_mode_,
               unread_specs_, problems_),
       evictor_(api_ && !hami_mode_ ? std::make_unique<Evictor>(
@@ -101,8 +106,8 @@ Daemon::Daemon(Loop& loop, const Flags& flags, const Config& config,
   // are not listed by then. So the plugin waits for no driver: the first scans run beside it.
   inventory_.AddTasks(loop, ledger_);
   if (evictor_)
-    preemptor_ = std::make_unique<Preemptor>(loop, *api_, ledger_, plugin_.waiting_pods(),
-                                             problems_, config_);
+    preemptor_ = std::make_unique<Preemptor>(loop, *api_, WatchedPodsOf(cache_.get()), ledger_,
+                                             plugin_.waiting_pods(), problems_, config_);
   for (const Backend& backend : backends) {
     reconcilers_.emplace_back(loop, std::string(backend.name), ledger_, problems_);
   }
@@ -144,7 +149,7 @@ void Daemon::AddProgressTasks() {
              .may_block = true,
              .longest_blocking_run = kStuckAfter},
             [this](TimePoint now) {
-              ledger_.Release(/*owner_uid=*/"", 0).IgnoreError();  // Takes it and does nothing.
+              ledger_.AwaitWriteLock();
               return now + kPeriod;
             });
   loop_.Add({.name = "checking progress"}, [this](TimePoint now) {

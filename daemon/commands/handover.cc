@@ -63,7 +63,8 @@ absl::StatusOr<std::unique_ptr<StateFile>> AwaitTurn(const Flags& flags, bool as
   // Without the flag, the other daemon may well have our port.
   std::unique_ptr<HttpServer> probes;
   if (flags.take_over) {
-    const TimePoint ready_at = as_successor ? SteadyClock::now() + kPatience : kNever;
+    // One that has made way stays ready, or its DaemonSet would not wait for the successor to be.
+    const TimePoint ready_at = as_successor ? SteadyClock::now() + kPatience : TimePoint::min();
     ASSIGN_OR_RETURN(probes,
                      HttpServer::ListenTcp(flags.listen, StandbySources(state.status(), ready_at)));
   }

@@ -1,6 +1,7 @@
 #include "daemon/deviceplugin/allocatable_debouncer.h"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 namespace accelslice {
@@ -19,6 +20,14 @@ constexpr auto kGrace = 1s;
 constexpr auto kGraceAfterOutage = 60s;
 constexpr auto kRetryDelay = 1s;
 constexpr auto kPoll = 100ms;
+
+// By default the kubelet looks every 10 to 10.4 seconds, and reports if anything has changed. A
+// list must not shrink between the look and the report.
+bool ReportIsDue(TimePoint last_report, TimePoint now) {
+  return std::ranges::any_of(std::array{1, 2, 3}, [&](int looks) {
+    return now >= last_report + looks * 10s - 300ms && now < last_report + looks * 10400ms + 1s;
+  });
+}
 
 }  // namespace
 
@@ -75,6 +84,7 @@ TimePoint AllocatableDebouncer::AwaitScheduler(const Amounts& falls, bool node_a
   const TimePoint heard =
       std::max(agreed_since_ + kGrace, patcher_->LastOutage() + kGraceAfterOutage);
   if (now < heard) return heard;
+  if (ReportIsDue(patcher_->LastReport(), now)) return now + kPoll;
   const bool arriving =
       std::ranges::any_of(patcher_->ResourcesOfArrivingPods(checkpoint),
                           [&](const std::string& resource) { return falls.contains(resource); });

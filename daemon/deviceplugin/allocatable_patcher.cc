@@ -1,16 +1,18 @@
 #include "daemon/deviceplugin/allocatable_patcher.h"
 
+#include <algorithm>
 #include <utility>
 
 namespace accelslice {
 
 AllocatablePatcher::AllocatablePatcher(Loop& loop, Api& api, ClusterCache& cache,
                                        Problems& problems)
-    : api_(api),
+    : clock_(loop.clock()),
+      api_(api),
       cache_(cache),
       problems_(problems),
       task_(loop.Add({.name = "patching the node's status", .may_block = true},
-                     [this](TimePoint) { return RunOnce(); })) {
+                     std::bind_front(&AllocatablePatcher::RunOnce, this))) {
   cache.SubscribeToNode(std::bind_front(&AllocatablePatcher::Observe, this));
 }
 
@@ -27,6 +29,11 @@ Amounts AllocatablePatcher::Allocatable() const {
   return refused_ ? Amounts() : allocatable_;
 }
 
+TimePoint AllocatablePatcher::LastReport() const {
+  const MutexLock lock(mutex_);
+  return last_report_;
+}
+
 std::set<std::string> AllocatablePatcher::ResourcesOfArrivingPods(
     const Checkpoint& checkpoint) const {
   std::set<std::string> resources;
@@ -41,7 +48,7 @@ std::set<std::string> AllocatablePatcher::ResourcesOfArrivingPods(
   return resources;
 }
 
-TimePoint AllocatablePatcher::RunOnce() {
+TimePoint AllocatablePatcher::RunOnce(TimePoint now) {
   cache_.WatchNode();
   cache_.WatchPods();
   Amounts amounts;
@@ -54,11 +61,14 @@ TimePoint AllocatablePatcher::RunOnce() {
   if (waiters.empty()) return kNever;
   const absl::Status patched = api_.PatchAllocatable(amounts);
   problems_.Report("patching the node's status", patched);
-  has_patched_ |= patched.ok();
   // An API server that is starting refuses even those whom it has served before.
-  const bool away = (has_patched_ && absl::IsPermissionDenied(patched)) ||
-                    absl::IsUnavailable(patched) || absl::IsDeadlineExceeded(patched) ||
-                    absl::IsResourceExhausted(patched) || absl::IsInternal(patched);
+  const bool forbidden = absl::IsPermissionDenied(patched);
+  if (patched.ok()) doubt_refusals_until_ = kNever;
+  if (forbidden)
+    doubt_refusals_until_ = std::min(doubt_refusals_until_, now + std::chrono::minutes(1));
+  const bool away = (forbidden && now < doubt_refusals_until_) || absl::IsUnavailable(patched) ||
+                    absl::IsDeadlineExceeded(patched) || absl::IsResourceExhausted(patched) ||
+                    absl::IsInternal(patched);
   const MutexLock lock(mutex_);
   refused_ = !patched.ok() && !away;
   for (std::promise<bool>& waiter : waiters) waiter.set_value(!away);
@@ -68,6 +78,8 @@ TimePoint AllocatablePatcher::RunOnce() {
 void AllocatablePatcher::Observe(const NodeObject& node) {
   {
     const MutexLock lock(mutex_);
+    if (!heartbeat_.empty() && heartbeat_ != node.heartbeat) last_report_ = clock_.Now();
+    heartbeat_ = node.heartbeat;
     if (std::exchange(allocatable_, node.allocatable) == node.allocatable) return;
   }
   listener_();

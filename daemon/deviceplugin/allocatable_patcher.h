@@ -19,13 +19,15 @@ class AllocatablePatcher : public NodeStatusPatcher {
   std::shared_future<bool> Announce(Amounts amounts) override;
   Amounts Allocatable() const override;
   void Subscribe(std::function<void()> listener) override { listener_ = std::move(listener); }
+  TimePoint LastReport() const override;
   TimePoint LastOutage() const override { return cache_.last_outage(); }
   std::set<std::string> ResourcesOfArrivingPods(const Checkpoint& checkpoint) const override;
 
  private:
-  TimePoint RunOnce();
+  TimePoint RunOnce(TimePoint now);
   void Observe(const NodeObject& node);
 
+  const Clock& clock_;
   Api& api_;
   ClusterCache& cache_;
   Problems& problems_;
@@ -35,8 +37,11 @@ class AllocatablePatcher : public NodeStatusPatcher {
   Amounts unsent_ ABSL_GUARDED_BY(mutex_);
   std::vector<std::promise<bool>> waiters_ ABSL_GUARDED_BY(mutex_);
   Amounts allocatable_ ABSL_GUARDED_BY(mutex_);
+  std::string heartbeat_ ABSL_GUARDED_BY(mutex_);
+  TimePoint last_report_ ABSL_GUARDED_BY(mutex_) = TimePoint::min();
   bool refused_ ABSL_GUARDED_BY(mutex_) = false;  // The latest patch was.
-  bool has_patched_ = false;                      // Only the task uses this.
+  // Until when a refusal is taken for an outage. Only the task uses this.
+  TimePoint doubt_refusals_until_ = TimePoint::min();
   Loop::Task& task_;
 };
 

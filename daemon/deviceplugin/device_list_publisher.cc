@@ -37,7 +37,11 @@ DeviceListPublisher::DeviceListPublisher(Loop& loop, Ledger& ledger, const Sched
                      std::bind_front(&DeviceListPublisher::RunOnce, this))) {
   ledger.Subscribe([this] { Republish(); });
   waiting.Subscribe([this] { Republish(); });
-  if (patcher != nullptr) patcher->Subscribe([this] { Republish(); });
+  if (patcher == nullptr) return;
+  patcher->Subscribe([this] {
+    node_changed_ = true;
+    Republish();
+  });
 }
 
 void DeviceListPublisher::Withdraw() {
@@ -57,10 +61,11 @@ TimePoint DeviceListPublisher::RunOnce(TimePoint now) {
 }
 
 // Each pod of a burst would have us build the lists again, only to hold them back. A change in the
-// hardware or the cordons does not wait.
+// hardware, the cordons or the node's status does not wait.
 TimePoint DeviceListPublisher::EndOfBurst(TimePoint now) {
   const std::shared_ptr<const Snapshot> snapshot = ledger_.snapshot();
-  if (snapshot->hardware_version != hardware_version_ || snapshot->records->cordons != cordons_) {
+  if (node_changed_.exchange(false) || snapshot->hardware_version != hardware_version_ ||
+      snapshot->records->cordons != cordons_) {
     return now;
   }
   deferred_since_ = std::min(deferred_since_, now);
@@ -80,26 +85,38 @@ TimePoint DeviceListPublisher::PublishLists(TimePoint now) {
   DeviceLists lists = MakeDeviceLists(
       *snapshot, mode_,
       {checkpoint, waiting_.Select(CanNeverStart), waiting_.Select(&WaitingPod::leaving)});
-  for (const auto& [resource, published] : published_) lists.try_emplace(resource);
+  // A resource that we no longer have is paced until its list is empty. After that, another plugin
+  // may serve it.
+  for (const auto& [resource, published] : published_) {
+    if (published.Allocatable() > 0) lists.try_emplace(resource);
+  }
   Amounts wanted;
   for (const auto& [resource, list] : lists) wanted[resource] = withdrawn_ ? 0 : list.Allocatable();
 
-  const auto shrinks = [](std::set<DeviceId>& devices, const std::set<DeviceId>& to) {
-    return !std::ranges::includes(to, std::exchange(devices, to));
-  };
+  const auto unused_before =
+      std::exchange(unused_, DevicesThatAre(&DeviceState::OpenWhole, *snapshot));
+  const auto in_service_before =
+      std::exchange(in_service_, DevicesThatAre(&DeviceState::InService, *snapshot));
   // A pod that is sent for a card that has just gone to the other form could wait for very long.
-  if (shrinks(unused_, DevicesThatAre(&DeviceState::OpenWhole, *snapshot)))
-    debouncer_.AnnounceEarly();
-  const bool lost_device = shrinks(in_service_, DevicesThatAre(&DeviceState::InService, *snapshot));
+  if (!std::ranges::includes(unused_, unused_before)) debouncer_.AnnounceEarly();
+  const bool lost_device = !std::ranges::includes(in_service_, in_service_before);
   if (lost_device || withdrawn_) debouncer_.Hurry(now);
-  const Amounts paced = debouncer_.Pace(wanted, *checkpoint, allocator_.last_allocation(), now);
+  Amounts paced = debouncer_.Pace(wanted, *checkpoint, allocator_.last_allocation(), now);
 
+  for (const auto& [resource, published] : published_) lists.try_emplace(resource);
   for (auto& [resource, list] : lists) {
     const auto [published, is_new] = published_.try_emplace(resource);
-    const int amount = paced.at(resource);
+    const int amount = paced[resource];
     if (!lost_device) list.FillUp(amount, published->second);
-    if (list.Allocatable() < amount)
-      list.FillUp(amount, MakeListsOfIdleNode(*snapshot, mode_)[resource]);
+    if (list.Allocatable() < amount) {
+      // Those that have only just left come first, since the scheduler's count had them in it.
+      DeviceList spares = MakeListsOfIdleNode(*snapshot, mode_)[resource];
+      std::ranges::stable_partition(
+          spares.entries, [&listed = published->second.entries](const DeviceList::Entry& entry) {
+            return std::ranges::binary_search(listed, entry.id, {}, &DeviceList::Entry::id);
+          });
+      list.FillUp(amount, spares);
+    }
     grace_period_.Apply(resource, published->second, *checkpoint, now, list);
     if (!is_new && published->second == list) continue;
     publish_(resource, list);

@@ -54,6 +54,7 @@ class DeviceListPublisher {
   const Publish publish_;
   std::atomic<size_t> backends_listed_ = 0;
   std::atomic<bool> withdrawn_ = false;
+  std::atomic<bool> node_changed_ = false;
   std::atomic<uint64_t> round_ = 1;
   std::atomic<uint64_t> published_round_ = 0;
 

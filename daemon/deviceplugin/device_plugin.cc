@@ -9,10 +9,7 @@ DevicePlugin::DevicePlugin(Loop& loop, const Options& options, const LiveConfig&
       allocator_(ledger, loop.clock()),
       resolver_(options.device_plugin_directory, options.pod_resources_socket, ledger, allocator_,
                 waiting_, [this] { server_.Resend(); }),
-      queue_(loop, ledger, mode, resolver_, waiting_,
-             [cache = options.cache] {
-               return cache == nullptr ? std::map<std::string, PodObject>() : cache->WatchedPods();
-             }),
+      queue_(loop, ledger, mode, resolver_, waiting_, options.watched_pods),
       pre_start_(ledger, mode, allocator_, resolver_, queue_, waiting_, unread, config,
                  loop.clock()),
       publisher_(loop, ledger, mode, allocator_, resolver_, waiting_, options.patcher,

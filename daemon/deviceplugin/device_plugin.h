@@ -12,7 +12,6 @@
 #include "daemon/deviceplugin/pod_resolver.h"
 #include "daemon/deviceplugin/pre_start_handler.h"
 #include "daemon/deviceplugin/registrar.h"
-#include "daemon/kube/cluster_cache.h"
 
 namespace accelslice {
 
@@ -25,7 +24,7 @@ class DevicePlugin {
     HostRoot runtime_root;
     // Both are null without API access.
     NodeStatusPatcher* patcher = nullptr;
-    const ClusterCache* cache = nullptr;
+    WatchedPods watched_pods;
   };
 
   // Tells the ledger which devices the kubelet's checkpoint reserves. Once the loop runs, the ids

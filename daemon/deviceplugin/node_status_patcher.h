@@ -22,11 +22,14 @@ class NodeStatusPatcher {
   // The future is false if the API server was away, so that another attempt is worth making.
   virtual std::shared_future<bool> Announce(Amounts amounts) = 0;
 
-  // The node's allocatable as it was last seen. Empty if we may not see it, or may not change it.
+  // The node's allocatable as the watch shows it. Empty without a watch, or if we may not change
+  // it.
   virtual Amounts Allocatable() const = 0;
   // `listener` must be quick. It is called when that changes. Subscribe before threads start.
   virtual void Subscribe(std::function<void()> listener) = 0;
 
+  // When the watch last showed a report of the kubelet's.
+  virtual TimePoint LastReport() const = 0;
   // When the API server was last found away.
   virtual TimePoint LastOutage() const = 0;
 

@@ -4,7 +4,6 @@
 #include <tuple>
 
 #include "absl/time/clock.h"
-#include "daemon/ledger/refusal.h"
 #include "hal/status.h"
 
 namespace accelslice {
@@ -13,21 +12,19 @@ namespace {
 // Lets one list of pods cover a burst of them.
 constexpr auto kWakeDelay = std::chrono::milliseconds(100);
 constexpr auto kRetryDelay = std::chrono::seconds(1);
-
-bool ShareAResource(const AllocationRequest& a, const AllocationRequest& b) {
-  return std::ranges::find_first_of(a.containers, b.containers, {}, &ContainerRequest::resource,
-                                    &ContainerRequest::resource) != a.containers.end();
-}
+// How long a daemon that has just started waits to learn the pods' priorities.
+constexpr auto kWaitForPods = std::chrono::seconds(2);
 
 }  // namespace
 
 PodQueue::PodQueue(Loop& loop, Ledger& ledger, const SchedulerMode& mode, PodResolver& resolver,
-                   const WaitingPods& waiting, PodObjects pod_objects)
+                   const WaitingPods& waiting, WatchedPods pod_objects)
     : ledger_(ledger),
       mode_(mode),
       resolver_(resolver),
       waiting_(waiting),
       pod_objects_(std::move(pod_objects)),
+      await_pods_until_(pod_objects_ ? loop.clock().Now() + kWaitForPods : TimePoint::min()),
       task_(loop.Add({.name = "reserving room", .may_block = true, .wake_delay = kWakeDelay},
                      std::bind_front(&PodQueue::RunOnce, this))) {
   ledger.Subscribe([this] { task_.Wake(); });
@@ -52,6 +49,7 @@ absl::Status PodQueue::Prepare(const AllocationRequest& request) {
 }
 
 TimePoint PodQueue::RunOnce(TimePoint now) {
+  if (now < await_pods_until_ && pod_objects_().empty()) return now + kWakeDelay;
   // The garbage collector reports a checkpoint that cannot be read, and a pod's own start reports
   // why it could not be read here.
   const absl::StatusOr<PodResolver::View> view = resolver_.Sync();
@@ -120,7 +118,7 @@ std::vector<PodQueue::Entry*> PodQueue::Unplaced() {
     if (room == nullptr || room->request != entry.request) order.push_back(&entry);
   }
   if (order.size() < 2) return order;
-  for (const auto& [uid, object] : pod_objects_()) {
+  for (const auto& [uid, object] : pod_objects_ ? pod_objects_() : PodsByUid()) {
     if (const auto entry = entries_.find(uid); entry != entries_.end()) {
       entry->second.priority = object.priority;
       entry->second.created = object.created;
@@ -134,23 +132,22 @@ std::vector<PodQueue::Entry*> PodQueue::Unplaced() {
 
 void PodQueue::ReserveInOrder() {
   const std::vector<Entry*> order = Unplaced();
-  std::set<std::string> behind;
-  for (const Entry* entry : order) behind.insert(entry->request.owner.uid);
-  const std::set<std::string> preempting = waiting_.Select(&WaitingPod::preempting);
+  Turn turn;
+  for (const Entry* entry : order) turn.overtaken.insert(entry->request.owner.uid);
+  // Victims end one by one, and their replacements must not take the room meanwhile.
+  std::multimap<int, DeviceId> nominated;  // By priority.
+  for (const WaitingPod& waiting : waiting_.List()) {
+    if (!turn.overtaken.contains(waiting.pod.uid)) continue;
+    for (const DeviceId& id : waiting.nominated)
+      nominated.emplace(entries_.at(waiting.pod.uid).priority, id);
+  }
 
-  std::vector<const Entry*> preemptors;
   for (Entry* entry : order) {
-    const std::string& uid = entry->request.owner.uid;
-    behind.erase(uid);
-    // Victims end one by one, and their replacements must not take the room meanwhile.
-    const auto ahead = std::ranges::find_if(preemptors, [&](const Entry* other) {
-      return other->priority > entry->priority && ShareAResource(other->request, entry->request);
-    });
-    entry->refusal = ahead == preemptors.end() ? ledger_.Reserve(entry->request, behind)
-                                               : Refuse(Refusal::kNoRoom,
-                                                        "waiting for a pod of higher priority to "
-                                                        "take the room that is being made for it");
-    if (!entry->refusal.ok() && preempting.contains(uid)) preemptors.push_back(entry);
+    turn.overtaken.erase(entry->request.owner.uid);
+    for (const auto& [priority, id] : nominated) {
+      if (priority > entry->priority) turn.nominated.insert(id);
+    }
+    entry->refusal = ledger_.Reserve(entry->request, turn);
   }
 }
 

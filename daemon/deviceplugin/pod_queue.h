@@ -1,6 +1,7 @@
 // The pods that the kubelet has admitted and that have no grant yet. Each gets room reserved as
 // soon as it fits, by priority and then by age, and keeps it through its image pulls and init
-// containers. A pod that does not fit holds back no other, unless it is preempting. Thread-safe.
+// containers. A pod that does not fit holds back others only from the devices that are being
+// cleared for it. Thread-safe.
 #pragma once
 
 #include <functional>
@@ -15,11 +16,9 @@ namespace accelslice {
 
 class PodQueue {
  public:
-  // The pods that the API server has shown, by UID. Must not block.
-  using PodObjects = std::function<std::map<std::string, PodObject>()>;
-
+  // `pod_objects` is null without API access.
   PodQueue(Loop& loop, Ledger& ledger, const SchedulerMode& mode, PodResolver& resolver,
-           const WaitingPods& waiting, PodObjects pod_objects);
+           const WaitingPods& waiting, WatchedPods pod_objects);
 
   // Prepares the pod if there is room for it once those ahead of it have had their turn.
   absl::Status Prepare(const AllocationRequest& request);
@@ -46,7 +45,8 @@ class PodQueue {
   const SchedulerMode& mode_;
   PodResolver& resolver_;
   const WaitingPods& waiting_;
-  const PodObjects pod_objects_;
+  const WatchedPods pod_objects_;
+  const TimePoint await_pods_until_;
 
   Mutex mutex_;
   std::map<std::string, Entry> entries_ ABSL_GUARDED_BY(mutex_);  // By pod UID.

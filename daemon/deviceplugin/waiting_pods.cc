@@ -33,9 +33,10 @@ absl::Status WaitingPods::NoteStart(const std::string& pod_uid) {
   return absl::OkStatus();
 }
 
-void WaitingPods::SetPreempting(const std::set<std::string>& pod_uids) {
+void WaitingPods::Nominate(const std::string& pod_uid, std::set<DeviceId> devices) {
   const MutexLock lock(mutex_);
-  for (auto& [uid, entry] : entries_) entry.pod.preempting = pod_uids.contains(uid);
+  const auto entry = entries_.find(pod_uid);
+  if (entry != entries_.end()) entry->second.pod.nominated = std::move(devices);
 }
 
 void WaitingPods::MarkLeaving(const std::string& pod_uid) {

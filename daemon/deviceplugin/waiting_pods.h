@@ -31,8 +31,7 @@ class WaitingPods {
   // Call before a container of the pod is let start. kAborted if the pod is being evicted.
   absl::Status NoteStart(const std::string& pod_uid);
 
-  // Makes these the only pods that are preempting.
-  void SetPreempting(const std::set<std::string>& pod_uids);
+  void Nominate(const std::string& pod_uid, std::set<DeviceId> devices);
   void MarkLeaving(const std::string& pod_uid);
   // Keeps the pod from starting. False if it no longer waits.
   bool BeginEviction(const std::string& pod_uid);

@@ -27,6 +27,7 @@ struct NodeObject {
   std::string resource_version;
   Annotations annotations;
   std::map<std::string, int> allocatable;  // Of the extended resources.
+  std::string heartbeat;                   // Changes with each of the kubelet's reports.
 };
 
 struct PodObject {
@@ -58,6 +59,10 @@ struct PodObject {
   bool may_preempt = true;  // Its preemptionPolicy is not Never.
   absl::Time created;
 };
+
+using PodsByUid = std::map<std::string, PodObject>;
+// As ClusterCache::WatchedPods.
+using WatchedPods = std::function<PodsByUid()>;
 
 template <typename Object>
 struct ObjectList {

@@ -4,24 +4,20 @@
 
 namespace accelslice {
 
-std::map<std::string, PodObject> ByKubeletUid(std::map<std::string, PodObject> pods) {
-  std::map<std::string, PodObject> rekeyed;
-  for (auto& [uid, object] : pods) {
-    const std::string known_as = object.static_uid.empty() ? uid : object.static_uid;
-    rekeyed[known_as] = std::move(object);
-  }
-  return rekeyed;
-}
-
 void ClusterCache::SubscribeToNode(std::function<void(const NodeObject&)> listener) {
   nodes_.Subscribe([this, listener = std::move(listener)] {
-    for (const auto& [uid, node] : nodes_.Select([](const std::string&) { return true; }))
-      listener(node);
+    const auto cached = nodes_.Select([](const std::string&) { return true; });
+    listener(cached.empty() ? NodeObject() : cached.begin()->second);
   });
 }
 
-std::map<std::string, PodObject> ClusterCache::WatchedPods() const {
-  return ByKubeletUid(pods_.Select([](const std::string&) { return true; }));
+PodsByUid ClusterCache::WatchedPods() const {
+  PodsByUid pods;
+  for (auto& [uid, object] : pods_.Select([](const std::string&) { return true; })) {
+    const std::string known_as = object.static_uid.empty() ? uid : object.static_uid;
+    pods[known_as] = std::move(object);
+  }
+  return pods;
 }
 
 absl::StatusOr<NodeObject> ClusterCache::GetNode() {

@@ -4,6 +4,7 @@
 // Thread-safe.
 #pragma once
 
+#include <algorithm>
 #include <set>
 #include <string>
 
@@ -11,9 +12,6 @@
 #include "daemon/kube/watch_cache.h"
 
 namespace accelslice {
-
-// The kubelet knows a static pod by another UID than its mirror's.
-std::map<std::string, PodObject> ByKubeletUid(std::map<std::string, PodObject> pods);
 
 class ClusterCache {
  public:
@@ -28,13 +26,14 @@ class ClusterCache {
     pods_.Stop();
   }
 
-  // `listener` gets the node whenever the watch has news of it. Call before WatchNode.
+  // `listener` gets the node whenever the watch has news of it, and an empty one when the watch
+  // fails. Call before WatchNode.
   void SubscribeToNode(std::function<void(const NodeObject&)> listener);
   // The node's pods, by the UID that the kubelet knows. Never calls the API server, so it is empty
   // without a watch.
-  std::map<std::string, PodObject> WatchedPods() const;
+  PodsByUid WatchedPods() const;
 
-  TimePoint last_outage() const { return nodes_.last_outage(); }
+  TimePoint last_outage() const { return std::max(nodes_.last_outage(), pods_.last_outage()); }
 
   absl::StatusOr<NodeObject> GetNode();
   // The node's pod with this UID. Its name, where known, saves listing them all.

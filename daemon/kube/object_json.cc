@@ -86,6 +86,9 @@ NodeObject ReadNode(json& object) {
     if (amount && absl::StrContains(resource, '/') && std::in_range<int>(*amount))
       node.allocatable[resource] = static_cast<int>(*amount);
   }
+  for (json& condition : object["status"]["conditions"]) {
+    if (condition["type"] == "Ready") node.heartbeat = Text(condition["lastHeartbeatTime"]);
+  }
   return node;
 }
 

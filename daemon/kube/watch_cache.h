@@ -29,7 +29,8 @@ class WatchCache {
   WatchCache(std::string kind, ListWatch<Object>& source)
       : kind_(std::move(kind)), source_(source) {}
 
-  // `listener` is called when a watch opens, and after each of its events. Call before Start.
+  // `listener` is called when a watch opens or fails, and after each of its events. Call before
+  // Start.
   void Subscribe(std::function<void()> listener) { listener_ = std::move(listener); }
 
   // Calls RunOnce from now on, on a thread, since a watch blocks. Calling it again is harmless.
@@ -59,9 +60,10 @@ class WatchCache {
       const MutexLock lock(mutex_);
       current_ = false;
       // An API server that is starting refuses even those whom it has served before.
-      if (has_opened_ && (forbidden || absl::IsUnavailable(ended)))
-        last_outage_ = SteadyClock::now();
+      const bool away = absl::IsUnavailable(ended) || (forbidden && backoff_ <= kLongestPause);
+      if (has_opened_ && away) last_outage_ = SteadyClock::now();
     }
+    listener_();
     // After 410 Gone, or a gap in the events, only a new list is sure to be right.
     if (absl::IsFailedPrecondition(ended) || absl::IsDataLoss(ended) || absl::IsOutOfRange(ended)) {
       resource_version_.clear();

@@ -3,6 +3,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -28,8 +29,8 @@ struct WaitingPod {
   // Its first refusal, for people and for timers.
   absl::Time since;
   TimePoint steady_since;
-  bool preempting = false;  // Pods that are on their way out will leave room for it.
-  bool leaving = false;     // It is about to be evicted.
+  std::set<DeviceId> nominated;  // Where pods that are on their way out will leave room for it.
+  bool leaving = false;          // It is about to be evicted.
 };
 
 struct PluginStatus {

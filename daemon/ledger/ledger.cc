@@ -16,11 +16,12 @@ namespace {
 bool SameButForReadings(const Device& a, const Device& b) {
   const auto fields = [](const Device& device) {
     // A new field fails to compile here, instead of going unnoticed.
-    const auto& [id, backend, model, driver, resource, form, address, numa_node, peers, memory, gib,
-                 cores, nodes, files, unsliceable, health, readings, partitions, attributes] =
-        device;
-    return std::tie(id, backend, model, driver, resource, form, address, numa_node, peers, memory,
-                    gib, cores, nodes, files, unsliceable, health, partitions, attributes);
+    const auto& [id, backend, model, driver, resource, form, integrated, address, numa_node, peers,
+                 memory, gib, cores, nodes, files, unsliceable, health, readings, by_process,
+                 by_partition, partitions, attributes] = device;
+    return std::tie(id, backend, model, driver, resource, form, integrated, address, numa_node,
+                    peers, memory, gib, cores, nodes, files, unsliceable, health, partitions,
+                    attributes);
   };
   return fields(a) == fields(b);
 }
@@ -105,13 +106,12 @@ void Ledger::Subscribe(std::function<void()> listener) {
   listeners_.push_back(std::move(listener));
 }
 
-absl::Status Ledger::Reserve(const AllocationRequest& request,
-                             const std::set<std::string>& overtaken) {
+absl::Status Ledger::Reserve(const AllocationRequest& request, const Turn& turn) {
   const MutexLock lock(write_mutex_);
   const std::string& uid = request.owner.uid;
   const std::shared_ptr<const Snapshot> now = snapshot();
   if (now->GrantOf(uid) != nullptr) return absl::OkStatus();
-  const absl::StatusOr<Grant> grant = Place(*now, request, overtaken);
+  const absl::StatusOr<Grant> grant = Place(*now, request, turn);
   SetReservedGrant(uid, grant.ok() ? std::make_shared<Grant>(*grant) : nullptr);
   return grant.status();
 }

@@ -18,6 +18,7 @@
 #include "daemon/base/mutex.h"
 #include "daemon/cdi/specs.h"
 #include "daemon/inventory/hardware.h"
+#include "daemon/ledger/placement.h"
 #include "daemon/ledger/snapshot.h"
 #include "daemon/ledger/store.h"
 
@@ -38,8 +39,7 @@ class Ledger : public DeviceOwners {
 
   // Keeps room for an owner that has no grant yet, until it is prepared or the reservation is
   // cancelled. Touches neither disk nor driver. A refused owner loses what it had reserved.
-  absl::Status Reserve(const AllocationRequest& request,
-                       const std::set<std::string>& overtaken = {});
+  absl::Status Reserve(const AllocationRequest& request, const Turn& turn = {});
   void CancelReservation(const std::string& owner_uid);
 
   // Places the request (see placement.h), partitions its slices and writes its specs, or does none
@@ -48,8 +48,8 @@ class Ledger : public DeviceOwners {
   // Removes the owner's specs and its grant; its partitions become leftovers. Does nothing if the
   // owner has been prepared since `generation`, that of a snapshot from before it was seen to end.
   absl::Status Release(const std::string& owner_uid, uint64_t generation);
-  // From now on every snapshot has the reservations that `rule` finds in it. So a device that is
-  // in use never appears without its reservation.
+  // From now on every snapshot has the whole devices that `rule` finds to be in somebody's hands.
+  // So a device that is in use never appears to be free.
   void SetReservationRule(ReservationRule rule);
 
   // Cordons the devices that `name` names (see Snapshot::Named), or without a reason lifts their
@@ -65,6 +65,9 @@ class Ledger : public DeviceOwners {
   // Makes the owner's missing partitions and specs again. kNotFound if it or a device is gone.
   absl::Status Restore(const std::string& owner_uid);
   absl::Status DestroyLeftover(const Slice& leftover);
+
+  // Returns once a write could begin.
+  void AwaitWriteLock() { const MutexLock lock(write_mutex_); }
 
  private:
   using BackendLocks = std::map<std::string, std::unique_lock<Mutex>>;

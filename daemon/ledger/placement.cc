@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <numeric>
-#include <tuple>
 
 #include "daemon/ledger/node_state.h"
 #include "hal/status.h"
@@ -72,14 +71,25 @@ bool IsMakeshift(const DeviceState& state, const Need& need) {
   return alone.ok() && (here->core_percent < alone->core_percent || here->memory > alone->memory);
 }
 
-// The devices that could be asked for `need`, the fullest first.
+// The lowest wins.
+struct Rank {
+  auto operator<=>(const Rank&) const = default;
+
+  bool unreserved = false;
+  bool drains = false;
+  bool makeshift = false;
+  int free_gib = 0;
+  bool may_go_whole = false;
+  int free_core_percent = 0;
+};
+
+// The devices that could be asked for `need`, the best first.
 std::vector<DeviceState*> Candidates(NodeState& node_state, const Need& need) {
-  std::vector<std::pair<std::tuple<bool, bool, bool, int, bool, int>, DeviceState*>> ranked;
+  std::vector<std::pair<Rank, DeviceState*>> ranked;
   for (DeviceState& state : node_state.devices()) {
     const Device& device = state.device();
     if (device.resource != need.resource || need.device.value_or(device.id) != device.id) continue;
     const Capacity free = state.Remaining();
-    // Of two equals, spare the one that can still be given whole.
     ranked.push_back({{!state.preferred, state.drains, IsMakeshift(state, need), free.memory_gib,
                        device.form != Form::kSliced, free.core_percent},
                       &state});
@@ -251,13 +261,17 @@ Grant Renewed(const Grant& held, const AllocationRequest& request) {
 }  // namespace
 
 absl::StatusOr<Grant> Place(const Snapshot& snapshot, const AllocationRequest& request,
-                            const std::set<std::string>& overtaken) {
+                            const Turn& turn) {
   NodeState node_state(snapshot, request.owner.uid);
   for (const auto& [id, uid] : snapshot.reservations.allocated) {
     DeviceState* state = node_state.Find(id);
-    if (state == nullptr || state->usage->slices.empty() || !overtaken.contains(uid)) continue;
+    if (state == nullptr || state->usage->slices.empty() || !turn.overtaken.contains(uid)) continue;
     state->allocated = false;
     state->drains = true;
+  }
+  for (const DeviceId& id : turn.nominated) {
+    if (DeviceState* state = node_state.Find(id))
+      state->barred = "is being cleared for a pod of higher priority";
   }
   RETURN_IF_ERROR(TakeWholeDevices(node_state, snapshot.reservations, request));
 

@@ -8,14 +8,21 @@
 
 namespace accelslice {
 
+// Where a request stands among those that wait.
+struct Turn {
+  // The owners behind it. A device that drains for one of them takes its slices until it is empty.
+  std::set<std::string> overtaken;
+  // The devices on which room is being made for those of a higher priority.
+  std::set<DeviceId> nominated;
+};
+
 // Places all of a request or none of it. Every error is a Refusal.
 //
 // An owner that already has a grant keeps its slices. The kubelet allocates a pod again, under new
 // ids and names, when a static pod returns or its checkpoint was lost.
 //
-// One that has room reserved is placed anew, on the same devices where they can still take it. A
-// device that drains for one of the `overtaken` owners takes slices until it is empty.
+// One that has room reserved is placed anew, on the same devices where they can still take it.
 absl::StatusOr<Grant> Place(const Snapshot& snapshot, const AllocationRequest& request,
-                            const std::set<std::string>& overtaken = {});
+                            const Turn& turn = {});
 
 }  // namespace accelslice

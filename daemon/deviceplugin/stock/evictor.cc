@@ -55,7 +55,7 @@ absl::Status Evictor::SyncPod(const WaitingPod& waiting, bool scheduler_knows, T
   const std::shared_ptr<const Snapshot> snapshot = ledger_.snapshot();
   const auto phase = phases_.find(waiting.pod.uid);
   if (phase != phases_.end() && phase->second != Phase::kMarked) return absl::OkStatus();
-  if (!waiting.request || waiting.preempting || snapshot->RoomOf(waiting.pod.uid))
+  if (!waiting.request || !waiting.nominated.empty() || snapshot->RoomOf(waiting.pod.uid))
     return absl::OkStatus();
   const absl::Status cause = Place(*snapshot, *waiting.request).status();
   if (!LacksRoom(cause)) return absl::OkStatus();
@@ -69,6 +69,10 @@ absl::Status Evictor::SyncPod(const WaitingPod& waiting, bool scheduler_knows, T
     phases_[waiting.pod.uid] = Phase::kSpared;
     return absl::OkStatus();
   }
+  // The scheduler would preempt more pods for its replacement, without regard to devices or
+  // budgets.
+  if (!CanNeverStart(waiting) && OutranksAHolder(object, *waiting.request, *snapshot))
+    return absl::OkStatus();
   // Added in every round, since a disruption budget can put the eviction off for long.
   unplaceable_.Add(*waiting.request, now);
   if (phase == phases_.end()) {
@@ -77,6 +81,17 @@ absl::Status Evictor::SyncPod(const WaitingPod& waiting, bool scheduler_knows, T
     return absl::OkStatus();
   }
   return scheduler_knows ? Evict(object, cause) : absl::OkStatus();
+}
+
+bool Evictor::OutranksAHolder(const PodObject& object, const AllocationRequest& request,
+                              const Snapshot& snapshot) const {
+  return object.may_preempt && std::ranges::any_of(cache_.WatchedPods(), [&](const auto& entry) {
+           const Grant* held = snapshot.RoomOf(entry.first);
+           return held != nullptr && entry.second.priority < object.priority &&
+                  std::ranges::find_first_of(
+                      request.containers, held->request.containers, {}, &ContainerRequest::resource,
+                      &ContainerRequest::resource) != request.containers.end();
+         });
 }
 
 absl::StatusOr<bool> Evictor::IsReplacedAtNoCost(const PodObject& object) {

@@ -28,6 +28,8 @@ class Evictor {
   TimePoint RunOnce(TimePoint now);
   absl::Status EvictStuckPods(TimePoint now);
   absl::Status SyncPod(const WaitingPod& waiting, bool scheduler_knows, TimePoint now);
+  bool OutranksAHolder(const PodObject& object, const AllocationRequest& request,
+                       const Snapshot& snapshot) const;
   absl::StatusOr<bool> IsReplacedAtNoCost(const PodObject& object);
   absl::Status Evict(const PodObject& object, const absl::Status& cause);
 

@@ -4,15 +4,22 @@
 
 #include "daemon/base/log.h"
 #include "daemon/deviceplugin/stock/victims.h"
-#include "daemon/kube/cluster_cache.h"
 #include "daemon/ledger/placement.h"
 #include "hal/status.h"
 
 namespace accelslice {
 
-Preemptor::Preemptor(Loop& loop, Api& api, const Ledger& ledger, WaitingPods& waiting,
-                     Problems& problems, const LiveConfig& config)
+namespace {
+
+constexpr std::chrono::seconds kPeriod{2};
+constexpr std::chrono::seconds kExemption{20};
+
+}  // namespace
+
+Preemptor::Preemptor(Loop& loop, Api& api, WatchedPods watched_pods, const Ledger& ledger,
+                     WaitingPods& waiting, Problems& problems, const LiveConfig& config)
     : api_(api),
+      watched_pods_(std::move(watched_pods)),
       ledger_(ledger),
       waiting_(waiting),
       problems_(problems),
@@ -21,79 +28,93 @@ Preemptor::Preemptor(Loop& loop, Api& api, const Ledger& ledger, WaitingPods& wa
                      std::bind_front(&Preemptor::RunOnce, this))) {}
 
 TimePoint Preemptor::RunOnce(TimePoint now) {
-  std::set<std::string> preempting;
-  const absl::Status status =
-      config_.Get()->preempt_for_priority ? MakeRoom(preempting) : absl::OkStatus();
-  waiting_.SetPreempting(preempting);
-  // A victim that changed while it was being evicted is looked at again.
-  problems_.Report("preempting pods", absl::IsAborted(status) ? absl::OkStatus() : status);
-  return now + std::chrono::seconds(2);
+  std::erase_if(exempt_, [&](const auto& entry) { return now >= entry.second.until; });
+  absl::Status status;
+  if (config_.Get()->preempt_for_priority) {
+    status = MakeRoom(now);
+  } else {
+    for (const WaitingPod& each : waiting_.List()) waiting_.Nominate(each.pod.uid, {});
+  }
+  // Neither a victim that changed while it was being evicted nor a disruption budget is a problem.
+  if (absl::IsAborted(status)) status = absl::OkStatus();
+  for (const auto& [uid, exemption] : exempt_) {
+    if (!absl::IsResourceExhausted(exemption.cause)) status.Update(exemption.cause);
+  }
+  problems_.Report("preempting pods", status);
+  return now + kPeriod;
 }
 
-absl::Status Preemptor::MakeRoom(std::set<std::string>& preempting) {
-  const std::shared_ptr<const Snapshot> now = ledger_.snapshot();
+absl::Status Preemptor::MakeRoom(TimePoint now) {
+  const std::shared_ptr<const Snapshot> snapshot = ledger_.snapshot();
+  std::erase_if(evicted_, [&](const std::string& uid) { return snapshot->RoomOf(uid) == nullptr; });
   std::vector<WaitingPod> waiting = waiting_.List();
   std::erase_if(waiting, [&](const WaitingPod& each) {
     return !each.request || each.leaving || CanNeverStart(each) ||
-           now->RoomOf(each.pod.uid) != nullptr;
+           snapshot->RoomOf(each.pod.uid) != nullptr;
   });
   if (waiting.empty()) return absl::OkStatus();
 
-  // Not from a cache, which may not show yet that earlier victims are ending.
-  ASSIGN_OR_RETURN(ObjectList<PodObject> list, api_.pods().List());
-  const Pods pods = ByKubeletUid(std::move(list.items));
-  const auto is_ending = [&](const std::string& uid) {
-    const auto found = pods.find(uid);
-    return found == pods.end() || found->second.deleting || found->second.finished;
-  };
-  std::erase_if(waiting, [&](const WaitingPod& each) { return is_ending(each.pod.uid); });
+  const PodsByUid pods = watched_pods_();
+  if (pods.empty()) return absl::UnavailableError("the node's pods cannot be watched");
+  std::erase_if(waiting, [&](const WaitingPod& each) { return IsEnding(pods, each.pod.uid); });
   std::ranges::sort(waiting, {}, [&](const WaitingPod& each) {
     const PodObject& object = pods.at(each.pod.uid);
     return std::pair(-int64_t{object.priority}, object.created);
   });
+  Turn turn;
+  for (const WaitingPod& each : waiting) turn.overtaken.insert(each.pod.uid);
 
   // Each pod in turn is placed on the node as it will be.
-  Snapshot future =
-      now->Without([&](const Grant& grant) { return is_ending(grant.request.owner.uid); });
+  Snapshot future = snapshot->Without(
+      [&](const Grant& grant) { return IsEnding(pods, grant.request.owner.uid); });
   for (const WaitingPod& each : waiting) {
     if (!task_.Continue()) break;
     const PodObject& object = pods.at(each.pod.uid);
+    turn.overtaken.erase(each.pod.uid);
     std::set<std::string> victims;
-    if (object.may_preempt && !Place(future, *each.request).ok()) {
-      ASSIGN_OR_RETURN(victims, FindVictims(future, *each.request, pods));
+    if (object.may_preempt && !Place(future, *each.request, turn).ok()) {
+      ASSIGN_OR_RETURN(victims, FindVictims(future, *each.request, turn, pods, now));
       future = WithoutOwners(future, victims);
     }
-    const absl::StatusOr<Grant> grant = Place(future, *each.request);
-    if (!grant.ok()) continue;
-    auto reserved = std::make_shared<Grants>(*future.reserved_grants);
-    reserved->emplace(each.pod.uid, std::make_shared<Grant>(*grant));
-    future.reserved_grants = std::move(reserved);
-
-    preempting.insert(each.pod.uid);
-    if (!victims.empty()) waiting_.SetPreempting(preempting);
+    std::set<DeviceId> devices;
+    if (const absl::StatusOr<Grant> grant = Place(future, *each.request, turn); grant.ok()) {
+      for (const auto& [id, address] : grant->addresses) devices.insert(id);
+      auto reserved = std::make_shared<Grants>(*future.reserved_grants);
+      reserved->emplace(each.pod.uid, std::make_shared<Grant>(*grant));
+      future.reserved_grants = std::move(reserved);
+    }
+    waiting_.Nominate(each.pod.uid, std::move(devices));
     for (const std::string& uid : victims) RETURN_IF_ERROR(Evict(pods.at(uid), object));
   }
   return absl::OkStatus();
 }
 
+bool Preemptor::IsEnding(const PodsByUid& pods, const std::string& uid) const {
+  const auto found = pods.find(uid);
+  return found == pods.end() || found->second.deleting || found->second.finished ||
+         evicted_.contains(uid);
+}
+
 absl::StatusOr<std::set<std::string>> Preemptor::FindVictims(const Snapshot& snapshot,
                                                              const AllocationRequest& request,
-                                                             const Pods& pods) {
+                                                             const Turn& turn,
+                                                             const PodsByUid& pods, TimePoint now) {
   std::map<std::string, int> candidates;
   for (const auto& [uid, object] : pods) {
-    if (object.priority < pods.at(request.owner.uid).priority && object.static_uid.empty())
+    if (object.priority < pods.at(request.owner.uid).priority && object.static_uid.empty() &&
+        !exempt_.contains(uid))
       candidates[uid] = object.priority;
   }
   while (task_.Continue()) {
-    std::set<std::string> victims = ChooseVictims(snapshot, request, candidates);
+    std::set<std::string> victims = ChooseVictims(snapshot, request, turn, candidates);
     const size_t before = candidates.size();
     for (const std::string& uid : victims) {
-      const absl::Status allowed = api_.CheckEviction(pods.at(uid));
-      if (absl::IsResourceExhausted(allowed)) {
-        candidates.erase(uid);
-      } else {
-        RETURN_IF_ERROR(Annotate(allowed, pods.at(uid).pod.Describe()));
-      }
+      const absl::Status allowed =
+          Annotate(api_.CheckEviction(pods.at(uid)), pods.at(uid).pod.Describe());
+      if (allowed.ok()) continue;
+      if (absl::IsUnavailable(allowed) || absl::IsAborted(allowed)) return allowed;
+      exempt_[uid] = {now + kExemption, allowed};
+      candidates.erase(uid);
     }
     if (candidates.size() == before) return victims;
   }
@@ -102,6 +123,7 @@ absl::StatusOr<std::set<std::string>> Preemptor::FindVictims(const Snapshot& sna
 
 absl::Status Preemptor::Evict(const PodObject& victim, const PodObject& preemptor) {
   RETURN_IF_ERROR(Annotate(api_.Evict(victim), victim.pod.Describe()));
+  evicted_.insert(victim.pod.uid);
   // The event may be read in another namespace, so it does not name the preemptor.
   const std::string message =
       absl::StrCat("evicted to make room on its device for a pod of priority ", preemptor.priority);

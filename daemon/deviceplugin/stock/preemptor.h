@@ -14,26 +14,34 @@ namespace accelslice {
 
 class Preemptor {
  public:
-  Preemptor(Loop& loop, Api& api, const Ledger& ledger, WaitingPods& waiting, Problems& problems,
-            const LiveConfig& config);
+  Preemptor(Loop& loop, Api& api, WatchedPods watched_pods, const Ledger& ledger,
+            WaitingPods& waiting, Problems& problems, const LiveConfig& config);
 
  private:
-  using Pods = std::map<std::string, PodObject>;  // By the UID that the kubelet knows.
-
   TimePoint RunOnce(TimePoint now);
-  // Adds to `preempting` the pods for which room is being made.
-  absl::Status MakeRoom(std::set<std::string>& preempting);
-  // The victims for one pod, all of which their disruption budgets allow to go.
+  // After an error, the pods that it has not come to stay nominated as they were.
+  absl::Status MakeRoom(TimePoint now);
+  bool IsEnding(const PodsByUid& pods, const std::string& uid) const;
+  // The victims for one pod, all of which may be evicted.
   absl::StatusOr<std::set<std::string>> FindVictims(const Snapshot& snapshot,
                                                     const AllocationRequest& request,
-                                                    const Pods& pods);
+                                                    const Turn& turn, const PodsByUid& pods,
+                                                    TimePoint now);
   absl::Status Evict(const PodObject& victim, const PodObject& preemptor);
 
+  struct Exemption {
+    TimePoint until;
+    absl::Status cause;
+  };
+
   Api& api_;
+  const WatchedPods watched_pods_;
   const Ledger& ledger_;
   WaitingPods& waiting_;
   Problems& problems_;
   const LiveConfig& config_;
+  std::set<std::string> evicted_;            // The watch may not show it yet.
+  std::map<std::string, Exemption> exempt_;  // The pods whose dry run was refused.
   Loop::Task& task_;
 };
 

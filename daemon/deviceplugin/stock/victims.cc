@@ -5,8 +5,6 @@
 #include <tuple>
 #include <vector>
 
-#include "daemon/ledger/placement.h"
-
 namespace accelslice {
 namespace {
 
@@ -72,9 +70,10 @@ Snapshot WithoutOwners(const Snapshot& snapshot, const std::set<std::string>& ui
 }
 
 std::set<std::string> ChooseVictims(const Snapshot& snapshot, const AllocationRequest& request,
+                                    const Turn& turn,
                                     const std::map<std::string, int>& candidates) {
   const auto suffice = [&](std::span<const Holder> victims) {
-    return Place(WithoutOwners(snapshot, UidsOf(victims)), request).ok();
+    return Place(WithoutOwners(snapshot, UidsOf(victims)), request, turn).ok();
   };
   std::vector<Holder> best;
   for (const std::set<DeviceId>& devices : Places(snapshot, request)) {

@@ -5,7 +5,7 @@
 #include <set>
 #include <string>
 
-#include "daemon/ledger/snapshot.h"
+#include "daemon/ledger/placement.h"
 
 namespace accelslice {
 
@@ -16,6 +16,6 @@ Snapshot WithoutOwners(const Snapshot& snapshot, const std::set<std::string>& ui
 // be placed; empty if none do. They all lie on one device, or on the whole devices that the request
 // names. Cheapest means the lowest top priority, then the fewest pods, then the least memory.
 std::set<std::string> ChooseVictims(const Snapshot& snapshot, const AllocationRequest& request,
-                                    const std::map<std::string, int>& candidates);
+                                    const Turn& turn, const std::map<std::string, int>& candidates);
 
 }  // namespace accelslice

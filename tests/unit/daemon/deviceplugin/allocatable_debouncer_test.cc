@@ -25,6 +25,7 @@ class AllocatableDebouncerTest : public ::testing::Test, public NodeStatusPatche
   }
   Amounts Allocatable() const override { return node_; }
   void Subscribe(std::function<void()>) override {}
+  TimePoint LastReport() const override { return last_report_; }
   TimePoint LastOutage() const override { return last_outage_; }
   std::set<std::string> ResourcesOfArrivingPods(const Checkpoint&) const override {
     return arriving_;
@@ -42,6 +43,7 @@ class AllocatableDebouncerTest : public ::testing::Test, public NodeStatusPatche
   TimePoint last_allocation_ = now_;
   Amounts node_ = {{"memory", 20}};
   bool reachable_ = true;
+  TimePoint last_report_ = TimePoint::min();
   TimePoint last_outage_ = TimePoint::min();
   std::set<std::string> arriving_;
   std::vector<int> announced_;
@@ -84,6 +86,12 @@ TEST_F(AllocatableDebouncerTest, AReportThatLandsAfterTheFallUndoesIt) {
   node_["memory"] = 20;
   EXPECT_EQ(Pace(10, 0s), 20);
   EXPECT_EQ(Pace(10, 2s), 10);
+}
+
+TEST_F(AllocatableDebouncerTest, NoListShrinksWhileTheKubeletsReportIsDue) {
+  last_report_ = now_ - 7s;
+  EXPECT_EQ(Pace(10, 4300ms), 20);
+  EXPECT_EQ(Pace(10, 100ms), 10);
 }
 
 TEST_F(AllocatableDebouncerTest, AFallWaitsForTheBoundPodsThatAskForItsResource) {

@@ -31,6 +31,7 @@ class PodQueueTest : public PluginRig {
 
 TEST_F(PodQueueTest, AnAdmittedPodKeepsItsRoomFromLaterPods) {
   FindCards(1);
+  Create("downloading");
   Admit(SlicedPod("downloading", 16));
   RunFor(seconds(1));
   EXPECT_TRUE(HasRoom("downloading"));
@@ -62,7 +63,7 @@ TEST_F(PodQueueTest, APodWithRoomStartsWithoutAnotherListOfPods) {
   FindCards(1);
   Admit(SlicedPod("a", 16));
   Admit(SlicedPod("b", 16));
-  RunFor(seconds(1));
+  RunFor(seconds(3));
   EXPECT_OK(Start("a"));
   EXPECT_OK(Start("b"));
   EXPECT_EQ(lists_of_pods_, 1);
@@ -85,16 +86,28 @@ TEST_F(PodQueueTest, RoomGoesByPriorityAndThenByAgeWhoeverAsksFirst) {
   EXPECT_OK(Start("old"));
 }
 
-TEST_F(PodQueueTest, APodThatDoesNotFitHoldsBackOthersOnlyWhileItPreempts) {
+TEST_F(PodQueueTest, APodThatDoesNotFitHoldsBackOthersOnlyFromItsNominatedDevice) {
   Overload();
   End("running");
   ASSERT_OK(AdmitAndStart(SlicedPod("half", 32)));
   Create("important", 10);
   ASSERT_EQ(RefusalOf(AdmitAndStart(SlicedPod("important", 48))), Refusal::kNoRoom);
-  waiting_.SetPreempting({"important"});
-  EXPECT_THAT(AdmitAndStart(SlicedPod("small", 8)), FailsWith("a pod of higher priority"));
-  waiting_.SetPreempting({});
+  waiting_.Nominate("important", {ledger().snapshot()->GrantOf("half")->slices.front().device});
+  EXPECT_EQ(RefusalOf(AdmitAndStart(SlicedPod("small", 8))), Refusal::kNoRoom);
+  waiting_.Nominate("important", {});
   EXPECT_OK(Start("small"));
+}
+
+TEST_F(PodQueueTest, ADaemonThatStartsLearnsThePrioritiesBeforeItReservesRoom) {
+  FindCards(2);
+  ASSERT_OK(AdmitAndStart(SlicedPod("running", 44)));
+  Admit(SlicedPod("a", 40));
+  Admit(SlicedPod("important", 40));
+  RunFor(seconds(1));
+  Create("important", 10);
+  RunFor(seconds(1));
+  EXPECT_TRUE(HasRoom("important"));
+  EXPECT_FALSE(HasRoom("a"));
 }
 
 TEST_F(PodQueueTest, ACardDrainsForAWholePodButForThoseAheadOfIt) {
@@ -114,7 +127,7 @@ TEST_F(PodQueueTest, ACardDrainsForAWholePodButForThoseAheadOfIt) {
 TEST_F(PodQueueTest, APodWhoseCardIsCordonedBeforeItStartsMovesToAnother) {
   FindCards(2);
   Admit(SlicedPod("downloading", 16));
-  RunFor(seconds(1));
+  RunFor(seconds(3));
   const DeviceId reserved = ledger().snapshot()->RoomOf("downloading")->slices.front().device;
   ASSERT_OK(ledger().Cordon(reserved.str(), "repair").status());
   ASSERT_OK(Start("downloading"));

@@ -76,7 +76,7 @@ TEST_F(InventoryTest, AHungScanDoesNotHoldUpAWholeDevice) {
 }
 
 TEST_F(InventoryTest, AHungConfigureDoesNotHoldUpAWholeDeviceThatItSpares) {
-  ledger().Reserve(
+  ledger().SetReservationRule(
       [](const Snapshot&) { return Reservations{.allocated = {{DeviceId("toy-0"), "on-toy-0"}}}; });
   ASSERT_OK(HangAt(hardware_->configuring));
   EXPECT_OK(ledger().Prepare(WholePod("toy-0")));

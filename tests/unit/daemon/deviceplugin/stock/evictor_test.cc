@@ -200,7 +200,7 @@ TEST_F(EvictorTest, AJobThatIgnoresEvictionsHasItsPodEvicted) {
 
 TEST_F(EvictorTest, APodForWhichRoomIsBeingMadeWaitsOn) {
   ScheduleStuckPod();
-  waiting_.SetPreempting({"stuck"});
+  waiting_.Nominate("stuck", {rig_.backends[0].devices[0].id});
   RunFor(kLong);
   EXPECT_THAT(api_.evicted, IsEmpty());
 }

@@ -13,12 +13,12 @@ using testing::IsEmpty;
 
 struct PreemptionApi : FakeApi {
   absl::Status CheckEviction(const PodObject& object) override {
+    if (object.pod.uid == broken) return absl::InternalError("two budgets");
     return budgeted.contains(object.pod.uid) ? absl::ResourceExhaustedError("budget")
                                              : absl::OkStatus();
   }
   absl::Status Evict(const PodObject& object) override {
     evicted.push_back(object.pod.uid);
-    pods().list.items.at(object.pod.uid).deleting = true;
     return absl::OkStatus();
   }
   absl::Status RecordWarning(const ObjectReference&, const std::string& reason,
@@ -28,6 +28,7 @@ struct PreemptionApi : FakeApi {
   }
 
   std::set<std::string> budgeted;
+  std::string broken;
   std::vector<std::string> evicted;
   std::vector<std::string> reasons;
 };
@@ -44,7 +45,7 @@ class PreemptorTest : public PluginRig {
     for (const auto& [pod, gib] : pods) EXPECT_OK(Schedule(SlicedPod(pod, gib), 0));
   }
 
-  PodObject& Object(const std::string& pod) { return api_.pods().list.items[pod]; }
+  PodObject& Object(const std::string& pod) { return objects_[pod]; }
   absl::Status Schedule(const sim::Pod& pod, int priority) {
     Object(pod.name) = {.pod = {pod.name, "default", pod.name}, .priority = priority};
     return AdmitAndStart(pod);
@@ -58,14 +59,15 @@ class PreemptorTest : public PluginRig {
   }
 
   PreemptionApi api_;
-  Preemptor preemptor_{loop_, api_, ledger(), waiting_, problems_, config_};
+  Preemptor preemptor_{loop_,     api_,   [this] { return objects_; }, ledger(), waiting_,
+                       problems_, config_};
 };
 
 TEST_F(PreemptorTest, TheFewestPodsOfOneDeviceGoOnceAndTheirRoomIsThePreemptors) {
   Await(SlicedPod("important", 32));
   EXPECT_THAT(Victims(), ElementsAre("b32"));
   EXPECT_THAT(api_.reasons, ElementsAre("PreemptedOnDevice"));
-  EXPECT_THAT(waiting_.Select(&WaitingPod::preempting), ElementsAre("important"));
+  EXPECT_THAT(waiting_.List().front().nominated, ElementsAre(rig_.SlicesOf("b32").front().device));
   ASSERT_OK(ReleaseNow(ledger(), "b32"));
   DropFromCheckpoint("b32");
   EXPECT_OK(Start("important"));
@@ -87,6 +89,20 @@ TEST_F(PreemptorTest, ADisruptionBudgetTurnsTheChoiceToOtherPods) {
   api_.budgeted = {"b32"};
   Await(SlicedPod("important", 32));
   EXPECT_THAT(Victims(), ElementsAre("a40"));
+}
+
+TEST_F(PreemptorTest, APodThatCannotBeEvictedIsPassedOverAndReported) {
+  api_.broken = "b32";
+  Await(SlicedPod("important", 32));
+  EXPECT_THAT(Victims(), ElementsAre("a40"));
+  EXPECT_THAT(problems_.List(), ElementsAre("preempting pods: default/b32: two budgets"));
+}
+
+TEST_F(PreemptorTest, ACardThatDrainsForALowerPriorityIsOpenToThePreemptor) {
+  Object("a40").deleting = true;
+  Await(WholePod("whole"), 0);
+  Await(SlicedPod("important", 32));
+  EXPECT_THAT(Victims(), IsEmpty());
 }
 
 TEST_F(PreemptorTest, NobodyGoesUnlessEnoughCan) {
