@@ -17,6 +17,9 @@ namespace accelslice {
 // The values of a backend's own configuration keys.
 using Settings = std::map<std::string, std::string>;
 
+// The key that every backend with a VendorLibrary takes: the host's directory that holds it.
+inline constexpr char kLibraryPathSetting[] = "libraryPath";
+
 struct NumberRange {
   int least = 0;
   int most = 0;
@@ -26,7 +29,8 @@ struct NumberRange {
 // worker process.
 struct VendorLibrary {
   // Host directories in which the library's own dependencies lie.
-  std::vector<std::string> search_path;
+  std::function<std::vector<std::string>(const HostRoot&, const Settings&)> search_path =
+      [](const HostRoot&, const Settings&) { return std::vector<std::string>(); };
   // The worker runs only while this holds.
   std::function<bool(PciBus&)> hardware_present;
 };

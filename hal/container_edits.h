@@ -52,9 +52,12 @@ struct ContainerEdits {
   std::map<std::string, std::string> env;
   std::vector<DeviceNode> nodes;
   std::vector<Mount> mounts;
-  // Only CDI can carry these three, so a runtime without it leaves them out.
+  // Only CDI can carry these four, so a runtime without it leaves them out.
   std::vector<Hook> hooks;
   std::map<std::string, std::string> files;  // Read-only content, by path in the container.
+  // The target of each symbolic link, by its path in the container. Their directories are mounted
+  // read-only, and hold nothing else.
+  std::map<std::string, std::string> links;
   // Directories in the container whose libraries the dynamic loader must find.
   std::vector<std::string> library_directories;
 };

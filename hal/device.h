@@ -63,6 +63,15 @@ struct Readings {
   std::optional<double> power_watts;
 };
 
+// What one process or partition takes of a device, as the kernel or the driver counts it. What is
+// not reported stays empty.
+struct Consumption {
+  std::optional<Mebibytes> memory_used;
+  std::optional<double> utilization_percent;  // Of the whole device.
+
+  bool operator==(const Consumption&) const = default;
+};
+
 struct Device {
   DeviceId id;
   std::string backend;
@@ -71,6 +80,8 @@ struct Device {
   // The vendor's name for a whole device, and its usual form. The configuration can change both.
   std::string resource;
   Form form = Form::kEither;
+  // Part of the CPU's package, and so the last choice among the devices of its resource.
+  bool integrated = false;
 
   PciAddress pci_address;
   std::optional<int> numa_node;
@@ -88,6 +99,10 @@ struct Device {
 
   Health health;
   Readings readings;
+  // By process id, as in the host's /proc. No value where the vendor does not tell processes apart.
+  std::optional<std::map<int, Consumption>> consumption_by_process;
+  // By the name that Planner::MeasuredPartition gives.
+  std::map<std::string, Consumption> consumption_by_partition;
 
   // What has been made in the hardware, by us or by an administrator, by name: a virtual NPU, or
   // the card's split into SR-IOV functions. A device with a partition is never served whole.

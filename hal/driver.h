@@ -31,6 +31,9 @@ struct ScanResult {
   std::vector<Problem> problems;
   // The devices that Configure has yet to bring in line with the backend's Settings.
   std::set<DeviceId> unconfigured;
+  // The vendor's library lists cards only as it starts, and lacks one that the host has now. The
+  // daemon replaces the worker, with back-off, and keeps `devices` on offer meanwhile.
+  bool needs_new_worker = false;
 };
 
 // Replaces bytes that are not UTF-8 in the texts that came from the hardware.

@@ -5,22 +5,56 @@
 
 #include <array>
 #include <climits>
+#include <deque>
+#include <filesystem>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_split.h"
 #include "hal/files.h"
 #include "hal/status.h"
 
 namespace accelslice {
 
-HostRoot::HostRoot(absl::string_view directory) {
+HostRoot::HostRoot(absl::string_view directory, Observer observer)
+    : observer_(std::move(observer)) {
   while (absl::EndsWith(directory, "/")) directory.remove_suffix(1);
   directory_ = std::string(directory);
 }
 
-std::string HostRoot::Path(absl::string_view path) const { return absl::StrCat(directory_, path); }
+std::string HostRoot::Path(absl::string_view path) const {
+  if (observer_) observer_(path);
+  return absl::StrCat(directory_, path);
+}
+
+absl::StatusOr<std::string> HostRoot::Resolve(absl::string_view path) const {
+  constexpr int kMostLinks = 40;  // As Linux.
+  std::string resolved;
+  std::deque<std::string> rest = absl::StrSplit(path, '/', absl::SkipEmpty());
+  for (int links = 0; !rest.empty();) {
+    const std::string name = std::move(rest.front());
+    rest.pop_front();
+    if (name == "..") resolved.erase(std::min(resolved.rfind('/'), resolved.size()));
+    if (name == "." || name == "..") continue;
+
+    const std::string next = absl::StrCat(resolved, "/", name);
+    std::error_code error;
+    const std::string target = std::filesystem::read_symlink(Path(next), error);
+    if (error == std::errc::invalid_argument) {  // It is no link.
+      resolved = next;
+      continue;
+    }
+    if (error || ++links > kMostLinks) {
+      return absl::ErrnoToStatus(error ? error.value() : ELOOP, absl::StrCat("cannot find ", path));
+    }
+    if (target.starts_with('/')) resolved.clear();
+    const std::vector<std::string> names = absl::StrSplit(target, '/', absl::SkipEmpty());
+    rest.insert(rest.begin(), names.begin(), names.end());
+  }
+  return resolved.empty() ? "/" : resolved;
+}
 
 bool HostRoot::Exists(absl::string_view path) const {
   return access(Path(path).c_str(), F_OK) == 0;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -13,10 +14,16 @@ namespace accelslice {
 
 class HostRoot {
  public:
-  explicit HostRoot(absl::string_view directory);
+  // Is told of each of the host's paths that is asked for, from any thread.
+  using Observer = std::function<void(absl::string_view path)>;
+
+  explicit HostRoot(absl::string_view directory, Observer observer = nullptr);
 
   // Where this process finds the host's `path`.
   std::string Path(absl::string_view path) const;
+  // The host's `path` without symbolic links, followed as the host would: an absolute target
+  // starts at the host's root. kNotFound if it leads nowhere.
+  absl::StatusOr<std::string> Resolve(absl::string_view path) const;
 
   bool Exists(absl::string_view path) const;
   // A file of at most 1 MiB, without surrounding white space. Error codes are those of files.h.
@@ -33,6 +40,7 @@ class HostRoot {
 
  private:
   std::string directory_;  // No trailing slash: empty for "/".
+  Observer observer_;
 };
 
 // The start of `text` in quotes, escaped, for a message about bad input.

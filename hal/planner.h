@@ -58,12 +58,20 @@ class Planner {
   // Symmetric and not negative.
   virtual int LinkCost(const Device& a, const Device& b) const = 0;
 
+  // Why one container cannot use these whole devices together, if it cannot.
+  virtual absl::Status CheckGroup(std::span<const Device* const> /*devices*/) const {
+    return absl::OkStatus();
+  }
+
   // What a container needs for whole devices, all of one resource.
   virtual ContainerEdits WholeEdits(std::span<const Device* const> devices) const = 0;
 
   // What a container needs for `slice`, whose partition, if any, is among the device's.
   virtual absl::StatusOr<ContainerEdits> SliceEdits(const Device& device,
                                                     const Slice& slice) const = 0;
+
+  // The slice's key in Device::consumption_by_partition; empty if it has no hardware of its own.
+  virtual std::string MeasuredPartition(const Slice& slice) const { return slice.partition; }
 
   // The smallest first, and of one size the one that is most likely to fit. Empty where shapes
   // have no names.

@@ -9,13 +9,17 @@ namespace accelslice {
 
 absl::StatusOr<SharedLibrary> SharedLibrary::Open(const HostRoot& root,
                                                   std::span<const std::string> paths) {
+  absl::Status failure;
   for (const std::string& path : paths) {
-    if (!root.Exists(path)) continue;
-    if (void* handle = dlopen(root.Path(path).c_str(), RTLD_LAZY | RTLD_LOCAL)) {
+    const absl::StatusOr<std::string> file = root.Resolve(path);
+    if (!file.ok()) continue;
+    if (void* handle = dlopen(root.Path(*file).c_str(), RTLD_LAZY | RTLD_LOCAL)) {
       return SharedLibrary(handle, path);
     }
-    return absl::FailedPreconditionError(absl::StrCat("cannot load ", path, ": ", dlerror()));
+    failure.Update(
+        absl::FailedPreconditionError(absl::StrCat("cannot load ", path, ": ", dlerror())));
   }
+  if (!failure.ok()) return failure;
   return absl::NotFoundError(absl::StrCat("the vendor's library is missing (tried ",
                                           absl::StrJoin(paths, ", "), "); install the driver"));
 }

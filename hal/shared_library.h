@@ -12,8 +12,8 @@ namespace accelslice {
 // Never unloaded: these libraries start threads, and the worker process ends instead.
 class SharedLibrary {
  public:
-  // Loads the first of the host's `paths` that exists. The error names them all, or gives the
-  // loader's reason.
+  // Loads the first of the host's `paths` that can be loaded. The error gives the loader's reason
+  // for the first that exists, or else names them all.
   static absl::StatusOr<SharedLibrary> Open(const HostRoot& root,
                                             std::span<const std::string> paths);
 

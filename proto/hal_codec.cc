@@ -25,6 +25,28 @@ Attributes FromMap(const WireAttributes& message) {
   return attributes;
 }
 
+template <typename Key>
+void SetConsumption(const std::map<Key, Consumption>& by_key,
+                    google::protobuf::Map<Key, wire::Consumption>& messages) {
+  for (const auto& [key, used] : by_key) {
+    wire::Consumption& message = messages[key];
+    if (used.memory_used) message.set_memory_used_mib(used.memory_used->count());
+    if (used.utilization_percent) message.set_utilization_percent(*used.utilization_percent);
+  }
+}
+
+template <typename Key>
+std::map<Key, Consumption> GetConsumption(
+    const google::protobuf::Map<Key, wire::Consumption>& messages) {
+  std::map<Key, Consumption> by_key;
+  for (const auto& [key, message] : messages) {
+    Consumption& used = by_key[key];
+    if (message.has_memory_used_mib()) used.memory_used = Mebibytes(message.memory_used_mib());
+    if (message.has_utilization_percent()) used.utilization_percent = message.utilization_percent();
+  }
+  return by_key;
+}
+
 }  // namespace
 
 wire::Slice ToWire(const Slice& slice) {
@@ -57,6 +79,7 @@ wire::Device ToWire(const Device& device) {
   message.set_driver_version(device.driver_version);
   message.set_resource(device.resource);
   message.set_form(static_cast<int>(device.form));
+  message.set_integrated(device.integrated);
   message.set_pci_address(device.pci_address.ToString());
   if (device.numa_node) message.set_numa_node(*device.numa_node);
   for (const auto& [peer, cost] : device.fabric_peers) {
@@ -81,6 +104,11 @@ wire::Device ToWire(const Device& device) {
   if (readings.utilization_percent) message.set_utilization_percent(*readings.utilization_percent);
   if (readings.temperature_celsius) message.set_temperature_celsius(*readings.temperature_celsius);
   if (readings.power_watts) message.set_power_watts(*readings.power_watts);
+  if (device.consumption_by_process) {
+    message.set_tells_processes_apart(true);
+    SetConsumption(*device.consumption_by_process, *message.mutable_consumption_by_process());
+  }
+  SetConsumption(device.consumption_by_partition, *message.mutable_consumption_by_partition());
 
   for (const auto& [name, attributes] : device.partitions) {
     *(*message.mutable_carvings())[name].mutable_values() = ToMap(attributes);
@@ -97,6 +125,7 @@ absl::StatusOr<Device> FromWire(const wire::Device& message) {
       .driver_version = message.driver_version(),
       .resource = message.resource(),
       .form = static_cast<Form>(message.form()),
+      .integrated = message.integrated(),
       .memory = Mebibytes(message.memory_mib()),
       .nominal_gib = message.nominal_gib(),
       .cores = message.cores(),
@@ -121,6 +150,10 @@ absl::StatusOr<Device> FromWire(const wire::Device& message) {
   if (message.has_temperature_celsius())
     readings.temperature_celsius = message.temperature_celsius();
   if (message.has_power_watts()) readings.power_watts = message.power_watts();
+  if (message.tells_processes_apart()) {
+    device.consumption_by_process = GetConsumption(message.consumption_by_process());
+  }
+  device.consumption_by_partition = GetConsumption(message.consumption_by_partition());
 
   for (const auto& [name, attributes] : message.carvings()) {
     device.partitions[name] = FromMap(attributes.values());

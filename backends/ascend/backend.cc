@@ -13,11 +13,14 @@ Backend MakeBackend() {
       .make_driver = [](const HostRoot& root,
                         const Settings&) { return std::make_unique<AscendDriver>(root); },
       .planner = std::make_shared<AscendPlanner>(),
-      .library =
-          VendorLibrary{.search_path = {"/usr/local/Ascend/driver/lib64",
-                                        "/usr/local/Ascend/driver/lib64/common",
-                                        "/usr/local/Ascend/driver/lib64/driver"},
-                        .hardware_present = [](PciBus& bus) { return !NpusOn(bus).empty(); }},
+      .library = VendorLibrary{
+          .search_path =
+              [](const HostRoot&, const Settings&) {
+                return std::vector<std::string>{"/usr/local/Ascend/driver/lib64",
+                                                "/usr/local/Ascend/driver/lib64/common",
+                                                "/usr/local/Ascend/driver/lib64/driver"};
+              },
+          .hardware_present = [](PciBus& bus) { return !NpusOn(bus).empty(); }},
   };
 }
 

@@ -14,9 +14,12 @@ Backend MakeBackend() {
       .make_driver = [](const HostRoot& root,
                         const Settings&) { return std::make_unique<GaudiDriver>(root); },
       .planner = std::make_shared<GaudiPlanner>(),
-      .library = VendorLibrary{.search_path = {kLibraryDirectory},
-                               .hardware_present =
-                                   [](PciBus& bus) { return !GaudiFunctions(bus).empty(); }},
+      .library = VendorLibrary{
+          .search_path =
+              [](const HostRoot&, const Settings&) {
+                return std::vector<std::string>{kLibraryDirectory};
+              },
+          .hardware_present = [](PciBus& bus) { return !GaudiFunctions(bus).empty(); }},
   };
 }
 

@@ -14,11 +14,14 @@ Backend MakeBackend() {
       .make_driver = [](const HostRoot& root,
                         const Settings&) { return std::make_unique<KunlunDriver>(root); },
       .planner = std::make_shared<KunlunPlanner>(),
-      .library =
-          VendorLibrary{
-              .search_path = {"/usr/local/xpu/lib64", "/usr/local/xpu/lib", "/usr/local/xpu/so"},
-              .hardware_present = [](PciBus& bus) { return !XpuFunctions(bus).empty(); },
-          },
+      .library = VendorLibrary{
+          .search_path =
+              [](const HostRoot&, const Settings&) {
+                return std::vector<std::string>{"/usr/local/xpu/lib64", "/usr/local/xpu/lib",
+                                                "/usr/local/xpu/so"};
+              },
+          .hardware_present = [](PciBus& bus) { return !XpuFunctions(bus).empty(); },
+      },
   };
 }
 

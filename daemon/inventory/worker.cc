@@ -26,6 +26,7 @@ absl::Status Scan(Driver& driver, wire::Answer& answer) {
     if (problem.unserved_card) message.set_unserved_card(problem.unserved_card->ToString());
   }
   for (const DeviceId& id : scan.unconfigured) answer.add_unconfigured(id.str());
+  answer.set_needs_new_worker(scan.needs_new_worker);
   return absl::OkStatus();
 }
 

@@ -120,7 +120,7 @@ absl::Status WorkerDriver::Revive() {
   if (worker_ != nullptr && failure_.ok()) return absl::OkStatus();
   // Until the old worker is gone, its last call may yet change the hardware.
   if (clock_.Now() < next_start_ || (worker_ != nullptr && !worker_->Kill())) return failure_;
-  ASSIGN_OR_RETURN(worker_, WorkerProcess::Start(backend_, root_));
+  ASSIGN_OR_RETURN(worker_, WorkerProcess::Start(backend_, root_, settings_));
   if (!std::exchange(failure_, absl::OkStatus()).ok()) ++restarts_;
   return absl::OkStatus();
 }

@@ -19,11 +19,12 @@
 namespace accelslice {
 namespace {
 
-std::vector<std::string> Environment(const Backend& backend, const HostRoot& root) {
+std::vector<std::string> Environment(const Backend& backend, const HostRoot& root,
+                                     const Settings& settings) {
   constexpr absl::string_view kLibraryPath = "LD_LIBRARY_PATH=";
   std::vector<std::string> directories;
-  for (const std::string& path : backend.library->search_path)
-    directories.push_back(root.Path(path));
+  for (const std::string& path : backend.library->search_path(root, settings))
+    directories.push_back(root.Path(root.Resolve(path).value_or(path)));
   std::vector<std::string> variables;
   for (char** variable = environ; *variable != nullptr; ++variable) {
     if (absl::StartsWith(*variable, kLibraryPath)) {
@@ -47,7 +48,8 @@ std::vector<char*> Pointers(std::vector<std::string>& strings) {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<WorkerProcess>> WorkerProcess::Start(const Backend& backend,
-                                                                    const HostRoot& root) {
+                                                                    const HostRoot& root,
+                                                                    const Settings& settings) {
   std::array<int, 2> ends;
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
     return ErrnoError("connect to", "a worker");
@@ -63,7 +65,7 @@ absl::StatusOr<std::unique_ptr<WorkerProcess>> WorkerProcess::Start(const Backen
   posix_spawn_file_actions_addclosefrom_np(&actions, kWorkerSocket + 1);
   std::vector<std::string> arguments = {"accelslice", "worker", backend.name,
                                         "--host-root=" + root.Path("/")};
-  std::vector<std::string> environment = Environment(backend, root);
+  std::vector<std::string> environment = Environment(backend, root, settings);
   pid_t pid = 0;
   const int error = posix_spawn(&pid, "/proc/self/exe", &actions, nullptr,
                                 Pointers(arguments).data(), Pointers(environment).data());

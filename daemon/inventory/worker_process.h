@@ -19,7 +19,8 @@ class WorkerProcess {
   // Starts this very binary, even if its file has since been replaced, with the backend's library
   // path.
   static absl::StatusOr<std::unique_ptr<WorkerProcess>> Start(const Backend& backend,
-                                                              const HostRoot& root);
+                                                              const HostRoot& root,
+                                                              const Settings& settings);
   ~WorkerProcess() { Kill(); }
 
   int socket() const { return socket_.get(); }
