@@ -64,6 +64,27 @@ def test_paths_need_not_share_a_parent():
     assert "--state-dir=/c/state" in daemon["args"]
 
 
+def test_models_devices_and_library_paths_reach_the_file():
+    config = {"backends": {"ascend": {"libraryPath": "/opt/Ascend/driver"}},
+              "models": {"Ascend 910B3": {"resource": "huawei.com/910b3"},
+                         "0x74a1": {"enabled": False}},
+              "devices": {"0000:00:02.0": {"enabled": False}}}
+
+    written = yaml.safe_load(render({"config": config})["ConfigMap"]["data"]["config.yaml"])
+
+    assert written == config | {"version": 1, "evictStuckPods": True}
+
+
+@pytest.mark.parametrize("config, key", [
+    ({"models": {"MI100": {"resource": "mi100"}}}, "resource"),
+    ({"models": {"MI100": {"enable": False}}}, "enable"),
+    ({"devices": {"0000:00:02.0": {"resource": "amd.com/first"}}}, "resource"),
+    ({"backends": {"ascend": {"libraryPath": "opt/Ascend"}}}, "libraryPath")])
+def test_a_wrong_entry_is_refused_before_it_reaches_a_node(config, key):
+    with pytest.raises(AssertionError, match=key):
+        template({"config": config})
+
+
 def test_the_daemons_pod_takes_labels_and_annotations():
     values = {"podLabels": {"team": "ml"}, "podAnnotations": {"example.com/owner": "ml"}}
 

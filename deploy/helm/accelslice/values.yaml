@@ -10,6 +10,10 @@ scheduler: default
 # The configuration file, without `version`. A change reaches the running pods.
 config:
   evictStuckPods: true
+  # models:
+  #   MI100: {resource: amd.com/mi100}
+  # devices:
+  #   "0000:00:02.0": {enabled: false}
 
 simulate:
   # A profile of accelslice-sim, such as mixed, to offer in place of the node's own hardware.
