@@ -7,6 +7,7 @@
 
 #include "CLI/CLI.hpp"
 #include "hal/status.h"
+#include "tests/sim/hardware/amd/processes.h"
 #include "tests/sim/hardware/kernel.h"
 #include "tests/sim/hardware/profiles.h"
 #include "tests/sim/hardware/simulator.h"
@@ -50,15 +51,13 @@ absl::Status RunKernel(const std::string& directory) {
   return kernel->Run();
 }
 
-absl::Status RunInject(const std::string& directory, Fault fault, const std::string& text) {
-  ASSIGN_OR_RETURN(const PciAddress address, PciAddress::Parse(text));
-  return Inject(directory, fault, address);
-}
-
 int Main(int argc, char** argv) {
   std::string profile;
   std::string directory;
   std::string address;
+  int pid = 0;
+  int mib = 0;
+  int percent = 0;
   absl::Status status;
 
   CLI::App app("Simulates a node's accelerators, for accelslice --host-root=DIR", "accelslice-sim");
@@ -70,12 +69,33 @@ int Main(int argc, char** argv) {
   CLI::App* run = app.add_subcommand("run", "Act on writes to sysfs until DIR is removed");
   run->add_option("DIR", directory, "A directory written by create")->required();
   run->callback([&] { status = RunKernel(directory); });
-  for (const FaultCommand& row : kFaultCommands) {
-    CLI::App* command = app.add_subcommand(row.name, row.help);
+
+  const auto add_card_command = [&](const char* name, const char* help, auto act) {
+    CLI::App* command = app.add_subcommand(name, help);
     command->add_option("DIR", directory, "A directory written by create")->required();
     command->add_option("PCI_ADDRESS", address, "The card, such as 0000:63:00.0")->required();
-    command->callback([&, fault = row.fault] { status = RunInject(directory, fault, address); });
+    return command->callback([&, act] {
+      const absl::StatusOr<PciAddress> card = PciAddress::Parse(address);
+      status = card.ok() ? act(*card) : card.status();
+    });
+  };
+  for (const FaultCommand& row : kFaultCommands) {
+    add_card_command(row.name, row.help, [&, fault = row.fault](const PciAddress& card) {
+      return Inject(directory, fault, card);
+    });
   }
+  CLI::App* occupy = add_card_command(
+      "occupy", "Put a process on an AMD GPU or Hygon DCU", [&](const PciAddress& card) {
+        return Occupy(directory, card, pid, Mebibytes(mib), percent);
+      });
+  CLI::App* vacate =
+      add_card_command("vacate", "Take that process off the card",
+                       [&](const PciAddress& card) { return Vacate(directory, card, pid); });
+  for (CLI::App* command : {occupy, vacate}) {
+    command->add_option("PID", pid, "The process")->required()->check(CLI::PositiveNumber);
+  }
+  occupy->add_option("MIB", mib, "Its memory")->required()->check(CLI::PositiveNumber);
+  occupy->add_option("PERCENT", percent, "Its share of the CUs")->check(CLI::Range(0, 100));
 
   try {
     app.parse(argc, argv);

@@ -1,4 +1,5 @@
-// AMD Instinct cards, as the amdgpu driver of Linux 6.12 shows them.
+// AMD Instinct cards, as the amdgpu driver of Linux 6.12 shows them. The MI300X has the names that
+// later drivers give to its error counters.
 #pragma once
 
 #include <memory>

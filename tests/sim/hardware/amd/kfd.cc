@@ -94,9 +94,9 @@ int WriteLinks(Tree& tree, const Node& node, const std::vector<Node>& nodes, boo
 void WriteNode(Tree& tree, const Node& node, const std::vector<Node>& nodes) {
   const std::string directory = NodeDirectory(node);
   const KfdGpu& gpu = node.gpu;
-  const uint64_t location_id = node.bus << 8 | node.partition;
-  tree.WriteFiles(directory, {{"name", node.is_gpu() ? "ip discovery" : ""},
-                              {"gpu_id", absl::StrCat(location_id)}});
+  const uint64_t gpu_id = node.is_gpu() ? KfdGpuId(node.bus, node.partition) : 0;
+  tree.WriteFiles(
+      directory, {{"name", node.is_gpu() ? "ip discovery" : ""}, {"gpu_id", absl::StrCat(gpu_id)}});
   WriteProperties(tree, directory + "/mem_banks/0",
                   {{"heap_type", node.is_gpu() ? 1 : 0},
                    {"size_in_bytes", node.is_gpu() ? gpu.vram_bytes : kBytesPerSocket},
@@ -116,7 +116,7 @@ void WriteNode(Tree& tree, const Node& node, const std::vector<Node>& nodes) {
                    {"gfx_target_version", gpu.gfx_target_version},
                    {"vendor_id", gpu.vendor_id},
                    {"device_id", gpu.device_id},
-                   {"location_id", location_id},
+                   {"location_id", node.bus << 8 | node.partition},
                    {"domain", 0},
                    {"drm_render_minor", gpu.render_minor},
                    {"hive_id", gpu.hive_id},

@@ -24,6 +24,9 @@ struct KfdGpu {
   uint64_t render_minor = 0;
 };
 
+// What the files of a process call the node of a card's partition.
+inline uint64_t KfdGpuId(uint32_t bus, uint32_t partition) { return 1000 + 8 * bus + partition; }
+
 // Makes `gpus` the card's nodes, in partition order, and links every node anew. No GPUs takes the
 // card out. A node's number follows its render minor, so other cards keep theirs.
 void SetKfdNodes(Tree& tree, const Slot& slot, const std::vector<KfdGpu>& gpus);

@@ -42,6 +42,11 @@ std::string HwmonName(Tree& tree, const Slot& slot) {
   return absl::StrCat("hwmon", tree.Number("hwmon", slot.address.ToString()));
 }
 
+// Such as /sys/class/kfd/kfd/proc/4242/vram_1792, for the stem "vram".
+std::string ProcessEntry(const absl::AlphaNum& pid, const char* stem, const Slot& slot) {
+  return absl::StrCat(kProcesses, "/", pid, "/", stem, "_", KfdGpuId(slot.address.bus, 0));
+}
+
 }  // namespace
 
 void KfdCard::Install(Tree& tree, const Slot& slot) const {
@@ -55,7 +60,8 @@ void KfdCard::Install(Tree& tree, const Slot& slot) const {
   tree.WriteFiles(directory, {{"product_name", product_.name},
                               {"unique_id", absl::StrFormat("%016x", gpu.unique_id)},
                               {"mem_info_vram_total", absl::StrCat(product_.gpu.vram_bytes)},
-                              {"mem_info_vram_used", "11534336"}});
+                              {"power/runtime_status", "active"}});
+  WriteMemoryUsed(tree, slot);
   if (gpu.hive_id != 0) {
     tree.Write(directory + "/xgmi_hive_info/xgmi_hive_id", absl::StrCat(gpu.hive_id));
   }
@@ -76,7 +82,7 @@ void KfdCard::Install(Tree& tree, const Slot& slot) const {
 }
 
 void KfdCard::Fail(Tree& tree, const Slot& slot) const {
-  tree.Write(PciDirectory(slot.address) + "/ras/umc_err_count", "ue: 2\nce: 0\nde: 0");
+  tree.Write(ErrorCounter(slot, "umc"), "ue: 2\nce: 0\nde: 0");
 }
 
 void KfdCard::Hang(Tree& tree, const Slot& slot) const {
@@ -112,6 +118,42 @@ void KfdCard::OnWrite(Tree& tree, const Slot& slot) const {
   SetKfdNodes(tree, slot, Partitions(tree, slot));
 }
 
+void KfdCard::AddProcess(Tree& tree, const Slot& slot, int pid, Mebibytes memory,
+                         int percent) const {
+  const uint64_t cus = Partitions(tree, slot).front().compute_units * percent / 100;
+  tree.Write(ProcessEntry(pid, "stats", slot) + "/cu_occupancy", absl::StrCat(cus));
+  tree.Write(ProcessEntry(pid, "vram", slot), absl::StrCat(memory.bytes()));
+  WriteMemoryUsed(tree, slot);
+}
+
+void KfdCard::RemoveProcess(Tree& tree, const Slot& slot, int pid) const {
+  if (!tree.root().Exists(ProcessEntry(pid, "vram", slot))) {
+    tree.Check(absl::NotFoundError(
+        absl::StrCat("process ", pid, " does not use the card at ", slot.address.ToString())));
+  }
+  tree.Remove(ProcessEntry(pid, "vram", slot));
+  tree.Remove(ProcessEntry(pid, "stats", slot));
+  const std::string process = absl::StrCat(kProcesses, "/", pid);
+  if (const auto others = tree.root().List(process); others.ok() && others->empty()) {
+    tree.Remove(process);
+  }
+  WriteMemoryUsed(tree, slot);
+}
+
+void KfdCard::WriteMemoryUsed(Tree& tree, const Slot& slot) const {
+  uint64_t bytes = product_.idle_vram_bytes;
+  for (const std::string& pid : tree.root().List(kProcesses).value_or(std::vector<std::string>())) {
+    bytes += tree.root().ReadNumber(ProcessEntry(pid, "vram", slot)).value_or(0);
+  }
+  tree.Write(PciDirectory(slot.address) + "/mem_info_vram_used", absl::StrCat(bytes));
+}
+
+std::string KfdCard::ErrorCounter(const Slot& slot, const char* block) const {
+  return PciDirectory(slot.address) + (product_.aca_counters
+                                           ? absl::StrCat("/ras/aca_", block)
+                                           : absl::StrCat("/ras/", block, "_err_count"));
+}
+
 std::vector<KfdGpu> KfdCard::Partitions(Tree& tree, const Slot& slot) const {
   const uint64_t count = ModeOf(tree, slot).partitions;
   KfdGpu gpu = product_.gpu;
@@ -144,9 +186,10 @@ KfdProduct::Files KfdCard::HealthFiles(Tree& tree, const Slot& slot) const {
   const std::string directory = PciDirectory(slot.address);
   KfdProduct::Files files = {{directory + "/gpu_busy_percent", "0"},
                              {directory + "/mem_busy_percent", "0"},
-                             {directory + "/ras/umc_err_count", "ue: 0\nce: 0\nde: 0"}};
+                             {ErrorCounter(slot, "umc"), "ue: 0\nce: 0\nde: 0"}};
   for (const char* block : {"gfx", "sdma", "mmhub", "xgmi_wafl"}) {
-    files.emplace_back(absl::StrCat(directory, "/ras/", block, "_err_count"), "ue: 0\nce: 0");
+    files.emplace_back(ErrorCounter(slot, block),
+                       product_.aca_counters ? "ue: 0\nce: 0\nde: 0" : "ue: 0\nce: 0");
   }
   for (const auto& [name, text] : product_.sensors) {
     files.emplace_back(absl::StrCat(directory, "/hwmon/", HwmonName(tree, slot), "/", name), text);

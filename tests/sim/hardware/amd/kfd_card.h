@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "hal/mebibytes.h"
 #include "tests/sim/hardware/amd/kfd.h"
 #include "tests/sim/hardware/model.h"
 
@@ -18,7 +19,9 @@ struct KfdProduct {
   int class_code = 0;
   KfdGpu gpu;  // Without what depends on the slot.
   bool hive_per_socket = false;
-  Files sensors;  // Under hwmon.
+  uint64_t idle_vram_bytes = 0;  // What the driver itself keeps.
+  bool aca_counters = false;     // ras/aca_umc in place of ras/umc_err_count, and so on.
+  Files sensors;                 // Under hwmon.
 };
 
 // A card with several XCCs starts in SPX and can be partitioned. Its mode outlasts every fault.
@@ -34,7 +37,13 @@ class KfdCard : public Model {
   // Refuses an unknown mode, and any mode while /sys/class/kfd/kfd/proc has an entry.
   void OnWrite(Tree& tree, const Slot& slot) const override;
 
+  // The process uses the card's first partition.
+  void AddProcess(Tree& tree, const Slot& slot, int pid, Mebibytes memory, int percent) const;
+  void RemoveProcess(Tree& tree, const Slot& slot, int pid) const;
+
  private:
+  void WriteMemoryUsed(Tree& tree, const Slot& slot) const;
+  std::string ErrorCounter(const Slot& slot, const char* block) const;
   std::vector<KfdGpu> Partitions(Tree& tree, const Slot& slot) const;
   std::vector<std::string> PartitionDirectories(Tree& tree, const Slot& slot) const;
   KfdProduct::Files HealthFiles(Tree& tree, const Slot& slot) const;

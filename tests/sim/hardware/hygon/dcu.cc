@@ -34,6 +34,7 @@ std::unique_ptr<Model> MakeK100() {
               .shader_engines = 8,
               .cus_per_engine = 16,
               .vram_bytes = uint64_t{65520} << 20},
+      .idle_vram_bytes = uint64_t{2} << 20,
       .sensors = {
           {"temp1_label", "edge"}, {"temp1_input", "49000"}, {"power1_average", "105000000"}}});
 }
