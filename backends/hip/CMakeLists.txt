@@ -5,6 +5,7 @@ add_library(hip_backend STATIC
   core_steps.cc
   dcu_host.cc
   driver.cc
+  kfd_processes.cc
   kfd_topology.cc
   makers.cc
   planner.cc

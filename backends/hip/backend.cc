@@ -11,11 +11,13 @@ namespace {
 constexpr char kPartitionKey[] = "computePartition";
 constexpr char kCoresKey[] = "cores";
 constexpr char kMaxSlicesKey[] = "maxSlices";
+constexpr char kReserveKey[] = "sliceReserveMib";
 
 std::unique_ptr<Driver> MakeDriver(const HostRoot& root, Settings settings) {
   Attributes slicing;
   if (settings[kCoresKey] == "shared") slicing.Set(kSharedCores, 1);
   if (settings.contains(kMaxSlicesKey)) slicing.Set(kMaxSlices, settings[kMaxSlicesKey]);
+  if (settings.contains(kReserveKey)) slicing.Set(kReserveMib, settings[kReserveKey]);
   return std::make_unique<HipDriver>(root, settings[kPartitionKey], std::move(slicing));
 }
 
@@ -26,7 +28,8 @@ Backend MakeBackend() {
       .name = kBackendName,
       .settings = {{kPartitionKey, {"SPX", "DPX", "TPX", "QPX", "CPX"}},
                    {kCoresKey, {"exclusive", "shared"}}},
-      .number_settings = {{kMaxSlicesKey, {.least = 1, .most = 1024}}},
+      .number_settings = {{kMaxSlicesKey, {.least = 1, .most = 1024}},
+                          {kReserveKey, {.least = 0, .most = 4096}}},
       .make_driver = MakeDriver,
       .planner = std::make_shared<HipPlanner>(),
   };

@@ -14,6 +14,8 @@ namespace {
 
 using NodesByCard = std::map<PciAddress, std::vector<const KfdNode*>>;
 
+constexpr Mebibytes kKeptScratchPerXcc = Mebibytes::FromGib(3);
+
 // RDNA chips schedule CUs in pairs. Old kernels give no version, but only RDNA has 32-wide waves.
 bool PairsCus(const KfdNode& node) {
   return node.gfx_target_version >= 100000 || node.wave_front_size == 32;
@@ -23,6 +25,17 @@ bool PairsCus(const KfdNode& node) {
 bool CanPartition(const KfdNode& node) {
   const uint64_t version = node.gfx_target_version;
   return (version >= 90400 && version < 100000) || version >= 120500;
+}
+
+// No property marks an APU, but its graphics core is one that no card has. The MI300A is the
+// exception, and an old APU is one node for both CPU and GPU.
+bool IsApu(const KfdNode& node) {
+  constexpr uint64_t kApuVersions[] = {90002, 90012, 100103, 100303, 100305, 100306, 110003};
+  constexpr uint64_t kApuFamily = 1105;
+  constexpr uint64_t kMi300a = 0x74a0;
+  return std::ranges::count(kApuVersions, node.gfx_target_version) > 0 ||
+         node.gfx_target_version / 100 == kApuFamily || node.device_id == kMi300a ||
+         node.cpu_cores_count > 0;
 }
 
 // The function bits are a partition's index unless they name a real function, such as a VF.
@@ -48,10 +61,8 @@ NodesByCard GroupNodes(const HostRoot& root, const KfdTopology& topology,
   return cards;
 }
 
-std::string ModelName(const HostRoot& root, const PciAddress& address, const KfdNode& node) {
-  for (const Product& known : FindMaker(node.vendor_id)->products) {
-    if (known.device_id == node.device_id) return known.name;
-  }
+std::string UnlistedModelName(const HostRoot& root, const PciAddress& address,
+                              const KfdNode& node) {
   std::string product = root.Read(address.SysfsPath("product_name")).value_or("");
   if (!product.empty()) return product;
   return absl::StrCat("0x", absl::Hex(node.device_id, absl::kZeroPad4));
@@ -63,6 +74,23 @@ std::string DriverVersion(const HostRoot& root, const Maker& maker) {
     if (version.ok()) return *version;
   }
   return "";
+}
+
+std::vector<std::string> DeviceNodes(const HostRoot& root, const Maker& maker, const KfdNode& node,
+                                     bool first_partition) {
+  std::vector<std::string> paths = {kKfdNode};
+  for (const char* path : maker.optional_nodes) {
+    if (root.Exists(path)) paths.emplace_back(path);
+  }
+  const std::string render = absl::StrCat("renderD", node.drm_render_minor);
+  paths.push_back("/dev/dri/" + render);
+  // Each later partition has a platform device of its own.
+  const std::string siblings = first_partition ? node.location().SysfsPath("drm")
+                                               : "/sys/class/drm/" + render + "/device/drm";
+  if (const auto names = root.List(siblings, "card"); names.ok() && !names->empty()) {
+    paths.push_back("/dev/dri/" + names->front());
+  }
+  return paths;
 }
 
 std::string SerialOf(const KfdNode& node) {
@@ -89,26 +117,32 @@ class CardReader {
     // Cards that partition are fully meshed, so their hive says all that their many links would.
     const std::vector<KfdLink> links = ReadLinks(
         root_, *nodes_.front(), partitioned_ ? topology.cpus : std::set<int>(), problems_);
+    const Product* product = FindProduct(maker_, nodes_.front()->device_id);
     const Device common{
         .backend = kBackendName,
-        .model = ModelName(root_, address_, *nodes_.front()),
-        .driver_version = DriverVersion(root_, maker_),
+        .model = product != nullptr ? product->name
+                                    : UnlistedModelName(root_, address_, *nodes_.front()),
         .resource = maker_.resource,
+        .integrated = IsApu(*nodes_.front()),
         .pci_address = address_,
         .numa_node = NumaNode(links, topology.cpus),
         .fabric_peers = FabricPeers(links, cards),
     };
 
-    Card card{address_, partitioned_};
+    Card card{address_, partitioned_, product != nullptr && product->counts_errors};
     int index = -1;
     for (const KfdNode* node : nodes_) {
       // The location gives the index, which so survives a gap; it rises even if locations repeat.
       index = std::max(index + 1, static_cast<int>(node->location().function - address_.function));
       Device& device = card.devices.emplace_back(common);
       device.id = Id(*node, index, serials);
-      device.device_nodes = DeviceNodes(*node, index);
-      device.attributes.Set(kVendorId, maker_.vendor_id);
+      device.attributes.Set(kVendorId, maker_.vendor_id).Set(kGpuId, node->gpu_id);
+      // The chips that partition are also those on which ROCm keeps gibibytes of scratch.
+      if (CanPartition(*node)) {
+        device.attributes.Set(kKeptScratchMib, kKeptScratchPerXcc.count() * node->num_xcc);
+      }
       SetSize(*node, device);
+      card.nodes.push_back(*node);
     }
     return card;
   }
@@ -141,19 +175,6 @@ class CardReader {
       }
     }
     return peers;
-  }
-
-  std::vector<std::string> DeviceNodes(const KfdNode& node, int index) const {
-    const std::string render = absl::StrCat("renderD", node.drm_render_minor);
-    std::vector<std::string> paths(maker_.shared_nodes.begin(), maker_.shared_nodes.end());
-    paths.push_back("/dev/dri/" + render);
-    // Each later partition has a platform device of its own.
-    const std::string siblings =
-        index == 0 ? address_.SysfsPath("drm") : "/sys/class/drm/" + render + "/device/drm";
-    if (const auto names = root_.List(siblings, "card"); names.ok() && !names->empty()) {
-      paths.push_back("/dev/dri/" + names->front());
-    }
-    return paths;
   }
 
   Mebibytes Memory(const KfdNode& node) {
@@ -213,6 +234,19 @@ std::vector<Card> DescribeCards(const HostRoot& root, const KfdTopology& topolog
     cards.push_back(CardReader(root, group, problems).Read(topology, groups, serials));
   }
   return cards;
+}
+
+std::vector<Device> CurrentDevices(const HostRoot& root, const Card& card) {
+  const Maker& maker = *FindMaker(card.nodes.front().vendor_id);
+  const std::string version = DriverVersion(root, maker);
+  std::vector<Device> devices = card.devices;
+  for (size_t i = 0; i < devices.size(); ++i) {
+    const KfdNode& node = card.nodes[i];
+    devices[i].driver_version = version;
+    devices[i].device_nodes =
+        DeviceNodes(root, maker, node, i == 0 && node.location() == card.address);
+  }
+  return devices;
 }
 
 bool NamesCard(const std::set<DeviceId>& ids, const Card& card, const Serials& serials) {

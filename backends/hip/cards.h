@@ -1,4 +1,4 @@
-// From KFD nodes to cards and their devices: all that stays the same until the topology changes.
+// From KFD nodes to cards and their devices.
 #pragma once
 
 #include <set>
@@ -13,16 +13,23 @@
 
 namespace accelslice::hip {
 
+// What stays the same until the topology changes.
 struct Card {
   PciAddress address;
   bool partitioned = false;
-  // The whole card or its partitions, without health and readings.
+  bool counts_errors = false;
+  // The whole card or its partitions, and the node of each.
   std::vector<Device> devices;
+  std::vector<KfdNode> nodes;
 };
 
 // The topology's cards of known makers, in address order. Adds to `serials` and `problems`.
 std::vector<Card> DescribeCards(const HostRoot& root, const KfdTopology& topology, Serials& serials,
                                 std::vector<Problem>& problems);
+
+// The card's devices, without health and readings. Their driver version and device nodes are read
+// now, because a reload of the driver can change both and leave the topology as it was.
+std::vector<Device> CurrentDevices(const HostRoot& root, const Card& card);
 
 // Whether one of `ids` names the card or, if it has partitions, one of any mode. A card that a
 // reboot has left whole runs nothing on partitions, and their pods wait for it to be divided again.

@@ -12,7 +12,7 @@ namespace {
 
 // The driver's usual reason for refusing is a process on any of the host's cards.
 absl::Status Refusal(const HostRoot& root, absl::string_view cause) {
-  const auto users = root.List("/sys/class/kfd/kfd/proc");
+  const auto users = root.List(kKfdProcesses);
   if (!users.ok() || users->empty()) return absl::FailedPreconditionError(cause);
   return absl::FailedPreconditionError(absl::StrCat(cause, "; a process has ", kKfdNode, " open"));
 }

@@ -38,7 +38,8 @@ HipDriver::HipDriver(const HostRoot& root, std::string compute_partition, Attrib
       compute_partition_(std::move(compute_partition)),
       slicing_(std::move(slicing)),
       bus_(root),
-      probes_([root](const PciAddress& card) { return Examine(root, card); }) {}
+      probes_([root](const PciAddress& card) { return Examine(root, card); }),
+      processes_(root) {}
 
 // One card at a time, because the driver refuses a change while another is under way.
 void HipDriver::Configure(const std::set<DeviceId>& held) {
@@ -86,6 +87,7 @@ absl::StatusOr<ScanResult> HipDriver::Scan() {
     }
     AddDevices(card, answer ? std::move(answer.mapped()) : Findings(silence), scan);
   }
+  processes_.Measure(scan.devices);
   AddDcuHostFacts(root_, scan);
   ReportUnservedCards(scan.problems);
   return scan;
@@ -101,6 +103,7 @@ absl::Status HipDriver::DestroyPartition(const Device& device, const Slice& slic
 
 absl::Status HipDriver::FindCards(std::vector<Problem>& problems) {
   ASSIGN_OR_RETURN(KfdTopology topology, ReadKfdTopology(root_, problems));
+  if (topology != topology_) faults_.clear();
   if (topology != topology_ || !card_problems_.empty()) {
     topology_ = std::move(topology);
     card_problems_.clear();
@@ -122,15 +125,31 @@ HipDriver::Findings HipDriver::Examine(const HostRoot& root, const PciAddress& c
   return findings;
 }
 
-void HipDriver::AddDevices(const Card& card, Findings findings, ScanResult& scan) const {
+// A card that has failed gets no work and so powers down, which does not mend it.
+void HipDriver::RememberFault(const PciAddress& card, Probe& probe) {
+  if (probe.asleep) {
+    probe.health = faults_[card];
+  } else if (probe.has_error_counters.has_value()) {
+    faults_[card] = probe.health.state == Health::State::kUnhealthy ? probe.health : Health();
+  }
+}
+
+void HipDriver::AddDevices(const Card& card, Findings findings, ScanResult& scan) {
   auto& [probe, problems] = findings;
   scan.problems.insert(scan.problems.end(), problems.begin(), problems.end());
+  RememberFault(card.address, probe);
+  if (card.counts_errors && probe.health.healthy() && !probe.has_error_counters.value_or(true)) {
+    scan.problems.emplace_back(absl::StrCat(
+        root_.Path(card.address.SysfsPath("ras")),
+        " has no error counters, so this GPU stays healthy if it fails; check that the ras_enable "
+        "and ras_mask parameters of amdgpu leave them on"));
+  }
   // The card's figure would exceed a partition's size.
   if (card.partitioned) probe.readings.memory_used.reset();
 
   const bool check_nodes = probe.health.healthy() && root_.Exists("/dev/dri");
-  for (const Device& described : card.devices) {
-    Device& device = scan.devices.emplace_back(described);
+  for (Device& described : CurrentDevices(root_, card)) {
+    Device& device = scan.devices.emplace_back(std::move(described));
     device.health = check_nodes ? CheckNodes(root_, device) : probe.health;
     device.readings = probe.readings;
     for (const auto& [key, value] : slicing_.all()) device.attributes.Set(key, value);

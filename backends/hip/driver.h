@@ -2,11 +2,13 @@
 // anew only if those have changed.
 #pragma once
 
+#include <map>
 #include <set>
 #include <string>
 #include <vector>
 
 #include "backends/hip/cards.h"
+#include "backends/hip/kfd_processes.h"
 #include "backends/hip/kfd_topology.h"
 #include "backends/hip/names.h"
 #include "backends/hip/probe.h"
@@ -37,7 +39,8 @@ class HipDriver final : public Driver {
 
   static Findings Examine(const HostRoot& root, const PciAddress& card);
   absl::Status FindCards(std::vector<Problem>& problems);
-  void AddDevices(const Card& card, Findings findings, ScanResult& scan) const;
+  void RememberFault(const PciAddress& card, Probe& probe);
+  void AddDevices(const Card& card, Findings findings, ScanResult& scan);
   void ReportUnservedCards(std::vector<Problem>& problems);
 
   HostRoot root_;
@@ -45,13 +48,15 @@ class HipDriver final : public Driver {
   Attributes slicing_;
   PciBus bus_;
   CardProbes<Findings> probes_;
+  KfdProcesses processes_;
   Serials serials_{kBackendName};
   // The cards, the topology that they were described from, and what was wrong then.
   std::vector<Card> cards_;
   KfdTopology topology_;
   std::vector<Problem> card_problems_;
-  std::set<PciAddress> hanging_;   // At the last scan.
-  std::vector<Problem> refusals_;  // From the last Configure.
+  std::map<PciAddress, Health> faults_;  // What the RAS files last showed.
+  std::set<PciAddress> hanging_;         // At the last scan.
+  std::vector<Problem> refusals_;        // From the last Configure.
 };
 
 }  // namespace accelslice::hip

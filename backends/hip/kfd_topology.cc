@@ -76,6 +76,7 @@ absl::StatusOr<KfdNode> ReadNode(const HostRoot& root, int number) {
                                    {"drm_render_minor", node.drm_render_minor}}) {
     if (value == 0) return absl::DataLossError(absl::StrCat(root.Path(path), " gives no ", key));
   }
+  node.gpu_id = root.ReadNumber(NodePath(number, "gpu_id")).value_or(0);
   return node;
 }
 

@@ -25,6 +25,7 @@ struct KfdNode {
   bool operator==(const KfdNode&) const = default;
 
   int number = 0;
+  int64_t gpu_id = 0;  // From a file of its own. A hash of the node's place, memory size and XCCs.
   uint64_t cpu_cores_count = 0;
   uint64_t simd_count = 0;
   uint64_t simd_per_cu = 0;
@@ -51,7 +52,7 @@ struct KfdTopology {
 // Changes whenever a node comes or goes.
 std::string ReadKfdGeneration(const HostRoot& root);
 
-// Reads one file for each node. A node that cannot be read is left out and added to `problems`.
+// Reads two files for each GPU. A node that cannot be read is left out and added to `problems`.
 // A host without KFD has an empty topology.
 absl::StatusOr<KfdTopology> ReadKfdTopology(const HostRoot& root, std::vector<Problem>& problems);
 

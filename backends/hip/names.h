@@ -9,6 +9,7 @@ inline constexpr char kBackendName[] = "hip";
 inline constexpr int kAmdVendorId = 0x1002;
 inline constexpr int kHygonVendorId = 0x1d94;
 inline constexpr char kKfdNode[] = "/dev/kfd";
+inline constexpr char kKfdProcesses[] = "/sys/class/kfd/kfd/proc";
 inline constexpr char kCurrentPartition[] = "current_compute_partition";
 
 // Hygon's driver libraries and its toolkit. A DCU has an attribute of each name that the host has.
@@ -19,11 +20,18 @@ inline constexpr char kDtk[] = "/opt/dtk";
 inline constexpr char kCusPerStep[] = "cus_per_step";
 // A device's attribute: its maker, which its resource does not tell once that has been renamed.
 inline constexpr char kVendorId[] = "vendor_id";
+// A device's attribute: what KFD calls it in the files of a process.
+inline constexpr char kGpuId[] = "gpu_id";
 // A device's attribute: how many slices it may hold, if the configuration says.
 inline constexpr char kMaxSlices[] = "max_slices";
 // An attribute of a device under `cores: shared`, and of the slices that it granted as such. Those
 // have no claim to CUs of their own, and may lack kCus.
 inline constexpr char kSharedCores[] = "shared_cores";
+// A slice's attribute: the memory that it holds beyond its cap. A device has the configured amount.
+inline constexpr char kReserveMib[] = "reserve_mib";
+// A slice's attribute: the most scratch memory that a queue keeps between kernels. A device has
+// ROCm's default, if that grows with the chip.
+inline constexpr char kKeptScratchMib[] = "kept_scratch_mib";
 // A slice's or partition's attribute: its CUs, such as "0-25,52-77".
 inline constexpr char kCus[] = "cus";
 // A vDCU's attributes. Only a partition has the second.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <climits>
+#include <list>
 #include <set>
 #include <vector>
 
@@ -21,6 +22,11 @@ constexpr int kSameCardCost = 13;
 constexpr int kPciePenalty = 100;
 constexpr int kSameSocketCost = kPciePenalty + 40;
 constexpr int kCrossSocketCost = kPciePenalty + 72;
+
+// By default a queue of an MI300X keeps up to an eighth of the card as scratch, and one of any
+// other chip 140 MiB.
+constexpr int kKeptScratchFraction = 8;
+constexpr int64_t kLeastKeptScratchMib = 140;
 
 bool IsUnmasked(const Slice* slice) {
   return slice->attributes.Has(kSharedCores) && !slice->attributes.Has(kCus);
@@ -44,15 +50,21 @@ absl::StatusOr<CoreStepPool> PoolOf(const DeviceUsage& usage) {
   return pool;
 }
 
-// A device's slices, and its administrator's vDCUs as if they were slices too.
+// A device's slices with their reserves, and its administrator's vDCUs as if they were slices too.
 class Occupants {
  public:
   explicit Occupants(const DeviceUsage& granted) : all_(granted) {
+    for (const Slice*& slice : all_.slices) {
+      const Mebibytes reserve(slice->attributes.Number(kReserveMib));
+      if (reserve <= Mebibytes()) continue;
+      derived_.emplace_back(*slice).memory += std::min(reserve, granted.device->memory);
+      slice = &derived_.back();
+    }
     for (const std::string& name : granted.ForeignPartitions()) {
       const Attributes& vdcu = granted.device->partitions.at(name);
-      foreign_.push_back({.memory = Mebibytes(vdcu.Number(kMemoryMib)), .attributes = vdcu});
+      derived_.push_back({.memory = Mebibytes(vdcu.Number(kMemoryMib)), .attributes = vdcu});
+      all_.slices.push_back(&derived_.back());
     }
-    for (const Slice& slice : foreign_) all_.slices.push_back(&slice);
   }
   Occupants(const Occupants&) = delete;
   Occupants& operator=(const Occupants&) = delete;
@@ -60,7 +72,7 @@ class Occupants {
   const DeviceUsage& all() const { return all_; }
 
  private:
-  std::vector<Slice> foreign_;
+  std::list<Slice> derived_;
   DeviceUsage all_;
 };
 
@@ -86,6 +98,18 @@ int LowestFreePipe(const DeviceUsage& usage) {
   int pipe = 0;
   while (used.contains(pipe)) ++pipe;
   return pipe;
+}
+
+// ROCm takes scratch memory by no call that the limiter sees, and sizes it for the whole chip.
+void AllowForScratch(const Device& device, Slice& slice) {
+  if (const int64_t usual = device.attributes.Number(kKeptScratchMib); usual > 0) {
+    const int64_t share = slice.memory.count() / kKeptScratchFraction;
+    slice.attributes.Set(kKeptScratchMib, std::min(usual, std::max(share, kLeastKeptScratchMib)));
+  }
+  const int64_t reserve = std::min(device.attributes.Number(kReserveMib), slice.memory.count() / 2);
+  if (reserve <= 0) return;
+  slice.memory = slice.memory - Mebibytes(reserve);
+  slice.attributes.Set(kReserveMib, reserve);
 }
 
 int FreePercent(const CoreStepPool& pool) { return pool.free() * 100 / pool.total(); }
@@ -134,6 +158,8 @@ absl::StatusOr<Slice> HipPlanner::Plan(const Request& request, const DeviceUsage
   if (IsDcu(device)) {
     slice.memory_enforcement = Enforcement::kRuntime;
     slice.attributes.Set(kPipe, LowestFreePipe(all));
+  } else {
+    AllowForScratch(device, slice);
   }
   return slice;
 }
@@ -176,6 +202,9 @@ absl::StatusOr<ContainerEdits> HipPlanner::SliceEdits(const Device& device,
   } else if (!IsUnmasked(&slice)) {
     // The container's only GPU has index 0.
     edits.env["HSA_CU_MASK"] = absl::StrCat("0:", slice.attributes.Text(kCus));
+  }
+  if (const Mebibytes scratch(slice.attributes.Number(kKeptScratchMib)); scratch > Mebibytes()) {
+    edits.env["HSA_SCRATCH_SINGLE_LIMIT_ASYNC"] = absl::StrCat(scratch.bytes());
   }
   return edits;
 }

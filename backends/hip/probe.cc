@@ -11,14 +11,15 @@
 namespace accelslice::hip {
 namespace {
 
-constexpr char kResetting[] = "a GPU reset is under way: ";
+Health Resetting(const absl::Status& sign) {
+  return Health::Unhealthy(absl::StrCat("a GPU reset is under way: ", sign.message()));
+}
 
 // During a reset amdgpu refuses these files with EPERM or, in later kernels, EBUSY.
 bool Refused(const absl::Status& status) {
   return absl::IsPermissionDenied(status) || absl::IsFailedPrecondition(status);
 }
 
-// An idle card that has powered down refuses its sensors just as one in reset does.
 bool PoweredDown(const HostRoot& root, const PciAddress& card) {
   const std::string state = root.Read(card.SysfsPath("power/runtime_status")).value_or("");
   return state == "suspending" || state == "suspended" || state == "resuming";
@@ -30,13 +31,18 @@ class Sensors {
   Sensors(const HostRoot& root, const PciAddress& card, std::vector<Problem>& problems)
       : root_(root), card_(card), problems_(problems) {}
 
+  // The driver's own count, which it gives without asking the card.
+  std::optional<Mebibytes> MemoryUsed() {
+    const std::optional<double> used = Value(card_.SysfsPath("mem_info_vram_used"), 1);
+    if (used.value_or(-1) < 0) return std::nullopt;
+    return Mebibytes::FromBytes(static_cast<uint64_t>(*used));
+  }
+
   Readings Read() {
     Readings readings;
     NoteRefusal(root_.Read(card_.SysfsPath("unique_id")).status());
     readings.utilization_percent = Value(card_.SysfsPath("gpu_busy_percent"), 1);
-    if (const auto used = Value(card_.SysfsPath("mem_info_vram_used"), 1); used >= 0) {
-      readings.memory_used = Mebibytes::FromBytes(static_cast<uint64_t>(*used));
-    }
+    readings.memory_used = MemoryUsed();
     const auto monitors = root_.List(card_.SysfsPath("hwmon"), "hwmon");
     if (!monitors.ok() || monitors->empty()) return readings;
 
@@ -80,11 +86,19 @@ class Sensors {
   absl::Status refusal_;
 };
 
+// The hardware block whose errors a RAS file counts, if it counts any. With ACA, the error
+// reporting of the MI300 family, "umc_err_count" is called "aca_umc".
+std::optional<absl::string_view> CountedBlock(absl::string_view file) {
+  if (absl::ConsumeSuffix(&file, "_err_count") || absl::ConsumePrefix(&file, "aca_")) return file;
+  return std::nullopt;
+}
+
+// kAborted during a reset.
 absl::StatusOr<Health> CheckErrorCount(const HostRoot& root, const std::string& path,
                                        absl::string_view block) {
   ASSIGN_OR_RETURN(const std::string text, root.Read(path));
   if (text == "Query currently inaccessible") {
-    return Health::Unhealthy(absl::StrCat(kResetting, "its RAS counters are inaccessible"));
+    return absl::AbortedError("its RAS counters are inaccessible");
   }
   for (absl::string_view line : absl::StrSplit(text, '\n')) {
     uint64_t count = 0;
@@ -112,37 +126,45 @@ absl::StatusOr<Health> CheckBadPages(const HostRoot& root, const std::string& pa
 }
 
 // A file that cannot be read makes the health unknown, unless another shows a fault.
-Health CheckRas(const HostRoot& root, const PciAddress& card, std::vector<Problem>& problems) {
-  Health health;
+Probe CheckRas(const HostRoot& root, const PciAddress& card, std::vector<Problem>& problems) {
+  Probe probe{.has_error_counters = false};
   for (const std::string& name :
        root.List(card.SysfsPath("ras")).value_or(std::vector<std::string>())) {
+    const std::optional<absl::string_view> block = CountedBlock(name);
+    if (!block && name != "gpu_vram_bad_pages") continue;
     const std::string path = card.SysfsPath("ras/" + name);
-    absl::StatusOr<Health> verdict = Health();
-    if (absl::string_view block = name; absl::ConsumeSuffix(&block, "_err_count")) {
-      verdict = CheckErrorCount(root, path, block);
-    } else if (name == "gpu_vram_bad_pages") {
-      verdict = CheckBadPages(root, path);
-    }
+    const absl::StatusOr<Health> verdict =
+        block ? CheckErrorCount(root, path, *block) : CheckBadPages(root, path);
+    if (absl::IsAborted(verdict.status())) return {Resetting(verdict.status())};
     // EINVAL comes from a block that has the file but cannot be queried on this chip.
     if (absl::IsInvalidArgument(verdict.status())) continue;
+    if (block) probe.has_error_counters = true;
     if (!verdict.ok()) {
-      health = Health::Unknown(problems.emplace_back(verdict.status().message()).text);
+      probe.health = Health::Unknown(problems.emplace_back(verdict.status().message()).text);
     } else if (!verdict->healthy()) {
-      return *verdict;
+      probe.health = *verdict;
+      break;
     }
   }
-  return health;
+  return probe;
 }
 
 }  // namespace
 
 Probe ProbeCard(const HostRoot& root, const PciAddress& card, std::vector<Problem>& problems) {
   Sensors sensors(root, card, problems);
-  const Readings readings = sensors.Read();
-  if (!sensors.refusal().ok() && !PoweredDown(root, card)) {
-    return {Health::Unhealthy(absl::StrCat(kResetting, sensors.refusal().message())), readings};
+  if (PoweredDown(root, card)) {
+    return {.readings = {.memory_used = sensors.MemoryUsed()}, .asleep = true};
   }
-  return {CheckRas(root, card, problems), readings};
+  const Readings readings = sensors.Read();
+  if (!sensors.refusal().ok()) {
+    // It may have powered down meanwhile, and later kernels then refuse as they do in a reset.
+    if (PoweredDown(root, card)) return {.readings = readings, .asleep = true};
+    return {Resetting(sensors.refusal()), readings};
+  }
+  Probe probe = CheckRas(root, card, problems);
+  probe.readings = readings;
+  return probe;
 }
 
 }  // namespace accelslice::hip

@@ -1,6 +1,7 @@
 // A card's health and readings, from amdgpu's files in its PCI directory.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -14,6 +15,10 @@ namespace accelslice::hip {
 struct Probe {
   Health health;
   Readings readings;
+  // A card that has powered down is asked nothing, since that would wake it.
+  bool asleep = false;
+  // Empty unless `health` is the verdict of the RAS files.
+  std::optional<bool> has_error_counters;
 };
 
 // Every file is optional. One that is garbled is added to `problems`.

@@ -75,6 +75,7 @@ TEST_F(Dcu, WithSharedCoresAVdcuHasNoCusAndACardStillHoldsFour) {
 
 TEST_F(Dcu, SharesATopologyWithAmdCards) {
   AddGpu(4, kMi210);
+  Write("/dev/mkfd", "");
   Write("/sys/module/hydcu/version", "6.2");
   Write("/sys/module/amdgpu/version", "6.12");
   const ScanResult scan = Scan();
@@ -86,6 +87,7 @@ TEST_F(Dcu, SharesATopologyWithAmdCards) {
   EXPECT_THAT(dcu.device_nodes, ElementsAre("/dev/kfd", "/dev/mkfd", "/dev/dri/renderD130"));
   const ContainerEdits edits = planner_->WholeEdits(std::array{&dcu, &scan.devices.at(1)});
   EXPECT_THAT(edits.mounts, ElementsAre(Mount{"/opt/hyhal", "/opt/hyhal"}));
+  EXPECT_EQ(edits.env.at("DCU_VISIBLE_DEVICES"), "void");
   EXPECT_EQ(edits.env.at("HCU_VISIBLE_DEVICES"), "void");
   EXPECT_THAT(edits.files, IsEmpty());
 
@@ -93,6 +95,27 @@ TEST_F(Dcu, SharesATopologyWithAmdCards) {
   EXPECT_EQ(gpu.resource, "amd.com/gpu");
   EXPECT_EQ(gpu.driver_version, "6.12");
   EXPECT_EQ(planner_->WholeEdits(std::array{&gpu}), NodeEdits(std::array{&gpu}));
+}
+
+TEST_F(Dcu, IsHealthyWithoutMkfdAndGetsItOnceItAppears) {
+  Write("/dev/kfd", "");
+  Write("/dev/dri/renderD130", "");
+  EXPECT_EQ(Look().device->health, Health());
+  EXPECT_THAT(device_.device_nodes, ElementsAre("/dev/kfd", "/dev/dri/renderD130"));
+  Write("/dev/mkfd", "");
+  EXPECT_THAT(Look().device->device_nodes, ::testing::Contains("/dev/mkfd"));
+}
+
+TEST_F(Dcu, NewerModelsAreKnownByName) {
+  for (const auto& [id, model] : {std::pair{0x6310U, "BW200"}, {0x6430U, "BW1100"}}) {
+    AddGpu(2, With(kK100, {{"device_id", id}}));
+    EXPECT_EQ(Look().device->model, model);
+  }
+}
+
+TEST_F(Dcu, AWholeCardGetsEveryVariableThatASliceGets) {
+  const ContainerEdits sliced = Edits(Grant(16).value());
+  EXPECT_EQ(planner_->WholeEdits(std::array<const Device*, 1>{&device_}).env, sliced.env);
 }
 
 TEST_F(Dcu, FourQuartersFillItEachWithItsOwnFile) {

@@ -76,6 +76,48 @@ TEST_F(Hip, AnOldApuWithoutVramIsServedWhole) {
   EXPECT_THAT(device.unsliceable, HasSubstr("memory size"));
 }
 
+TEST_F(Hip, AnApuIsIntegratedAndACardIsNot) {
+  for (const Properties& apu :
+       {With(kRdna, {{"gfx_target_version", 100306}}),
+        With(kRdna, {{"gfx_target_version", 110003}}),
+        With(kRdna, {{"gfx_target_version", 110501}}), With(kMi300x, {{"device_id", 0x74a0}}),
+        With(kMi210, {{"gfx_target_version", 0}, {"cpu_cores_count", 4}})}) {
+    AddGpu(2, apu);
+    EXPECT_TRUE(First().integrated) << apu.at("gfx_target_version");
+  }
+  for (const Properties& card : {kRdna, kMi210, kMi300x}) {
+    AddGpu(2, card);
+    EXPECT_FALSE(First().integrated) << card.at("gfx_target_version");
+  }
+}
+
+TEST_F(Hip, FollowsAReloadOfTheDriverThatLeavesTheTopologyAsItWas) {
+  AddGpu(2, kMi210);
+  for (const char* node : {"/dev/kfd", "/dev/dri/renderD130", "/dev/dri/card1"}) Write(node, "");
+  Write(kCard + "/drm/card1/dev", "226:1");
+  Write("/sys/module/amdgpu/version", "6.12.12");
+  EXPECT_EQ(First().health, Health());
+
+  Remove("/dev/dri/card1");
+  Remove(kCard + "/drm/card1");
+  Write("/dev/dri/card0", "");
+  Write(kCard + "/drm/card0/dev", "226:0");
+  Write("/sys/module/amdgpu/version", "6.14.14");
+  const Device device = First();
+  EXPECT_EQ(device.health, Health());
+  EXPECT_EQ(device.device_nodes.back(), "/dev/dri/card0");
+  EXPECT_EQ(device.driver_version, "6.14.14");
+}
+
+TEST_F(Hip, FollowsAReloadOfTheDriverThatChangesOnlyTheMemorySize) {
+  AddGpu(2, kRdna, 30 << 10);
+  Write(Node(2, "/gpu_id"), "13261");
+  EXPECT_EQ(First().nominal_gib, 30);
+  AddGpu(2, kRdna, 32 << 10);
+  Write(Node(2, "/gpu_id"), "50923");
+  EXPECT_EQ(First().nominal_gib, 32);
+}
+
 TEST_F(Hip, PartitionsKeepTheirIndexAndShareAcrossGaps) {
   AddGpu(2, With(kMi300xCpx, {{"unique_id", 1}}), 0);
   AddGpu(10, With(kMi300xCpx, {{"unique_id", 2}, {"location_id", 0x206}}), 0);
@@ -177,6 +219,9 @@ TEST_F(Hip, HealthFollowsTheRasFiles) {
       {"umc_err_count", "ue: 2\nce: 0\n", kUnhealthy, "2 uncorrectable RAS errors in umc"},
       {"umc_err_count", "ue: 0\nce: 90\nde: 1\n", kHealthy, ""},
       {"gfx_err_count", "Query currently inaccessible\n", kUnhealthy, "reset"},
+      {"aca_umc", "ue: 3\nce: 0\nde: 0\n", kUnhealthy, "3 uncorrectable RAS errors in umc"},
+      {"aca_xgmi_wafl", "ue: 0\nce: 7\nde: 0\n", kHealthy, ""},
+      {"aca_gfx", "Query currently inaccessible\n", kUnhealthy, "reset"},
       {"gfx_err_count", "ue: x", kUnknown, "ras/gfx_err_count"},
       {"gpu_vram_bad_pages", "0x00000001 : 0x00001000 : R\n", kHealthy, ""},
       {"gpu_vram_bad_pages", "0x00000002 : 0x00001000 : F\n", kUnhealthy, "page 0x00000002"},
@@ -185,11 +230,56 @@ TEST_F(Hip, HealthFollowsTheRasFiles) {
   AddGpu(2, kMi210);
   for (const auto& [file, text, state, reason] : cases) {
     SCOPED_TRACE(text);
+    Write(kCard + "/ras/sdma_err_count", "ue: 0\nce: 0\n");
     Write(absl::StrCat(kCard, "/ras/", file), text);
     EXPECT_EQ(First().health.state, state);
     EXPECT_THAT(First().health.reason, HasSubstr(reason));
     EXPECT_EQ(Scan().problems.size(), state == kUnknown ? 1U : 0U);
     Remove(kCard + "/ras");
+  }
+}
+
+TEST_F(Hip, SaysWhenACardThatShouldCountErrorsDoesNot) {
+  AddGpu(2, kMi300x);
+  Write(kCard + "/ras/features", "feature mask: 0x0\n");
+  Write(kCard + "/ras/gpu_vram_bad_pages", "");
+  EXPECT_THAT(Texts(Scan().problems), ElementsAre(HasSubstr("02:00.0/ras has no error counters")));
+  EXPECT_EQ(First().health, Health());
+
+  for (const Properties& without : {kRdna, With(kMi300x, {{"device_id", 0x74b5}})}) {
+    AddGpu(2, without);
+    EXPECT_THAT(Scan().problems, IsEmpty());
+  }
+  AddGpu(2, kMi300x);
+  Write(kCard + "/ras/aca_umc", "ue: 0\nce: 0\nde: 0\n");
+  EXPECT_THAT(Scan().problems, IsEmpty());
+}
+
+TEST_F(Hip, ASleepingCardIsHealthyAndIsAskedNothing) {
+  AddGpu(2, kMi210);
+  Write(kCard + "/power/runtime_status", "suspended\n");
+  Write(kCard + "/mem_info_vram_used", "3145728");
+  // To read any of these would be to report it.
+  for (const char* file : {"/gpu_busy_percent", "/hwmon/hwmon4/temp1_input",
+                           "/hwmon/hwmon4/power1_average", "/ras/umc_err_count"}) {
+    Write(kCard + file, "garbled");
+  }
+  EXPECT_THAT(Scan().problems, IsEmpty());
+  EXPECT_EQ(First().health, Health());
+  EXPECT_EQ(First().readings.memory_used, Mebibytes(3));
+  Write(kCard + "/power/runtime_status", "active\n");
+  EXPECT_EQ(Scan().problems.size(), 4U);
+}
+
+TEST_F(Hip, SleepEndsAResetButNoFault) {
+  AddGpu(2, kMi210);
+  for (const auto& [counter, mended] :
+       {std::pair{"Query currently inaccessible", true}, {"ue: 1", false}, {"ue: ?", true}}) {
+    Write(kCard + "/power/runtime_status", "active\n");
+    Write(kCard + "/ras/umc_err_count", counter);
+    EXPECT_FALSE(First().health.healthy()) << counter;
+    Write(kCard + "/power/runtime_status", "suspended\n");
+    EXPECT_EQ(First().health.healthy(), mended) << counter;
   }
 }
 
@@ -204,6 +294,7 @@ TEST_F(Hip, ARefusedSensorMeansAResetUnlessTheCardSleeps) {
 
 TEST_F(Hip, ReadsSensorsByLabelAndSurvivesAGarbledOne) {
   AddGpu(2, kMi300x);
+  Write(kCard + "/ras/aca_umc", "ue: 0");
   Write(kCard + "/gpu_busy_percent", "busy");
   Write(kCard + "/mem_info_vram_used", "3145728");
   Write(kCard + "/hwmon/hwmon4/temp2_label", "junction");

@@ -135,6 +135,46 @@ TEST(HipPlanner, AnImpliedShareLeavesCoresForTheMemoryThatRemains) {
   EXPECT_EQ(gpu.Mask(gpu.Grant(16).value()), "0:91-103");
 }
 
+constexpr char kScratchLimit[] = "HSA_SCRATCH_SINGLE_LIMIT_ASYNC";
+
+TEST(HipPlanner, AQueueKeepsScratchInProportionToItsSlice) {
+  Gpu gpu(kMi300x, 288 << 10);
+  for (const auto& [gib, mib] : {std::pair{1, 140}, {48, 6 << 10}, {200, 24 << 10}}) {
+    EXPECT_EQ(kPlanner->SliceEdits(gpu.device, gpu.Grant(gib).value())->env.at(kScratchLimit),
+              absl::StrCat(Mebibytes(mib).bytes()));
+  }
+  Gpu older(kMi210);
+  EXPECT_FALSE(
+      kPlanner->SliceEdits(older.device, older.Grant(1).value())->env.contains(kScratchLimit));
+}
+
+TEST(HipPlanner, ASliceFromAnEarlierReleaseKeepsItsVariables) {
+  const Gpu gpu(kMi300x, 196592, {{"sliceReserveMib", "256"}});
+  Slice slice{.device = gpu.device.id, .memory = Mebibytes(49148)};
+  slice.attributes.Set(kCus, "0-71");
+  EXPECT_THAT(kPlanner->SliceEdits(gpu.device, slice)->env,
+              ::testing::ElementsAre(::testing::Key("HSA_CU_MASK")));
+}
+
+TEST(HipPlanner, AReserveLowersNewCapsAndIsNeverGrantedAgain) {
+  Gpu gpu(kMi210);
+  EXPECT_EQ(gpu.Grant(16).value().memory, Mebibytes(16380));
+  gpu.device = Gpu(kMi210, 65520, {{"sliceReserveMib", "1024"}}).device;
+  for (int i = 0; i < 2; ++i) EXPECT_EQ(gpu.Grant(16).value().memory, Mebibytes(15356));
+  EXPECT_EQ(gpu.Remaining(), (Capacity{16, 25}));
+
+  gpu.device = Gpu(kMi210).device;
+  EXPECT_THAT(gpu.Grant(17), FailsWith("only 16 GiB"));
+  EXPECT_OK(gpu.Grant(16));
+  EXPECT_EQ(gpu.Remaining(), Capacity());
+}
+
+TEST(HipPlanner, AReserveTakesHalfOfASliceAtMost) {
+  Gpu gpu(kMi210, 65520, {{"sliceReserveMib", "4096"}});
+  EXPECT_EQ(gpu.Grant(1).value().memory, Mebibytes(512));
+  EXPECT_EQ(gpu.Remaining().memory_gib, 63);
+}
+
 Gpu SharedMi210() { return Gpu(kMi210, 65520, {{"cores", "shared"}}); }
 
 TEST(HipPlanner, WithSharedCoresOnlyAStatedShareHasAMask) {
