@@ -17,6 +17,9 @@
 namespace accelslice::intel {
 namespace {
 
+// Where every Intel processor has its GPU.
+constexpr PciAddress kIntegratedAddress = {.device = 2};
+
 struct Layout {
   std::vector<std::string> tiles;
   // Files that add up to the memory size. Upstream kernels lack them.
@@ -71,12 +74,19 @@ class Examination {
         driver_(device_.resource == kXe.resource ? kXe : kI915),
         sriov_(root, card_) {}
 
-  void Run(const NodeOpener& open) {
+  void Run(const NodeOpener& open, const Visit& visit) {
     device_.device_nodes = DrmNodes(root_, card_.SysfsPath());
-    const absl::StatusOr<DrmAnswer> answer = Ask(open);
-    SetSize(answer);
+    findings_.queried_memory = visit.queried_memory;
+    if (!visit.spare) {
+      Query(open);
+      ReadSensors();
+    }
+    SetSize();
+    if (visit.spare && device_.nominal_gib == 0 && !device_.integrated) {
+      Query(open);
+      SetSize();
+    }
     if (device_.unsliceable.empty()) SetSplits();
-    ReadSensors();
 
     auto partitions = sriov_.Partitions();
     if (!partitions.ok()) {
@@ -86,7 +96,7 @@ class Examination {
     device_.partitions = *std::move(partitions);
     if (device_.partitions.empty() && sriov_.ManuallyProvisioned())
       device_.attributes.Set(kManual, 1);
-    device_.health = CheckHealth(answer.ok() && answer->wedged);
+    device_.health = CheckHealth();
   }
 
  private:
@@ -96,6 +106,19 @@ class Examination {
     return driver_.query(call);
   }
 
+  void Query(const NodeOpener& open) {
+    const absl::StatusOr<DrmAnswer> answer = Ask(open);
+    findings_.wedged = answer.ok() && answer->wedged;
+    if (!answer.ok() || answer->wedged) {
+      silence_ = answer.ok() ? "it is wedged" : std::string(answer.status().message());
+    } else {
+      findings_.queried_memory = Mebibytes::FromBytes(answer->total_bytes);
+      if (answer->used_bytes > 0) {
+        device_.readings.memory_used = Mebibytes::FromBytes(answer->used_bytes);
+      }
+    }
+  }
+
   std::optional<int64_t> Number(const std::string& path) {
     const absl::StatusOr<int64_t> number = root_.ReadNumber(path);
     if (absl::IsDataLoss(number.status()))
@@ -103,27 +126,35 @@ class Examination {
     return number.ok() && *number >= 0 ? std::optional(*number) : std::nullopt;
   }
 
-  void SetSize(const absl::StatusOr<DrmAnswer>& answer) {
+  void SetSize() {
     const Layout layout = driver_.layout(root_, card_);
     device_.attributes.Set(kTiles, std::max<size_t>(1, layout.tiles.size()));
-    const bool answered = answer.ok() && !answer->wedged;
-    if (answered) {
-      device_.memory = Mebibytes::FromBytes(answer->total_bytes);
-      if (answer->used_bytes > 0) {
-        device_.readings.memory_used = Mebibytes::FromBytes(answer->used_bytes);
-      }
-    } else {
-      for (const std::string& file : layout.size_files) {
-        const int64_t bytes = Number(file).value_or(0);
-        if (bytes <= kMaxDeviceBytes) device_.memory += Mebibytes::FromBytes(bytes);
-      }
-    }
+    const std::optional<Mebibytes>& queried = findings_.queried_memory;
+    device_.memory = queried ? *queried : ListedSize(layout);
     device_.nominal_gib = device_.memory.NearestGib();
-    if (device_.nominal_gib > 0) return;
-    device_.unsliceable =
-        answered ? "it is integrated, and has no memory of its own"
-                 : absl::StrCat("sysfs does not give its memory size, and ",
-                                answer.ok() ? "it is wedged" : answer.status().message());
+    device_.integrated = device_.nominal_gib == 0 && (queried || LooksIntegrated());
+    if (device_.integrated) {
+      device_.unsliceable = "it is integrated, and has no memory of its own";
+    } else if (device_.nominal_gib == 0) {
+      device_.unsliceable = absl::StrCat("sysfs does not give its memory size, and ", silence_);
+    } else {
+      device_.unsliceable.clear();
+    }
+  }
+
+  Mebibytes ListedSize(const Layout& layout) {
+    Mebibytes size;
+    for (const std::string& file : layout.size_files) {
+      const int64_t bytes = Number(file).value_or(0);
+      if (bytes <= kMaxDeviceBytes) size += Mebibytes::FromBytes(bytes);
+    }
+    return size;
+  }
+
+  // A virtual machine can have a discrete card at any address.
+  bool LooksIntegrated() const {
+    const Product product = ReadProduct(root_, card_);
+    return product.device_ids.empty() ? card_ == kIntegratedAddress : product.integrated;
   }
 
   void SetSplits() {
@@ -153,11 +184,11 @@ class Examination {
     }
   }
 
-  Health CheckHealth(bool wedged) const {
+  Health CheckHealth() const {
     if (root_.Exists(card_.SysfsPath("survivability_mode"))) {
       return Health::Unhealthy("it is in survivability mode; flash its firmware");
     }
-    if (wedged) return Health::Unhealthy("it is wedged; rebind its driver or reset it");
+    if (findings_.wedged) return Health::Unhealthy("it is wedged; rebind its driver or reset it");
     if (device_.device_nodes.empty()) return Health::Unhealthy("its driver made no render node");
     // A host root may lack /dev altogether, which says nothing against a card.
     const Health nodes = root_.Exists("/dev/dri") ? CheckNodes(root_, device_) : Health();
@@ -185,6 +216,7 @@ class Examination {
   const PciAddress& card_;
   const KernelDriver& driver_;
   const Sriov sriov_;
+  std::string silence_;  // Why the query gave no size.
 };
 
 }  // namespace
@@ -204,11 +236,21 @@ absl::StatusOr<Device> IdentifyCard(const HostRoot& root, const PciAddress& addr
 }
 
 absl::StatusOr<Findings> ExamineCard(const HostRoot& root, const NodeOpener& open,
-                                     const PciAddress& address) {
+                                     const PciAddress& address, const Visit& visit) {
   ASSIGN_OR_RETURN(Device device, IdentifyCard(root, address));
   Findings findings{std::move(device)};
-  Examination(root, findings).Run(open);
+  Examination(root, findings).Run(open, visit);
   return findings;
+}
+
+PowerState ReadPowerState(const HostRoot& root, const PciAddress& address) {
+  const std::string power = address.SysfsPath("power");
+  const std::string status = root.Read(power + "/runtime_status").value_or("");
+  PowerState state{.asleep = status == "suspended" || status == "suspending"};
+  if (root.Read(power + "/control").value_or("") != "auto") return state;
+  const int64_t delay = root.ReadNumber(power + "/autosuspend_delay_ms").value_or(-1);
+  if (delay >= 0 && delay <= INT32_MAX) state.autosuspend_delay = std::chrono::milliseconds(delay);
+  return state;
 }
 
 }  // namespace accelslice::intel

@@ -1,6 +1,7 @@
 // Reads one card: what it is, how it is split, and how it fares.
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -17,14 +18,31 @@ namespace accelslice::intel {
 // What is known without asking the card, so this cannot hang. Fails unless i915 or xe drives it.
 absl::StatusOr<Device> IdentifyCard(const HostRoot& root, const PciAddress& address);
 
+struct Visit {
+  // Whether to leave the card's node and sensors alone, since touching either wakes it. A card
+  // whose size nothing else gives is queried all the same.
+  bool spare = false;
+  std::optional<Mebibytes> queried_memory;  // From the Findings before.
+};
+
 struct Findings {
   Device device;
-  std::optional<int64_t> microjoules;  // Used since the driver was loaded.
+  bool wedged = false;
+  std::optional<Mebibytes> queried_memory;  // As the card last gave it.
+  std::optional<int64_t> microjoules;       // Used since the driver was loaded.
   std::vector<Problem> problems;
 };
 
 // Fails only as IdentifyCard does, but may hang.
 absl::StatusOr<Findings> ExamineCard(const HostRoot& root, const NodeOpener& open,
-                                     const PciAddress& address);
+                                     const PciAddress& address, const Visit& visit);
+
+// The kernel's runtime power management of a card, which can be read without waking it.
+struct PowerState {
+  bool asleep = false;
+  // How long it must be idle to fall asleep. No value if it never does.
+  std::optional<std::chrono::milliseconds> autosuspend_delay;
+};
+PowerState ReadPowerState(const HostRoot& root, const PciAddress& address);
 
 }  // namespace accelslice::intel

@@ -1,7 +1,8 @@
 #include "backends/intel/driver.h"
 
+#include <sys/stat.h>
+
 #include <utility>
-#include <vector>
 
 #include "backends/intel/names.h"
 #include "backends/intel/sriov.h"
@@ -14,44 +15,56 @@ namespace {
 constexpr int kVendorId = 0x8086;
 constexpr int kDisplayClass = 0x03;
 
+// A card is left alone for this much longer than it needs to fall asleep, unless it needs so long
+// that a fault would go unnoticed.
+constexpr std::chrono::seconds kAutosuspendMargin{1};
+constexpr std::chrono::minutes kLongestAutosuspendDelay{1};
+
 absl::Status CheckSplit(const Device& device, const Slice& slice) {
   const int64_t count = slice.attributes.Number(kFunctions);
   if (count > 0 && slice.partition == SplitName(count)) return absl::OkStatus();
   return UnknownPartition(device, slice);
 }
 
+// The kernel makes this link anew, with a new inode, whenever it binds a driver to the card.
+ino_t ReadBinding(const HostRoot& root, const PciAddress& card) {
+  struct stat link = {};
+  return lstat(root.Path(card.SysfsPath("driver")).c_str(), &link) == 0 ? link.st_ino : 0;
+}
+
 }  // namespace
 
-IntelDriver::IntelDriver(const HostRoot& root, NodeOpener open)
-    : root_(root), bus_(root), probes_([root, open = std::move(open)](const PciAddress& card) {
-        return ExamineCard(root, open, card);
-      }) {}
+IntelDriver::IntelDriver(const HostRoot& root, NodeOpener open, std::function<Instant()> clock)
+    : root_(root),
+      clock_(std::move(clock)),
+      bus_(root),
+      probes_(std::bind_front(ExamineCard, root, std::move(open))),
+      meter_(root) {}
 
 absl::StatusOr<ScanResult> IntelDriver::Scan() {
-  std::vector<PciAddress> cards;
-  for (const PciFunction& function : bus_.Functions(kVendorId)) {
-    // A virtual function is part of its card's partition.
-    if (function.class_code >> 16 == kDisplayClass &&
-        !root_.LinkName(function.address.SysfsPath("physfn")).ok()) {
-      cards.push_back(function.address);
-    }
-  }
-  auto answers = probes_.Run(cards);
+  ListCards();
+  std::map<PciAddress, Visit> visits;
+  for (const auto& [card, history] : cards_) visits[card] = history.PlanVisit(clock_());
+  auto answers = probes_.Run(visits);
 
   ScanResult scan;
-  for (const PciAddress& card : cards) {
+  for (auto& [card, history] : cards_) {
     auto answer = answers.extract(card);
     absl::StatusOr<Findings> findings = answer ? std::move(answer.mapped()) : Silence(card);
     if (!findings.ok()) {
       scan.problems.emplace_back(findings.status().message(), card);
       continue;
     }
-    auto& [device, microjoules, problems] = *findings;
-    KeepSize(device);
-    if (microjoules) device.readings.power_watts = Watts(card, *microjoules);
-    scan.devices.push_back(std::move(device));
-    scan.problems.insert(scan.problems.end(), problems.begin(), problems.end());
+    if (answer) {
+      history.Merge(visits.at(card), *findings, clock_());
+    } else {
+      history.left_alone_since.reset();
+    }
+    history.KeepSize(findings->device);
+    scan.devices.push_back(std::move(findings->device));
+    scan.problems.insert(scan.problems.end(), findings->problems.begin(), findings->problems.end());
   }
+  MeasureConsumption(scan.devices);
   return scan;
 }
 
@@ -65,6 +78,20 @@ absl::Status IntelDriver::DestroyPartition(const Device& device, const Slice& sl
   return Sriov(root_, device.pci_address).Join(slice);
 }
 
+void IntelDriver::ListCards() {
+  std::map<PciAddress, History> present;
+  for (const PciFunction& function : bus_.Functions(kVendorId)) {
+    const PciAddress& card = function.address;
+    // A virtual function is part of its card's partition.
+    if (function.class_code >> 16 != kDisplayClass || root_.LinkName(card.SysfsPath("physfn")).ok())
+      continue;
+    History& history = present[card] = {.binding = ReadBinding(root_, card)};
+    if (cards_[card].binding == history.binding) history = std::move(cards_[card]);
+    history.power = ReadPowerState(root_, card);
+  }
+  cards_ = std::move(present);
+}
+
 absl::StatusOr<Findings> IntelDriver::Silence(const PciAddress& card) const {
   ASSIGN_OR_RETURN(Device device, IdentifyCard(root_, card));
   device.device_nodes = DrmNodes(root_, card.SysfsPath());
@@ -73,24 +100,65 @@ absl::StatusOr<Findings> IntelDriver::Silence(const PciAddress& card) const {
   return Findings{std::move(device)};
 }
 
-// A card that wedges or hangs no longer gives its size, which its slices are counted against.
-void IntelDriver::KeepSize(Device& device) {
-  if (device.nominal_gib > 0) {
-    sized_[device.pci_address] = device;
-  } else if (const auto before = sized_.find(device.pci_address); before != sized_.end()) {
-    device.memory = before->second.memory;
-    device.nominal_gib = before->second.nominal_gib;
-    device.attributes = before->second.attributes;
-    device.unsliceable.clear();
+void IntelDriver::MeasureConsumption(std::vector<Device>& devices) {
+  std::vector<Device*> awake;
+  for (Device& device : devices) {
+    // A card whose health is unknown has not told of its functions, and may be hanging.
+    if (!cards_.at(device.pci_address).power.asleep &&
+        device.health.state != Health::State::kUnknown) {
+      awake.push_back(&device);
+    }
+  }
+  meter_.Measure(awake, clock_());
+  for (const Device* device : awake) {
+    History& history = cards_.at(device->pci_address);
+    if (history.consumption != device->consumption_by_process) history.left_alone_since.reset();
+    history.consumption = device->consumption_by_process;
   }
 }
 
-std::optional<double> IntelDriver::Watts(const PciAddress& card, int64_t microjoules) {
-  const EnergySample now{std::chrono::steady_clock::now(), microjoules};
-  const EnergySample before = std::exchange(energy_.try_emplace(card, now).first->second, now);
-  if (now.microjoules <= before.microjoules) return std::nullopt;
-  return static_cast<double>(now.microjoules - before.microjoules) /
-         std::chrono::duration<double, std::micro>(now.time - before.time).count();
+// Each touch restarts the kernel's wait for idleness, so one in every scan would keep a card awake.
+Visit IntelDriver::History::PlanVisit(Instant now) const {
+  const auto& delay = power.autosuspend_delay;
+  const bool falling_asleep = left_alone_since && delay && *delay <= kLongestAutosuspendDelay &&
+                              now < *left_alone_since + *delay + kAutosuspendMargin;
+  // Only the card itself can tell that it is no longer wedged.
+  return {.spare = !wedged && (power.asleep || falling_asleep), .queried_memory = queried_memory};
+}
+
+void IntelDriver::History::Merge(const Visit& visit, Findings& findings, Instant now) {
+  Device& device = findings.device;
+  wedged = findings.wedged;
+  queried_memory = findings.queried_memory;
+  if (!visit.spare) {
+    if (findings.microjoules) device.readings.power_watts = Watts({now, *findings.microjoules});
+    left_alone_since = now;
+    readings = device.readings;
+  } else if (power.asleep) {
+    left_alone_since.reset();
+  } else {
+    device.readings = readings;
+  }
+}
+
+// A card that hangs no longer gives its size, which its slices are counted against.
+void IntelDriver::History::KeepSize(Device& device) {
+  if (device.nominal_gib > 0 || device.integrated) {
+    sized = device;
+  } else if (sized) {
+    device.memory = sized->memory;
+    device.nominal_gib = sized->nominal_gib;
+    device.integrated = sized->integrated;
+    device.attributes = sized->attributes;
+    device.unsliceable = sized->unsliceable;
+  }
+}
+
+std::optional<double> IntelDriver::History::Watts(EnergySample sample) {
+  const EnergySample before = std::exchange(energy, sample).value_or(sample);
+  if (sample.microjoules <= before.microjoules) return std::nullopt;
+  return static_cast<double>(sample.microjoules - before.microjoules) /
+         std::chrono::duration<double, std::micro>(sample.time - before.time).count();
 }
 
 }  // namespace accelslice::intel

@@ -2,13 +2,19 @@
 // keeps an administrator from changing a card's mode or unloading its driver.
 #pragma once
 
+#include <sys/types.h>
+
 #include <chrono>
 #include <cstdint>
+#include <functional>
 #include <map>
+#include <optional>
+#include <vector>
 
 #include "backends/intel/card.h"
+#include "backends/intel/consumption.h"
 #include "backends/intel/drm_query.h"
-#include "hal/card_probes.h"
+#include "backends/intel/probes_with_input.h"
 #include "hal/driver.h"
 #include "hal/host_root.h"
 #include "hal/pci.h"
@@ -17,7 +23,8 @@ namespace accelslice::intel {
 
 class IntelDriver final : public Driver {
  public:
-  IntelDriver(const HostRoot& root, NodeOpener open);
+  IntelDriver(const HostRoot& root, NodeOpener open,
+              std::function<Instant()> clock = std::chrono::steady_clock::now);
 
   absl::StatusOr<ScanResult> Scan() override;
   absl::Status CreatePartition(const Device& device, const Slice& slice) override;
@@ -25,20 +32,42 @@ class IntelDriver final : public Driver {
 
  private:
   struct EnergySample {
-    std::chrono::steady_clock::time_point time;
+    Instant time;
     int64_t microjoules = 0;
   };
 
+  // What scans have learnt of a card since its driver was bound to it.
+  struct History {
+    Visit PlanVisit(Instant now) const;
+    // Takes note of `findings`, and adds to them what is known only from earlier scans.
+    void Merge(const Visit& visit, Findings& findings, Instant now);
+    void KeepSize(Device& device);
+    std::optional<double> Watts(EnergySample sample);
+
+    ino_t binding = 0;
+    PowerState power;
+    bool wedged = false;
+    std::optional<Mebibytes> queried_memory;
+    std::optional<Device> sized;  // As it was when it last had a size.
+    // When it was last touched, unless its use has changed since.
+    std::optional<Instant> left_alone_since;
+    Readings readings;
+    std::optional<EnergySample> energy;
+    std::optional<std::map<int, Consumption>> consumption;
+  };
+
+  // Keeps a History for each card on the bus, and for no other.
+  void ListCards();
   // Stands in for the findings on a card that hangs.
   absl::StatusOr<Findings> Silence(const PciAddress& card) const;
-  void KeepSize(Device& device);
-  std::optional<double> Watts(const PciAddress& card, int64_t microjoules);
+  void MeasureConsumption(std::vector<Device>& devices);
 
   HostRoot root_;
+  std::function<Instant()> clock_;
   PciBus bus_;
-  CardProbes<absl::StatusOr<Findings>> probes_;
-  std::map<PciAddress, Device> sized_;  // Each card as it was when it last gave its size.
-  std::map<PciAddress, EnergySample> energy_;
+  ProbesWithInput<Visit, absl::StatusOr<Findings>> probes_;
+  ConsumptionMeter meter_;
+  std::map<PciAddress, History> cards_;
 };
 
 }  // namespace accelslice::intel

@@ -23,6 +23,9 @@ Product FindProduct(int device_id) {
       {"Intel Arc Pro B60", {0xe211}, {1, 2, 3, 4, 6, 8, 12}, {24192, 20504}},
       {"Intel Arc Pro B65", {0xe222}},
       {"Intel Arc Pro B70", {0xe223}},
+      {.name = "Intel Iris Xe Graphics",
+       .device_ids = {0x9a40, 0x9a49, 0x46a6, 0x46a8, 0x46aa, 0xa7a0, 0xa7a1},
+       .integrated = true},
   };
   for (const Product& product : kProducts) {
     if (std::ranges::count(product.device_ids, device_id) > 0) return product;

@@ -11,6 +11,7 @@ struct Product {
   std::vector<int> device_ids;
   std::vector<int> splits;     // Rising counts of functions.
   std::vector<int> pools_mib;  // The memory that functions can have, with ECC off and on.
+  bool integrated = false;
 };
 
 // A card that is not known is named by its id, and has no splits.

@@ -23,9 +23,15 @@ inline constexpr char kFunction[] = "function";    // From 0.
 inline constexpr char kFunctions[] = "functions";  // How many the card is split into.
 inline constexpr char kTile[] = "tile";
 
-// The partition of a card that is split, and its attribute that lists one function's device nodes.
+// The partition of a card that is split, and its attributes: each function's device nodes and PCI
+// address.
 inline std::string SplitName(int64_t functions) { return absl::StrCat("sriov-", functions); }
 inline std::string NodesKey(int64_t function) { return absl::StrCat("nodes_", function); }
+inline std::string AddressKey(int64_t function) { return absl::StrCat("address_", function); }
+// A function's key in Device::consumption_by_partition.
+inline std::string FunctionName(const std::string& split, int64_t function) {
+  return absl::StrCat(split, "/", function);
+}
 // The partition of a card that has memory set aside for functions, but no functions.
 inline constexpr char kUnfinishedSplit[] = "sriov-unfinished";
 

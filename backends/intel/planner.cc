@@ -1,12 +1,13 @@
 #include "backends/intel/planner.h"
 
 #include <algorithm>
-#include <array>
 #include <optional>
 #include <set>
 
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
 #include "backends/intel/names.h"
 #include "hal/implied_cores.h"
 #include "hal/status.h"
@@ -205,6 +206,21 @@ absl::StatusOr<Slice> PlanShare(const Request& request, const DeviceUsage& usage
                                                    tiles > 1 ? ", over all its tiles" : ""));
 }
 
+// Containers.
+
+// oneCCL needs the links that udev makes in /dev/dri/by-path. Once there is any, Intel's runtime
+// uses only the GPUs that have one.
+void AddNodes(absl::string_view address, const std::vector<std::string>& nodes,
+              ContainerEdits& edits) {
+  for (const std::string& node : nodes) {
+    edits.AddNode(node);
+    const absl::string_view name = absl::StripPrefix(node, "/dev/dri/");
+    const char* kind = absl::StartsWith(name, "card") ? "card" : "render";
+    edits.links[absl::StrCat("/dev/dri/by-path/pci-", address, "-", kind)] =
+        absl::StrCat("../", name);
+  }
+}
+
 absl::StatusOr<ContainerEdits> FunctionEdits(const Device& device, const Slice& slice) {
   const int64_t function = slice.attributes.Number(kFunction);
   const auto split = device.partitions.find(slice.partition);
@@ -215,7 +231,7 @@ absl::StatusOr<ContainerEdits> FunctionEdits(const Device& device, const Slice& 
                                                " on ", device.id.str(), " has no render node"));
   }
   ContainerEdits edits;
-  for (const absl::string_view node : absl::StrSplit(nodes, ',')) edits.AddNode(node);
+  AddNodes(split->second.Text(AddressKey(function)), absl::StrSplit(nodes, ','), edits);
   return edits;
 }
 
@@ -237,15 +253,21 @@ int IntelPlanner::LinkCost(const Device& a, const Device& b) const {
   return a.numa_node == b.numa_node ? kSameSocketCost : kCrossSocketCost;
 }
 
-// Without /dev/dri/by-path, Intel's runtime uses exactly the render nodes that it can open.
+// Intel's variables only choose among the nodes that a container has, so they are left to its
+// owner.
 ContainerEdits IntelPlanner::WholeEdits(std::span<const Device* const> devices) const {
-  return NodeEdits(devices);
+  ContainerEdits edits;
+  for (const Device* device : devices) {
+    AddNodes(device->pci_address.ToString(), device->device_nodes, edits);
+  }
+  return edits;
 }
 
 absl::StatusOr<ContainerEdits> IntelPlanner::SliceEdits(const Device& device,
                                                         const Slice& slice) const {
   if (!slice.partition.empty()) return FunctionEdits(device, slice);
-  ContainerEdits edits = NodeEdits(std::array{&device});
+  ContainerEdits edits;
+  AddNodes(device.pci_address.ToString(), device.device_nodes, edits);
   if (slice.attributes.Has(kTile)) {
     const int64_t tile = slice.attributes.Number(kTile);
     if (tile >= TileCount(device)) {
@@ -254,10 +276,16 @@ absl::StatusOr<ContainerEdits> IntelPlanner::SliceEdits(const Device& device,
     // The mask's meaning depends on the hierarchy, and it counts only the container's own tiles.
     edits.env = {{"ZE_FLAT_DEVICE_HIERARCHY", "FLAT"}, {"ZE_AFFINITY_MASK", absl::StrCat(tile)}};
   } else if (TileCount(device) > 1) {
-    // The card is then one device, over whose tiles the runtime spreads memory and work.
-    edits.env["ZE_FLAT_DEVICE_HIERARCHY"] = "COMPOSITE";
+    // The card is then one device, over whose tiles the runtime spreads memory and work. The mask
+    // is stated because an image's own could crowd the whole share onto one tile.
+    edits.env = {{"ZE_FLAT_DEVICE_HIERARCHY", "COMPOSITE"}, {"ZE_AFFINITY_MASK", "0"}};
   }
   return edits;
+}
+
+std::string IntelPlanner::MeasuredPartition(const Slice& slice) const {
+  if (slice.partition.empty()) return "";
+  return FunctionName(slice.partition, slice.attributes.Number(kFunction));
 }
 
 }  // namespace accelslice::intel

@@ -82,8 +82,10 @@ absl::StatusOr<std::map<std::string, Attributes>> Sriov::Partitions() const {
   std::map<std::string, Attributes> partitions;
   ASSIGN_OR_RETURN(const int64_t count, Count());
   for (int64_t function = 0; function < count; ++function) {
-    partitions[SplitName(count)].Set(
-        NodesKey(function), absl::StrJoin(DrmNodes(root_, FunctionLink(card_, function)), ","));
+    const std::string link = FunctionLink(card_, function);
+    partitions[SplitName(count)]
+        .Set(AddressKey(function), root_.LinkName(link).value_or(""))
+        .Set(NodesKey(function), absl::StrJoin(DrmNodes(root_, link), ","));
   }
   if (count > 0) return partitions;
   ASSIGN_OR_RETURN(const auto quotas, MemoryQuotas());

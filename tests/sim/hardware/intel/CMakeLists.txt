@@ -1,1 +1,1 @@
-target_sources(sim_hardware PRIVATE gpu.cc)
+target_sources(sim_hardware PRIVATE clients.cc gpu.cc)

@@ -20,7 +20,10 @@ struct Product {
   int tiles = 1;
   int64_t tile_mib = 0;
   int max_functions = 0;
-  int64_t pool_mib = 0;  // What functions can have together.
+  int64_t pool_mib = 0;      // What functions can have together.
+  bool out_of_tree = false;  // Whether the driver is Intel's own i915.
+  int autosuspend_delay_ms = 0;
+  bool autosuspends = true;
 };
 
 std::string FatalErrors(int count) {
@@ -36,12 +39,15 @@ class Card {
         slot_(slot),
         xe_(product.driver == "xe"),
         directory_(PciDirectory(slot.address)),
-        drm_(absl::StrCat(directory_, "/drm/card",
-                          DrmDevice(tree, directory_).render_minor() - 127)),
+        drm_(CardDirectory(directory_)),
         hwmon_(absl::StrCat("hwmon", tree.Number("hwmon", slot.address.ToString()))) {}
 
   void Install() {
-    DrmDevice(tree_, directory_).Add();
+    AddDrmDevice(directory_);
+    tree_.WriteFiles(directory_ + "/power",
+                     {{"runtime_status", "active"},
+                      {"control", product_.autosuspends ? "auto" : "on"},
+                      {"autosuspend_delay_ms", absl::StrCat(product_.autosuspend_delay_ms)}});
     for (int tile = 0; tile < product_.tiles; ++tile) {
       if (xe_) {
         tree_.Write(absl::StrCat(directory_, "/tile", tile, "/physical_vram_size_bytes"),
@@ -50,14 +56,16 @@ class Card {
         tree_.Write(absl::StrCat(drm_, "/gt/gt", tile, "/id"), absl::StrCat(tile));
       }
     }
-    if (!xe_) {
+    if (!xe_ && product_.tile_mib > 0) {
       tree_.Write(drm_ + "/lmem_total_bytes",
                   absl::StrCat(product_.tiles * product_.tile_mib * kMib));
     }
-    tree_.WriteFiles(AddClassDevice(tree_, directory_, "hwmon", hwmon_),
-                     {{"name", product_.driver},
-                      {"energy1_input", "86400000000"},
-                      {xe_ ? "temp2_input" : "temp1_input", "43000"}});
+    if (product_.tile_mib > 0) {
+      tree_.WriteFiles(AddClassDevice(tree_, directory_, "hwmon", hwmon_),
+                       {{"name", product_.driver},
+                        {"energy1_input", "86400000000"},
+                        {xe_ ? "temp2_input" : "temp1_input", "43000"}});
+    }
     if (product_.max_functions > 0) InstallSriov();
     ClearFaults();
     AddToBus(slot_.address);
@@ -106,6 +114,19 @@ class Card {
   }
 
  private:
+  std::string CardDirectory(const std::string& function) const {
+    return absl::StrCat(function, "/drm/card", DrmDevice(tree_, function).render_minor() - 127);
+  }
+
+  void AddDrmDevice(const std::string& function) {
+    DrmDevice(tree_, function).Add();
+    if (!product_.out_of_tree) return;
+    const std::string card = CardDirectory(function);
+    tree_.MakeDirectory(card + "/clients");
+    tree_.WriteFiles(card + "/engine",
+                     {{"bcs0/class", "1"}, {"ccs0/class", "4"}, {"ccs1/class", "4"}});
+  }
+
   // The memory quota comes first. i915 enables no function that lacks one of the first four.
   std::vector<std::string> QuotaFiles(int number) const {
     std::vector<std::string> files = {"lmem_quota", "ggtt_quota", "contexts_quota",
@@ -190,7 +211,7 @@ class Card {
   void AddFunction(int number) {
     const std::string directory = PciDirectory(FunctionAddress(number));
     tree_.Link(directory + "/physfn", directory_);
-    if (Number(directory_ + "/sriov_drivers_autoprobe") == 1) DrmDevice(tree_, directory).Add();
+    if (Number(directory_ + "/sriov_drivers_autoprobe") == 1) AddDrmDevice(directory);
     AddToBus(FunctionAddress(number));
     tree_.Link(FunctionLink(number), directory);
   }
@@ -253,7 +274,9 @@ std::unique_ptr<Model> MakeFlex170() {
                                        .class_code = 0x038000,
                                        .tile_mib = 16288,
                                        .max_functions = 16,
-                                       .pool_mib = 16000});
+                                       .pool_mib = 16000,
+                                       .out_of_tree = true,
+                                       .autosuspend_delay_ms = 5000});
 }
 
 std::unique_ptr<Model> MakeMax1550() {
@@ -261,7 +284,9 @@ std::unique_ptr<Model> MakeMax1550() {
                                        .device_id = 0x0bd5,
                                        .class_code = 0x038000,
                                        .tiles = 2,
-                                       .tile_mib = 65536});
+                                       .tile_mib = 65536,
+                                       .out_of_tree = true,
+                                       .autosuspend_delay_ms = 5000});
 }
 
 std::unique_ptr<Model> MakeArcProB60() {
@@ -270,7 +295,24 @@ std::unique_ptr<Model> MakeArcProB60() {
                                        .class_code = 0x030000,
                                        .tile_mib = 24480,
                                        .max_functions = 7,
-                                       .pool_mib = 24192});
+                                       .pool_mib = 24192,
+                                       .autosuspend_delay_ms = 1000});
+}
+
+std::unique_ptr<Model> MakeArcA770() {
+  return std::make_unique<Gpu>(Product{.driver = "i915",
+                                       .device_id = 0x56a0,
+                                       .class_code = 0x030000,
+                                       .tile_mib = 16288,
+                                       .autosuspend_delay_ms = 10000,
+                                       .autosuspends = false});
+}
+
+std::unique_ptr<Model> MakeIrisXe() {
+  return std::make_unique<Gpu>(Product{.driver = "i915",
+                                       .device_id = 0x46a6,
+                                       .class_code = 0x030000,
+                                       .autosuspend_delay_ms = 10000});
 }
 
 }  // namespace accelslice::sim

@@ -13,5 +13,8 @@ std::unique_ptr<Model> MakeFlex170();
 std::unique_ptr<Model> MakeMax1550();
 // Under xe, with the SR-IOV controls of Linux 7.0. `fail` is survivability mode.
 std::unique_ptr<Model> MakeArcProB60();
+// These two are under upstream i915. Unlike the real one, the Arc has its size in sysfs.
+std::unique_ptr<Model> MakeArcA770();
+std::unique_ptr<Model> MakeIrisXe();
 
 }  // namespace accelslice::sim

@@ -1,3 +1,3 @@
 add_gtest(intel_test
-  SOURCES driver_test.cc planner_test.cc
+  SOURCES consumption_test.cc driver_test.cc planner_test.cc
   LIBRARIES intel_backend sim_hardware)

@@ -1,16 +1,12 @@
 #include "backends/intel/driver.h"
 
 #include <algorithm>
+#include <atomic>
 #include <cerrno>
-#include <functional>
 #include <memory>
 
-#include "backends/intel/planner.h"
-#include "tests/sim/hardware/kernel.h"
-#include "tests/sim/hardware/simulator.h"
+#include "tests/unit/backends/intel/node.h"
 #include "tests/unit/backends/problem_texts.h"
-#include "tests/unit/file_tree.h"
-#include "tests/unit/status_matchers.h"
 
 namespace accelslice::intel {
 namespace {
@@ -19,108 +15,8 @@ using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 using ::testing::IsEmpty;
 using ::testing::Key;
-
-constexpr uint64_t kGib = uint64_t{1} << 30;
-
-// Answers as the kernel would, by raw offsets, so that it shares no declaration with the backend.
-struct FakeDrm {
-  template <typename T>
-  static T& At(void* base, size_t offset) {
-    return *reinterpret_cast<T*>(static_cast<char*>(base) + offset);
-  }
-
-  // System memory, then a region of 8 GiB for each tile.
-  void Reply(uint32_t& length, void* reply, size_t header, uint64_t usage) const {
-    if (std::exchange(length, header + (tiles + 1) * 88) == 0) return;
-    At<uint32_t>(reply, 0) = tiles + 1 + phantom_regions;
-    for (size_t i = 0; i <= tiles; ++i) {
-      At<uint16_t>(reply, header + i * 88) = i > 0 ? 1 : 0;
-      At<uint64_t>(reply, header + i * 88 + 8) = 8 * kGib;
-      At<uint64_t>(reply, header + i * 88 + 16) = usage;
-    }
-  }
-
-  int Call(uint32_t request, void* argument) const {
-    if (request == 0xc008646d) return wedged ? EIO : 0;
-    if (request == 0xc0106479 && At<uint32_t>(argument, 0) == 1) {
-      void* item = At<void*>(argument, 8);
-      if (At<uint64_t>(item, 0) != 4) return EINVAL;
-      Reply(At<uint32_t>(item, 8), At<void*>(item, 16), 16, 7 * kGib);
-      return 0;
-    }
-    if (request != 0xc0286440 || At<uint32_t>(argument, 8) != 1) return EINVAL;
-    if (wedged) return ECANCELED;
-    Reply(At<uint32_t>(argument, 12), At<void*>(argument, 16), 8, kGib);
-    return 0;
-  }
-
-  size_t tiles = 2;
-  size_t phantom_regions = 0;
-  bool wedged = false;
-};
-
-// A simulated node, of which the tests use one card.
-class Node {
- public:
-  explicit Node(const std::string& profile, NodeOpener open = OpenDrmNode)
-      : driver(root, std::move(open)),
-        card(sim::Create(profile, tree.Path()).value().front()),
-        kernel_(sim::Kernel::Start(tree.Path()).value()),
-        xe_(profile == "b60") {}
-
-  Device Look() {
-    const ScanResult scan = driver.Scan().value();
-    EXPECT_EQ(scan.devices.size(), 8);
-    return scan.devices.at(std::ranges::find(scan.devices, card, &Device::pci_address) -
-                           scan.devices.begin());
-  }
-  Slice Quarter() {
-    const Device device = Look();
-    return IntelPlanner().Plan({Mebibytes::FromGib(device.nominal_gib / 4)}, {&device}, {}).value();
-  }
-  void Inject(sim::Fault fault) { ASSERT_OK(sim::Inject(tree.Path(), fault, card)); }
-  void Remove(const std::string& entry) { tree.Remove(card.SysfsPath(entry)); }
-
-  std::string Iov(const std::string& entry) const {
-    return card.SysfsPath((xe_ ? "sriov_admin/" : "drm/card1/prelim_iov/") + entry);
-  }
-  std::string MemoryQuota(int number) const {
-    return Iov(absl::StrCat("vf", number, xe_ ? "/profile/vram_quota" : "/gt/lmem_quota"));
-  }
-  // What a crash after the first quota leaves.
-  void StartSplit(uint64_t bytes) const {
-    if (!xe_) {
-      ASSERT_OK(root.Write(Iov("pf/auto_provisioning"), "0"));
-    }
-    ASSERT_OK(root.Write(MemoryQuota(1), absl::StrCat(bytes)));
-  }
-  std::map<std::string, std::string> Controls() const {
-    std::map<std::string, std::string> values;
-    for (const std::string& path : {card.SysfsPath("sriov_numvfs"), Iov("pf/auto_provisioning")}) {
-      values[path] = root.Read(path).value_or("absent");
-    }
-    for (int number = 1; number <= 7; ++number) {
-      const std::string folder = Iov(absl::StrCat("vf", number, xe_ ? "/profile/" : "/gt/"));
-      const std::vector<std::string> files = root.List(folder).value();
-      for (const std::string& file : files)
-        values[folder + file] = root.Read(folder + file).value();
-    }
-    return values;
-  }
-
-  const FileTree tree;
-  const HostRoot root = tree.root();
-  IntelDriver driver;
-  const PciAddress card;
-
- private:
-  std::unique_ptr<sim::Kernel> kernel_;
-  bool xe_;
-};
-
-NodeOpener Answering(const FakeDrm& drm) {
-  return [&drm](const std::string&) { return Ioctl(std::bind_front(&FakeDrm::Call, &drm)); };
-}
+using ::testing::Pair;
+using namespace std::chrono_literals;
 
 class EitherDriver : public testing::TestWithParam<std::string> {};
 INSTANTIATE_TEST_SUITE_P(Intel, EitherDriver, testing::Values("flex170", "b60"));
@@ -132,7 +28,7 @@ TEST_P(EitherDriver, TheQueryGivesTheMemoryAndTellsOfAWedgedCard) {
   EXPECT_EQ(node.Look().readings.memory_used, Mebibytes::FromGib(2));
 
   drm.wedged = true;
-  node.Remove(GetParam() == "b60" ? "tile0" : "drm/card1/lmem_total_bytes");
+  node.RemoveListedSize();
   EXPECT_THAT(node.Look().health.reason, HasSubstr("wedged"));
   EXPECT_EQ(node.Look().memory, Mebibytes::FromGib(16));
 }
@@ -141,7 +37,90 @@ TEST_P(EitherDriver, AnIntegratedGpuIsOnlyServedWhole) {
   const FakeDrm drm{.tiles = 0};
   const Device device = Node(GetParam(), Answering(drm)).Look();
   EXPECT_TRUE(device.health.healthy());
+  EXPECT_TRUE(device.integrated);
   EXPECT_THAT(device.unsliceable, HasSubstr("integrated"));
+}
+
+// Counts how often the first card's node is opened.
+NodeOpener Counting(const FakeDrm& drm, std::atomic<int>& opened) {
+  return [&drm, &opened](const std::string& path) {
+    if (path.ends_with("renderD128")) ++opened;
+    return Answering(drm)(path);
+  };
+}
+
+TEST_P(EitherDriver, ASuspendedCardIsHealthyAndLeftAsleep) {
+  const FakeDrm drm;
+  std::atomic<int> opened = 0;
+  Node node(GetParam(), Counting(drm, opened));
+  node.Write("power/runtime_status", "suspended");
+  const Device asleep = node.Look();
+  EXPECT_EQ(opened, 0);
+  EXPECT_EQ(asleep.health, Health());
+  EXPECT_EQ(asleep.readings.temperature_celsius, std::nullopt);
+  EXPECT_EQ(node.Quarter().partition, "sriov-4");
+
+  node.Inject(sim::Fault::kFail);
+  EXPECT_EQ(node.Look().health.state, Health::State::kUnhealthy);
+  EXPECT_EQ(opened, 0);
+
+  node.Write("power/runtime_status", "active");
+  EXPECT_EQ(node.Look().readings.temperature_celsius, 43);
+  EXPECT_EQ(opened, 1);
+}
+
+TEST_P(EitherDriver, ASuspendedCardThatListsNoSizeIsAskedOnceUntilItsDriverIsReloaded) {
+  FakeDrm drm;
+  std::atomic<int> opened = 0;
+  Node node(GetParam(), Counting(drm, opened));
+  node.RemoveListedSize();
+  node.Write("power/runtime_status", "suspended");
+  for (int scan = 0; scan < 3; ++scan) EXPECT_EQ(node.Look().nominal_gib, 16);
+  EXPECT_EQ(opened, 1);
+
+  drm.tiles = 1;
+  node.ReloadDriver();
+  EXPECT_EQ(node.Look().nominal_gib, 8);
+}
+
+TEST_P(EitherDriver, AWedgedCardStaysUnhealthyWhileItSleepsUntilItRecovers) {
+  FakeDrm drm{.wedged = true};
+  Node node(GetParam(), Answering(drm));
+  node.Look();
+  node.Write("power/runtime_status", "suspended");
+  EXPECT_THAT(node.Look().health.reason, HasSubstr("wedged"));
+  drm.wedged = false;
+  EXPECT_EQ(node.Look().health, Health());
+}
+
+TEST_P(EitherDriver, NothingFromBeforeAReloadDescribesTheCardAfterIt) {
+  FakeDrm drm;
+  Node node(GetParam(), Answering(drm));
+  node.RemoveListedSize();
+  ASSERT_EQ(node.Look().nominal_gib, 16);
+
+  drm.wedged = true;
+  node.ReloadDriver();
+  node.Remove("drm/card1");
+  node.Write("drm/card0/dev", "226:0");
+  node.tree.Write("/dev/dri/card0", "");
+  node.Write("driver/module/version", "2.0");
+  const Device device = node.Look();
+  EXPECT_EQ(device.nominal_gib, 0);
+  EXPECT_EQ(device.driver_version, "2.0");
+  EXPECT_THAT(device.device_nodes, ElementsAre("/dev/dri/renderD128", "/dev/dri/card0"));
+  drm.wedged = false;
+  EXPECT_EQ(node.Look().health, Health());
+}
+
+TEST_P(EitherDriver, AFunctionIsLinkedByItsOwnAddress) {
+  Node node(GetParam());
+  Slice slice = node.Quarter();
+  slice.attributes.Set("function", 1);
+  ASSERT_OK(node.driver.CreatePartition(node.Look(), slice));
+  EXPECT_THAT(IntelPlanner().SliceEdits(node.Look(), slice).value().links,
+              ElementsAre(Pair("/dev/dri/by-path/pci-0000:63:00.2-card", "../card10"),
+                          Pair("/dev/dri/by-path/pci-0000:63:00.2-render", "../renderD137")));
 }
 
 TEST_P(EitherDriver, ReleaseRestoresWhatASplitChanged) {
@@ -214,6 +193,51 @@ TEST_P(EitherDriver, AFaultComesAndGoesAndTheSplitStays) {
   node.Inject(sim::Fault::kHeal);
   EXPECT_TRUE(node.Look().health.healthy());
   EXPECT_THAT(node.Look().partitions, ElementsAre(Key("sriov-4")));
+}
+
+TEST(IntelDriver, AnIrisXeBesideAnArcIsKnownAsIntegratedWithoutAQuery) {
+  Node node("a770-iris");
+  const Device arc = node.Look();
+  node.card = node.cards.back();
+  const Device iris = node.Look();
+  EXPECT_EQ(arc.nominal_gib, 16);
+  EXPECT_FALSE(arc.integrated);
+  EXPECT_EQ(iris.model, "Intel Iris Xe Graphics");
+  EXPECT_TRUE(iris.integrated);
+  EXPECT_EQ(iris.resource, arc.resource);
+  EXPECT_EQ(iris.health, Health());
+}
+
+TEST(IntelDriver, AtTheIntegratedAddressOnlyAKnownDiscreteCardIsNotIntegrated) {
+  const std::string card = "/sys/bus/pci/devices/0000:00:02.0";
+  const FileTree tree = {{card + "/vendor", "0x8086"}, {card + "/class", "0x030000"}};
+  tree.Link(card + "/driver", "i915");
+  for (const auto& [id, integrated] : {std::pair("0x7d55", true), std::pair("0x56a0", false)}) {
+    tree.Write(card + "/device", id);
+    EXPECT_EQ(IntelDriver(tree.root(), OpenDrmNode).Scan()->devices.at(0).integrated, integrated);
+  }
+}
+
+TEST(IntelDriver, AnIdleCardIsLeftAloneForLongEnoughToFallAsleep) {
+  const FakeDrm drm;
+  std::atomic<int> opened = 0;
+  Node node("flex170", Counting(drm, opened));
+  node.Look();
+  node.Look();
+  opened = 0;
+  EXPECT_EQ(node.Look(5s).readings.memory_used, Mebibytes::FromGib(2));
+  EXPECT_EQ(opened, 0);
+  node.Look(5s);
+  EXPECT_EQ(opened, 1);
+
+  node.Write("drm/card1/clients/7/pid", "100");
+  node.Look(1s);
+  node.Look(1s);
+  EXPECT_EQ(opened, 2) << "a card whose use has changed is asked at the next scan";
+
+  node.Write("power/control", "on");
+  node.Look(1s);
+  EXPECT_EQ(opened, 3);
 }
 
 TEST(IntelDriver, ManualProvisioningStaysOffAfterASplit) {

@@ -1,5 +1,6 @@
 #include "backends/intel/planner.h"
 
+#include <array>
 #include <deque>
 
 #include "backends/intel/names.h"
@@ -10,6 +11,7 @@ namespace accelslice::intel {
 namespace {
 
 using Environment = std::map<std::string, std::string>;
+using Links = std::map<std::string, std::string>;
 
 // A card and the slices granted on it, none of them partitioned.
 struct Card {
@@ -103,8 +105,32 @@ TEST(IntelPlanner, OnlyAWholeTileIsEnforced) {
 TEST(IntelPlanner, AShareLargerThanATileIsSpreadOverAll) {
   Card card = Max();
   EXPECT_EQ(card.Variables(card.Take(96).value()),
-            (Environment{{"ZE_FLAT_DEVICE_HIERARCHY", "COMPOSITE"}}));
+            (Environment{{"ZE_AFFINITY_MASK", "0"}, {"ZE_FLAT_DEVICE_HIERARCHY", "COMPOSITE"}}));
   EXPECT_EQ(card.Remaining(), (Capacity{32, 25}));
+}
+
+TEST(IntelPlanner, WholeDevicesAreLinkedByPathAndLeftToTheirOwnersVariables) {
+  const Device first{.pci_address = {.bus = 0x29},
+                     .device_nodes = {"/dev/dri/renderD128", "/dev/dri/card1"}};
+  const Device third{.pci_address = {.bus = 0x9a},
+                     .device_nodes = {"/dev/dri/renderD130", "/dev/dri/card3"}};
+  const ContainerEdits edits = IntelPlanner().WholeEdits(std::array{&first, &third});
+  EXPECT_EQ(edits.links, (Links{{"/dev/dri/by-path/pci-0000:29:00.0-card", "../card1"},
+                                {"/dev/dri/by-path/pci-0000:29:00.0-render", "../renderD128"},
+                                {"/dev/dri/by-path/pci-0000:9a:00.0-card", "../card3"},
+                                {"/dev/dri/by-path/pci-0000:9a:00.0-render", "../renderD130"}}));
+  EXPECT_EQ(edits.nodes.size(), 4);
+  EXPECT_EQ(edits.env, Environment());
+}
+
+TEST(IntelPlanner, AShareIsLinkedByItsCardsAddressAndHasNoPartitionToMeasure) {
+  Card card = Arc();
+  card.device.pci_address = {.bus = 3};
+  card.device.device_nodes = {"/dev/dri/renderD129"};
+  const Slice share = card.Take(4).value();
+  EXPECT_EQ(card.planner.SliceEdits(card.device, share)->links,
+            (Links{{"/dev/dri/by-path/pci-0000:03:00.0-render", "../renderD129"}}));
+  EXPECT_EQ(card.planner.MeasuredPartition(share), "");
 }
 
 TEST(IntelPlanner, AnImpliedShareMakesDoWithTheCoresThatAreFree) {
