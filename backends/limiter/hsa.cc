@@ -2,6 +2,8 @@
 // it allocates on its own. A region is the same object as a pool, and each is passed as its handle.
 
 #include <cstddef>
+#include <cstdlib>
+#include <cstring>
 
 #include "backends/limiter/account.h"
 #include "backends/limiter/hooks.h"
@@ -15,6 +17,7 @@ constexpr int kNotInitialized = 0x100b;
 constexpr int kPoolSize = 2;
 constexpr int kPoolLocation = 17;
 constexpr int kOnGpu = 1;
+constexpr int kAgentCooperativeCus = 0xa014;
 constexpr int kAgentMemoryAvailable = 0xa015;
 
 using GetInfo = int (*)(uint64_t, int, void*);
@@ -48,10 +51,48 @@ int PoolGetInfo(GetInfo real, uint64_t pool, int attribute, void* value) {
   return status;
 }
 
+// Consumes a CU's number; negative if there is none. Under a new glibc, strtol would need that
+// glibc.
+int TakeCu(const char*& text) {
+  const size_t digits = strspn(text, "0123456789");
+  if (digits == 0 || digits > 4) return -1;
+  int cu = 0;
+  for (const char* end = text + digits; text != end; ++text) cu = 10 * cu + (*text - '0');
+  return cu;
+}
+
+// How many of `cus` the process's mask leaves it. Only the form that a slice gets counts, such as
+// "0:0-25,52-77". Any other mask is the workload's own affair.
+uint32_t CapCus(uint32_t cus) {
+  const char* skip = getenv("HSA_CU_MASK_SKIP_INIT");
+  const char* mask = getenv("HSA_CU_MASK");
+  if (mask == nullptr || strncmp(mask, "0:", 2) != 0) return cus;
+  if (skip != nullptr && strcmp(skip, "1") == 0) return cus;
+  uint32_t count = 0;
+  int last = -1;
+  const char* next = mask + 1;
+  do {
+    const int first = TakeCu(++next);
+    if (first <= last) return cus;
+    last = *next == '-' ? TakeCu(++next) : first;
+    if (last < first || static_cast<uint32_t>(last) >= cus) return cus;
+    count += last - first + 1;
+  } while (*next == ',');
+  return *next == '\0' ? count : cus;
+}
+
 int AgentGetInfo(GetInfo real, uint64_t agent, int attribute, void* value) {
   const int status = real(agent, attribute, value);
-  auto* bytes = static_cast<uint64_t*>(value);
-  if (status == 0 && attribute == kAgentMemoryAvailable) *bytes = CapFree(*bytes);
+  if (status != 0) return status;
+  if (attribute == kAgentMemoryAvailable) {
+    auto* bytes = static_cast<uint64_t*>(value);
+    *bytes = CapFree(*bytes);
+  } else if (attribute == kAgentCooperativeCus) {
+    // HIP takes this for the device's count of CUs. It would otherwise admit a cooperative grid
+    // that the mask cannot hold, and whose barrier then waits for ever.
+    auto* cus = static_cast<uint32_t*>(value);
+    *cus = CapCus(*cus);
+  }
   return status;
 }
 

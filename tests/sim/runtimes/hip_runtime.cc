@@ -94,6 +94,12 @@ int hipGetDevicePropertiesR0000(OldProperties* properties, int) {
 }
 int hipGetDevicePropertiesR0600(Properties* properties, int) { return Total(&properties->total); }
 
+int hipDeviceGetAttribute(int* value, int attribute, int) {
+  if (attribute == kMultiprocessorCount) return hsa_agent_get_info(1, 0xa014, value);
+  if (attribute == kPhysicalMultiprocessorCount) return hsa_agent_get_info(1, 0xa002, value);
+  return kInvalidValue;
+}
+
 // With dlvsym, which the limiter leaves alone, so that only its hook on this call can catch these.
 int hipGetProcAddress(const char* name, void** result, int version, uint64_t, void*) {
   if (version >= 600 && strcmp(name, "hipGetDeviceProperties") == 0)

@@ -40,8 +40,13 @@ int hsa_amd_memory_pool_get_info(uint64_t pool, int attribute, void* value) {
 }
 
 int hsa_agent_get_info(uint64_t, int attribute, void* value) {
-  if (attribute != 0xa015) return kInvalidArgument;
-  *static_cast<uint64_t*>(value) = kCardBytes;
+  if (attribute == 0xa002 || attribute == 0xa014) {
+    *static_cast<uint32_t*>(value) = 104;  // Whatever HSA_CU_MASK says.
+  } else if (attribute == 0xa015) {
+    *static_cast<uint64_t*>(value) = kCardBytes;
+  } else {
+    return kInvalidArgument;
+  }
   return 0;
 }
 

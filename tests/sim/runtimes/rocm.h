@@ -10,6 +10,8 @@ namespace rocm {
 inline constexpr size_t kCardBytes = size_t{64} << 30;
 inline constexpr uint64_t kHostPool = 1;
 inline constexpr uint64_t kGpuPool = 2;
+inline constexpr int kMultiprocessorCount = 63;
+inline constexpr int kPhysicalMultiprocessorCount = 10015;
 
 struct Extent {
   size_t width, height, depth;
@@ -81,6 +83,7 @@ int hipDeviceTotalMem(size_t*, int device);
 int hipGetDeviceProperties(OldProperties*, int device);
 int hipGetDevicePropertiesR0000(OldProperties*, int device);
 int hipGetDevicePropertiesR0600(Properties*, int device);
+int hipDeviceGetAttribute(int*, int attribute, int device);
 int hipGetProcAddress(const char*, void**, int version, uint64_t flags, void* status);
 int hipLaunchKernel();
 

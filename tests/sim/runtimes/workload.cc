@@ -53,6 +53,8 @@ int Run(const Calls& calls, std::span<char*> steps) {
       if (status != 0) return 1;
     } else if (step.starts_with("ask:")) {
       std::cout << calls.ask.at(name)() / kMib << std::endl;
+    } else if (step.starts_with("count:")) {
+      std::cout << calls.ask.at(name)() << std::endl;
     } else if (step.starts_with("do:")) {
       if (calls.act.at(name)() != 0) return 1;
     } else if (step == "close") {

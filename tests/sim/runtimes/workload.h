@@ -8,6 +8,7 @@
 //   race:NAME   the same on eight threads; prints the sum
 //   drain:NAME  frees them all with that call
 //   ask:NAME    prints what that query reports, in MiB
+//   count:NAME  the same, for a query that reports a count
 //   do:NAME     makes that call, which must succeed
 //   fork        runs the remaining steps in a child
 //   close       closes every descriptor but the standard three

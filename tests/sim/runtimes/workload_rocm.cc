@@ -35,6 +35,9 @@ Function* Reach(const std::string& route, const char* name, Function* linked) {
 struct Memory {
   size_t free, total;
 };
+struct Units {
+  int count;
+};
 
 }  // namespace
 
@@ -92,6 +95,9 @@ void AddRocm(const std::string& route, Calls& calls) {
   ASK("hip-properties-6", rocm::Properties, .total, hipGetDevicePropertiesR0600, &out, 0);
   ASK("hsa-total", Memory, .total, hsa_amd_memory_pool_get_info, rocm::kGpuPool, 2, &out.total);
   ASK("hsa-free", Memory, .free, hsa_agent_get_info, 1, 0xa015, &out.free);
+  ASK("hip-cus", Units, .count, hipDeviceGetAttribute, &out.count, rocm::kMultiprocessorCount, 0);
+  ASK("hip-physical-cus", Units, .count, hipDeviceGetAttribute, &out.count,
+      rocm::kPhysicalMultiprocessorCount, 0);
   calls.ask["hip-properties-by-version"] = [=] {
     void* found = nullptr;
     rocm::Properties out = {};
