@@ -3,6 +3,7 @@ add_library(ascend_backend STATIC
   chips.cc
   dcmi.cc
   driver.cc
+  installation.cc
   models.cc
   planner.cc
   probe.cc

@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/strip.h"
 #include "backends/ascend/names.h"
 #include "hal/alias.h"
 #include "hal/slice.h"
@@ -12,62 +13,46 @@
 namespace accelslice::ascend {
 namespace {
 
-constexpr int kMostChipsInCard = 4;
-constexpr int kVirtualDie = 1;
 constexpr uint8_t kSmpMode = 1;
 constexpr uint32_t kChipsIn910ARing = 4;
-
-constexpr char kManagerNode[] = "/dev/davinci_manager";
-constexpr const char* kOptionalNodes[] = {"/dev/devmm_svm", "/dev/hisi_hdc", "/dev/dvpp_cmdlist"};
-constexpr const char* kOptionalMounts[] = {
-    "/usr/local/Ascend/driver/lib64",
-    "/usr/local/Ascend/driver/include",
-    "/usr/local/Ascend/driver/topo",
-    "/usr/local/Ascend/driver/version.info",
-    "/usr/local/dcmi",
-    "/usr/local/bin/npu-smi",
-    "/var/queue_schedule",
-    "/etc/ascend_install.info",
-    "/etc/hccl_rootinfo.json",
-};
 
 struct Link {
   int type;
   int cost;
+  // The family that has it, if its type means "unknown" in older drivers.
+  std::optional<Family> only;
 };
-constexpr Link kBetweenDies = {6, 5};
 constexpr Link kHccs = {3, 10};
-constexpr Link kSwitchedHccs = {7, 15};
-constexpr Link kFabricLinks[] = {kBetweenDies, kHccs, kSwitchedHccs};
+constexpr Link kFabricLinks[] = {
+    {6, 5, Family::k910C},  // Between the dies of a module.
+    kHccs,
+    {7, 15},                // Switched HCCS.
+    {8, 10, Family::k950},  // UnifiedBus.
+};
 
-std::vector<std::string> Existing(const HostRoot& root, std::span<const char* const> paths) {
-  std::vector<std::string> found;
-  for (const char* path : paths) {
-    if (root.Exists(path)) found.emplace_back(path);
-  }
-  return found;
+PciAddress AddressOf(const PcieInfo& pcie) {
+  return {pcie.domain, pcie.bus, pcie.device, pcie.function};
 }
 
 // Empty if the chip has none. A passing failure is an error, or the chip's id would change with it.
 absl::StatusOr<std::string> ReadVdie(const Dcmi& dcmi, ChipAddress at) {
-  DieId die = {};
-  const absl::Status status = dcmi.die_id(at, kVirtualDie, &die);
-  if (Refused(status)) return "";
-  RETURN_IF_ERROR(status);
-  if (std::ranges::max(die.words) == 0) return "";
-  return absl::StrJoin(die.words, "-", [](std::string* out, uint32_t word) {
+  const absl::StatusOr<DieId> die = dcmi.Serial(at);
+  if (Refused(die.status())) return "";
+  RETURN_IF_ERROR(die.status());
+  if (std::ranges::max(die->words) == 0) return "";
+  return absl::StrJoin(die->words, "-", [](std::string* out, uint32_t word) {
     absl::StrAppendFormat(out, "%08X", word);
   });
 }
 
-void Measure(const Dcmi& dcmi, const ChipInfo& info, Chip& chip) {
+void Measure(const Dcmi& dcmi, const ChipInfo& info, uint32_t board_id, Chip& chip) {
   Device& device = chip.device;
   const Computing total = dcmi.Resources(chip.address).value_or(ChipResources{}).computing;
   const auto memory = dcmi.MemoryMib(chip.address);
   device.memory = Mebibytes(static_cast<int64_t>(memory.ok() ? memory->first : total.memory_mib));
   device.cores =
       total.ai_cores > 0 ? static_cast<int>(total.ai_cores) : static_cast<int>(info.ai_cores);
-  const Variant* variant = FindVariant(chip.family, device.cores, device.memory);
+  const Variant* variant = FindVariant(chip.family, board_id, device.cores, device.memory);
   device.nominal_gib = variant != nullptr ? variant->nominal_gib : device.memory.NearestGib();
   // A 910B reports more AI CPUs while it has a vNPU, so the table's figure comes first.
   device.attributes.Set(kAiCores, device.cores)
@@ -77,9 +62,13 @@ void Measure(const Dcmi& dcmi, const ChipInfo& info, Chip& chip) {
 
 std::string WhyUnsliceable(const Dcmi& dcmi, const Chip& chip) {
   const Device& device = chip.device;
+  // Without vNPUs, any slice is the whole chip.
+  if (!FactsOf(chip.family).has_vnpus) {
+    return device.nominal_gib == 0 ? "libdcmi.so does not give its memory size" : "";
+  }
   if (VariantOf(device) == nullptr) {
     return absl::StrCat("no vNPU templates are known for an ", device.model, " with ", device.cores,
-                        " AI cores and ", Describe(device.memory));
+                        " AI cores and ", Describe(device.memory), " on its board");
   }
   if (chip.family == Family::k310P && chip.shares_card) {
     return "one chip of an Atlas 300I Duo cannot be sliced while the other is whole";
@@ -95,14 +84,15 @@ std::string WhyUnsliceable(const Dcmi& dcmi, const Chip& chip) {
 absl::StatusOr<Chip> DescribeChip(const HostRoot& root, const Dcmi& dcmi, ChipAddress at,
                                   bool shares_card) {
   Chip chip{.address = at, .shares_card = shares_card};
-  RETURN_IF_ERROR(dcmi.logic_id(&chip.logic_id, at.card, at.chip));
+  ASSIGN_OR_RETURN(chip.logic_id, dcmi.LogicId(at));
   RETURN_IF_ERROR(dcmi.physical_id(chip.logic_id, &chip.physical_id));
   PcieInfo pcie = {};
   RETURN_IF_ERROR(dcmi.pcie_info(at, &pcie));
   ChipInfo info = {};
   if (!dcmi.chip_info(at, &info).ok()) RETURN_IF_ERROR(dcmi.old_chip_info(at, &info));
   BoardInfo board = {};
-  if (!dcmi.board_info(at, &board).ok()) board = {};
+  const absl::Status board_read = dcmi.board_info(at, &board);
+  if (!board_read.ok()) board = {};
   ASSIGN_OR_RETURN(const std::string vdie, ReadVdie(dcmi, at));
 
   const std::string name = TextOf(info.name);
@@ -112,24 +102,23 @@ absl::StatusOr<Chip> DescribeChip(const HostRoot& root, const Dcmi& dcmi, ChipAd
 
   Device& device = chip.device;
   device.backend = kBackendName;
-  device.model = absl::StrCat("Ascend ", family == Family::k910C ? "910C" : name);
-  if (char version[64] = {}; dcmi.driver_version(version, sizeof version).ok()) {
-    device.driver_version = TextOf(version);
-  }
-  device.resource = family == Family::k310P ? k310PResource : k910Resource;
-  device.pci_address = {pcie.domain, pcie.bus, pcie.device, pcie.function};
+  device.model =
+      absl::StrCat("Ascend ", family == Family::k910C ? "910C" : absl::StripPrefix(name, "Ascend"));
+  device.resource = FactsOf(*family).resource;
+  if (!FactsOf(*family).has_vnpus) device.form = Form::kWhole;
+  device.pci_address = AddressOf(pcie);
   device.numa_node = ReadNumaNode(root, device.pci_address);
-  device.device_nodes = Existing(root, kOptionalNodes);
-  device.device_nodes.insert(device.device_nodes.begin(),
-                             {absl::StrCat(kChipNode, chip.physical_id), kManagerNode});
+  const int64_t node = family == Family::k950 ? int64_t{chip.logic_id} : chip.physical_id;
+  device.device_nodes = {absl::StrCat(kChipNode, node)};
   device.attributes.Set(kChipName, name)
       .Set(kCardId, at.card)
       .Set(kAlias, absl::StrCat(device.resource.substr(device.resource.find('/') + 1), "-",
                                 chip.physical_id))
-      .Set(kPhysicalId, chip.physical_id)
-      .Set(kMounts, absl::StrJoin(Existing(root, kOptionalMounts), ","));
+      .Set(kPhysicalId, chip.physical_id);
+  if (family == Family::k910C) device.attributes.Set(kModule, at.card);
   if (!vdie.empty()) device.attributes.Set(kVdie, vdie);
-  Measure(dcmi, info, chip);
+  Measure(dcmi, info, board.board_id, chip);
+  chip.provisional = device.nominal_gib == 0 || !(board_read.ok() || Refused(board_read));
   device.unsliceable = WhyUnsliceable(dcmi, chip);
   return chip;
 }
@@ -151,12 +140,10 @@ std::optional<int> FabricCost(const Dcmi& dcmi, const Chip& from, const Chip& to
     if (from.physical_id / kChipsIn910ARing != to.physical_id / kChipsIn910ARing) return {};
     return kHccs.cost;
   }
-  int type = 0;
-  if (!dcmi.link_type(from.address, to.address.card, to.address.chip, &type).ok()) return {};
-  const Link* link = std::ranges::find(kFabricLinks, type, &Link::type);
-  // Before the 910C, that type meant "unknown".
-  if (link == std::end(kFabricLinks) || (type == kBetweenDies.type && from.family != Family::k910C))
-    return {};
+  const absl::StatusOr<int> type = dcmi.LinkType(from.address, to.address);
+  if (!type.ok()) return {};
+  const Link* link = std::ranges::find(kFabricLinks, *type, &Link::type);
+  if (link == std::end(kFabricLinks) || link->only.value_or(from.family) != from.family) return {};
   return link->cost;
 }
 
@@ -166,15 +153,17 @@ std::vector<Chip> DescribeChips(const HostRoot& root, const Dcmi& dcmi, std::spa
                                 std::vector<Problem>& problems) {
   std::vector<Chip> chips;
   for (const int card : cards) {
-    int count = 0;
-    int mcu = 0;
-    int cpu = 0;
-    if (const absl::Status status = dcmi.chips_in_card(card, &count, &mcu, &cpu); !status.ok()) {
-      problems.emplace_back(absl::StrCat("card ", card, ": ", status.message()));
+    if (card < 0) {
+      problems.emplace_back("a card had not started when libdcmi.so listed the cards");
       continue;
     }
-    for (int index = 0; index < std::min(count, kMostChipsInCard); ++index) {
-      if (absl::StatusOr<Chip> chip = DescribeChip(root, dcmi, {card, index}, count > 1);
+    const absl::StatusOr<int> count = dcmi.CountChips(card);
+    if (!count.ok()) {
+      problems.emplace_back(absl::StrCat("card ", card, ": ", count.status().message()));
+      continue;
+    }
+    for (int index = 0; index < *count; ++index) {
+      if (absl::StatusOr<Chip> chip = DescribeChip(root, dcmi, {card, index}, *count > 1);
           chip.ok()) {
         chips.push_back(*std::move(chip));
       } else {
@@ -193,6 +182,13 @@ std::vector<Chip> DescribeChips(const HostRoot& root, const Dcmi& dcmi, std::spa
     }
   }
   return chips;
+}
+
+bool HasMoved(const Dcmi& dcmi, const Chip& chip) {
+  uint32_t physical_id = 0;
+  PcieInfo pcie = {};
+  return (dcmi.physical_id(chip.logic_id, &physical_id).ok() && physical_id != chip.physical_id) ||
+         (dcmi.pcie_info(chip.address, &pcie).ok() && AddressOf(pcie) != chip.device.pci_address);
 }
 
 }  // namespace accelslice::ascend

@@ -50,6 +50,12 @@ struct DdrInfo {
 };
 static_assert(sizeof(DdrInfo) == 112);
 
+struct ProcessMemory {
+  int32_t pid;  // The host's.
+  uint64_t bytes;
+};
+static_assert(sizeof(ProcessMemory) == 16);
+
 // All zeros lets every event through.
 struct EventFilter {
   uint64_t flags;
@@ -89,10 +95,15 @@ struct Computing {
   uint64_t memory_mib;
   char unused2[22];
   uint16_t ai_cpus;
-  char unused3[40];
+  char unused3[4];
+  // Only the query for a vNPU's activity fills these three.
+  uint32_t utilization_percent;
+  uint64_t total_kib;
+  uint64_t free_kib;
+  char unused4[16];
 };
 static_assert(sizeof(Computing) == 96 && offsetof(Computing, memory_mib) == 24 &&
-              offsetof(Computing, ai_cpus) == 54);
+              offsetof(Computing, ai_cpus) == 54 && offsetof(Computing, utilization_percent) == 60);
 
 struct VnpuInfo {
   uint32_t id;  // Filled in by the caller.

@@ -3,15 +3,18 @@
 #include <algorithm>
 
 #include "absl/strings/str_join.h"
+#include "backends/ascend/names.h"
 #include "backends/ascend/probe.h"
 #include "backends/ascend/vnpus.h"
+#include "hal/card_checks.h"
 #include "hal/status.h"
 
 namespace accelslice::ascend {
 namespace {
 
-constexpr int kMostCards = 64;
 constexpr int kVirtualMachineMode = 1;
+// These hold a card for a virtual machine, and the library never lists it.
+constexpr absl::string_view kPassthroughDrivers[] = {"vfio-pci", "pci-stub"};
 
 bool HostHasVnpus(const HostRoot& root) {
   return !root.List("/dev", "vdavinci").value_or(std::vector<std::string>()).empty();
@@ -20,10 +23,11 @@ bool HostHasVnpus(const HostRoot& root) {
 }  // namespace
 
 absl::StatusOr<ScanResult> AscendDriver::Scan() {
-  const std::vector<PciAddress> npus = NpusOn(bus_);
+  const std::vector<PciAddress> npus = ListNpus();
   if (npus.empty()) return ScanResult();
-  const absl::Status refreshed = Refresh();
-  ScanResult scan{.problems = UnservedCards(npus)};
+  const absl::Status refreshed = Refresh(npus);
+  ScanResult scan{.needs_new_worker = library_outdated_ || !chip_problems_.empty()};
+  NoteUnservedCards(npus, scan);
   if (!refreshed.ok()) {
     scan.problems.emplace(scan.problems.begin(), refreshed.message());
     return absl::Status(
@@ -42,8 +46,11 @@ absl::StatusOr<ScanResult> AscendDriver::Scan() {
         "the driver restores vNPUs at boot, which Huawei rules out for vNPUs made on demand; run "
         "npu-smi set -t vnpu-cfg-recover -d 0");
   }
+  const Installation installation(root_, options_.library_path);
+  const std::vector<Mount> driver_files = installation.DriverFiles();
   for (const Chip& chip : chips_) {
-    Device& device = scan.devices.emplace_back(Examine(chip, scan.problems));
+    Device& device = scan.devices.emplace_back(Examine(chip, installation, scan.problems));
+    device.driver_files = driver_files;
     if (for_machines) device.unsliceable = "the driver makes vNPUs for virtual machines (VM mode)";
   }
   return scan;
@@ -64,73 +71,95 @@ absl::Status AscendDriver::DestroyPartition(const Device& device, const Slice& s
   return DestroyVnpu(*dcmi_, *chip, slice);
 }
 
-absl::Status AscendDriver::Refresh() {
+std::vector<PciAddress> AscendDriver::ListNpus() {
+  std::vector<PciAddress> npus = NpusOn(bus_);
+  std::erase_if(npus, [&](const PciAddress& npu) { return root_.Exists(npu.SysfsPath("physfn")); });
+  return npus;
+}
+
+absl::Status AscendDriver::Refresh(const std::vector<PciAddress>& npus) {
   if (dcmi_ == nullptr) {
-    ASSIGN_OR_RETURN(dcmi_, Dcmi::Open(root_));
+    const Installation installation(root_, options_.library_path);
+    ASSIGN_OR_RETURN(dcmi_, Dcmi::Open(root_, installation.libraries()));
     library_problems_ = std::vector<Problem>(dcmi_->missing().begin(), dcmi_->missing().end());
     if (const absl::Status status = WatchFaults(*dcmi_); !status.ok() && !Refused(status)) {
       library_problems_.emplace_back(absl::StrCat("faults are only polled: ", status.message()));
     }
   }
-  std::vector<int> cards(kMostCards);
-  int count = 0;
-  RETURN_IF_ERROR(dcmi_->card_list(&count, cards.data(), kMostCards));
-  cards.resize(std::clamp(count, 0, kMostCards));
-  // A chip that is still starting may not have told its size.
-  const bool unmeasured =
-      std::ranges::any_of(chips_, [](const Chip& chip) { return chip.device.nominal_gib == 0; });
-  if (cards != cards_ || !chip_problems_.empty() || unmeasured) {
-    cards_ = std::move(cards);
+  ASSIGN_OR_RETURN(const std::vector<int> cards, dcmi_->Cards());
+  bool reloaded =
+      std::ranges::any_of(chips_, [&](const Chip& chip) { return HasMoved(*dcmi_, chip); });
+  if (char version[64] = {}; dcmi_->driver_version(version, sizeof version).ok()) {
+    reloaded |= !version_.empty() && version_ != TextOf(version);
+    version_ = TextOf(version);
+  }
+  library_outdated_ |= reloaded;
+  if (reloaded || npus != npus_ || !chip_problems_.empty() ||
+      std::ranges::any_of(chips_, &Chip::provisional)) {
+    npus_ = npus;
     chip_problems_.clear();
-    chips_ = DescribeChips(root_, *dcmi_, cards_, chip_problems_);
+    chips_ = DescribeChips(root_, *dcmi_, cards, chip_problems_);
   }
   return absl::OkStatus();
 }
 
 absl::StatusOr<const Chip*> AscendDriver::Find(const DeviceId& id) {
-  RETURN_IF_ERROR(Refresh());
+  RETURN_IF_ERROR(Refresh(ListNpus()));
   for (const Chip& chip : chips_) {
     if (chip.device.id == id) return &chip;
   }
   return absl::NotFoundError(absl::StrCat("the driver does not list ", id.str()));
 }
 
-Device AscendDriver::Examine(const Chip& chip, std::vector<Problem>& problems) const {
+Device AscendDriver::Examine(const Chip& chip, const Installation& installation,
+                             std::vector<Problem>& problems) const {
   Device device = chip.device;
-  device.health = CheckHealth(root_, *dcmi_, chip, problems);
+  device.driver_version = version_;
+  std::ranges::move(installation.SharedNodes(chip.family), std::back_inserter(device.device_nodes));
+  device.health = CheckHealth(*dcmi_, chip, problems);
+  if (device.health.healthy()) device.health = CheckNodes(root_, device);
   device.readings = ReadSensors(*dcmi_, chip);
-  if (refusals_.contains(device.id)) device.unsliceable = refusals_.at(device.id);
+  if (device.attributes.Has(kModule)) {
+    if (options_.whole_modules) device.attributes.Set(kWholeModules, 1);
+    if (int policy = 0; dcmi_->die_policy(&policy).ok()) {
+      device.attributes.Set(kDiePolicy, policy == 0 ? kUnionPolicy : kIndependentPolicy);
+    }
+  }
+  if (FactsOf(chip.family).has_vnpus) ExamineVnpus(chip, device);
+  if (device.partitions.empty()) device.consumption_by_process = ReadProcesses(*dcmi_, chip);
+  return device;
+}
 
+void AscendDriver::ExamineVnpus(const Chip& chip, Device& device) const {
+  if (refusals_.contains(device.id)) device.unsliceable = refusals_.at(device.id);
   absl::StatusOr<Vnpus> vnpus = ListVnpus(*dcmi_, chip);
   if (vnpus.ok()) {
     device.partitions = *std::move(vnpus);
-  } else if (Refused(vnpus.status()) && !HostHasVnpus(root_)) {
+    device.consumption_by_partition = MeasureVnpus(*dcmi_, chip, device.partitions);
+  } else if (!HostHasVnpus(root_)) {
     device.unsliceable = absl::StrCat("the driver offers no vNPUs: ", vnpus.status().message());
   } else {
     device.health =
         Health::Unknown(absl::StrCat(device.health.reason, device.health.healthy() ? "" : "; ",
                                      "its vNPUs cannot be listed: ", vnpus.status().message()));
   }
-  return device;
 }
 
-std::vector<Problem> AscendDriver::UnservedCards(std::span<const PciAddress> npus) const {
-  std::vector<Problem> problems;
+void AscendDriver::NoteUnservedCards(std::span<const PciAddress> npus, ScanResult& scan) const {
   const auto address_of = [](const Chip& chip) { return chip.device.pci_address; };
   for (const PciAddress& npu : npus) {
-    // A 910B's vNPUs are virtual functions.
-    if (std::ranges::count(chips_, npu, address_of) > 0 || root_.Exists(npu.SysfsPath("physfn"))) {
-      continue;
-    }
+    if (std::ranges::count(chips_, npu, address_of) > 0) continue;
     const absl::StatusOr<std::string> driver = root_.LinkName(npu.SysfsPath("driver"));
     if (driver.ok() && dcmi_ == nullptr) continue;
-    problems.emplace_back(absl::StrCat("the NPU at ", npu.ToString(),
-                                       driver.ok() ? " is bound to " + *driver +
-                                                         ", but libdcmi.so does not describe it"
-                                                   : " has no driver; install the Ascend driver"),
-                          npu);
+    scan.needs_new_worker |=
+        driver.ok() && std::ranges::count(kPassthroughDrivers, absl::string_view(*driver)) == 0;
+    scan.problems.emplace_back(
+        absl::StrCat("the NPU at ", npu.ToString(),
+                     driver.ok()
+                         ? " is bound to " + *driver + ", but libdcmi.so does not describe it"
+                         : " has no driver; install the Ascend driver"),
+        npu);
   }
-  return problems;
 }
 
 }  // namespace accelslice::ascend

@@ -12,8 +12,14 @@ namespace accelslice::ascend {
 inline constexpr char kBackendName[] = "ascend";
 inline constexpr char k910Resource[] = "huawei.com/Ascend910";
 inline constexpr char k310PResource[] = "huawei.com/Ascend310P";
+inline constexpr char k310Resource[] = "huawei.com/Ascend310";
+inline constexpr char k950Resource[] = "huawei.com/npu";
 
-// Followed by a chip's physical id, and by a vNPU's id.
+// Where a container finds the driver, and the directories in it that programs load from.
+inline constexpr char kUsualDirectory[] = "/usr/local/Ascend/driver";
+inline constexpr const char* kLibraryDirectories[] = {"/lib64/common", "/lib64/driver"};
+
+// Followed by a chip's number, and by a vNPU's id.
 inline constexpr char kChipNode[] = "/dev/davinci";
 inline constexpr char kVnpuNode[] = "/dev/vdavinci";
 
@@ -23,7 +29,14 @@ inline constexpr char kVdie[] = "vdie";           // Absent if the chip has none
 inline constexpr char kVariant[] = "variant";     // Its row in models.cc, if any.
 inline constexpr char kCardId[] = "card_id";
 inline constexpr char kPhysicalId[] = "physical_id";
-inline constexpr char kMounts[] = "mounts";  // Comma-separated.
+
+// Attributes of a 910C die.
+inline constexpr char kModule[] = "module";               // Shared with one other die.
+inline constexpr char kWholeModules[] = "whole_modules";  // Present if the settings require them.
+inline constexpr char kDiePolicy[] = "die_policy";        // Absent if the driver does not tell.
+// Its values: whether a container's libdcmi.so needs both dies of a module to see either.
+inline constexpr char kUnionPolicy[] = "union";
+inline constexpr char kIndependentPolicy[] = "independent";
 
 // Attributes of a device and of a partition.
 inline constexpr char kAiCores[] = "ai_cores";

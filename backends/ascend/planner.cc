@@ -4,7 +4,6 @@
 #include <array>
 #include <set>
 
-#include "absl/strings/str_split.h"
 #include "backends/ascend/models.h"
 #include "backends/ascend/names.h"
 
@@ -15,6 +14,8 @@ namespace {
 constexpr int kSameCardCost = 50;
 constexpr int kSameSocketCost = 100;
 constexpr int kCrossSocketCost = 140;
+// Above all other costs in a group of sixteen, so that none is worth splitting a 910C module for.
+constexpr int kOtherModuleCost = 100000;
 
 // What is free on a chip. Memory goes with the AI cores.
 struct Room {
@@ -132,25 +133,28 @@ const Template* BestFit(int cores, const Request& request, const Room& room,
   return best;
 }
 
-Slice SliceOf(int ai_cores, const Device& device, const Variant& variant) {
+Slice WholeChip(const Device& device) {
   return {
       .device = device.id,
-      .memory = Mebibytes(device.memory.count() * ai_cores / variant.ai_cores),
-      .core_percent = 100 * ai_cores / variant.ai_cores,
+      .memory = device.memory,
+      .core_percent = 100,
       .memory_enforcement = Enforcement::kHardware,
       .core_enforcement = Enforcement::kHardware,
   };
 }
 
-// LD_LIBRARY_PATH is left alone: a value would replace the image's, which leads to CANN itself.
-void AddDriverFiles(const Device& device, ContainerEdits& edits) {
-  const std::string mounts = device.attributes.Text(kMounts);
-  for (const absl::string_view path : absl::StrSplit(mounts, ',', absl::SkipEmpty())) {
-    edits.AddMount(path);
-  }
-  // Ascend Docker Runtime, where it is the default, then adds no chip of its own.
-  edits.env["ASCEND_VISIBLE_DEVICES"] = "void";
+Slice VnpuOf(const Template& shape, int place, const Device& device, const Variant& variant) {
+  Slice slice = WholeChip(device);
+  slice.memory = Mebibytes(device.memory.count() * shape.ai_cores * variant.vnpu_gib /
+                           variant.ai_cores / variant.nominal_gib);
+  slice.core_percent = 100 * shape.ai_cores / variant.ai_cores;
+  slice.partition = PartitionName(place, shape.name);
+  slice.attributes.Set(kTemplate, shape.name).Set(kPlace, place);
+  return slice;
 }
+
+// Empty for a chip that is no die of a module.
+std::string ModuleOf(const Device* device) { return device->attributes.Text(kModule); }
 
 int OneWayCost(const Device& from, const Device& to) {
   const auto peer = from.fabric_peers.find(to.pci_address);
@@ -165,10 +169,9 @@ absl::StatusOr<Slice> AscendPlanner::Plan(const Request& request, const DeviceUs
                                           std::span<const DeviceUsage> /*host*/) const {
   const Device& device = *usage.device;
   const Variant* variant = VariantOf(device);
-  if (variant == nullptr) return absl::FailedPreconditionError("it has no known vNPU templates");
-  const int cores = CoresFor(request, device, *variant);
-  if (cores == variant->ai_cores) {
-    if (Occupants(usage).empty()) return SliceOf(cores, device, *variant);
+  const int cores = variant == nullptr ? 0 : CoresFor(request, device, *variant);
+  if (variant == nullptr || cores == variant->ai_cores) {
+    if (Occupants(usage).empty()) return WholeChip(device);
     return absl::ResourceExhaustedError(absl::StrCat("no vNPU template covers ", Describe(request),
                                                      ", and the whole chip is not free"));
   }
@@ -189,28 +192,47 @@ absl::StatusOr<Slice> AscendPlanner::Plan(const Request& request, const DeviceUs
                          : "",
                      room.media_taken ? "; another vNPU has all the media units" : ""));
   }
-  const int place = FreePlace(usage, *variant);
-  Slice slice = SliceOf(shape->ai_cores, device, *variant);
-  slice.partition = PartitionName(place, shape->name);
-  slice.attributes.Set(kTemplate, shape->name).Set(kPlace, place);
-  return slice;
+  return VnpuOf(*shape, FreePlace(usage, *variant), device, *variant);
 }
 
 Capacity AscendPlanner::Remaining(const DeviceUsage& usage,
                                   std::span<const DeviceUsage> /*host*/) const {
+  if (Occupants(usage).empty()) return {usage.device->nominal_gib, 100};
   const Variant* variant = VariantOf(*usage.device);
   if (variant == nullptr) return {};
   const int cores = RoomOn(usage, *variant).UsableCores(variant->templates);
-  return {variant->nominal_gib * cores / variant->ai_cores, 100 * cores / variant->ai_cores};
+  return {variant->vnpu_gib * cores / variant->ai_cores, 100 * cores / variant->ai_cores};
 }
 
 int AscendPlanner::LinkCost(const Device& a, const Device& b) const {
-  return std::max(OneWayCost(a, b), OneWayCost(b, a));
+  return std::max(OneWayCost(a, b), OneWayCost(b, a)) +
+         (ModuleOf(&a) == ModuleOf(&b) ? 0 : kOtherModuleCost);
+}
+
+absl::Status AscendPlanner::CheckGroup(std::span<const Device* const> devices) const {
+  if (devices.size() < 2) return absl::OkStatus();
+  for (const Device* die : devices) {
+    if (!die->attributes.Has(kWholeModules) ||
+        die->attributes.Text(kDiePolicy) == kIndependentPolicy ||
+        std::ranges::count(devices, ModuleOf(die), ModuleOf) > 1) {
+      continue;
+    }
+    return absl::FailedPreconditionError(absl::StrCat(
+        "whole modules are required, and ", die->id.str(), " would lack the other die of its own",
+        devices.size() % 2 == 0 ? "" : "; ask for one die or for an even number"));
+  }
+  return absl::OkStatus();
 }
 
 ContainerEdits AscendPlanner::WholeEdits(std::span<const Device* const> devices) const {
   ContainerEdits edits = NodeEdits(devices);
-  for (const Device* device : devices) AddDriverFiles(*device, edits);
+  edits.mounts = devices.front()->driver_files;
+  // LD_LIBRARY_PATH is left alone: a value would replace the image's, which leads to CANN itself.
+  for (const char* libraries : kLibraryDirectories) {
+    edits.library_directories.push_back(absl::StrCat(kUsualDirectory, libraries));
+  }
+  // Ascend Docker Runtime, where it is the default, then adds no chip of its own.
+  edits.env["ASCEND_VISIBLE_DEVICES"] = "void";
   return edits;
 }
 

@@ -12,6 +12,7 @@ class AscendPlanner final : public Planner {
                              std::span<const DeviceUsage> host) const override;
   Capacity Remaining(const DeviceUsage& usage, std::span<const DeviceUsage> host) const override;
   int LinkCost(const Device& a, const Device& b) const override;
+  absl::Status CheckGroup(std::span<const Device* const> devices) const override;
   ContainerEdits WholeEdits(std::span<const Device* const> devices) const override;
   absl::StatusOr<ContainerEdits> SliceEdits(const Device& device,
                                             const Slice& slice) const override;

@@ -62,6 +62,28 @@ absl::StatusOr<Vnpus> ListVnpus(const Dcmi& dcmi, const Chip& chip) {
   return vnpus;
 }
 
+std::map<std::string, Consumption> MeasureVnpus(const Dcmi& dcmi, const Chip& chip,
+                                                const Vnpus& vnpus) {
+  // For another chip, the library logs a refusal each time.
+  if (chip.family != Family::k310P) return {};
+  std::map<std::string, Consumption> by_name;
+  for (const auto& [name, vnpu] : vnpus) {
+    const absl::StatusOr<VnpuInfo> info = dcmi.VnpuActivity(chip.address, vnpu.Number(kVnpuId));
+    if (!info.ok()) continue;
+    const Computing& activity = info->computing;
+    Consumption& use = by_name[name];
+    // A field that the driver has not filled is all ones.
+    if (activity.free_kib <= activity.total_kib && activity.total_kib <= kMaxDeviceBytes / 1024) {
+      use.memory_used = Mebibytes::FromBytes((activity.total_kib - activity.free_kib) * 1024);
+    }
+    if (activity.utilization_percent <= 100 && chip.device.cores > 0) {
+      const double share = static_cast<double>(vnpu.Number(kAiCores)) / chip.device.cores;
+      use.utilization_percent = activity.utilization_percent * share;
+    }
+  }
+  return by_name;
+}
+
 absl::Status CreateVnpu(const HostRoot& root, const Dcmi& dcmi, const Chip& chip,
                         const Slice& slice) {
   ASSIGN_OR_RETURN(const uint32_t id, IdOf(chip, slice));

@@ -13,6 +13,9 @@ namespace accelslice::ascend {
 using Vnpus = std::map<std::string, Attributes>;
 
 absl::StatusOr<Vnpus> ListVnpus(const Dcmi& dcmi, const Chip& chip);
+// As Device::consumption_by_partition holds them.
+std::map<std::string, Consumption> MeasureVnpus(const Dcmi& dcmi, const Chip& chip,
+                                                const Vnpus& vnpus);
 
 // These keep the contracts of Driver::CreatePartition and Driver::DestroyPartition.
 absl::Status CreateVnpu(const HostRoot& root, const Dcmi& dcmi, const Chip& chip,

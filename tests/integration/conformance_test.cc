@@ -29,8 +29,10 @@ struct Profile {
 };
 
 constexpr Profile kProfiles[] = {
+    {.name = "310", .partitions = false, .quarters = 1},
     {"310p"},
     {"910b3"},
+    {.name = "950", .partitions = false, .quarters = 1},
     {.name = "a100-mig", .shares_card_node = true},
     {"b60"},
     {"flex170"},
@@ -395,7 +397,7 @@ INSTANTIATE_TEST_SUITE_P(, Conformance, testing::ValuesIn(kProfiles), NameOf);
 INSTANTIATE_TEST_SUITE_P(, PartitionOf, testing::ValuesIn(PartitionedProfiles()), NameOf);
 
 TEST(ConformanceTable, HasEveryProfileOfOneVendor) {
-  std::set<std::string> names = {"mixed", "mi300x-16"};
+  std::set<std::string> names = {"a770-iris", "mixed", "mi300x-16"};
   for (const Profile& profile : kProfiles) names.insert(profile.name);
   EXPECT_EQ(absl::StrJoin(names, ", "), ProfileNames());
 }

@@ -1,2 +1,2 @@
 target_sources(sim_hardware PRIVATE atlas.cc)
-add_stand_in(dcmi dcmi.cc)
+add_stand_in(dcmi chip.cc dcmi.cc vnpus.cc)

@@ -22,6 +22,8 @@ struct Product {
   int ai_cores;
   int ai_cpus;
   int memory_mib;
+  // Such a chip's node is also named for its logic id.
+  bool unified_bus = false;
 };
 
 // A card's three ids all differ, so that a backend which mixes them up is found out.
@@ -32,7 +34,9 @@ struct Ids {
         card(2 * logic + 2) {}
 
   std::string File(const std::string& name) const { return ascend::CardState(card) + "/" + name; }
-  std::string Node() const { return absl::StrCat("/dev/davinci", physical); }
+  std::string Node(const Product& product) const {
+    return absl::StrCat("/dev/davinci", product.unified_bus ? logic : physical);
+  }
 
   int logic;
   int physical;
@@ -48,13 +52,17 @@ std::vector<std::string> VnpuNodes(const Tree& tree, const Ids& ids) {
   return nodes;
 }
 
-void InstallDriver(Tree& tree) {
+void InstallDriver(Tree& tree, const Product& product) {
   if (tree.root().Exists("/dev/davinci_manager")) return;
   tree.Write(ascend::kLibrary, dcmi_library());
   tree.Link("/usr/local/dcmi/libdcmi.so", ascend::kLibrary);
-  tree.MakeDirectory("/usr/local/Ascend/driver/lib64/common");
+  tree.Write("/usr/local/Ascend/driver/lib64/common/libc_sec.so", "");
+  tree.Write(absl::StrCat(ascend::kState, "/version"), "24.1.0");
   tree.Write("/usr/local/Ascend/driver/version.info", "Version=24.1.0");
   tree.Write("/etc/ascend_install.info", "Driver_Install_Path_Param=/usr/local/Ascend");
+  if (product.unified_bus) {
+    for (const char* node : {"/dev/uburma/udma0", "/dev/ummu/tid"}) tree.MakeDevice(node);
+  }
   for (const char* node : {"/dev/devmm_svm", "/dev/hisi_hdc", "/dev/davinci_manager"}) {
     tree.MakeDevice(node);
   }
@@ -65,9 +73,9 @@ class Atlas : public Model {
   explicit Atlas(Product product) : product_(product) {}
 
   void Install(Tree& tree, const Slot& slot) const override {
-    InstallDriver(tree);
+    InstallDriver(tree, product_);
     const Ids ids(tree, slot);
-    tree.MakeDevice(ids.Node());
+    tree.MakeDevice(ids.Node(product_));
     for (const std::string& node : VnpuNodes(tree, ids)) tree.MakeDevice(node);
     tree.Write(ids.File("health"), "0 0");
     tree.Write(ids.File("chip"),
@@ -92,7 +100,7 @@ class Atlas : public Model {
     tree.Remove(ids.File("health"));
     RemovePciFunction(tree, slot.address, kDriver);
     for (const std::string& node : VnpuNodes(tree, ids)) tree.Remove(node);
-    tree.Remove(ids.Node());
+    tree.Remove(ids.Node(product_));
   }
 
  private:
@@ -102,11 +110,19 @@ class Atlas : public Model {
 }  // namespace
 
 std::unique_ptr<Model> Make910B3() {
-  return std::make_unique<Atlas>(Product{"910B3", 0xd802, 0x30, 20, 7, 65536});
+  return std::make_unique<Atlas>(Product{"910B3", 0xd802, 0x32, 20, 7, 65536});
 }
 
 std::unique_ptr<Model> Make310P() {
   return std::make_unique<Atlas>(Product{"310P3", 0xd500, 0x64, 8, 7, 21527});
+}
+
+std::unique_ptr<Model> Make310() {
+  return std::make_unique<Atlas>(Product{"310", 0xd100, 0x02, 2, 4, 7759});
+}
+
+std::unique_ptr<Model> Make950() {
+  return std::make_unique<Atlas>(Product{"Ascend950PR", 0xd806, 0x1a, 28, 6, 114688, true});
 }
 
 }  // namespace accelslice::sim

@@ -1,4 +1,4 @@
-// Huawei Atlas cards with one Ascend chip each, and a stand-in for libdcmi.so.
+// Huawei's Ascend chips, one to a slot, and a stand-in for libdcmi.so.
 #pragma once
 
 #include <memory>
@@ -11,5 +11,9 @@ namespace accelslice::sim {
 std::unique_ptr<Model> Make910B3();
 // Atlas 300I Pro, on PCIe alone.
 std::unique_ptr<Model> Make310P();
+// Every four make one Atlas 300I.
+std::unique_ptr<Model> Make310();
+// On PCIe, and joined in fours by UnifiedBus.
+std::unique_ptr<Model> Make950();
 
 }  // namespace accelslice::sim

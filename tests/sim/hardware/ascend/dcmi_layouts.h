@@ -49,6 +49,12 @@ struct Ddr {
 };
 static_assert(sizeof(Ddr) == 112 && offsetof(Ddr, utilization) == 48);
 
+struct Process {
+  int32_t pid;
+  uint64_t bytes;
+};
+static_assert(sizeof(Process) == 16);
+
 struct Filter {
   uint64_t flags;
   uint32_t event;

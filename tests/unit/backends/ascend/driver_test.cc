@@ -1,12 +1,6 @@
-#include <array>
+#include "tests/unit/backends/ascend/driver_test.h"
 
-#include "backends/ascend/backend.h"
-#include "backends/ascend/names.h"
-#include "tests/sim/hardware/ascend/state.h"
-#include "tests/sim/hardware/simulator.h"
-#include "tests/unit/backends/problem_texts.h"
-#include "tests/unit/file_tree.h"
-#include "tests/unit/status_matchers.h"
+#include <array>
 
 namespace accelslice::ascend {
 namespace {
@@ -17,43 +11,6 @@ using ::testing::HasSubstr;
 using ::testing::IsEmpty;
 using ::testing::Key;
 using ::testing::SizeIs;
-
-// The first card has card id 2, logic id 0 and physical id 1.
-const std::string kFirstCard = sim::ascend::CardState(2);
-
-class Ascend : public ::testing::Test {
- protected:
-  explicit Ascend(const std::string& profile = "910b3")
-      : cards_(sim::Create(profile, tree_.Path()).value()) {}
-
-  ScanResult Scan() { return driver_->Scan().value(); }
-  Device First() { return Scan().devices.at(0); }
-  void Restart() { driver_ = backend_.make_driver(tree_.root(), {}); }
-  void Inject(sim::Fault fault) { ASSERT_OK(sim::Inject(tree_.Path(), fault, cards_[0])); }
-  void Set(const std::string& name, const std::string& value) {
-    tree_.Write(absl::StrCat(sim::ascend::kState, "/", name), value);
-  }
-
-  Slice Plan(int gib) {
-    const Device device = First();
-    return backend_.planner->Plan({Mebibytes::FromGib(gib)}, {&device}, {}).value();
-  }
-  Slice CreatePartition(int gib) {
-    Slice slice = Plan(gib);
-    EXPECT_OK(driver_->CreatePartition(First(), slice));
-    return slice;
-  }
-
-  const FileTree tree_;
-  const std::vector<PciAddress> cards_;
-  const Backend backend_ = MakeBackend();
-  std::unique_ptr<Driver> driver_ = backend_.make_driver(tree_.root(), {});
-};
-
-class Ascend310P : public Ascend {
- protected:
-  Ascend310P() : Ascend("310p") {}
-};
 
 TEST(AscendHost, WithoutCardsIsEmptyAndNeedsNoLibrary) {
   const FileTree tree;
@@ -123,7 +80,7 @@ TEST_F(Ascend, ASliceGetsItsVnpuUnderAChipsNameAndNotTheChip) {
     EXPECT_NE(node.host_path, "/dev/davinci1");
     EXPECT_TRUE(tree_.root().Exists(node.host_path)) << node.host_path;
   }
-  EXPECT_THAT(edits.mounts, SizeIs(4));
+  EXPECT_THAT(edits.mounts, SizeIs(6));
   EXPECT_THAT(edits.env, ElementsAre(::testing::Pair("ASCEND_VISIBLE_DEVICES", "void")));
 }
 
@@ -155,13 +112,23 @@ TEST_F(Ascend, ADamagedSliceNeverReachesTheDriver) {
   EXPECT_THAT(First().partitions, SizeIs(1));
 }
 
-TEST_F(Ascend, A910CIsServedWholeOnceItsDriverRefusesAVnpu) {
-  tree_.Replace(kFirstCard + "/chip", "910B3 48", "Ascend910 177");
-  EXPECT_EQ(First().model, "Ascend 910C");
-  EXPECT_THAT(driver_->CreatePartition(First(), Plan(16)), FailsWith("-8255"));
-  EXPECT_THAT(First().unsliceable, HasSubstr("dcmi_create_vdevice returned -8255"));
+TEST_F(Ascend, TheBoardDecidesTheTemplates) {
+  tree_.Replace(kFirstCard + "/chip", "910B3 50", "910B4-1 41");
+  EXPECT_EQ(First().nominal_gib, 64);
+  EXPECT_EQ(Plan(64).memory, Mebibytes::FromGib(64));
+  const Slice slice = CreatePartition(8);
+  EXPECT_EQ(slice.partition, "vnpu7-vir05_1c_8g");
+  EXPECT_EQ(slice.memory, Mebibytes::FromGib(8));
+  const Device device = First();
+  EXPECT_EQ(backend_.planner->Remaining({&device}, {}), (Capacity{24, 75}));
+}
+
+TEST_F(Ascend, ABoardThatWasBusyAtFirstIsReadAgain) {
+  tree_.Replace(kFirstCard + "/chip", "910B3 50", "910B4-1 41");
+  Set("refuse-dcmi_get_device_board_info", "-8013");
   EXPECT_EQ(First().health, Health());
-  EXPECT_EQ(Scan().devices[1].unsliceable, "");
+  Set("refuse-dcmi_get_device_board_info", "0");
+  EXPECT_EQ(Plan(8).partition, "vnpu7-vir05_1c_8g");
 }
 
 TEST_F(Ascend, APassingFailureLeavesTheChipSliceable) {
@@ -197,7 +164,7 @@ TEST_F(Ascend, ADriverThatRestoresVnpusAtBootIsNamedWithTheRemedy) {
 }
 
 TEST_F(Ascend, A910AHasRingsOfFourAndNoSlicesInSmpMode) {
-  tree_.Replace(kFirstCard + "/chip", "910B3 48 20 7 65536", "910ProB 48 32 14 32768");
+  tree_.Replace(kFirstCard + "/chip", "910B3 50 20 7 65536", "910ProB 48 32 14 32768");
   Set("work-mode", "1");
   const std::vector<Device> devices = Scan().devices;
   EXPECT_THAT(devices[0].unsliceable, HasSubstr("SMP mode"));
@@ -213,9 +180,13 @@ TEST_F(Ascend, VnpusThatCannotBeListedMakeHealthUnknown) {
 }
 
 TEST_F(Ascend, ADriverWithoutVnpusServesChipsWhole) {
-  Set("refuse-dcmi_get_device_info", "-8255");
-  EXPECT_EQ(First().health, Health());
-  EXPECT_THAT(First().unsliceable, HasSubstr("offers no vNPUs"));
+  for (const char* code : {"-8255", "-8005"}) {
+    Set("refuse-dcmi_get_device_info", code);
+    EXPECT_EQ(First().health, Health());
+    EXPECT_THAT(First().unsliceable, HasSubstr(code));
+  }
+  Set("refuse-dcmi_get_device_info", "0");
+  EXPECT_EQ(First().unsliceable, "");
 }
 
 TEST_F(Ascend, AlarmsAreJudgedByTheirLevelAndHealingKeepsVnpus) {
@@ -227,6 +198,45 @@ TEST_F(Ascend, AlarmsAreJudgedByTheirLevelAndHealingKeepsVnpus) {
   tree_.Write(kFirstCard + "/health", "1 255");
   EXPECT_EQ(First().health, Health());
   EXPECT_THAT(Texts(Scan().problems), ElementsAre(HasSubstr("minor alarm: 0x000000FF")));
+}
+
+TEST_F(Ascend, SomeFaultsOfALowLevelMeanThatTheChipIsUnusable) {
+  const auto health_with = [&](const char* file, int level, uint32_t code) {
+    tree_.Write(kFirstCard + file, absl::StrCat(level, " ", code));
+    return First().health;
+  };
+  EXPECT_EQ(health_with("/health", 1, 0x80818C00),
+            Health::Unhealthy("fault 0x80818C00 (simulated fault); keep the chip out of use"));
+  EXPECT_THAT(health_with("/health", 0, 0x80F78009).reason, HasSubstr("reset the chip"));
+  EXPECT_THAT(health_with("/health", 1, 0x8C0E4E00).reason, HasSubstr("once it is idle"));
+  // Huawei only repeats the request that met this one.
+  EXPECT_EQ(health_with("/health", 1, 0x80C98008), Health());
+  EXPECT_THAT(health_with("/event", 1, 0x80818C00).reason, HasSubstr("fault event 0x80818C00"));
+}
+
+TEST_F(Ascend310P, AVnpusUseIsItsShareOfTheChip) {
+  const Slice busy = CreatePartition(6);
+  const Slice idle = CreatePartition(6);
+  tree_.Write(kFirstCard + "/vnpu123", absl::StrCat("80 ", 1500 * 1024));
+  const Device device = First();
+  EXPECT_EQ(device.consumption_by_partition.at(busy.partition), (Consumption{Mebibytes(1500), 20}));
+  EXPECT_EQ(device.consumption_by_partition.at(idle.partition), (Consumption{Mebibytes(0), 0}));
+}
+
+TEST_F(Ascend, TheUseOfA910BsVnpuIsUnknown) {
+  CreatePartition(16);
+  EXPECT_THAT(First().consumption_by_partition, IsEmpty());
+  EXPECT_FALSE(First().consumption_by_process.has_value());
+}
+
+TEST_F(Ascend, ProcessesOfAWholeChipAreListedWithTheirMemory) {
+  EXPECT_THAT(First().consumption_by_process.value(), IsEmpty());
+  tree_.Write(kFirstCard + "/processes", absl::StrCat("4711 ", Mebibytes(5000).bytes()));
+  EXPECT_THAT(First().consumption_by_process.value(),
+              ElementsAre(::testing::Pair(4711, Consumption{Mebibytes(5000)})));
+  EXPECT_EQ(First().readings.memory_used, Mebibytes(3379 + 5000));
+  Set("refuse-dcmi_get_device_resource_info", "-8005");
+  EXPECT_FALSE(First().consumption_by_process.has_value());
 }
 
 TEST_F(Ascend, AFaultBetweenScansIsReportedOnceOnItsOwnChip) {
@@ -269,7 +279,56 @@ TEST_F(Ascend, ACardWithoutADriverIsNamed) {
   tree_.Remove(cards_[0].SysfsPath("driver"));
   EXPECT_THAT(Texts(Scan().problems),
               ElementsAre(HasSubstr(cards_[0].ToString() + " has no driver")));
+  EXPECT_FALSE(Scan().needs_new_worker);
 }
+
+TEST_F(Ascend, ACardThatIsPassedToAVirtualMachineIsNotWaitedFor) {
+  tree_.Remove(kFirstCard);
+  tree_.Remove(cards_[0].SysfsPath("driver"));
+  tree_.Link(cards_[0].SysfsPath("driver"), "../vfio-pci");
+  EXPECT_THAT(Texts(Scan().problems), ElementsAre(HasSubstr("is bound to vfio-pci")));
+  EXPECT_FALSE(Scan().needs_new_worker);
+}
+
+TEST_F(Ascend, AReloadedDriverIsDescribedAnewAndNeedsANewWorker) {
+  EXPECT_EQ(First().driver_version, "24.1.0");
+  Set("version", "25.2.0");
+  EXPECT_EQ(First().driver_version, "25.2.0");
+  EXPECT_TRUE(Scan().needs_new_worker);
+
+  Restart();
+  EXPECT_FALSE(Scan().needs_new_worker);
+  tree_.Replace(kFirstCard + "/chip", "65536 0 1 ", "65536 0 9 ");
+  tree_.Remove("/dev/davinci1");
+  tree_.Write("/dev/davinci9", "");
+  EXPECT_EQ(First().device_nodes.at(0), "/dev/davinci9");
+  EXPECT_EQ(First().health, Health());
+  EXPECT_TRUE(Scan().needs_new_worker);
+}
+
+class AscendProfile : public Ascend, public ::testing::WithParamInterface<const char*> {
+ protected:
+  AscendProfile() : Ascend(GetParam()) {}
+};
+
+TEST_P(AscendProfile, AChipThatStartsLateNeedsANewWorker) {
+  tree_.Write(kFirstCard + "/starting", "");
+  EXPECT_THAT(Scan().devices, SizeIs(7));
+  tree_.Remove(kFirstCard + "/starting");
+  const ScanResult stale = Scan();
+  EXPECT_THAT(stale.devices, SizeIs(7));
+  EXPECT_THAT(Texts(stale.problems), Contains(HasSubstr(cards_[0].ToString())));
+  EXPECT_TRUE(stale.needs_new_worker);
+
+  Restart();
+  const ScanResult fresh = Scan();
+  EXPECT_THAT(fresh.devices, SizeIs(8));
+  EXPECT_THAT(fresh.problems, IsEmpty());
+  EXPECT_FALSE(fresh.needs_new_worker);
+}
+
+INSTANTIATE_TEST_SUITE_P(, AscendProfile, ::testing::Values("310", "310p", "910b3", "950"),
+                         [](const auto& info) { return std::string(info.param); });
 
 }  // namespace
 }  // namespace accelslice::ascend

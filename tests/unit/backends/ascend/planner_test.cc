@@ -48,7 +48,7 @@ TEST(AscendPlanner, FourQuartersFillEveryChipWhoseCoresDivideByFour) {
   for (const Variant& variant : Variants()) {
     SCOPED_TRACE(variant.name);
     EXPECT_EQ(Bench(variant.name).Remaining(), (Capacity{variant.nominal_gib, 100}));
-    if (variant.ai_cores % 4 != 0) continue;
+    if (variant.ai_cores % 4 != 0 || variant.vnpu_gib != variant.nominal_gib) continue;
     for (const std::optional<int> percent : {std::optional<int>(), std::optional(25)}) {
       Bench bench(variant.name);
       for (int left = 3; left >= 0; --left) {
@@ -145,8 +145,14 @@ TEST(AscendModels, NamesAndBoardsTellTheFamilies) {
   EXPECT_EQ(FindFamily("910B4-1", 0), Family::k910B);
   EXPECT_EQ(FindFamily("Ascend910", 0xb1), Family::k910C);
   EXPECT_EQ(FindFamily("310B1", 0), std::nullopt);
-  EXPECT_EQ(FindVariant(Family::k310P, 8, Mebibytes(44280))->nominal_gib, 48);
-  EXPECT_EQ(FindVariant(Family::k910B, 20, Mebibytes(32768))->name, "910B4");
+  EXPECT_EQ(FindVariant(Family::k310P, 0, 8, Mebibytes(44280))->nominal_gib, 48);
+}
+
+TEST(AscendModels, A910BGoesByItsBoardOrElseByItsSize) {
+  EXPECT_EQ(FindVariant(Family::k910B, 0x28, 20, Mebibytes(32768))->name, "910B4");
+  EXPECT_EQ(FindVariant(Family::k910B, 0x29, 20, Mebibytes(65536))->name, "910B4-64g");
+  EXPECT_EQ(FindVariant(Family::k910B, 0x30, 20, Mebibytes(65536)), nullptr);
+  EXPECT_EQ(FindVariant(Family::k910B, 0x7f, 20, Mebibytes(65536))->name, "910B3");
 }
 
 }  // namespace
