@@ -3,7 +3,9 @@
 #include <sys/socket.h>
 
 #include <algorithm>
+#include <set>
 
+#include "daemon/base/log.h"
 #include "daemon/inventory/worker_link.h"
 #include "hal/status.h"
 #include "proto/hal_codec.h"
@@ -14,6 +16,9 @@ namespace {
 
 constexpr auto kShortestBackoff = std::chrono::milliseconds(250);
 constexpr auto kLongestBackoff = std::chrono::seconds(30);
+// Cards can take six minutes to boot, and a broken one is waited for without end.
+constexpr auto kShortestCandidatePause = std::chrono::seconds(1);
+constexpr auto kLongestCandidatePause = std::chrono::minutes(2);
 
 wire::Call ChangeCall(wire::Call::Method method, const Device& device, const Slice& slice) {
   wire::Call call;
@@ -21,6 +26,42 @@ wire::Call ChangeCall(wire::Call::Method method, const Device& device, const Sli
   *call.mutable_device() = ToWire(device);
   *call.mutable_slice() = ToWire(slice);
   return call;
+}
+
+absl::Status OutcomeOf(const wire::Answer& answer) {
+  return {static_cast<absl::StatusCode>(answer.code()), answer.error()};
+}
+
+absl::StatusOr<ScanResult> ScanIn(const wire::Answer& answer) {
+  ScanResult scan = {.needs_new_worker = answer.needs_new_worker()};
+  for (const std::string& id : answer.unconfigured()) scan.unconfigured.emplace(id);
+  for (const wire::Problem& message : answer.problems()) {
+    Problem& problem = scan.problems.emplace_back(message.text());
+    if (const auto card = PciAddress::Parse(message.unserved_card()); card.ok())
+      problem.unserved_card = *card;
+  }
+  for (const wire::Device& message : answer.devices()) {
+    ASSIGN_OR_RETURN(scan.devices.emplace_back(), FromWire(message));
+  }
+  return scan;
+}
+
+// A new worker has forgotten the faults that the present one saw, so a better health is no gain.
+bool Improves(const ScanResult& next, const ScanResult& present) {
+  const auto on_offer = [](const ScanResult& scan) {
+    std::multiset<PciAddress> cards;
+    for (const Device& device : scan.devices) {
+      if (device.health.healthy()) cards.insert(device.pci_address);
+    }
+    return cards;
+  };
+  const auto described = [](const ScanResult& scan) {
+    return std::ranges::count_if(scan.devices, [](const Device& device) {
+      return device.health.state != Health::State::kUnknown;
+    });
+  };
+  return std::ranges::includes(on_offer(next), on_offer(present)) &&
+         (!next.needs_new_worker || described(next) > described(present));
 }
 
 }  // namespace
@@ -55,17 +96,16 @@ absl::StatusOr<ScanResult> WorkerDriver::Scan() {
   // A new process also gives a library that failed to load or to initialise a clean start.
   if (!answer.ok()) return failure_.ok() ? Retire(answer.status()) : answer.status();
 
-  ScanResult scan;
-  for (const std::string& id : answer->unconfigured()) scan.unconfigured.emplace(id);
-  for (const wire::Problem& message : answer->problems()) {
-    Problem& problem = scan.problems.emplace_back(message.text());
-    if (const auto card = PciAddress::Parse(message.unserved_card()); card.ok())
-      problem.unserved_card = *card;
-  }
-  for (const wire::Device& message : answer->devices()) {
-    ASSIGN_OR_RETURN(scan.devices.emplace_back(), FromWire(message));
-  }
+  ASSIGN_OR_RETURN(ScanResult scan, ScanIn(*answer));
   if (running) backoff_ = {};
+
+  // The scan after a change is part of it, and a container's start is waiting for both.
+  const bool follows_change = std::exchange(changed_since_scan_, false);
+  if (!scan.needs_new_worker) {
+    if (clock_.Now() >= next_candidate_ + kLongestCandidatePause) candidate_pause_ = {};
+  } else if (running && !follows_change && clock_.Now() >= next_candidate_) {
+    return TryNewWorker(std::move(scan));
+  }
   return scan;
 }
 
@@ -91,28 +131,38 @@ void WorkerDriver::Interrupt() {
 
 absl::StatusOr<wire::Answer> WorkerDriver::Exchange(wire::Call call, Duration deadline) {
   RETURN_IF_ERROR(Revive());
-  const auto use_socket = [this](int socket) {
-    const MutexLock lock(mutex_);
-    socket_in_use_ = interrupted_ ? -1 : socket;
-    return interrupted_ ? absl::CancelledError("the daemon is stopping") : absl::OkStatus();
-  };
-  RETURN_IF_ERROR(use_socket(worker_->socket()));
-  call.mutable_settings()->insert(settings_.begin(), settings_.end());
-  wire::Answer answer;
-  absl::Status status = SendMessage(worker_->socket(), call, SteadyClock::now() + deadline);
-  if (status.ok() && !worker_->AwaitAnswer(deadline)) status = Overran(deadline);
-  if (status.ok())
-    status = ReceiveMessage(worker_->socket(), answer, SteadyClock::now() + deadline);
-  change_unanswered_ = !status.ok() && call.method() != wire::Call::SCAN;
-  RETURN_IF_ERROR(use_socket(-1));
+  const bool is_change = call.method() != wire::Call::SCAN;
+  absl::StatusOr<wire::Answer> answer = Ask(*worker_, std::move(call), deadline);
+  const absl::Status& status = answer.status();
+  changed_since_scan_ |= is_change;
+  change_unanswered_ = is_change && !status.ok();
 
+  if (absl::IsCancelled(status)) return status;
   if (absl::IsDeadlineExceeded(status)) return Retire(Overran(deadline));
   if (absl::IsUnavailable(status)) {
     return Retire(
         absl::UnavailableError("the driver's worker " + worker_->Kill().value_or("hung up")));
   }
   if (!status.ok()) return Retire(Annotate(status, "the driver's worker"));
-  RETURN_IF_ERROR(absl::Status(static_cast<absl::StatusCode>(answer.code()), answer.error()));
+  RETURN_IF_ERROR(OutcomeOf(*answer));
+  return answer;
+}
+
+absl::StatusOr<wire::Answer> WorkerDriver::Ask(const WorkerProcess& process, wire::Call call,
+                                               Duration deadline) {
+  const auto use_socket = [this](int socket) {
+    const MutexLock lock(mutex_);
+    socket_in_use_ = interrupted_ ? -1 : socket;
+    return interrupted_ ? absl::CancelledError("the daemon is stopping") : absl::OkStatus();
+  };
+  RETURN_IF_ERROR(use_socket(process.socket()));
+  call.mutable_settings()->insert(settings_.begin(), settings_.end());
+  wire::Answer answer;
+  absl::Status status = SendMessage(process.socket(), call, SteadyClock::now() + deadline);
+  if (status.ok() && !process.AwaitAnswer(deadline)) status = Overran(deadline);
+  if (status.ok()) status = ReceiveMessage(process.socket(), answer, SteadyClock::now() + deadline);
+  RETURN_IF_ERROR(use_socket(-1));
+  RETURN_IF_ERROR(status);
   return answer;
 }
 
@@ -130,6 +180,30 @@ absl::Status WorkerDriver::Retire(const absl::Status& cause) {
   backoff_ = std::clamp<Duration>(2 * backoff_, kShortestBackoff, kLongestBackoff);
   next_start_ = clock_.Now() + backoff_;
   return failure_ = cause;
+}
+
+ScanResult WorkerDriver::TryNewWorker(ScanResult present) {
+  absl::StatusOr<ScanResult> next = StartCandidate();
+  if (next.ok() && Improves(*next, present)) {
+    Log(LogLevel::kInfo, backend_.name, ": a new worker took over, since its library finds more");
+    std::swap(worker_, candidate_);
+    present = *std::move(next);
+  }
+  if (candidate_ != nullptr) candidate_->Kill();
+  candidate_pause_ =
+      std::clamp<Duration>(2 * candidate_pause_, kShortestCandidatePause, kLongestCandidatePause);
+  next_candidate_ = clock_.Now() + candidate_pause_;
+  return present;
+}
+
+absl::StatusOr<ScanResult> WorkerDriver::StartCandidate() {
+  if (candidate_ != nullptr && !candidate_->Kill()) {
+    return absl::UnavailableError("the last one is stuck in a system call");
+  }
+  ASSIGN_OR_RETURN(candidate_, WorkerProcess::Start(backend_, root_, settings_));
+  ASSIGN_OR_RETURN(const wire::Answer answer, Ask(*candidate_, {}, deadlines_.change));
+  RETURN_IF_ERROR(OutcomeOf(answer));
+  return ScanIn(answer);
 }
 
 }  // namespace accelslice

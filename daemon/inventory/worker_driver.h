@@ -1,5 +1,6 @@
 // A Driver that runs in a worker process, with a deadline on each call. A worker that crashes,
 // hangs or fails a scan is killed, and started again with back-off; calls fail at once meanwhile.
+// A worker that asks for a new one serves on until a new one finds more.
 // One thread at a time may make the Driver's calls.
 #pragma once
 
@@ -31,15 +32,22 @@ class WorkerDriver : public SupervisedDriver {
 
   // Makes the call under way fail, and all later ones. Thread-safe.
   void Interrupt();
-  // Thread-safe.
+  // Counts only those after a failure. Thread-safe.
   int restarts() const { return restarts_; }
 
  private:
+  // Calls the serving worker, and retires it unless it answers.
   absl::StatusOr<wire::Answer> Exchange(wire::Call call, Duration deadline);
+  // An error means that `process` gave no answer.
+  absl::StatusOr<wire::Answer> Ask(const WorkerProcess& process, wire::Call call,
+                                   Duration deadline);
   // Starts a worker if there is none and its time has come.
   absl::Status Revive();
   // Kills the worker, and returns `cause` as later calls will.
   absl::Status Retire(const absl::Status& cause);
+  // Starts a second worker, and keeps the one with the better scan, which it returns.
+  ScanResult TryNewWorker(ScanResult present);
+  absl::StatusOr<ScanResult> StartCandidate();
 
   const Clock& clock_;
   const Backend& backend_;
@@ -54,6 +62,12 @@ class WorkerDriver : public SupervisedDriver {
   Duration backoff_{};
   TimePoint next_start_;
   std::atomic<int> restarts_ = 0;
+
+  // Outside TryNewWorker, the one that lost: killed, but perhaps stuck in a system call.
+  std::unique_ptr<WorkerProcess> candidate_;
+  bool changed_since_scan_ = false;
+  Duration candidate_pause_{};
+  TimePoint next_candidate_;
 
   Mutex mutex_;
   bool interrupted_ ABSL_GUARDED_BY(mutex_) = false;
