@@ -37,5 +37,46 @@ TEST(HostRoot, WritesOnlyAttributesThatExist) {
   EXPECT_THAT(tree.root().Write("/absent", "4"), FailsWith("/absent"));
 }
 
+TEST(HostRoot, ResolvesAnAbsoluteLinkFromTheHostsRoot) {
+  const FileTree tree = {{"/opt/release/lib/libx.so.1.2", ""}};
+  tree.Link("/opt/release/lib/libx.so.1", "libx.so.1.2");
+  tree.Link("/opt/current", "/opt/release/");
+  tree.Link("/usr/lib/libx.so", "/opt/current/lib/libx.so.1");
+  EXPECT_EQ(tree.root().Resolve("/usr/lib/libx.so").value(), "/opt/release/lib/libx.so.1.2");
+}
+
+TEST(HostRoot, ALinkToWhatOnlyThisProcessHasLeadsNowhere) {
+  const FileTree tree;
+  tree.Link("/null", "/dev/null");
+  EXPECT_TRUE(absl::IsNotFound(tree.root().Resolve("/null").status()));
+  EXPECT_THAT(tree.root().Resolve("/null"), FailsWith("cannot find /null"));
+}
+
+TEST(HostRoot, ResolvesTheParentOfALinksTargetAndNeverAboveTheRoot) {
+  const FileTree tree = {{"/usr/lib/file", ""}, {"/usr/bin/tool", ""}};
+  tree.Link("/lib", "usr/lib");
+  tree.Link("/up", "../../../usr");
+  EXPECT_EQ(tree.root().Resolve("/lib/../bin/./tool").value(), "/usr/bin/tool");
+  EXPECT_EQ(tree.root().Resolve("/up//lib/").value(), "/usr/lib");
+  EXPECT_EQ(tree.root().Resolve("/up/../..").value(), "/");
+}
+
+TEST(HostRoot, ResolvesNeitherALoopNorAPathThroughAFile) {
+  const FileTree tree = {{"/file", ""}};
+  tree.Link("/here", "/there");
+  tree.Link("/there", "here");
+  EXPECT_THAT(tree.root().Resolve("/here"), FailsWith("symbolic links"));
+  EXPECT_THAT(tree.root().Resolve("/file/entry"), FailsWith("Not a directory"));
+}
+
+TEST(HostRoot, TellsItsObserverOfThePathsAskedFor) {
+  const FileTree tree = {{"/vendor", "1"}};
+  std::vector<std::string> seen;
+  const HostRoot root(tree.Path(), [&](absl::string_view path) { seen.emplace_back(path); });
+  EXPECT_OK(root.Read("/vendor"));
+  EXPECT_FALSE(root.Exists("/absent"));
+  EXPECT_THAT(seen, testing::ElementsAre("/vendor", "/absent"));
+}
+
 }  // namespace
 }  // namespace accelslice

@@ -1,0 +1,2 @@
+// A library for SharedLibrary's tests to load.
+extern "C" int Answer() { return 42; }
