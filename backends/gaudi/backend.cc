@@ -11,13 +11,15 @@ Backend MakeBackend() {
   return {
       .name = kBackendName,
       .resources = {kResource},
-      .make_driver = [](const HostRoot& root,
-                        const Settings&) { return std::make_unique<GaudiDriver>(root); },
+      .make_driver =
+          [](const HostRoot& root, const Settings& settings) {
+            return std::make_unique<GaudiDriver>(root, settings);
+          },
       .planner = std::make_shared<GaudiPlanner>(),
       .library = VendorLibrary{
           .search_path =
-              [](const HostRoot&, const Settings&) {
-                return std::vector<std::string>{kLibraryDirectory};
+              [](const HostRoot&, const Settings& settings) {
+                return std::vector{Hlml::Directory(settings)};
               },
           .hardware_present = [](PciBus& bus) { return !GaudiFunctions(bus).empty(); }},
   };

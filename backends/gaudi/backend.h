@@ -1,4 +1,4 @@
-// Intel Gaudi cards under the habanalabs driver, read through sysfs and libhlml.
+// Intel Gaudi cards under the habanalabs driver, read through sysfs and, if it is there, libhlml.
 #pragma once
 
 #include "hal/backend.h"

@@ -18,8 +18,8 @@ std::optional<T> Optional(const absl::StatusOr<T>& result) {
 
 }  // namespace
 
-GaudiDriver::GaudiDriver(const HostRoot& root, Clock::duration quiet_time)
-    : root_(root), quiet_time_(quiet_time), bus_(root) {}
+GaudiDriver::GaudiDriver(const HostRoot& root, Settings settings, Clock::duration quiet_time)
+    : root_(root), settings_(std::move(settings)), quiet_time_(quiet_time), bus_(root) {}
 
 absl::StatusOr<ScanResult> GaudiDriver::Scan() {
   ScanResult result;
@@ -29,11 +29,8 @@ absl::StatusOr<ScanResult> GaudiDriver::Scan() {
     return result;
   }
   if (hlml_ != nullptr) TrackEvents(result.problems);
-  if (session_stale_) {
-    hlml_.reset();
-    ASSIGN_OR_RETURN(hlml_, Hlml::Open(root_));
-    session_stale_ = false;
-  }
+  RETURN_IF_ERROR(OpenSession(result.problems));
+  result.needs_new_worker = SessionLacksACard();
 
   const Attributes scale_out = FindScaleOut(root_, result.problems);
   Serials::Scan scan;
@@ -75,6 +72,40 @@ void GaudiDriver::FindCards(std::vector<Problem>& problems) {
   cards_ = std::move(present);
 }
 
+absl::Status GaudiDriver::OpenSession(std::vector<Problem>& problems) {
+  if (!library_) {
+    absl::StatusOr<SharedLibrary> loaded = Hlml::Load(root_, settings_);
+    if (!loaded.ok()) {
+      // A mistake in the setting must not rename the cards.
+      if (settings_.contains(kLibraryPathSetting)) return loaded.status();
+      named_by_address_ = true;
+      problems.emplace_back(
+          absl::StrCat("cards are served without their serials, memory, utilization, power and "
+                       "critical errors: ",
+                       loaded.status().message()));
+      return absl::OkStatus();
+    }
+    library_ = *std::move(loaded);
+  }
+  if (named_by_address_) {
+    problems.emplace_back(
+        "libhlml.so now loads, so the next start will name the cards by serial; drain the node and "
+        "restart the daemon");
+  }
+  if (!session_stale_ && !SessionLacksACard()) return absl::OkStatus();
+  hlml_.reset();
+  // This failure can pass, as when the driver is still loading, so it renames no card either.
+  ASSIGN_OR_RETURN(hlml_, Hlml::Open(*library_));
+  session_stale_ = false;
+  return absl::OkStatus();
+}
+
+bool GaudiDriver::SessionLacksACard() const {
+  return hlml_ != nullptr && std::ranges::any_of(cards_, [&](const auto& entry) {
+           return !hlml_->Lists(entry.first) && ReadStatus(root_, entry.second.number).operational;
+         });
+}
+
 void GaudiDriver::TrackEvents(std::vector<Problem>& problems) {
   std::set<PciAddress> struck;
   if (const absl::Status taken = hlml_->TakeCriticalEvents(struck); !taken.ok()) {
@@ -100,6 +131,8 @@ Device GaudiDriver::Probe(Card& card, std::vector<Problem>& problems) {
   Device device = DescribeCard(root_, card.function, card.number);
   const CardStatus status = ReadStatus(root_, card.number);
   if (status.operational) device.readings = Question(card, problems);
+  device.consumption_by_partition[kWholeCard] = {device.readings.memory_used,
+                                                 device.readings.utilization_percent};
 
   if (card.module) device.attributes.Set(kModule, *card.module);
   device.memory = card.memory;
@@ -112,7 +145,7 @@ Device GaudiDriver::Probe(Card& card, std::vector<Problem>& problems) {
     device.health = Health::Unhealthy("it has reported a critical error");
   } else if (const Health nodes = CheckNodes(root_, device); !nodes.healthy()) {
     device.health = nodes;
-  } else if (!card.introduced) {
+  } else if (!card.introduced && !named_by_address_) {
     // Otherwise it could be granted under an id that is about to change.
     device.health = Health::Unknown("its serial cannot be read until its reset ends");
   }
@@ -136,14 +169,16 @@ Readings GaudiDriver::Question(Card& card, std::vector<Problem>& problems) {
   };
 
   card.introduced = true;
-  if (card.serial.empty()) card.serial = answer(hlml_->Serial(address)).value_or("");
   if (!card.module) card.module = answer(root_.ReadNumber(AttributePath(card.number, "module_id")));
+  Readings readings{.temperature_celsius = ReadTemperature(root_, card.number)};
+  if (hlml_ == nullptr) return readings;
+
+  if (card.serial.empty() && !named_by_address_) {
+    card.serial = answer(hlml_->Serial(address)).value_or("");
+  }
   note(hlml_->Watch(address));
-  Readings readings{
-      .utilization_percent = answer(hlml_->UtilizationPercent(address)),
-      .temperature_celsius = ReadTemperature(root_, card.number),
-      .power_watts = answer(hlml_->PowerWatts(address)),
-  };
+  readings.utilization_percent = answer(hlml_->UtilizationPercent(address));
+  readings.power_watts = answer(hlml_->PowerWatts(address));
   if (const std::optional<Hlml::Memory> memory = answer(hlml_->MemoryOf(address))) {
     if (card.memory == Mebibytes()) card.memory = memory->total;
     readings.memory_used = memory->used;

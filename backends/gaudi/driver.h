@@ -24,7 +24,8 @@ class GaudiDriver final : public Driver {
   using Clock = std::chrono::steady_clock;
 
   // A critical event counts against a card until its next hard reset, or for `quiet_time`.
-  explicit GaudiDriver(const HostRoot& root, Clock::duration quiet_time = std::chrono::minutes(5));
+  explicit GaudiDriver(const HostRoot& root, Settings settings = {},
+                       Clock::duration quiet_time = std::chrono::minutes(5));
 
   absl::StatusOr<ScanResult> Scan() override;
   // No slice has a partition, so both of these fail.
@@ -49,16 +50,23 @@ class GaudiDriver final : public Driver {
   };
 
   void FindCards(std::vector<Problem>& problems);
+  // Succeeds without a session where the cards can be served from sysfs alone.
+  absl::Status OpenSession(std::vector<Problem>& problems);
+  bool SessionLacksACard() const;
   void TrackEvents(std::vector<Problem>& problems);
   std::optional<int64_t> HardResets(const Card& card) const;
   Device Probe(Card& card, std::vector<Problem>& problems);
   Readings Question(Card& card, std::vector<Problem>& problems);
 
   HostRoot root_;
+  Settings settings_;
   Clock::duration quiet_time_;
   PciBus bus_;
   std::map<PciAddress, Card> cards_;
   Serials serials_{kBackendName};
+  // Cards have been offered without the library, so a pod may hold one under its address.
+  bool named_by_address_ = false;
+  std::optional<SharedLibrary> library_;
   std::unique_ptr<Hlml> hlml_;
   // The library lists cards only as a session begins, so a change calls for a new session.
   bool session_stale_ = true;

@@ -1,11 +1,9 @@
 #include "backends/gaudi/hlml.h"
 
 #include <algorithm>
-#include <array>
 #include <cstddef>
 #include <cstdint>
 
-#include "backends/gaudi/names.h"
 #include "hal/status.h"
 #include "hal/vendor_call.h"
 
@@ -47,6 +45,11 @@ static_assert(offsetof(Event, type) == 8 && offsetof(Event, room) == 16);
 
 constexpr uint64_t kCriticalEvent = 0x02;
 
+constexpr char kInit[] = "hlml_init";
+constexpr char kGetCount[] = "hlml_device_get_count";
+constexpr char kGetHandle[] = "hlml_device_get_handle_by_index";
+constexpr char kGetPciInfo[] = "hlml_device_get_pci_info";
+
 using enum absl::StatusCode;
 
 constexpr ReturnCode kReturnCodes[] = {
@@ -74,22 +77,37 @@ absl::Status Hlml::Call(const char* symbol, Arguments... arguments) const {
 
 template <typename... Arguments>
 absl::Status Hlml::Ask(const PciAddress& card, const char* symbol, Arguments... arguments) const {
-  if (!handles_.contains(card)) return absl::UnavailableError("libhlml does not list the card");
+  if (!Lists(card)) return absl::UnavailableError("libhlml does not list the card");
   return Call(symbol, handles_.at(card), arguments...);
 }
 
-absl::StatusOr<std::unique_ptr<Hlml>> Hlml::Open(const HostRoot& root) {
-  const std::array paths = {absl::StrCat(kLibraryDirectory, "/libhlml.so")};
-  ASSIGN_OR_RETURN(SharedLibrary library, SharedLibrary::Open(root, paths));
-  ASSIGN_OR_RETURN(auto* const init, library.Function<int()>("hlml_init"));
-  const absl::Status began = StatusOf("hlml_init", init(), kReturnCodes);
+std::string Hlml::Directory(const Settings& settings) {
+  const auto chosen = settings.find(kLibraryPathSetting);
+  return chosen == settings.end() ? "/usr/lib/habanalabs" : chosen->second;
+}
+
+absl::StatusOr<SharedLibrary> Hlml::Load(const HostRoot& root, const Settings& settings) {
+  const std::string path = Directory(settings) + "/libhlml.so";
+  if (!root.Resolve(path).ok()) {
+    return absl::NotFoundError(path + " is missing; it comes with habanalabs-firmware-tools");
+  }
+  ASSIGN_OR_RETURN(SharedLibrary library, SharedLibrary::Open(root, {&path, 1}));
+  for (const char* symbol : {kInit, kGetCount, kGetHandle, kGetPciInfo}) {
+    RETURN_IF_ERROR(library.Function<int()>(symbol).status());
+  }
+  return library;
+}
+
+absl::StatusOr<std::unique_ptr<Hlml>> Hlml::Open(const SharedLibrary& library) {
+  ASSIGN_OR_RETURN(auto* const init, library.Function<int()>(kInit));
+  const absl::Status began = StatusOf(kInit, init(), kReturnCodes);
   if (!absl::IsAlreadyExists(began)) RETURN_IF_ERROR(began);
-  std::unique_ptr<Hlml> hlml(new Hlml(std::move(library)));
+  std::unique_ptr<Hlml> hlml(new Hlml(library));
   uint32_t count = 0;
-  RETURN_IF_ERROR(hlml->Call("hlml_device_get_count", &count));
+  RETURN_IF_ERROR(hlml->Call(kGetCount, &count));
   for (uint32_t index = 0; index < count; ++index) {
     void* handle = nullptr;
-    const absl::Status found = hlml->Call("hlml_device_get_handle_by_index", index, &handle);
+    const absl::Status found = hlml->Call(kGetHandle, index, &handle);
     const absl::StatusOr<PciAddress> address = found.ok() ? hlml->AddressOf(handle) : found;
     // Any other failure is one card's, and shows when that card is asked about.
     if (absl::IsUnimplemented(address.status())) return address.status();
@@ -105,7 +123,7 @@ Hlml::~Hlml() {
 
 absl::StatusOr<PciAddress> Hlml::AddressOf(void* handle) const {
   PciInfo info = {};
-  RETURN_IF_ERROR(Call("hlml_device_get_pci_info", handle, &info));
+  RETURN_IF_ERROR(Call(kGetPciInfo, handle, &info));
   return PciAddress::Parse(TextOf(info.bus_id));
 }
 

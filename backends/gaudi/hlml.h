@@ -8,6 +8,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "hal/backend.h"
 #include "hal/device.h"
 #include "hal/host_root.h"
 #include "hal/shared_library.h"
@@ -21,10 +22,17 @@ class Hlml {
     Mebibytes used;
   };
 
-  static absl::StatusOr<std::unique_ptr<Hlml>> Open(const HostRoot& root);
+  // The host's directory that should hold the library.
+  static std::string Directory(const Settings& settings);
+  // Fails only for what lasts: the file is missing, cannot be loaded, or cannot list cards.
+  static absl::StatusOr<SharedLibrary> Load(const HostRoot& root, const Settings& settings);
+
+  static absl::StatusOr<std::unique_ptr<Hlml>> Open(const SharedLibrary& library);
   Hlml(const Hlml&) = delete;
   Hlml& operator=(const Hlml&) = delete;
   ~Hlml();
+
+  bool Lists(const PciAddress& card) const { return handles_.contains(card); }
 
   // Errors name the call. They are kUnimplemented if the symbol is missing or the card does not
   // support the call, and kUnavailable if the library has lost the card.

@@ -146,18 +146,19 @@ Attributes FindScaleOut(const HostRoot& root, std::vector<Problem>& problems) {
   Attributes found;
   for (const char* directory : kHookDirectories) {
     const std::string hook = absl::StrCat(directory, kHookName);
-    if (!root.Exists(hook)) continue;
+    if (!root.Resolve(hook).ok()) continue;
     // Without this program the hook fails, and the container with it.
     const std::string helper = absl::StrCat(directory, "habana-container-cli");
-    if (root.Exists(helper)) {
+    if (root.Resolve(helper).ok()) {
       found.Set(kHook, hook);
       break;
     }
     problems.emplace_back(absl::StrCat(hook, " is not used, because ", helper, " is missing"));
   }
   // An empty file breaks the collective library.
-  std::error_code missing;
-  if (std::filesystem::file_size(root.Path(kGaudinetPath), missing) > 0 && !missing) {
+  const absl::StatusOr<std::string> gaudinet = root.Resolve(kGaudinetPath);
+  std::error_code error;
+  if (gaudinet.ok() && std::filesystem::file_size(root.Path(*gaudinet), error) > 0 && !error) {
     found.Set(kGaudinet, kGaudinetPath);
   }
   return found;

@@ -5,11 +5,12 @@ namespace accelslice::gaudi {
 
 inline constexpr char kBackendName[] = "gaudi";
 inline constexpr char kResource[] = "habana.ai/gaudi";
-inline constexpr char kLibraryDirectory[] = "/usr/lib/habanalabs";
 // Followed by a card's number.
 inline constexpr char kComputeNode[] = "/dev/accel/accel";
 inline constexpr char kControlNode[] = "/dev/accel/accel_controlD";
 inline constexpr char kHookName[] = "habana-container-hook";
+// What a slice is measured as, since it has the card to itself.
+inline constexpr char kWholeCard[] = "card";
 
 // A device's attributes. All but the first may be absent.
 inline constexpr char kNumber[] = "number";      // The N of accelN, which a reboot can change.

@@ -82,4 +82,6 @@ absl::StatusOr<ContainerEdits> GaudiPlanner::SliceEdits(const Device& device,
   return WholeEdits(std::array{&device});
 }
 
+std::string GaudiPlanner::MeasuredPartition(const Slice& /*slice*/) const { return kWholeCard; }
+
 }  // namespace accelslice::gaudi

@@ -1,5 +1,5 @@
-// A stand-in for libhlml.so. It lists the cards at hlml_init, and answers for a card only while
-// that card is operational.
+// A stand-in for libhlml.so. It lists the cards that have been set up at hlml_init, and answers for
+// a card only while that card is operational.
 #include <cstddef>
 #include <cstdint>
 #include <cstdio>
@@ -70,6 +70,7 @@ bool initialized = false;
 std::vector<Handle> listed;
 
 int Number(const std::string& path) { return std::atoi(Read(path).c_str()); }
+std::string StatusOf(Handle card) { return Read("/sys/bus/pci/devices/" + *card + "/status"); }
 bool OldLayout() { return Read(kLayoutFile) == "old"; }
 
 int Refusal(const char* symbol) {
@@ -79,7 +80,7 @@ int Refusal(const char* symbol) {
 int Refusal(const char* symbol, Handle card) {
   if (const int refusal = Refusal(symbol)) return refusal;
   Read(CardFile(*card, "firmware"));
-  const std::string status = Read("/sys/bus/pci/devices/" + *card + "/status");
+  const std::string status = StatusOf(card);
   if (status.empty()) return kLost;
   return status == "Operational" ? 0 : kUnknown;
 }
@@ -108,6 +109,7 @@ int hlml_init() {
   constexpr char kDriver[] = "/sys/bus/pci/drivers/habanalabs";
   if (!std::filesystem::exists(HostPath(kDriver))) return kDriverNotLoaded;
   listed = ListHandles(kDriver);
+  std::erase_if(listed, [](Handle card) { return StatusOf(card) == "In device creation"; });
   // The library's order is neither the bus's nor that of the device nodes.
   std::ranges::reverse(listed);
   initialized = true;

@@ -6,6 +6,7 @@
 
 #include <array>
 #include <cstdlib>
+#include <filesystem>
 #include <future>
 
 #include "backends/gaudi/backend.h"
@@ -167,7 +168,7 @@ TEST_F(Gaudi, ACriticalEventCountsAgainstOneCardUntilItsHardReset) {
 }
 
 TEST_F(Gaudi, ACriticalEventLapsesAfterTheQuietTime) {
-  GaudiDriver driver(host_.root(), /*quiet_time=*/{});
+  GaudiDriver driver(host_.root(), {}, /*quiet_time=*/{});
   const auto unhealthy = [&] {
     return std::ranges::count_if(driver.Scan().value().devices,
                                  [](const Device& card) { return !card.health.healthy(); });
@@ -236,9 +237,77 @@ TEST_F(Gaudi, NamesACardWithoutADriver) {
               ElementsAre(HasSubstr(cards_[0].ToString() + " has no driver")));
 }
 
-TEST_F(Gaudi, AMissingLibraryIsAnError) {
+TEST_F(Gaudi, WithoutTheLibraryWholeCardsAreServedFromSysfs) {
   host_.Remove(kLibrary);
-  EXPECT_THAT(driver_.Scan(), FailsWith(kLibrary));
+  const ScanResult scan = Scan();
+  EXPECT_THAT(scan.devices, SizeIs(8));
+  EXPECT_THAT(Texts(scan.problems), ElementsAre(HasSubstr("habanalabs-firmware-tools")));
+  EXPECT_FALSE(scan.needs_new_worker);
+  const Device card = Card();
+  EXPECT_EQ(card.id, DeviceId::FromAddress("gaudi", cards_[0]));
+  EXPECT_EQ(card.health, Health());
+  EXPECT_EQ(card.readings.temperature_celsius, 34);
+  EXPECT_EQ(card.readings.memory_used, std::nullopt);
+  EXPECT_EQ(Edits().env.at("HABANA_VISIBLE_MODULES"), "2,3");
+  EXPECT_THAT(Edits().nodes, SizeIs(6));
+  Inject(Fault::kFail);
+  EXPECT_EQ(Card().health, Health::Unhealthy("it needs a hard reset"));
+}
+
+TEST_F(Gaudi, ALibraryForANewerGlibcIsNamedAndHidesNoCard) {
+  host_.Replace(kLibrary, "GLIBC_2.34", "GLIBC_9.99");
+  EXPECT_THAT(Texts(Scan().problems), ElementsAre(HasSubstr("GLIBC_9.99' not found")));
+  EXPECT_EQ(Card().health, Health());
+}
+
+TEST_F(Gaudi, ALibraryThatAppearsGivesReadingsAndRenamesNoCard) {
+  std::filesystem::rename(host_.Path(kLibrary), host_.Path("/spare"));
+  const DeviceId id = Card().id;
+  std::filesystem::rename(host_.Path("/spare"), host_.Path(kLibrary));
+  EXPECT_EQ(Card().id, id);
+  EXPECT_EQ(Card().readings.power_watts, 215);
+  EXPECT_THAT(Texts(Scan().problems), ElementsAre(HasSubstr("will name the cards by serial")));
+}
+
+TEST_F(Gaudi, ALibraryThatDisappearsRenamesNoCard) {
+  const DeviceId id = Card().id;
+  host_.Remove(kLibrary);
+  Inject(Fault::kRemove);
+  Scan();
+  Inject(Fault::kHeal);
+  EXPECT_EQ(Card().id, id);
+}
+
+TEST_F(Gaudi, AConfiguredLibraryIsUsedAndMustBeThere) {
+  const Settings settings = {{kLibraryPathSetting, "/opt/habana"}};
+  const Backend backend = MakeBackend();
+  const std::unique_ptr<Driver> driver = backend.make_driver(host_.root(), settings);
+  EXPECT_THAT(driver->Scan(), FailsWith("/opt/habana/libhlml.so is missing"));
+  std::filesystem::rename(host_.Path("/usr/lib/habanalabs"), host_.Path("/release"));
+  host_.Link("/opt/habana", "/release");
+  EXPECT_THAT(driver->Scan().value().devices.at(0).id.str(), MatchesRegex("gaudi-AO[0-9]{8}"));
+  EXPECT_THAT(backend.library->search_path(host_.root(), settings), ElementsAre("/opt/habana"));
+}
+
+TEST_F(Gaudi, ACardThatIsSetUpLateIsFirstOfferedUnderItsSerial) {
+  Set("status", "In device creation");
+  EXPECT_FALSE(Scan().needs_new_worker);
+  Set("status", "Operational");
+  EXPECT_THAT(Card().id.str(), MatchesRegex("gaudi-AO[0-9]{8}"));
+}
+
+TEST_F(Gaudi, AsksForANewWorkerIfTheLibraryKeepsItsFirstList) {
+  host_.Write(RefusalFile("hlml_shutdown"), "49");
+  Set("status", "In device creation");
+  Scan();
+  Set("status", "Operational");
+  EXPECT_TRUE(Scan().needs_new_worker);
+}
+
+TEST_F(Gaudi, ASliceUsesWhatItsCardDoes) {
+  SetState("utilization", "37");
+  EXPECT_EQ(Card().consumption_by_partition.at(GaudiPlanner().MeasuredPartition({})),
+            (Consumption{Mebibytes(672), 37}));
 }
 
 TEST_F(Gaudi, AFailedInitIsAnErrorUntilItSucceeds) {
@@ -248,9 +317,10 @@ TEST_F(Gaudi, AFailedInitIsAnErrorUntilItSucceeds) {
   EXPECT_THAT(Scan().devices, SizeIs(8));
 }
 
-TEST_F(Gaudi, AMissingSymbolThatListsCardsIsAnError) {
+TEST_F(Gaudi, ALibraryThatCannotListCardsCountsAsNone) {
   host_.HideSymbol(kLibrary, "hlml_device_get_pci_info");
-  EXPECT_THAT(driver_.Scan(), FailsWith("no symbol hlml_device_get_pci_info"));
+  EXPECT_THAT(Texts(Scan().problems), ElementsAre(HasSubstr("no symbol hlml_device_get_pci_info")));
+  EXPECT_EQ(Card().health, Health());
 }
 
 TEST_F(Gaudi, MissingOptionalSymbolsAreNamedOnceAndHideNoCard) {
@@ -285,6 +355,16 @@ TEST_F(Gaudi, AContainerGetsAHookThatRunsAndGaudinet) {
   const std::string command = "printf {} | env -i '" + host_.Path(hook) + "' createRuntime";
   EXPECT_EQ(std::system(command.c_str()), 0);
   EXPECT_EQ(host_.root().Read(sim::gaudi::kHookLog).value_or(""), "{}");
+}
+
+TEST_F(Gaudi, TheHookAndGaudinetMayBeAbsoluteLinks) {
+  const ContainerEdits before = Edits();
+  for (const std::string path : {"/usr/bin/habana-container-hook", "/usr/bin/habana-container-cli",
+                                 "/etc/habanalabs/gaudinet.json"}) {
+    std::filesystem::rename(host_.Path(path), host_.Path(path + ".real"));
+    host_.Link(path, path + ".real");
+  }
+  EXPECT_EQ(Edits(), before);
 }
 
 TEST_F(Gaudi, WhatWouldBreakAContainerIsLeftOut) {
