@@ -11,15 +11,15 @@ Backend MakeBackend() {
   return {
       .name = kBackendName,
       .resources = {kResource},
-      .make_driver = [](const HostRoot& root,
-                        const Settings&) { return std::make_unique<KunlunDriver>(root); },
+      .settings = {{kMountsSetting, {kHostMounts, kNoMounts}}},
+      .make_driver =
+          [](const HostRoot& root, const Settings& settings) {
+            return std::make_unique<KunlunDriver>(root, settings);
+          },
       .planner = std::make_shared<KunlunPlanner>(),
       .library = VendorLibrary{
-          .search_path =
-              [](const HostRoot&, const Settings&) {
-                return std::vector<std::string>{"/usr/local/xpu/lib64", "/usr/local/xpu/lib",
-                                                "/usr/local/xpu/so"};
-              },
+          .search_path = [](const HostRoot&,
+                            const Settings& settings) { return Xpuml::OwnDirectories(settings); },
           .hardware_present = [](PciBus& bus) { return !XpuFunctions(bus).empty(); },
       },
   };

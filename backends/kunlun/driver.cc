@@ -35,11 +35,7 @@ Device NewDevice(const HostRoot& root, const PciAddress& address, const Model& m
       .numa_node = ReadNumaNode(root, address),
       .cores = model.chip->clusters,
   };
-  std::vector<std::string> mounts;
-  for (const char* path : kOptionalMounts) {
-    if (root.Exists(path)) mounts.emplace_back(path);
-  }
-  device.attributes.Set(kChip, model.chip->name).Set(kMounts, absl::StrJoin(mounts, ":"));
+  device.attributes.Set(kChip, model.chip->name);
   return device;
 }
 
@@ -101,6 +97,7 @@ absl::StatusOr<ScanResult> KunlunDriver::Scan() {
 
   const auto listed = [&](const PciAddress& function) { return xpuml_->Lists(function); };
   if (!xpuml_ || !std::ranges::all_of(bound_, listed)) RETURN_IF_ERROR(Reopen());
+  result.needs_new_worker = !std::ranges::all_of(bound_, listed);
   std::ranges::copy(xpuml_->problems(), std::back_inserter(result.problems));
   Serials::Scan scan;
   for (auto& [address, card] : cards_) {
@@ -108,10 +105,12 @@ absl::StatusOr<ScanResult> KunlunDriver::Scan() {
     scan.emplace(card.serial, address);
   }
   serials_.Saw(scan);
+  const std::string mounts = FindMounts();
   for (const auto& [address, card] : cards_) {
     Device& device = result.devices.emplace_back(card.device);
     device.id = serials_.IdOf(card.serial, device.pci_address);
     device.fabric_peers = FabricPeers(card);
+    device.attributes.Set(kMounts, mounts);
     ProbeCard(root_, *xpuml_, *card.model.chip, device);
   }
   // Handles go stale when the driver is reloaded between two scans.
@@ -143,19 +142,29 @@ absl::Status KunlunDriver::DestroyPartition(const Device& device, const Slice& s
 absl::Status KunlunDriver::Reopen() {
   // Initialisation is counted, so the old session must end before the new one starts.
   xpuml_.reset();
-  ASSIGN_OR_RETURN(xpuml_, Xpuml::Open(root_));
+  ASSIGN_OR_RETURN(xpuml_, Xpuml::Open(root_, settings_));
   return absl::OkStatus();
 }
 
 void KunlunDriver::Describe(Card& card) {
   Device& device = card.device;
   if (card.serial.empty()) card.serial = xpuml_->Serial(device.pci_address).value_or("");
-  if (device.driver_version.empty()) device.driver_version = xpuml_->DriverVersion().value_or("");
+  device.driver_version = xpuml_->DriverVersion().value_or(device.driver_version);
   if (device.memory == Mebibytes()) {
     device.memory = ReadSize(root_, *xpuml_, device.pci_address);
     device.nominal_gib = device.memory.NearestGib();
-    device.unsliceable = WhyUnsliceable(root_, card.model, device);
   }
+  device.unsliceable = WhyUnsliceable(root_, card.model, device);
+}
+
+std::string KunlunDriver::FindMounts() const {
+  const auto chosen = settings_.find(kMountsSetting);
+  if (chosen != settings_.end() && chosen->second == kNoMounts) return "";
+  std::vector<std::string> mounts;
+  for (const char* path : kOptionalMounts) {
+    if (root_.Resolve(path).ok()) mounts.emplace_back(path);
+  }
+  return absl::StrJoin(mounts, ":");
 }
 
 // No call gives the links. In PCI order, a full board is one wing and then the other, and each card

@@ -17,7 +17,8 @@ namespace accelslice::kunlun {
 
 class KunlunDriver final : public Driver {
  public:
-  explicit KunlunDriver(const HostRoot& root) : root_(root), bus_(root) {}
+  explicit KunlunDriver(const HostRoot& root, Settings settings = {})
+      : root_(root), settings_(std::move(settings)), bus_(root) {}
 
   absl::StatusOr<ScanResult> Scan() override;
   absl::Status CreatePartition(const Device& device, const Slice& slice) override;
@@ -32,14 +33,17 @@ class KunlunDriver final : public Driver {
   };
 
   absl::Status Reopen();
-  // Asks the library for whatever `card` still lacks.
+  // Asks for whatever `card` still lacks, and for what a reload of the driver can change.
   void Describe(Card& card);
+  // As the attribute kMounts has them.
+  std::string FindMounts() const;
   std::map<PciAddress, int> FabricPeers(const Card& card) const;
   absl::Status SetFunctionCount(const Device& device, int count);
   // kUnavailable while the change may yet take effect.
   absl::Status CheckFunctions(const PciAddress& card, const Chip& chip, int count);
 
   HostRoot root_;
+  Settings settings_;
   PciBus bus_;
   std::unique_ptr<Xpuml> xpuml_;
   // The functions that the kunlun driver had at the last scan.

@@ -168,4 +168,8 @@ absl::StatusOr<ContainerEdits> KunlunPlanner::SliceEdits(const Device& device,
   return edits;
 }
 
+std::string KunlunPlanner::MeasuredPartition(const Slice& slice) const {
+  return MeasuredName(slice.attributes.Number(kFunctions), slice.attributes.Number(kFunction));
+}
+
 }  // namespace accelslice::kunlun

@@ -14,6 +14,7 @@ class KunlunPlanner final : public Planner {
   ContainerEdits WholeEdits(std::span<const Device* const> devices) const override;
   absl::StatusOr<ContainerEdits> SliceEdits(const Device& device,
                                             const Slice& slice) const override;
+  std::string MeasuredPartition(const Slice& slice) const override;
 };
 
 }  // namespace accelslice::kunlun

@@ -19,6 +19,7 @@ Health Unknown(const absl::Status& status) {
 
 Health CheckState(const Xpuml& xpuml, const PciAddress& function) {
   const absl::StatusOr<uint32_t> state = xpuml.State(function);
+  if (absl::IsUnimplemented(state.status())) return {};
   if (!state.ok()) return Unknown(state.status());
   if (*state == kRunning) return {};
   for (const auto& [code, meaning] : kFaults) {
@@ -36,30 +37,54 @@ Health CheckCard(const HostRoot& root, const Xpuml& xpuml, const PciAddress& car
   return Health::Unhealthy(absl::StrCat(kControlNode, " is missing"));
 }
 
+// A sum is known only if all its parts are.
+template <typename T>
+void Add(std::optional<T>& sum, const std::optional<T>& part) {
+  sum = sum && part ? std::optional(*sum + *part) : std::nullopt;
+}
+
 // `workers` are the functions that hold the card's memory and queues.
-Readings Read(const Xpuml& xpuml, const Chip& chip, const PciAddress& card,
-              const std::vector<PciAddress>& workers) {
-  Readings readings{.memory_used = Mebibytes(), .utilization_percent = 0};
-  for (const PciAddress& function : workers) {
-    if (const auto memory = xpuml.MemoryInfo(function); memory.ok() && readings.memory_used) {
-      *readings.memory_used += memory->used;
-    } else {
-      readings.memory_used.reset();
+void MeasureFunctions(const Xpuml& xpuml, const std::vector<PciAddress>& workers, int split,
+                      Device& device) {
+  device.readings = {.memory_used = Mebibytes(), .utilization_percent = 0};
+  for (int index = 0; index < std::ssize(workers); ++index) {
+    Consumption& own = device.consumption_by_partition[MeasuredName(split, index)];
+    if (const auto memory = xpuml.MemoryInfo(workers[index]); memory.ok()) {
+      own.memory_used = memory->used;
     }
-    if (const auto busy = xpuml.UtilizationPercent(function);
-        busy.ok() && readings.utilization_percent) {
-      *readings.utilization_percent += *busy / static_cast<double>(workers.size());
-    } else {
-      readings.utilization_percent.reset();
+    if (const auto busy = xpuml.UtilizationPercent(workers[index]); busy.ok()) {
+      own.utilization_percent = *busy / static_cast<double>(workers.size());
+    }
+    Add(device.readings.memory_used, own.memory_used);
+    Add(device.readings.utilization_percent, own.utilization_percent);
+  }
+}
+
+std::optional<std::map<int, Consumption>> MeasureProcesses(const Xpuml& xpuml,
+                                                           const std::vector<PciAddress>& workers) {
+  std::map<int, Consumption> processes;
+  for (const PciAddress& function : workers) {
+    const auto used = xpuml.MemoryByProcess(function);
+    if (!used.ok()) return std::nullopt;
+    for (const auto& [pid, memory] : *used) {
+      processes[pid].memory_used = processes[pid].memory_used.value_or(Mebibytes()) + memory;
     }
   }
+  return processes;
+}
+
+void Measure(const Xpuml& xpuml, const Chip& chip, const std::vector<PciAddress>& functions,
+             Device& device) {
+  const PciAddress& card = device.pci_address;
+  const std::vector<PciAddress> workers = functions.empty() ? std::vector{card} : functions;
+  MeasureFunctions(xpuml, workers, static_cast<int>(functions.size()), device);
+  device.consumption_by_process = MeasureProcesses(xpuml, workers);
   if (const auto celsius = xpuml.Celsius(card); celsius.ok()) {
-    readings.temperature_celsius = *celsius;
+    device.readings.temperature_celsius = *celsius;
   }
   if (const auto power = xpuml.Power(card); power.ok()) {
-    readings.power_watts = *power / chip.power_units_per_watt;
+    device.readings.power_watts = *power / chip.power_units_per_watt;
   }
-  return readings;
 }
 
 }  // namespace
@@ -83,9 +108,17 @@ std::vector<PciAddress> VirtualFunctions(const HostRoot& root, const PciAddress&
 
 absl::StatusOr<std::string> FindNode(const HostRoot& root, const Xpuml& xpuml, const Chip& chip,
                                      const PciAddress& function) {
-  ASSIGN_OR_RETURN(const uint32_t number, chip.minor_names_node ? xpuml.MinorNumber(function)
-                                                                : xpuml.NodeNumber(function));
-  std::string node = absl::StrCat("/dev/xpu", number);
+  const absl::StatusOr<uint32_t> number =
+      chip.minor_names_node ? xpuml.MinorNumber(function) : xpuml.NodeNumber(function);
+  std::string node = absl::StrCat("/dev/xpu", number.value_or(0));
+  if (!number.ok()) {
+    // A release that lacks the call leaves it to the function's class device to name the node.
+    const auto names = root.List(function.SysfsPath("xpu"), "xpu");
+    if (!absl::IsUnimplemented(number.status()) || !names.ok() || names->size() != 1) {
+      return number.status();
+    }
+    node = "/dev/" + names->front();
+  }
   if (!root.Exists(node)) return absl::NotFoundError(absl::StrCat(node, " is missing"));
   return node;
 }
@@ -108,7 +141,7 @@ void ProbeCard(const HostRoot& root, const Xpuml& xpuml, const Chip& chip, Devic
     return;
   }
   const std::vector<PciAddress> functions = VirtualFunctions(root, card);
-  device.readings = Read(xpuml, chip, card, functions.empty() ? std::vector{card} : functions);
+  Measure(xpuml, chip, functions, device);
   if (*count == 0) return;
 
   Attributes& partition = device.partitions[PartitionName(*count)].Set(kFunctions, *count);

@@ -19,7 +19,7 @@ std::vector<PciAddress> VirtualFunctions(const HostRoot& root, const PciAddress&
 absl::StatusOr<std::string> FindNode(const HostRoot& root, const Xpuml& xpuml, const Chip& chip,
                                      const PciAddress& function);
 
-// Fills in the nodes, partitions, health and readings of `device`.
+// Fills in the nodes, partitions, health, readings and consumption of `device`.
 void ProbeCard(const HostRoot& root, const Xpuml& xpuml, const Chip& chip, Device& device);
 
 }  // namespace accelslice::kunlun

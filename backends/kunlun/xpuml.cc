@@ -1,5 +1,6 @@
 #include "backends/kunlun/xpuml.h"
 
+#include <algorithm>
 #include <cstddef>
 
 #include "hal/status.h"
@@ -26,6 +27,15 @@ struct Utilization {
   uint64_t unread[15];
 };
 static_assert(sizeof(Utilization) == 128 && offsetof(Utilization, xpu) == 0);
+
+struct ProcessInfo {
+  uint32_t own_pid;  // In the process's own namespace.
+  uint64_t used, unread_l3;
+  uint32_t host_pid;
+  uint64_t unread[12];
+};
+static_assert(sizeof(ProcessInfo) == 128 && offsetof(ProcessInfo, used) == 8 &&
+              offsetof(ProcessInfo, host_pid) == 24);
 
 constexpr char kGetDriverVersion[] = "xpumlSystemGetDriverVersion";
 constexpr char kGetSerial[] = "xpumlDeviceGetSerial";
@@ -87,11 +97,23 @@ absl::StatusOr<Result> Xpuml::Get(const PciAddress& function, const char* symbol
   return result;
 }
 
-absl::StatusOr<std::unique_ptr<Xpuml>> Xpuml::Open(const HostRoot& root) {
-  const std::string paths[] = {
-      "/usr/local/xpu/lib64/libxpuml.so.1", "/usr/local/xpu/lib/libxpuml.so.1",
-      "/usr/lib/x86_64-linux-gnu/libxpuml.so.1", "/usr/lib/aarch64-linux-gnu/libxpuml.so.1",
-      "/usr/lib64/libxpuml.so.1"};
+std::vector<std::string> Xpuml::OwnDirectories(const Settings& settings) {
+  const auto chosen = settings.find(kLibraryPathSetting);
+  if (chosen == settings.end()) {
+    return {"/usr/local/xpu/lib64", "/usr/local/xpu/lib", "/usr/local/xpu/so"};
+  }
+  const std::string& home = chosen->second;
+  return {home, home + "/lib64", home + "/lib", home + "/so"};
+}
+
+absl::StatusOr<std::unique_ptr<Xpuml>> Xpuml::Open(const HostRoot& root, const Settings& settings) {
+  std::vector<std::string> paths = OwnDirectories(settings);
+  if (!settings.contains(kLibraryPathSetting)) {
+    // Ahead of so/, which may be a workload's runtime and of another release than the driver.
+    paths.insert(paths.end() - 1,
+                 {"/usr/lib/x86_64-linux-gnu", "/usr/lib/aarch64-linux-gnu", "/usr/lib64"});
+  }
+  for (std::string& path : paths) path += "/libxpuml.so.1";
   ASSIGN_OR_RETURN(SharedLibrary library, SharedLibrary::Open(root, paths));
   RETURN_IF_ERROR(library.Function<int()>("xpumlShutdown").status());
   std::unique_ptr<Xpuml> xpuml(new Xpuml(std::move(library)));
@@ -165,6 +187,21 @@ absl::StatusOr<Xpuml::Memory> Xpuml::MemoryInfo(const PciAddress& function) cons
 absl::StatusOr<uint32_t> Xpuml::UtilizationPercent(const PciAddress& function) const {
   ASSIGN_OR_RETURN(const Utilization rates, Get<Utilization>(function, kGetUtilization));
   return rates.xpu;
+}
+
+absl::StatusOr<std::map<int, Mebibytes>> Xpuml::MemoryByProcess(const PciAddress& function) const {
+  constexpr uint32_t kMostProcesses = 100;
+  std::vector<ProcessInfo> processes(kMostProcesses);
+  uint32_t count = kMostProcesses;
+  RETURN_IF_ERROR(
+      CallOn(function, "xpumlDeviceGetComputeRunningProcesses", &count, processes.data()));
+  processes.resize(std::min(count, kMostProcesses));
+  std::map<int, Mebibytes> used;
+  for (const ProcessInfo& process : processes) {
+    if (process.host_pid == 0) return absl::UnimplementedError("libxpuml gives no host process id");
+    used[static_cast<int>(process.host_pid)] += Mebibytes::FromBytes(process.used);
+  }
+  return used;
 }
 
 absl::StatusOr<uint32_t> Xpuml::Celsius(const PciAddress& function) const {

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "hal/backend.h"
 #include "hal/driver.h"
 #include "hal/mebibytes.h"
 #include "hal/pci.h"
@@ -24,8 +25,12 @@ class Xpuml {
     Mebibytes used;
   };
 
+  // The host's directories that hold the vendor's libraries and no others.
+  static std::vector<std::string> OwnDirectories(const Settings& settings);
+
   // Loads and initialises the library. It knows only the functions that exist at that moment.
-  static absl::StatusOr<std::unique_ptr<Xpuml>> Open(const HostRoot& root);
+  static absl::StatusOr<std::unique_ptr<Xpuml>> Open(const HostRoot& root,
+                                                     const Settings& settings);
   Xpuml(const Xpuml&) = delete;
   Xpuml& operator=(const Xpuml&) = delete;
   ~Xpuml();
@@ -42,6 +47,8 @@ class Xpuml {
   absl::StatusOr<uint64_t> UncorrectedErrors(const PciAddress& function) const;
   absl::StatusOr<Memory> MemoryInfo(const PciAddress& function) const;
   absl::StatusOr<uint32_t> UtilizationPercent(const PciAddress& function) const;
+  // By process id on the host, whichever namespace asks.
+  absl::StatusOr<std::map<int, Mebibytes>> MemoryByProcess(const PciAddress& function) const;
   absl::StatusOr<uint32_t> Celsius(const PciAddress& function) const;
   // The unit depends on the chip.
   absl::StatusOr<uint32_t> Power(const PciAddress& function) const;

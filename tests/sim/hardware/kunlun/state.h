@@ -15,4 +15,9 @@ inline std::string CardFile(const std::string& card, const std::string& name) {
   return "/.sim/kunlun/cards/" + card + "/" + name;
 }
 
+// A line of "<pid on the host> <MiB> <percent>" for each process that uses the function.
+inline std::string ProcessesFile(const std::string& function) {
+  return "/.sim/kunlun/processes/" + function;
+}
+
 }  // namespace accelslice::sim::xpu

@@ -102,6 +102,7 @@ class Xpu final : public Model {
     if (!record.ok()) return;
     RemovePciFunction(tree, function, kDriver);
     tree.Remove(Record(function));
+    tree.Remove(absl::StrCat("/sys/class/xpu/xpu", std::stoi(*record)));
     tree.Remove(Node(std::stoi(*record)));
     tree.FreeNumber("xpu", function.ToString());
   }
@@ -118,6 +119,7 @@ class Xpu final : public Model {
   void Register(Tree& tree, const Slot& slot, const PciAddress& function, int mebibytes) const {
     const int node = tree.Number("xpu", function.ToString());
     tree.MakeDevice(Node(node));
+    AddClassDevice(tree, PciDirectory(function), "xpu", absl::StrCat("xpu", node));
     tree.Write(Record(function),
                absl::StrFormat("%d %d %d %d %016X", node, node + spec_.minor_offset, mebibytes,
                                spec_.power, slot.Serial()));

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstdio>
+#include <utility>
 #include <vector>
 
 #include "tests/sim/hardware/kunlun/state.h"
@@ -27,6 +28,19 @@ struct Function {
   unsigned power = 0;
   std::string serial;
 };
+
+struct Process {
+  unsigned pid = 0;
+  uint64_t mebibytes = 0;
+  unsigned percent = 0;
+};
+
+std::vector<Process> ProcessesOn(Handle function) {
+  std::vector<Process> processes;
+  std::istringstream lines(Read(xpu::ProcessesFile(*function)));
+  for (Process it; lines >> it.pid >> it.mebibytes >> it.percent;) processes.push_back(it);
+  return processes;
+}
 
 // Blocks while the function's card hangs.
 template <typename Action>
@@ -74,6 +88,14 @@ struct XpuRates {
   uint64_t reserved[15];
 };
 static_assert(sizeof(XpuRates) == 128 && offsetof(XpuRates, memory) == 4);
+
+struct XpuProcess {
+  unsigned pid;
+  uint64_t global, l3;
+  unsigned root_pid, padding;
+  uint64_t reserved[12];
+};
+static_assert(sizeof(XpuProcess) == 128 && offsetof(XpuProcess, root_pid) == 24);
 
 extern "C" {
 
@@ -142,13 +164,29 @@ int xpumlDeviceGetTotalEccErrors(Handle handle, int uncorrected, int /*aggregate
 }
 
 int xpumlDeviceGetMemoryInfo(Handle handle, XpuMemory* memory) {
-  return Report(handle, memory, [](const Function& it) {
-    return XpuMemory{.global = {32768, it.mebibytes << 20, it.mebibytes << 20, 0}};
+  return Report(handle, memory, [&](const Function& it) {
+    uint64_t used = 0;
+    for (const Process& process : ProcessesOn(handle)) used += process.mebibytes << 20;
+    return XpuMemory{.global = {32768, it.mebibytes << 20, (it.mebibytes << 20) - used, used}};
   });
 }
 
 int xpumlDeviceGetUtilizationRates(Handle handle, XpuRates* rates) {
-  return Report(handle, rates, [](const Function&) { return XpuRates(); });
+  return Report(handle, rates, [&](const Function&) {
+    XpuRates sum = {};
+    for (const Process& process : ProcessesOn(handle)) sum.xpu += process.percent;
+    return sum;
+  });
+}
+
+// The first id is the one that the process has in its container.
+int xpumlDeviceGetComputeRunningProcesses(Handle handle, unsigned* count, XpuProcess* out) {
+  return With(handle, [&](const Function&) {
+    const std::vector<Process> processes = ProcessesOn(handle);
+    if (std::exchange(*count, processes.size()) < processes.size()) return kInsufficientSize;
+    for (const Process& it : processes) *out++ = {1, it.mebibytes << 20, 0, it.pid};
+    return kSuccess;
+  });
 }
 
 int xpumlDeviceGetTemperature(Handle handle, int sensor, unsigned* celsius) {

@@ -1,7 +1,9 @@
 #include "backends/kunlun/driver.h"
 
 #include <array>
+#include <filesystem>
 
+#include "backends/kunlun/backend.h"
 #include "backends/kunlun/planner.h"
 #include "tests/sim/hardware/kernel.h"
 #include "tests/sim/hardware/kunlun/state.h"
@@ -16,6 +18,8 @@ using ::testing::ElementsAre;
 using ::testing::Field;
 using ::testing::HasSubstr;
 using ::testing::IsEmpty;
+using ::testing::Optional;
+using ::testing::Pair;
 using ::testing::SizeIs;
 
 constexpr char kLibrary[] = "/usr/local/xpu/lib64/libxpuml.so.1";
@@ -37,6 +41,10 @@ class KunlunNode : public ::testing::Test {
   Device Card() { return driver_.Scan().value().devices.at(0); }
   static std::string File(const std::string& name) {
     return sim::xpu::CardFile(kCard.ToString(), name);
+  }
+
+  void Move(const std::string& from, const std::string& to) {
+    std::filesystem::rename(tree_.Path(from), tree_.Path(to));
   }
 
   Slice Plan(int gib, std::vector<const Slice*> granted = {}) {
@@ -187,6 +195,109 @@ TEST_F(KunlunNode, NamesMissingSymbolsAndStillListsTheCards) {
   EXPECT_EQ(Card().id, DeviceId::FromAddress("kunlun", kCard));
   EXPECT_EQ(Card().readings.power_watts, std::nullopt);
   EXPECT_EQ(Card().health, Health());
+}
+
+TEST_F(KunlunNode, AReleaseWithoutTheStateAndNodeCallsStillServesTheCards) {
+  Boot("r300");
+  tree_.HideSymbol(kLibrary, "xpumlDeviceGetState");
+  tree_.HideSymbol(kLibrary, "xpumlDeviceGetId");
+  EXPECT_THAT(driver_.Scan().value().problems, SizeIs(2));
+  EXPECT_EQ(Card().health, Health());
+  EXPECT_THAT(Card().device_nodes, ElementsAre("/dev/xpu2", "/dev/xpuctrl"));
+}
+
+TEST_F(KunlunNode, FindsTheLibraryInTheRuntimesSoDirectory) {
+  Boot();
+  Move("/usr/local/xpu/lib64", "/usr/local/xpu/so");
+  tree_.Write("/usr/lib64/libxpuml.so.1", "left behind by an upgrade");
+  EXPECT_EQ(Card().health, Health());
+}
+
+TEST_F(KunlunNode, FollowsAbsoluteLinksToTheLibraryAndTheMounts) {
+  Boot();
+  Move("/usr/local/xpu", "/xre");
+  tree_.Link("/usr/local/xpu", "/xre");
+  tree_.Write("/xre/bin/xpu-smi", "");
+  tree_.Link("/usr/local/bin/xpu-smi", "/usr/local/xpu/bin/xpu-smi");
+  const Device card = Card();
+  EXPECT_THAT(planner_.WholeEdits(std::array{&card}).mounts,
+              ElementsAre(Mount{"/usr/local/xpu", "/usr/local/xpu"},
+                          Mount{"/usr/local/bin/xpu-smi", "/usr/local/bin/xpu-smi"}));
+}
+
+TEST_F(KunlunNode, LooksOnlyInAConfiguredDirectory) {
+  Boot();
+  const auto scan = [&](const char* path) {
+    return MakeBackend().make_driver(tree_.root(), {{kLibraryPathSetting, path}})->Scan();
+  };
+  EXPECT_THAT(scan("/xre"), FailsWith("/xre/so/libxpuml.so.1"));
+  Move("/usr/local/xpu", "/xre");
+  for (const char* path : {"/xre", "/xre/lib64"}) {
+    EXPECT_THAT(scan(path).value().devices, SizeIs(8)) << path;
+  }
+}
+
+TEST_F(KunlunNode, WithoutMountsAContainerGetsOnlyNodesAndTheGuard) {
+  Boot();
+  const Slice slice = Plan(24);
+  KunlunDriver driver(tree_.root(), {{kMountsSetting, kNoMounts}});
+  const Device whole = driver.Scan().value().devices.at(0);
+  ASSERT_OK(driver.CreatePartition(whole, slice));
+  const Device split = driver.Scan().value().devices.at(0);
+  for (const ContainerEdits& edits :
+       {planner_.WholeEdits(std::array{&whole}), planner_.SliceEdits(split, slice).value()}) {
+    EXPECT_THAT(edits.mounts, IsEmpty());
+    EXPECT_THAT(edits.nodes, SizeIs(2));
+    EXPECT_EQ(edits.env.at("CXPU_VISIBLE_DEVICES"), "void");
+  }
+}
+
+TEST_F(KunlunNode, FollowsAnUpgradeBetweenTwoScans) {
+  Boot();
+  tree_.Write(kCard.SysfsPath("sriov_totalvfs"), "0");
+  ASSERT_NE(Card().unsliceable, "");
+  tree_.Write(kCard.SysfsPath("sriov_totalvfs"), "4");
+  tree_.Write(sim::xpu::kVersionFile, "5.19.0.0");
+  tree_.Write("/usr/local/bin/xpu-smi", "");
+  const Device card = Card();
+  EXPECT_EQ(card.unsliceable, "");
+  EXPECT_EQ(card.driver_version, "5.19.0.0");
+  EXPECT_THAT(planner_.WholeEdits(std::array{&card}).mounts, SizeIs(2));
+}
+
+TEST_F(KunlunNode, AsksForANewWorkerWhileTheLibraryLacksABoundCard) {
+  Boot();
+  const std::string record = absl::StrCat(sim::xpu::kFunctions, "/", kCard.ToString());
+  Move(record, "/booting");
+  const ScanResult early = driver_.Scan().value();
+  EXPECT_TRUE(early.needs_new_worker);
+  EXPECT_EQ(early.devices.at(1).health, Health());
+  Move("/booting", record);
+  EXPECT_FALSE(driver_.Scan().value().needs_new_worker);
+  EXPECT_EQ(Card().health, Health());
+}
+
+TEST_F(KunlunNode, MeasuresEachSlicesFunctionAndEachProcess) {
+  Boot();
+  const auto used_by = [&](const Slice& slice) {
+    return Card().consumption_by_partition.at(planner_.MeasuredPartition(slice));
+  };
+  tree_.Write(sim::xpu::ProcessesFile("0000:03:00.0"), "4100 50000 70");
+  EXPECT_EQ(used_by(Plan(96)), (Consumption{Mebibytes(50000), 70}));
+  tree_.Remove(sim::xpu::ProcessesFile("0000:03:00.0"));
+
+  const Slice first = Plan(24);
+  const Slice second = Plan(24, {&first});
+  ASSERT_OK(driver_.CreatePartition(Card(), first));
+  tree_.Write(sim::xpu::ProcessesFile("0000:03:00.2"), "4200 1000 60\n4201 500 20");
+  EXPECT_EQ(used_by(first), (Consumption{Mebibytes(0), 0}));
+  EXPECT_EQ(used_by(second), (Consumption{Mebibytes(1500), 20}));
+  EXPECT_EQ(Card().readings.memory_used, Mebibytes(1500));
+  EXPECT_THAT(Card().consumption_by_process,
+              Optional(ElementsAre(Pair(4200, Consumption{Mebibytes(1000)}),
+                                   Pair(4201, Consumption{Mebibytes(500)}))));
+  tree_.Write(sim::xpu::ProcessesFile("0000:03:00.1"), "0 1000 0");
+  EXPECT_FALSE(Card().consumption_by_process.has_value());
 }
 
 TEST_F(KunlunNode, ScanFailsWithoutAUsableLibrary) {
