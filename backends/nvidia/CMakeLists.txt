@@ -8,5 +8,6 @@ add_library(nvidia_backend STATIC
   mig.cc
   mig_layout.cc
   nvml.cc
-  planner.cc)
+  planner.cc
+  processes.cc)
 target_link_libraries(nvidia_backend PUBLIC hal)

@@ -10,8 +10,10 @@ Backend MakeBackend() {
   return {
       .name = kBackendName,
       .resources = {kResource},
-      .make_driver = [](const HostRoot& root,
-                        const Settings&) { return std::make_unique<NvidiaDriver>(root); },
+      .make_driver =
+          [](const HostRoot& root, const Settings& settings) {
+            return std::make_unique<NvidiaDriver>(root, settings);
+          },
       .planner = std::make_shared<NvidiaPlanner>(),
       .library =
           VendorLibrary{.hardware_present = [](PciBus& bus) { return !GpusOn(bus).empty(); }},

@@ -43,7 +43,8 @@ absl::Status Card::ReadMode(const Nvml& nvml) {
   uint32_t pending = 0;
   const absl::Status status = nvml.Call(kGetMigMode, handle, &enabled, &pending);
   if (!absl::IsUnimplemented(status)) RETURN_IF_ERROR(status);
-  if (enabled == 0) {
+  mig_was_off = enabled == 0;
+  if (mig_was_off) {
     mig.reset();
   } else if (!mig) {
     ASSIGN_OR_RETURN(mig, Mig::Read(nvml, handle, minor));

@@ -19,8 +19,9 @@ struct Card {
 
   Handle handle = nullptr;
   uint32_t minor = 0;
-  Device device;           // Without health, readings and partitions.
-  std::optional<Mig> mig;  // Empty unless it is in MIG mode.
+  Device device;             // Without health, readings and partitions.
+  std::optional<Mig> mig;    // Empty unless it is in MIG mode.
+  bool mig_was_off = false;  // When NVML last told.
 };
 
 }  // namespace accelslice::nvidia

@@ -4,6 +4,7 @@
 
 #include "backends/nvidia/links.h"
 #include "backends/nvidia/names.h"
+#include "backends/nvidia/processes.h"
 #include "hal/card_checks.h"
 
 namespace accelslice::nvidia {
@@ -28,6 +29,8 @@ absl::StatusOr<ScanResult> NvidiaDriver::Scan() {
     }
     result.devices.push_back(Probe(card));
   }
+  result.needs_new_worker = std::ranges::any_of(
+      session_->problems, [](const Problem& problem) { return problem.unserved_card.has_value(); });
   if (ShouldLetGo()) session_.reset();
   return result;
 }
@@ -59,8 +62,9 @@ std::vector<PciAddress> NvidiaDriver::BoundCards(std::vector<Problem>& problems)
 absl::Status NvidiaDriver::OpenSession() {
   if (session_) return absl::OkStatus();
   Session session;
-  ASSIGN_OR_RETURN(const Installation installation, Installation::Find(root_));
-  ASSIGN_OR_RETURN(session.nvml, Nvml::Open(root_, installation.nvml));
+  ASSIGN_OR_RETURN(const Installation installation, Installation::Find(root_, settings_));
+  ASSIGN_OR_RETURN(session.nvml, Nvml::Open(installation.library));
+  numbers_ = DeviceNumbers(root_);  // The driver may have been reloaded since the last session.
   Nvml& nvml = *session.nvml;
   ASSIGN_OR_RETURN(const std::string version, nvml.GetText(kGetDriverVersion));
   ASSIGN_OR_RETURN(const uint32_t count, nvml.Get(kGetCount));
@@ -118,9 +122,12 @@ Device NvidiaDriver::Probe(Card& card) {
     absl::StatusOr<Mig::Partitions> partitions = card.mig->List(numbers_);
     status.Update(partitions.status());
     if (partitions.ok()) device.partitions = *std::move(partitions);
+    device.consumption_by_partition = card.mig->Measure(device.partitions);
+  } else if (SeesHostProcesses(root_)) {
+    device.consumption_by_process = MeasureProcesses(nvml, card.handle);
   }
   // Only that state keeps the daemon from taking unread instances for destroyed.
-  if (!status.ok() && (card.mig || own.healthy())) {
+  if (!status.ok() && !card.mig_was_off && (card.mig || own.healthy())) {
     device.health = Health::Unknown(own.healthy() ? std::string(status.message()) : own.reason);
   }
   return device;

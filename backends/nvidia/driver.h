@@ -18,8 +18,13 @@ class NvidiaDriver final : public Driver {
  public:
   using Now = std::function<HealthRecord::Clock::time_point()>;
 
-  explicit NvidiaDriver(const HostRoot& root, Now now = HealthRecord::Clock::now)
-      : root_(root), now_(std::move(now)), bus_(root), numbers_(root) {}
+  explicit NvidiaDriver(const HostRoot& root, Settings settings = {},
+                        Now now = HealthRecord::Clock::now)
+      : root_(root),
+        settings_(std::move(settings)),
+        now_(std::move(now)),
+        bus_(root),
+        numbers_(root) {}
 
   absl::StatusOr<ScanResult> Scan() override;
   absl::Status CreatePartition(const Device& device, const Slice& slice) override;
@@ -43,6 +48,7 @@ class NvidiaDriver final : public Driver {
   absl::StatusOr<const Mig*> MigOf(const Device& device);
 
   HostRoot root_;
+  Settings settings_;
   Now now_;
   PciBus bus_;
   DeviceNumbers numbers_;

@@ -23,9 +23,9 @@ constexpr const char* kPrefixes[] = {"", "/run/nvidia/driver", "/home/kubernetes
 #else
 #define MULTIARCH "/usr/lib/x86_64-linux-gnu"
 #endif
-// Debian reaches the first through absolute links, which lead nowhere from inside a pod.
+// The first is Debian's, and the last is for a configured directory that holds the libraries.
 constexpr const char* kLibraryDirectories[] = {MULTIARCH "/nvidia/current", MULTIARCH, "/usr/lib64",
-                                               "/lib64"};
+                                               "/lib64", ""};
 constexpr const char* kProgramDirectories[] = {"/usr/lib/nvidia/current", "/usr/bin", "/bin"};
 constexpr const char* kFirmwareDirectories[] = {"/lib/firmware", "/firmware"};
 // The one library of the compiler whose name lacks the driver's version.
@@ -33,7 +33,9 @@ constexpr char kOldCompiler[] = "libnvidia-nvvm70.so.4";
 
 std::vector<std::string> List(const HostRoot& root, const std::string& directory,
                               absl::string_view prefix) {
-  return root.List(directory, prefix).value_or(std::vector<std::string>());
+  const absl::StatusOr<std::string> resolved = root.Resolve(directory);
+  if (!resolved.ok()) return {};
+  return root.List(*resolved, prefix).value_or(std::vector<std::string>());
 }
 
 // A library is a file that ends in the driver's version. Its soname is the link to it, if it has
@@ -42,10 +44,12 @@ void FindLibraries(const HostRoot& root, const std::string& directory, const std
                    std::map<std::string, std::string>& paths) {
   std::map<std::string, std::string> files;
   std::set<std::string> linked;
+  const std::string resolved = root.Resolve(directory).value_or(directory);
   for (const std::string& name : List(root, directory, "lib")) {
     const std::string path = StrCat(directory, "/", name);
-    const std::string file = root.LinkName(path).value_or(name);
-    if ((!file.ends_with(".so." + version) && name != kOldCompiler) || !root.Exists(path)) continue;
+    const std::string file = root.LinkName(StrCat(resolved, "/", name)).value_or(name);
+    if (!file.ends_with(".so." + version) && name != kOldCompiler) continue;
+    if (!root.Resolve(path).ok()) continue;
     files[name] = path;
     if (file != name && !name.ends_with(".so")) linked.insert(file);
   }
@@ -75,12 +79,23 @@ std::vector<PciAddress> GpusOn(PciBus& bus) {
   return gpus;
 }
 
-absl::StatusOr<Installation> Installation::Find(const HostRoot& root) {
-  for (const char* prefix : kPrefixes) {
+absl::StatusOr<Installation> Installation::Find(const HostRoot& root, const Settings& settings) {
+  const auto chosen = settings.find(kLibraryPathSetting);
+  std::vector<std::string> prefixes(std::begin(kPrefixes), std::end(kPrefixes));
+  if (chosen != settings.end()) prefixes = {chosen->second};
+  absl::Status unloadable;
+  for (const std::string& prefix : prefixes) {
     for (const char* directory : kLibraryDirectories) {
-      std::string nvml = StrCat(prefix, directory, "/", kNvml);
-      if (root.Exists(nvml)) return Installation{prefix, std::move(nvml)};
+      const std::string nvml = StrCat(prefix, directory, "/", kNvml);
+      absl::StatusOr<SharedLibrary> library = SharedLibrary::Open(root, {&nvml, 1});
+      if (library.ok()) return Installation{prefix, nvml, *std::move(library)};
+      if (!absl::IsNotFound(library.status())) unloadable.Update(library.status());
     }
+  }
+  if (!unloadable.ok()) return unloadable;
+  if (chosen != settings.end()) {
+    return absl::NotFoundError(StrCat(kNvml, " is missing from ", chosen->second,
+                                      " and its library directories; check ", kLibraryPathSetting));
   }
   return absl::NotFoundError(StrCat(
       kNvml, " is missing from the host's library directories, and from those under ",
@@ -104,7 +119,7 @@ std::vector<Mount> Installation::Files(const HostRoot& root, const std::string& 
   }
   for (const char* directory : kProgramDirectories) {
     const std::string path = StrCat(prefix, directory, "/nvidia-smi");
-    if (!root.Exists(path)) continue;
+    if (!root.Resolve(path).ok()) continue;
     files.push_back({"/usr/bin/nvidia-smi", path});
     break;
   }

@@ -5,8 +5,10 @@
 #include <string>
 #include <vector>
 
+#include "hal/backend.h"
 #include "hal/container_edits.h"
 #include "hal/pci.h"
+#include "hal/shared_library.h"
 
 namespace accelslice::nvidia {
 
@@ -14,14 +16,16 @@ namespace accelslice::nvidia {
 std::vector<PciAddress> GpusOn(PciBus& bus);
 
 struct Installation {
-  // The host's own, that of the GPU operator's container, or GKE's.
-  static absl::StatusOr<Installation> Find(const HostRoot& root);
+  // The configured one, or else the first whose NVML loads: the host's own, that of the GPU
+  // operator's container, or GKE's.
+  static absl::StatusOr<Installation> Find(const HostRoot& root, const Settings& settings);
 
   // What a container needs of it, with each library under its soname.
   std::vector<Mount> Files(const HostRoot& root, const std::string& version) const;
 
   std::string prefix;
   std::string nvml;
+  SharedLibrary library;
 };
 
 // The numbers that the kernel has given to the driver's character devices.

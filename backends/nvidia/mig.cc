@@ -61,6 +61,7 @@ absl::StatusOr<Mig::Partitions> Mig::List(DeviceNumbers& numbers) const {
     partition.Set(kStart, instance.info.placement.start).Set(kSize, instance.info.placement.size);
     if (instance.compute == nullptr) continue;
 
+    partition.Set(kGpuInstanceId, instance.info.id);
     ASSIGN_OR_RETURN(const ComputeInstanceInfo compute,
                      nvml_->Get(kGetComputeInstance, instance.compute));
     const std::string path = absl::StrCat("gpu", minor_, "/gi", instance.info.id);
@@ -72,6 +73,25 @@ absl::StatusOr<Mig::Partitions> Mig::List(DeviceNumbers& numbers) const {
         .Set(kComputeInstanceMinor, *inner);
   }
   return partitions;
+}
+
+// Only a MIG device gives an instance's memory, and their indices can have gaps.
+std::map<std::string, Consumption> Mig::Measure(const Partitions& partitions) const {
+  std::map<std::string, Consumption> measured;
+  if (partitions.empty()) return measured;
+  const uint32_t limit = std::min(nvml_->Get(kGetMigDeviceLimit, card_).value_or(0), kIndexLimit);
+  for (uint32_t index = 0; index < limit; ++index) {
+    const absl::StatusOr<Handle> device = nvml_->Get(kGetMigDevice, card_, index);
+    if (!device.ok()) continue;
+    const absl::StatusOr<uint32_t> id = nvml_->Get(kGetGpuInstanceId, *device);
+    const absl::StatusOr<MemoryInfo> memory = nvml_->Get(kGetMemory, *device);
+    if (!id.ok() || !memory.ok()) continue;
+    for (const auto& [name, partition] : partitions) {
+      if (partition.Number(kGpuInstanceId, -1) != *id) continue;
+      measured[name].memory_used = Mebibytes::FromBytes(memory->used);
+    }
+  }
+  return measured;
 }
 
 absl::Status Mig::Create(const Device& device, const Slice& slice) const {

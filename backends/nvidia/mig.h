@@ -22,6 +22,8 @@ class Mig {
   // Without the profiles that claim media or graphics engines, which only an administrator uses.
   MigLayout Layout() const;
   absl::StatusOr<Partitions> List(DeviceNumbers& numbers) const;
+  // Of those that List gave. NVML has no utilization for an instance.
+  std::map<std::string, Consumption> Measure(const Partitions& partitions) const;
   // Both go on from where a killed daemon stopped.
   absl::Status Create(const Device& device, const Slice& slice) const;
   absl::Status Destroy(const Slice& slice) const;

@@ -26,7 +26,8 @@ inline std::string PcieDistanceKey(const PciAddress& other) { return "pcie_" + o
 // A MIG instance's and its slice's attributes: the memory places that it takes.
 inline constexpr char kStart[] = "start";
 inline constexpr char kSize[] = "size";
-// An instance's attributes: the numbers of the two nodes that give access to it.
+// An instance's attributes: its id, and the numbers of the two nodes that give access to it.
+inline constexpr char kGpuInstanceId[] = "gpu_instance";
 inline constexpr char kCapabilityMajor[] = "capability_major";
 inline constexpr char kGpuInstanceMinor[] = "gpu_instance_minor";
 inline constexpr char kComputeInstanceMinor[] = "compute_instance_minor";

@@ -22,9 +22,8 @@ constexpr ReturnCode kReturnCodes[] = {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Nvml>> Nvml::Open(const HostRoot& root, const std::string& path) {
-  ASSIGN_OR_RETURN(SharedLibrary library, SharedLibrary::Open(root, {&path, 1}));
-  std::unique_ptr<Nvml> nvml(new Nvml(std::move(library)));
+absl::StatusOr<std::unique_ptr<Nvml>> Nvml::Open(const SharedLibrary& library) {
+  std::unique_ptr<Nvml> nvml(new Nvml(library));
   RETURN_IF_ERROR(nvml->Call(kInit));
   nvml->initialized_ = true;
   return nvml;

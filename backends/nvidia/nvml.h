@@ -20,7 +20,7 @@ namespace accelslice::nvidia {
 class Nvml {
  public:
   // It knows only the cards that the driver has at that moment.
-  static absl::StatusOr<std::unique_ptr<Nvml>> Open(const HostRoot& root, const std::string& path);
+  static absl::StatusOr<std::unique_ptr<Nvml>> Open(const SharedLibrary& library);
   Nvml(const Nvml&) = delete;
   Nvml& operator=(const Nvml&) = delete;
   ~Nvml();

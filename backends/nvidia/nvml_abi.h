@@ -37,6 +37,19 @@ struct Utilization {
   uint32_t cores, memory;
 };
 
+struct ProcessInfo {
+  uint32_t pid;
+  uint64_t used;  // All ones if it is not known.
+  uint32_t unread[2];
+};
+
+struct ProcessSample {
+  uint32_t pid;
+  uint64_t microseconds;
+  uint32_t cores;
+  uint32_t unread[3];
+};
+
 struct FieldValue {
   uint32_t field;
   uint32_t unread[6];
@@ -108,6 +121,8 @@ inline constexpr Query<MemoryInfo, Handle> kGetMemory{"nvmlDeviceGetMemoryInfo_v
 inline constexpr Query<Utilization, Handle> kGetUtilization{"nvmlDeviceGetUtilizationRates"};
 inline constexpr Query<uint32_t, Handle, uint32_t> kGetCelsius{"nvmlDeviceGetTemperature"};
 inline constexpr Query<uint32_t, Handle> kGetMilliwatts{"nvmlDeviceGetPowerUsage"};
+inline constexpr Action<Handle, uint32_t*, ProcessInfo*> kListProcesses{"nvmlDeviceGetComputeRunningProcesses_v3"};
+inline constexpr Action<Handle, ProcessSample*, uint32_t*, uint64_t> kSampleProcesses{"nvmlDeviceGetProcessUtilization"};
 
 inline constexpr Query<uint32_t, Handle, uint32_t> kGetLinkState{"nvmlDeviceGetNvLinkState"};
 inline constexpr Query<uint32_t, Handle, uint32_t> kGetLinkType{"nvmlDeviceGetNvLinkRemoteDeviceType"};
@@ -133,6 +148,9 @@ inline constexpr Action<Handle, uint32_t, Handle*, uint32_t*> kListComputeInstan
 inline constexpr Query<ComputeInstanceInfo, Handle> kGetComputeInstance{"nvmlComputeInstanceGetInfo_v2"};
 inline constexpr Query<Handle, Handle, uint32_t> kCreateComputeInstance{"nvmlGpuInstanceCreateComputeInstance"};
 inline constexpr Action<Handle> kDestroyComputeInstance{"nvmlComputeInstanceDestroy"};
+inline constexpr Query<uint32_t, Handle> kGetMigDeviceLimit{"nvmlDeviceGetMaxMigDeviceCount"};
+inline constexpr Query<Handle, Handle, uint32_t> kGetMigDevice{"nvmlDeviceGetMigDeviceHandleByIndex"};
+inline constexpr Query<uint32_t, Handle> kGetGpuInstanceId{"nvmlDeviceGetGpuInstanceId"};
 // clang-format on
 
 }  // namespace accelslice::nvidia

@@ -1,9 +1,11 @@
 // A stand-in for libnvidia-ml.so.1. It lists the cards that existed at the first nvmlInit_v2, in an
 // order that is not that of their minors.
 
+#include <chrono>
 #include <cstdio>
 #include <iterator>
 #include <map>
+#include <utility>
 
 #include "tests/sim/hardware/nvidia/nvml_card.h"
 
@@ -13,6 +15,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr int kWrongDriver = 18;
+constexpr uint64_t kIdleMebibytes = 4;
 
 int sessions = 0;
 std::vector<Handle> listed;
@@ -42,6 +45,20 @@ static_assert(sizeof(NvmlMemory) == 40 && offsetof(NvmlMemory, total) == 8);
 struct NvmlRates {
   unsigned gpu, memory;
 };
+
+struct NvmlProcess {
+  unsigned pid;
+  uint64_t used;
+  unsigned gpu_instance, compute_instance;
+};
+static_assert(sizeof(NvmlProcess) == 24);
+
+struct NvmlSample {
+  unsigned pid;
+  uint64_t time;
+  unsigned multiprocessors, memory, encoder, decoder;
+};
+static_assert(sizeof(NvmlSample) == 32);
 
 struct NvmlField {
   unsigned id, scope;
@@ -81,6 +98,15 @@ bool Gpu::Has(const std::string& setting) const { return Read(File(setting)) == 
 std::vector<std::string> Gpu::Words(const std::string& file) const {
   std::istringstream text(Read(File(file)));
   return {std::istream_iterator<std::string>(text), {}};
+}
+
+std::vector<Process> Gpu::Processes() const {
+  std::vector<Process> processes;
+  std::istringstream lines(Read(File("processes")));
+  for (Process it; lines >> it.pid >> it.mebibytes >> it.percent >> it.instance_start;) {
+    processes.push_back(it);
+  }
+  return processes;
 }
 
 int With(Handle handle, const std::function<int(const Gpu&)>& action) {
@@ -151,18 +177,50 @@ int nvmlDeviceGetPersistenceMode(Handle handle, unsigned* mode) {
 }
 
 int nvmlDeviceGetMemoryInfo_v2(Handle handle, NvmlMemory* memory) {
-  return With(handle, [&](const Gpu& gpu) {
+  const auto give = [&](uint64_t total, uint64_t used, uint64_t reserved = 0) {
     if (!IsVersion2(memory)) return kWrongVersion;
-    if (gpu.mebibytes == 0) return kNotSupported;
-    return Give(memory,
-                NvmlMemory{memory->version, gpu.mebibytes << 20, gpu.reserved_mebibytes << 20,
-                           (gpu.mebibytes - gpu.reserved_mebibytes) << 20, 0});
+    if (total == 0) return kNotSupported;
+    return Give(memory, NvmlMemory{memory->version, total << 20, reserved << 20,
+                                   (total - reserved - used) << 20, used << 20});
+  };
+  if (std::ranges::count(listed, handle) == 0) return WithMigMemory(handle, give);
+  return With(handle, [&](const Gpu& gpu) {
+    uint64_t used = kIdleMebibytes;
+    for (const Process& process : gpu.Processes()) used += process.mebibytes;
+    return give(gpu.mebibytes, used, gpu.reserved_mebibytes);
+  });
+}
+
+int nvmlDeviceGetComputeRunningProcesses_v3(Handle handle, unsigned* count, NvmlProcess* out) {
+  return With(handle, [&](const Gpu& gpu) {
+    const std::vector<Process> processes = gpu.Processes();
+    if (std::exchange(*count, processes.size()) < processes.size()) return kInsufficientSize;
+    for (const Process& it : processes) *out++ = {it.pid, it.mebibytes << 20, ~0U, ~0U};
+    return kSuccess;
+  });
+}
+
+// Only a process that has done something has a sample, which is a moment old.
+int nvmlDeviceGetProcessUtilization(Handle handle, NvmlSample* out, unsigned* count,
+                                    uint64_t since) {
+  return With(handle, [&](const Gpu& gpu) -> int {
+    if (gpu.Has("mig")) return kNotSupported;
+    const auto now = std::chrono::system_clock::now().time_since_epoch();
+    const uint64_t time = now / std::chrono::microseconds(1) - 200'000;
+    std::vector<Process> busy = gpu.Processes();
+    std::erase_if(busy, [](const Process& it) { return it.percent == 0; });
+    if (busy.empty() || time <= since) return kNotFound;
+    if (std::exchange(*count, busy.size()) < busy.size()) return kInsufficientSize;
+    for (const Process& it : busy) *out++ = {it.pid, time, it.percent};
+    return kSuccess;
   });
 }
 
 int nvmlDeviceGetUtilizationRates(Handle handle, NvmlRates* rates) {
   return With(handle, [&](const Gpu& gpu) {
-    return gpu.Has("mig") ? kNotSupported : Give(rates, NvmlRates());
+    NvmlRates sum = {};
+    for (const Process& process : gpu.Processes()) sum.gpu += process.percent;
+    return gpu.Has("mig") ? kNotSupported : Give(rates, sum);
   });
 }
 

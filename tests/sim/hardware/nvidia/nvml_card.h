@@ -15,12 +15,21 @@
 namespace accelslice::sim::stand_in {
 
 inline constexpr int kNotSupported = 3;
+inline constexpr int kNotFound = 6;
 inline constexpr int kWrongVersion = 25;
+
+struct Process {
+  unsigned pid = 0;
+  uint64_t mebibytes = 0;
+  unsigned percent = 0;
+  unsigned instance_start = 0;
+};
 
 struct Gpu {
   std::string File(const std::string& name) const { return nvidia::CardFile(address, name); }
   bool Has(const std::string& setting) const;
   std::vector<std::string> Words(const std::string& file) const;
+  std::vector<Process> Processes() const;
 
   std::string address;
   unsigned minor = 0;
@@ -33,6 +42,9 @@ struct Gpu {
 
 // The result of `action`, unless the card cannot be asked. Blocks while it hangs.
 int With(Handle handle, const std::function<int(const Gpu&)>& action);
+
+// Likewise for a MIG device, whose size and use `action` gets in MiB.
+int WithMigMemory(const void* device, const std::function<int(uint64_t, uint64_t)>& action);
 
 // Stores `value`, and succeeds.
 template <typename Out, typename Value>

@@ -1,6 +1,7 @@
 // The stand-in's MIG calls, with the profiles of an A100 of 40 GB.
 
 #include <bit>
+#include <cstdlib>
 #include <utility>
 
 #include "tests/sim/hardware/nvidia/nvml_card.h"
@@ -10,6 +11,8 @@ namespace {
 
 constexpr int kInUse = 19;
 constexpr int kNoResources = 23;
+constexpr unsigned kMostMigDevices = 7;
+constexpr uint64_t kIdleMebibytes = 13;
 
 struct Profile {
   unsigned index, id, slices, size;
@@ -46,12 +49,13 @@ struct Instance {
 };
 using Instances = std::vector<Instance>;
 
-// Of a GPU instance and of its compute instance alike: the card, and the start.
+// Of a GPU instance, its compute instance and their MIG device alike: the card, and the start.
 using InstanceHandle = const std::pair<Handle, unsigned>*;
 
+std::set<std::pair<Handle, unsigned>> instance_handles;
+
 InstanceHandle HandleOf(Handle card, unsigned start) {
-  static std::set<std::pair<Handle, unsigned>> handles;
-  return &*handles.emplace(card, start).first;
+  return &*instance_handles.emplace(card, start).first;
 }
 
 // Stores what `action` changes.
@@ -126,10 +130,44 @@ static_assert(sizeof(NvmlComputeInstance) == 32);
 
 }  // namespace
 
+int WithMigMemory(const void* device, const std::function<int(uint64_t, uint64_t)>& action) {
+  for (const auto& handle : instance_handles) {
+    if (&handle != device) continue;
+    return WithInstance(&handle, [&](Instance& it) {
+      uint64_t used = kIdleMebibytes;
+      for (const Process& process : Gpu{*handle.first}.Processes()) {
+        if (process.instance_start == it.start) used += process.mebibytes;
+      }
+      return action(it.profile->mebibytes, used);
+    });
+  }
+  return kInvalidArgument;
+}
+
 extern "C" {
 
 int nvmlDeviceGetMigMode(Handle card, unsigned* current, unsigned* pending) {
-  return With(card, [&](const Gpu& gpu) { return Give(current, *pending = gpu.Has("mig")); });
+  return With(card, [&](const Gpu& gpu) {
+    const int code = std::atoi(Read(gpu.File("mig-code")).c_str());
+    return code != 0 ? code : Give(current, *pending = gpu.Has("mig"));
+  });
+}
+
+int nvmlDeviceGetMaxMigDeviceCount(Handle card, unsigned* count) {
+  return With(card, [&](const Gpu&) { return Give(count, kMostMigDevices); });
+}
+
+// The start serves as the index, so there are gaps, as there are once an instance is destroyed.
+int nvmlDeviceGetMigDeviceHandleByIndex(Handle card, unsigned index, InstanceHandle* device) {
+  return WithInstances(card, [&](Instances& instances) {
+    const auto instance = std::ranges::find(instances, index, &Instance::start);
+    if (instance == instances.end() || instance->compute_slices == 0) return kNotFound;
+    return Give(device, HandleOf(card, index));
+  });
+}
+
+int nvmlDeviceGetGpuInstanceId(InstanceHandle device, unsigned* id) {
+  return WithInstance(device, [&](Instance& it) { return Give(id, it.Id()); });
 }
 
 int nvmlDeviceGetGpuInstanceProfileInfoV(Handle card, unsigned index, NvmlGpuProfile* info) {

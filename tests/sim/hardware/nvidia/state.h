@@ -19,6 +19,8 @@ inline constexpr char kCards[] = "/.sim/nvidia/cards";
 //   links        for each NVLink, "switch", "down" or the peer's address
 //   mig          1 in MIG mode
 //   instances    a line of "profile start compute_slices" for each GPU instance
+//   mig-code     what the question for the MIG mode returns, if that is there and not 0
+//   processes    a line of "pid MiB percent start" for each; the last is its instance's, or 0
 //   busy         exists while a process uses its instances
 inline std::string CardFile(const std::string& card, const std::string& name) {
   return kCards + ("/" + card + "/" + name);

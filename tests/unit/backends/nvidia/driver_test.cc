@@ -20,6 +20,8 @@ using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 using ::testing::IsEmpty;
 using ::testing::Key;
+using ::testing::Optional;
+using ::testing::Pair;
 using ::testing::SizeIs;
 using enum Health::State;
 
@@ -48,7 +50,7 @@ class NvidiaNode : public ::testing::Test {
 
   FileTree tree_;
   HealthRecord::Clock::time_point now_;
-  NvidiaDriver driver_{tree_.root(), [this] { return now_; }};
+  NvidiaDriver driver_{tree_.root(), {}, [this] { return now_; }};
   NvidiaPlanner planner_;
 };
 
@@ -68,7 +70,7 @@ TEST_F(NvidiaNode, DescribesAnH100) {
   EXPECT_EQ(card.memory, Mebibytes(81559 - 480));
   EXPECT_EQ(card.form, Form::kEither);
   EXPECT_THAT(card.device_nodes, ElementsAre("/dev/nvidia2", "/dev/nvidiactl"));
-  EXPECT_EQ(card.readings.memory_used, Mebibytes(0));
+  EXPECT_EQ(card.readings.memory_used, Mebibytes(4));
   EXPECT_EQ(card.readings.power_watts, 71.5);
 }
 
@@ -103,6 +105,80 @@ TEST_F(NvidiaNode, FindsADriverInGkesLayout) {
   std::filesystem::rename(tree_.Path("/usr"), tree_.Path("/home/kubernetes/bin/nvidia"));
   EXPECT_THAT(WholeEdits().mounts,
               Contains(Mount{"/usr/bin/nvidia-smi", "/home/kubernetes/bin/nvidia/bin/nvidia-smi"}));
+}
+
+TEST_F(NvidiaNode, FollowsAbsoluteLinksAndPassesOverALibraryThatCannotLoad) {
+  const FileTree plain;
+  ASSERT_OK(sim::Create("h100", plain.Path()));
+  for (const std::string path : {"/usr/lib64", "/usr/bin/nvidia-smi", "/lib/firmware"}) {
+    std::filesystem::rename(tree_.Path(path), tree_.Path(path + ".real"));
+    tree_.Link(path, path + ".real");
+  }
+  tree_.Remove("/usr/lib64.real/libcuda.so.1");
+  tree_.Link("/usr/lib64.real/libcuda.so.1", absl::StrCat("/usr/lib64/libcuda.so.", kVersion));
+  for (const std::string cpu : {"x86_64", "aarch64"}) {
+    tree_.Write("/usr/lib/" + cpu + "-linux-gnu/libnvidia-ml.so.1", "left behind");
+  }
+  EXPECT_EQ(Card().driver_files,
+            NvidiaDriver(plain.root()).Scan().value().devices.at(0).driver_files);
+}
+
+TEST_F(NvidiaNode, LooksOnlyInAConfiguredDirectory) {
+  const auto scan = [&](const char* path) {
+    return NvidiaDriver(tree_.root(), {{kLibraryPathSetting, path}}).Scan();
+  };
+  EXPECT_THAT(scan("/driver"), FailsWith("is missing from /driver"));
+  std::filesystem::rename(tree_.Path("/usr"), tree_.Path("/driver"));
+  for (const char* path : {"/driver", "/driver/lib64"}) {
+    EXPECT_THAT(
+        scan(path).value().devices.at(0).driver_files,
+        Contains(Mount{"/usr/local/nvidia/lib64/libcuda.so.1", "/driver/lib64/libcuda.so.1"}))
+        << path;
+  }
+}
+
+TEST_F(NvidiaNode, AsksForANewWorkerWhileNvmlLacksABoundCard) {
+  const std::string record = Get("card");
+  Set("card", "");
+  EXPECT_THAT(Scan().devices, SizeIs(7));
+  Set("card", record);
+  EXPECT_TRUE(Scan().needs_new_worker);
+  ASSERT_OK(sim::Inject(tree_.Path(), sim::Fault::kRemove, kCard));
+  EXPECT_FALSE(Scan().needs_new_worker);
+}
+
+TEST_F(NvidiaNode, AFailedQuestionAboutMigTakesOutOnlyACardThatNeverAnsweredIt) {
+  Set("mig-code", "999");
+  EXPECT_EQ(Card().health.state, kUnknown);
+  Set("mig-code", "0");
+  Card();
+  Set("mig-code", "999");
+  EXPECT_EQ(Card().health, Health());
+}
+
+TEST_F(NvidiaNode, MeasuresEachProcessFromTheHostsNamespace) {
+  tree_.Link("/proc/1/ns/pid", std::filesystem::read_symlink("/proc/self/ns/pid"));
+  EXPECT_THAT(Card().consumption_by_process, Optional(IsEmpty()));
+  Set("processes", "4100 2048 0 0");
+  EXPECT_THAT(Card().consumption_by_process,
+              Optional(ElementsAre(Pair(4100, Consumption{Mebibytes(2048), 0}))));
+  Set("processes", "4100 2048 0 0\n4200 512 35 0");
+  EXPECT_THAT(Card().consumption_by_process,
+              Optional(ElementsAre(Pair(4100, Consumption{Mebibytes(2048), 0}),
+                                   Pair(4200, Consumption{Mebibytes(512), 35}))));
+}
+
+TEST_F(NvidiaNode, ProcessesAreUnknownFromAnotherNamespace) {
+  tree_.Link("/proc/1/ns/pid", "pid:[1]");
+  EXPECT_FALSE(Card().consumption_by_process.has_value());
+}
+
+TEST_F(NvidiaNode, AProcessWithoutSamplesFromNvmlHasNoUtilization) {
+  tree_.Link("/proc/1/ns/pid", std::filesystem::read_symlink("/proc/self/ns/pid"));
+  tree_.HideSymbol("/usr/lib64/libnvidia-ml.so.1", "nvmlDeviceGetProcessUtilization");
+  Set("processes", "4200 512 35 0");
+  EXPECT_THAT(Card().consumption_by_process,
+              Optional(ElementsAre(Pair(4200, Consumption{Mebibytes(512), std::nullopt}))));
 }
 
 TEST_F(NvidiaNode, ABrokenInstallationIsNamed) {
@@ -230,6 +306,17 @@ TEST_F(MigNode, ASliceGetsItsCardsNodeAndTwoCapabilities) {
   tree_.Remove(sim::nvidia::CardFile(kCard.ToString(), "busy"));
   for (int time = 0; time < 2; ++time) EXPECT_OK(driver_.DestroyPartition(Card(), slice));
   EXPECT_EQ(Get("instances"), "");
+}
+
+TEST_F(MigNode, MeasuresEachInstancesMemory) {
+  const Slice slice = Plan(20);
+  Set("instances", "9 4 3\n14 0 2");
+  Set("processes", "4100 9000 50 4");
+  const Device card = Card();
+  EXPECT_THAT(card.consumption_by_partition,
+              ElementsAre(Pair("mig-2g.10gb-at-0", Consumption{Mebibytes(13)}),
+                          Pair(planner_.MeasuredPartition(slice), Consumption{Mebibytes(9013)})));
+  EXPECT_EQ(planner_.SliceEdits(card, slice).value().env.at("NVIDIA_VISIBLE_DEVICES"), "void");
 }
 
 TEST_F(MigNode, AHalfMadeInstanceIsFinishedOrDestroyed) {

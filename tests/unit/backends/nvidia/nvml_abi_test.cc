@@ -22,6 +22,11 @@ TEST(NvmlAbi, FieldsLieWhereTheHeaderHasThem) {
   EXPECT_FIELD(MemoryInfo, reserved, nvmlMemory_v2_t, reserved);
   EXPECT_FIELD(MemoryInfo, used, nvmlMemory_v2_t, used);
   EXPECT_FIELD(Utilization, cores, nvmlUtilization_t, gpu);
+  EXPECT_FIELD(ProcessInfo, pid, nvmlProcessInfo_t, pid);
+  EXPECT_FIELD(ProcessInfo, used, nvmlProcessInfo_t, usedGpuMemory);
+  EXPECT_FIELD(ProcessSample, pid, nvmlProcessUtilizationSample_t, pid);
+  EXPECT_FIELD(ProcessSample, microseconds, nvmlProcessUtilizationSample_t, timeStamp);
+  EXPECT_FIELD(ProcessSample, cores, nvmlProcessUtilizationSample_t, smUtil);
   EXPECT_FIELD(FieldValue, field, nvmlFieldValue_t, fieldId);
   EXPECT_FIELD(FieldValue, code, nvmlFieldValue_t, nvmlReturn);
   EXPECT_FIELD(FieldValue, value, nvmlFieldValue_t, value.uiVal);
@@ -106,6 +111,8 @@ TEST(NvmlAbi, FunctionsTakeWhatTheHeaderSaysAndAnOldDriverHasThem) {
   EXPECT_FUNCTION(kGetUtilization, nvmlDeviceGetUtilizationRates);
   EXPECT_FUNCTION(kGetCelsius, nvmlDeviceGetTemperature);
   EXPECT_FUNCTION(kGetMilliwatts, nvmlDeviceGetPowerUsage);
+  EXPECT_FUNCTION(kListProcesses, nvmlDeviceGetComputeRunningProcesses);
+  EXPECT_FUNCTION(kSampleProcesses, nvmlDeviceGetProcessUtilization);
   EXPECT_FUNCTION(kGetLinkState, nvmlDeviceGetNvLinkState);
   EXPECT_FUNCTION(kGetLinkType, nvmlDeviceGetNvLinkRemoteDeviceType);
   EXPECT_FUNCTION(kGetLinkPeer, nvmlDeviceGetNvLinkRemotePciInfo);
@@ -128,6 +135,9 @@ TEST(NvmlAbi, FunctionsTakeWhatTheHeaderSaysAndAnOldDriverHasThem) {
   EXPECT_FUNCTION(kGetComputeInstance, nvmlComputeInstanceGetInfo);
   EXPECT_FUNCTION(kCreateComputeInstance, nvmlGpuInstanceCreateComputeInstance);
   EXPECT_FUNCTION(kDestroyComputeInstance, nvmlComputeInstanceDestroy);
+  EXPECT_FUNCTION(kGetMigDeviceLimit, nvmlDeviceGetMaxMigDeviceCount);
+  EXPECT_FUNCTION(kGetMigDevice, nvmlDeviceGetMigDeviceHandleByIndex);
+  EXPECT_FUNCTION(kGetGpuInstanceId, nvmlDeviceGetGpuInstanceId);
 }
 
 }  // namespace
