@@ -17,7 +17,7 @@ using Handle = void*;
 // Each struct starts with its type and a pointer to extensions.
 struct Header {
   int type;
-  void* next;
+  Header* next;
 };
 struct PhysicalMemory {
   Header header;
@@ -36,6 +36,27 @@ struct MemoryProperties {
   uint64_t total;
   char name[256];
 };
+struct MemoryExtProperties {
+  static constexpr int kType = 0x1000e;
+  Header header;
+  int type;
+  uint64_t physical;
+};
+struct DeviceProperties {
+  Header header;
+  uint32_t type, vendor_id, device_id, flags, subdevice_id, clock_rate;
+  uint64_t largest_allocation;
+};
+struct UsableMemory {
+  static constexpr int kType = 0x20041;
+  Header header;
+  uint64_t free;
+};
+struct SysmanMemoryProperties {
+  Header header;
+  uint32_t type, on_subdevice, subdevice_id, location;
+  uint64_t physical;
+};
 struct MemoryState {
   Header header;
   int health;
@@ -43,6 +64,17 @@ struct MemoryState {
 };
 static_assert(offsetof(PhysicalMemory, bytes) == 24 && offsetof(Image, width) == 48 &&
               sizeof(MemoryProperties) == 296 && offsetof(MemoryState, free) == 24);
+static_assert(offsetof(MemoryExtProperties, physical) == 24 && offsetof(UsableMemory, free) == 16 &&
+              offsetof(DeviceProperties, largest_allocation) == 40 &&
+              offsetof(SysmanMemoryProperties, physical) == 32);
+
+// Null unless the caller has chained one to `header`.
+template <typename Extension>
+Extension* FindExtension(const Header& header) {
+  Header* link = header.next;
+  while (link != nullptr && link->type != Extension::kType) link = link->next;
+  return reinterpret_cast<Extension*>(link);
+}
 
 uint64_t BytesOf(const PhysicalMemory& memory) {
   constexpr uint32_t kOnHost = 2;
@@ -79,16 +111,43 @@ int Free(int (*real)(First..., void*), First... first, void* allocation) {
   return Freeing(allocation, [&] { return real(first..., allocation); });
 }
 
-// Callers add up a device's memory modules, so the cap is shared out among them.
+int DeviceGetProperties(int (*real)(Handle, DeviceProperties*), Handle device,
+                        DeviceProperties* properties) {
+  const int status = real(device, properties);
+  if (status != 0 || properties == nullptr) return status;
+  properties->largest_allocation = CapTotal(properties->largest_allocation);
+  if (auto* usable = FindExtension<UsableMemory>(properties->header)) {
+    usable->free = CapFree(usable->free);
+  }
+  return status;
+}
+
+void TakeShare(uint64_t& size, uint64_t& left) {
+  if (size > left) size = left;
+  left -= size;
+}
+
+// Callers add up a device's memory modules, so the cap is shared out among them. SYCL prefers their
+// physical sizes to their totals.
 int DeviceGetMemoryProperties(int (*real)(Handle, uint32_t*, MemoryProperties*), Handle device,
                               uint32_t* count, MemoryProperties* modules) {
   const int status = real(device, count, modules);
   if (status != 0 || modules == nullptr) return status;
-  uint64_t left = CapTotal(UINT64_MAX);
+  uint64_t total_left = CapTotal(UINT64_MAX);
+  uint64_t physical_left = total_left;
   for (MemoryProperties& module : std::span(modules, *count)) {
-    if (module.total > left) module.total = left;
-    left -= module.total;
+    TakeShare(module.total, total_left);
+    if (auto* extension = FindExtension<MemoryExtProperties>(module.header)) {
+      TakeShare(extension->physical, physical_left);
+    }
   }
+  return status;
+}
+
+int MemoryGetProperties(int (*real)(Handle, SysmanMemoryProperties*), Handle module,
+                        SysmanMemoryProperties* properties) {
+  const int status = real(module, properties);
+  if (status == 0 && properties != nullptr) properties->physical = CapTotal(properties->physical);
   return status;
 }
 
@@ -113,8 +172,10 @@ constexpr TableEntry kMemTable[] = {{0, "zeMemAllocShared"},
 constexpr TableEntry kPhysicalMemTable[] = {{0, "zePhysicalMemCreate"},
                                             {1, "zePhysicalMemDestroy"}};
 constexpr TableEntry kImageTable[] = {{1, "zeImageCreate"}, {2, "zeImageDestroy"}};
-constexpr TableEntry kDeviceTable[] = {{6, "zeDeviceGetMemoryProperties"}};
-constexpr TableEntry kSysmanMemoryTable[] = {{1, "zesMemoryGetState"}};
+constexpr TableEntry kDeviceTable[] = {{2, "zeDeviceGetProperties"},
+                                       {6, "zeDeviceGetMemoryProperties"}};
+constexpr TableEntry kSysmanMemoryTable[] = {{0, "zesMemoryGetProperties"},
+                                             {1, "zesMemoryGetState"}};
 
 template <const auto& kEntries>
 int GetTable(int (*real)(int, void**), int version, void** table) {
@@ -136,7 +197,9 @@ int GetTable(int (*real)(int, void**), int version, void** table) {
   X(zeMemFreeExt, Free<Handle, void*>)                          \
   X(zePhysicalMemDestroy, Free<Handle>)                         \
   X(zeImageDestroy, Free<>)                                     \
+  X(zeDeviceGetProperties, DeviceGetProperties)                 \
   X(zeDeviceGetMemoryProperties, DeviceGetMemoryProperties)     \
+  X(zesMemoryGetProperties, MemoryGetProperties)                \
   X(zesMemoryGetState, MemoryGetState)                          \
   X(zeGetMemProcAddrTable, GetTable<kMemTable>)                 \
   X(zeGetPhysicalMemProcAddrTable, GetTable<kPhysicalMemTable>) \

@@ -5,6 +5,7 @@
 #include <level_zero/zes_ddi.h>
 
 #include "tests/sim/runtimes/addresses.h"
+#include "tests/sim/runtimes/level_zero_extensions.h"
 
 namespace {
 
@@ -29,6 +30,36 @@ ze_result_t ListOne(uint32_t* count, Handle* handles) {
   return ZE_RESULT_SUCCESS;
 }
 
+template <typename Extension>
+Extension* FindExtension(void* next, uint32_t type) {
+  auto* link = static_cast<ze_base_properties_t*>(next);
+  while (link != nullptr && static_cast<uint32_t>(link->stype) != type) {
+    link = static_cast<ze_base_properties_t*>(link->pNext);
+  }
+  return reinterpret_cast<Extension*>(link);
+}
+
+ze_result_t GetDeviceProperties(ze_device_handle_t /*device*/, ze_device_properties_t* properties) {
+  properties->maxMemAllocSize = 2 * kModuleBytes;
+  if (auto* usable = FindExtension<UsableMemory>(properties->pNext, kUsableMemoryType)) {
+    usable->bytes = 2 * kModuleBytes;
+  }
+  return ZE_RESULT_SUCCESS;
+}
+
+ze_result_t GetMemoryProperties(ze_device_handle_t /*device*/, uint32_t* count,
+                                ze_device_memory_properties_t* modules) {
+  *count = 2;
+  for (uint32_t i = 0; modules != nullptr && i < *count; ++i) {
+    modules[i].totalSize = kModuleBytes;
+    if (auto* extension = FindExtension<ze_device_memory_ext_properties_t>(
+            modules[i].pNext, ZE_STRUCTURE_TYPE_DEVICE_MEMORY_EXT_PROPERTIES)) {
+      extension->physicalSize = kModuleBytes;
+    }
+  }
+  return ZE_RESULT_SUCCESS;
+}
+
 }  // namespace
 
 ze_result_t zeGetGlobalProcAddrTable(ze_api_version_t, ze_global_dditable_t* table) {
@@ -44,12 +75,8 @@ ze_result_t zeGetDriverProcAddrTable(ze_api_version_t, ze_driver_dditable_t* tab
 
 ze_result_t zeGetDeviceProcAddrTable(ze_api_version_t, ze_device_dditable_t* table) {
   table->pfnGet = [](auto, uint32_t* count, auto* devices) { return ListOne(count, devices); };
-  table->pfnGetProperties = Succeed;
-  table->pfnGetMemoryProperties = [](auto, uint32_t* count, auto* modules) {
-    *count = 2;
-    if (modules != nullptr) modules[0].totalSize = modules[1].totalSize = kModuleBytes;
-    return ZE_RESULT_SUCCESS;
-  };
+  table->pfnGetProperties = GetDeviceProperties;
+  table->pfnGetMemoryProperties = GetMemoryProperties;
   return ZE_RESULT_SUCCESS;
 }
 
@@ -88,6 +115,10 @@ ze_result_t zesGetDeviceProcAddrTable(ze_api_version_t, zes_device_dditable_t* t
 }
 
 ze_result_t zesGetMemoryProcAddrTable(ze_api_version_t, zes_memory_dditable_t* table) {
+  table->pfnGetProperties = [](auto, auto* properties) {
+    properties->physicalSize = 2 * kModuleBytes;
+    return ZE_RESULT_SUCCESS;
+  };
   table->pfnGetState = [](auto, auto* state) {
     state->free = state->size = 2 * kModuleBytes;
     return ZE_RESULT_SUCCESS;

@@ -4,6 +4,7 @@
 
 #include <cstdlib>
 
+#include "tests/sim/runtimes/level_zero_extensions.h"
 #include "tests/sim/runtimes/workload.h"
 
 namespace workload {
@@ -102,6 +103,38 @@ void AddLevelZero(const std::string& route, Calls& calls) {
     ze_device_memory_properties_t modules[2] = {};
     CALL(ze, Device, device, GetMemoryProperties, Opened().device, &count, modules);
     return modules[0].totalSize + modules[1].totalSize;
+  };
+  // SYCL's global_mem_size.
+  calls.ask["ze-physical"] = [=] {
+    uint32_t count = 2;
+    ze_device_memory_ext_properties_t extensions[2] = {};
+    ze_device_memory_properties_t modules[2] = {};
+    for (uint32_t i = 0; i < count; ++i) {
+      extensions[i].stype = ZE_STRUCTURE_TYPE_DEVICE_MEMORY_EXT_PROPERTIES;
+      modules[i].pNext = &extensions[i];
+    }
+    CALL(ze, Device, device, GetMemoryProperties, Opened().device, &count, modules);
+    return extensions[0].physicalSize + extensions[1].physicalSize;
+  };
+  calls.ask["ze-largest"] = [=] {
+    ze_device_properties_t properties = {ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES};
+    CALL(ze, Device, device, GetProperties, Opened().device, &properties);
+    return properties.maxMemAllocSize;
+  };
+  // Behind another extension, which must stay as it is.
+  calls.ask["ze-usable"] = [=] {
+    constexpr uint32_t kUntouched = UINT32_MAX;
+    UsableMemory usable;
+    ze_eu_count_ext_t other = {ZE_STRUCTURE_TYPE_EU_COUNT_EXT, &usable, kUntouched};
+    ze_device_properties_t properties = {ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES, &other};
+    CALL(ze, Device, device, GetProperties, Opened().device, &properties);
+    if (other.numTotalEUs != kUntouched) std::abort();
+    return usable.bytes;
+  };
+  calls.ask["ze-module"] = [=] {
+    zes_mem_properties_t properties = {};
+    CALL(zes, Memory, memory, GetProperties, Opened().memory, &properties);
+    return properties.physicalSize;
   };
   calls.ask["ze-free"] = [=] {
     zes_mem_state_t state = {};
