@@ -79,9 +79,15 @@ Daemon::Daemon(Loop& loop, const Flags& flags, const Config& config,
              unread_specs_),
       inventory_(backends, HostRoot(flags.host_root), config_, loop.clock(),
                  [this](std::shared_ptr<const BackendDevices> scanned) {
+                   const bool has_devices = !scanned->devices.empty();
                    ledger_.Observe(std::move(scanned));
+                   if (!has_devices) return;
+                   idle_memory_.Wake();
+                   usage_meter_.Wake();
                  }),
       ledger_(WithRecoveredGrants(std::move(records), state), state, inventory_, specs_),
+      idle_memory_(loop, ledger_),
+      usage_meter_(loop, ledger_, HostRoot(flags.host_root), problems_),
       api_(std::move(api)),
       cache_(api_ ? std::make_unique<ClusterCache>(*api_) : nullptr),
       hami_mode_(flags.scheduler == Scheduler::kDefault
@@ -114,7 +120,7 @@ Daemon::Daemon(Loop& loop, const Flags& flags, const Config& config,
   const auto labels = [this]() -> std::optional<Labels> {
     const std::shared_ptr<const Snapshot> snapshot = ledger_.snapshot();
     if (snapshot->backends.size() < inventory_.size()) return std::nullopt;
-    return LabelsOf(*snapshot, *config_.Get());
+    return LabelsOf(*snapshot);
   };
   AddLabelTask(loop, FeaturesDirectory(flags), labels, problems_);
   AddProgressTasks();
@@ -170,7 +176,7 @@ absl::Status Daemon::Ready() const { return plugin_.Ready(inventory_.size()); }
 api::Status Daemon::Status() const {
   // Asked first, so that a status that says "ready" has the hardware in it.
   const bool ready = Ready().ok();
-  api::Status status = Report(*ledger_.snapshot(), &specs_);
+  api::Status status = Report(*ledger_.snapshot(), &specs_, usage_meter_.usages());
   status.set_version(ACCELSLICE_VERSION);
   status.set_ready(ready);
   status.set_node(ValidUtf8(flags_.node_name));

@@ -16,6 +16,8 @@
 #include "daemon/deviceplugin/stock/preemptor.h"
 #include "daemon/deviceplugin/stock/stock_mode.h"
 #include "daemon/inventory/inventory.h"
+#include "daemon/kubelet/usage_meter.h"
+#include "daemon/ledger/idle_memory_watcher.h"
 #include "daemon/ledger/ledger.h"
 #include "daemon/ledger/reconciler.h"
 #include "daemon/ledger/state_file.h"
@@ -63,6 +65,8 @@ class Daemon {
   Inventory inventory_;
   Ledger ledger_;
   std::list<Reconciler> reconcilers_;
+  IdleMemoryWatcher idle_memory_;
+  UsageMeter usage_meter_;
   // Those that are pointers depend on API access and on the scheduler, and may be null.
   const std::unique_ptr<Api> api_;
   const std::unique_ptr<ClusterCache> cache_;

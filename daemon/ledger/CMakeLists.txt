@@ -1,6 +1,7 @@
 add_library(ledger STATIC
   container_access.cc
   grouping.cc
+  idle_memory_watcher.cc
   ledger.cc
   node_state.cc
   placement.cc

@@ -51,6 +51,13 @@ std::set<std::string> BackendsToSlice(const Snapshot& snapshot, const Allocation
         backends.insert(backend);
     }
   }
+  // The devices of its slices may have another resource by now.
+  if (const Grant* room = snapshot.RoomOf(request.owner.uid)) {
+    for (const Slice& slice : room->slices) {
+      if (const auto found = snapshot.Find(slice.device); found.ok())
+        backends.insert(found->device->backend);
+    }
+  }
   return backends;
 }
 
@@ -153,8 +160,22 @@ absl::StatusOr<std::vector<DeviceId>> Ledger::Cordon(const std::string& name,
   for (const DeviceId& id : ids) {
     Log(LogLevel::kInfo, id.str(), reason ? " is cordoned: " : " is uncordoned",
         reason.value_or(""));
+    if (!reason) HoldBack(id, std::nullopt);
   }
   return ids;
+}
+
+void Ledger::HoldBack(const DeviceId& id, const std::optional<std::string>& reason) {
+  bool was_held_back = false;
+  Publish([&](Snapshot& next) {
+    was_held_back = next.held_back.erase(id) > 0;
+    if (reason) next.held_back[id] = *reason;
+  });
+  if (reason) {
+    Log(LogLevel::kWarning, id.str(), " is held back: ", *reason);
+  } else if (was_held_back) {
+    Log(LogLevel::kInfo, id.str(), " is no longer held back");
+  }
 }
 
 void Ledger::Observe(std::shared_ptr<const BackendDevices> scanned) {
@@ -363,9 +384,9 @@ void Ledger::Publish(const std::function<void(Snapshot&)>& edit, ReservationRule
     auto next = std::make_shared<Snapshot>(*snapshot_);
     edit(*next);
     const std::shared_ptr<const Snapshot> before = std::exchange(snapshot_, next);
-    const bool changed = next->hardware_version != before->hardware_version ||
-                         next->records != before->records ||
-                         next->reserved_grants != before->reserved_grants;
+    const bool changed =
+        next->hardware_version != before->hardware_version || next->records != before->records ||
+        next->reserved_grants != before->reserved_grants || next->held_back != before->held_back;
     if (!changed && !new_rule) return;
     if (new_rule) reservation_rule_ = std::move(new_rule);
     if (reservation_rule_) next->reservations = reservation_rule_(*next);

@@ -53,9 +53,11 @@ class Ledger : public DeviceOwners {
   void SetReservationRule(ReservationRule rule);
 
   // Cordons the devices that `name` names (see Snapshot::Named), or without a reason lifts their
-  // cordon. Returns them.
+  // cordon and ends their being held back. Returns them.
   absl::StatusOr<std::vector<DeviceId>> Cordon(const std::string& name,
                                                const std::optional<std::string>& reason);
+  // Keeps new owners off the device, or without a reason offers it again. Touches no disk.
+  void HoldBack(const DeviceId& id, const std::optional<std::string>& reason);
 
   // Takes a backend's latest scan.
   void Observe(std::shared_ptr<const BackendDevices> scanned);

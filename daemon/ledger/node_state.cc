@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "daemon/inventory/configured_devices.h"
 #include "hal/status.h"
 
 namespace accelslice {
@@ -79,8 +80,15 @@ NodeState::NodeState(const Snapshot& snapshot, const std::string& ignored_owner_
     if (cause != snapshot.reservations.withheld.end())
       state.barred = "is withheld: " + cause->second;
   }
+  for (const auto& [id, reason] : snapshot.held_back) {
+    if (DeviceState* state = Find(id)) state->barred = "is held back: " + reason;
+  }
   for (const auto& [id, reason] : snapshot.records->cordons) {
     if (DeviceState* state = Find(id)) state->barred = "is cordoned: " + reason;
+  }
+  for (const auto& [id, cause] : ResourceClashes(snapshot.backends)) Find(id)->barred = cause;
+  for (DeviceState& state : devices_) {
+    if (IsDisabled(state.device())) state.barred = "is disabled by " + DisabledBy(state.device());
   }
 }
 

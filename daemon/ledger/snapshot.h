@@ -61,6 +61,9 @@ struct Snapshot {
   // Room that is kept for owners that have yet to start. It is neither on disk nor in the hardware.
   std::shared_ptr<const Grants> reserved_grants = std::make_shared<Grants>();
   Reservations reservations;
+  // Devices that take no new owners for now, each with the reason. Unlike cordons, they are the
+  // daemon's own doing, and are not saved.
+  std::map<DeviceId, std::string> held_back;
   // Rises at each Ledger::Prepare.
   uint64_t generation = 0;
 };

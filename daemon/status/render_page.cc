@@ -52,10 +52,11 @@ void PutBar(std::string& html, const Bar& bar, const api::Device& device) {
 
 void PutDevice(std::string& html, const api::Device& device) {
   const char* health = IsHealthy(device) ? "good" : "fault";
+  const std::vector<std::string> restrictions = Restrictions(device);
   Put(html, "<article class=$0><header><h3>$1 <code>$2</code></h3>",
-      IsHealthy(device) && device.cordoned() ? "warn" : health, device.model(),
+      IsHealthy(device) && !restrictions.empty() ? "warn" : health, device.model(),
       device.pci_address());
-  if (device.cordoned()) Put(html, "<b class=warn>cordoned</b>");
+  for (const std::string& word : restrictions) Put(html, "<b class=warn>$0</b>", word);
   Put(html, "<b class=$0>$1</b></header><p><code>$2</code></p>", health, device.health(),
       device.id());
   if (!device.health_reason().empty()) Put(html, "<p>$0</p>", device.health_reason());
@@ -75,7 +76,7 @@ void PutDevices(std::string& html, const api::Status& status) {
   if (status.devices().empty()) Put(html, "<p>No accelerators were found on this node.</p>");
   std::vector<api::Device> devices(status.devices().begin(), status.devices().end());
   std::ranges::stable_sort(devices, {}, [](const api::Device& device) {
-    return std::tuple(IsHealthy(device), !device.cordoned(), device.grants().empty());
+    return std::tuple(IsHealthy(device), Restrictions(device).empty(), device.grants().empty());
   });
   for (const api::Device& device : devices) PutDevice(html, device);
   Put(html, "</div>");

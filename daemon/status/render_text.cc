@@ -58,7 +58,9 @@ std::string Amount(bool known, double value, absl::string_view unit = "") {
 }
 
 std::string HealthCell(const api::Device& device) {
-  return StrCat(device.health(), device.cordoned() ? ",cordoned" : "");
+  std::vector<std::string> words = Restrictions(device);
+  words.insert(words.begin(), device.health());
+  return absl::StrJoin(words, ",");
 }
 
 std::string Notes(const api::Status& status) {

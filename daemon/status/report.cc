@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "daemon/inventory/configured_devices.h"
 #include "daemon/ledger/container_access.h"
 #include "daemon/ledger/node_state.h"
 
@@ -25,6 +26,7 @@ void Fill(const DeviceState& state, api::Device& out) {
   out.set_health(std::string(Name(device.health.state)));
   out.set_health_reason(device.health.reason);
   out.set_form(std::string(Name(device.form)));
+  out.set_disabled_by(DisabledBy(device));
   out.set_unsliceable_reason(device.unsliceable);
   out.set_driver_version(device.driver_version);
 
@@ -84,13 +86,30 @@ void SetUse(const LimiterUse& use, api::Grant& out) {
   out.set_refused_allocations(use.refused);
 }
 
-void AddGrants(const Grant& grant, const SpecDirectory* specs, api::Status& status) {
+void SetMeasured(const SliceUsage& usage, api::Grant& out) {
+  const auto& [memory, utilization] = usage.measured;
+  if (utilization) out.set_utilization_percent(*utilization);
+  if (!memory) return;
+  out.set_measured_memory_mib(Mib(*memory));
+  out.set_over_memory(!usage.overrun.empty());
+}
+
+void SetMeasured(const api::Device& whole, api::Grant& out) {
+  if (whole.has_utilization_percent()) out.set_utilization_percent(whole.utilization_percent());
+  if (!whole.has_memory_used_mib()) return;
+  out.set_memory_used_mib(whole.memory_used_mib());
+  out.set_measured_memory_mib(whole.memory_used_mib());
+  out.set_over_memory(false);
+}
+
+void AddGrants(const Grant& grant, const SpecDirectory* specs, const SliceUsages& usages,
+               api::Status& status) {
   for (const ContainerRequest& container : grant.request.containers) {
     for (const DeviceId& id : container.whole) {
       api::Device& device = DeviceFor(id, container, status);
       api::Grant& out = AddGrant(grant.request, container, id, device);
       out.set_whole(true);
-      if (device.has_memory_used_mib()) out.set_memory_used_mib(device.memory_used_mib());
+      SetMeasured(device, out);
       SetShare(
           {id, Mebibytes(device.memory_mib()), 100, Enforcement::kHardware, Enforcement::kHardware},
           out);
@@ -102,6 +121,11 @@ void AddGrants(const Grant& grant, const SpecDirectory* specs, api::Status& stat
     out.set_requested_memory_gib(container.request.memory.NearestGib());
     out.set_requested_core_percent(container.request.core_percent.value_or(0));
     SetShare(slice, out);
+    const auto usage = usages.find({grant.request.owner.uid, *container.slice});
+    if (usage != usages.end() && out.borrowed_from().empty()) {
+      SetMeasured(usage->second, out);
+      if (out.over_memory()) status.add_problems(usage->second.overrun);
+    }
     if (specs == nullptr || !NeedsLimiter(slice) || container.cdi_names.empty()) continue;
     if (const auto use = specs->ReadUse(container.cdi_names.front(), slice.memory))
       SetUse(*use, out);
@@ -110,11 +134,13 @@ void AddGrants(const Grant& grant, const SpecDirectory* specs, api::Status& stat
 
 }  // namespace
 
-api::Status Report(const Snapshot& snapshot, const SpecDirectory* specs) {
+api::Status Report(const Snapshot& snapshot, const SpecDirectory* specs,
+                   const SliceUsages& usages) {
   api::Status status;
   NodeState node_state(snapshot);
   for (const DeviceState& state : node_state.devices()) Fill(state, *status.add_devices());
-  for (const auto& [uid, grant] : snapshot.records->grants) AddGrants(*grant, specs, status);
+  for (const auto& [uid, grant] : snapshot.records->grants)
+    AddGrants(*grant, specs, usages, status);
   for (const auto& [uid, grant] : *snapshot.reserved_grants) {
     for (api::Device& device : *status.mutable_devices()) {
       if (grant->addresses.contains(DeviceId(device.id())))
@@ -129,6 +155,11 @@ api::Status Report(const Snapshot& snapshot, const SpecDirectory* specs) {
     const auto cordon = snapshot.records->cordons.find(DeviceId(device.id()));
     device.set_cordoned(cordon != snapshot.records->cordons.end());
     if (device.cordoned()) device.set_cordon_reason(cordon->second);
+    const auto held_back = snapshot.held_back.find(DeviceId(device.id()));
+    if (held_back != snapshot.held_back.end()) device.set_held_back_reason(held_back->second);
+  }
+  for (const auto& [id, cause] : ResourceClashes(snapshot.backends)) {
+    status.add_problems(absl::StrCat(id.str(), " is not offered: it ", cause));
   }
   for (const auto& [resource, cause] : snapshot.reservations.withheld) {
     status.add_problems(absl::StrCat(resource, " is withheld until a pod ends: ", cause));

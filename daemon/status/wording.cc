@@ -43,6 +43,14 @@ bool IsSliceable(const api::Device& device) {
          device.nominal_memory_gib() > 0;
 }
 
+std::vector<std::string> Restrictions(const api::Device& device) {
+  std::vector<std::string> words;
+  if (!device.disabled_by().empty()) words.emplace_back("disabled");
+  if (device.cordoned()) words.emplace_back("cordoned");
+  if (!device.held_back_reason().empty()) words.emplace_back("held back");
+  return words;
+}
+
 std::vector<Trouble> Troubles(const api::Status& status) {
   std::vector<Trouble> troubles;
   std::vector<std::string> unconnected;
@@ -55,11 +63,13 @@ std::vector<Trouble> Troubles(const api::Status& status) {
     troubles.push_back({true, "The daemon is not ready", "/readyz gives the reason"});
   }
   for (const api::Device& d : status.devices()) {
-    if (!IsHealthy(d)) {
+    if (!IsHealthy(d) && (d.disabled_by().empty() || !d.grants().empty())) {
       troubles.push_back(
           {true, StrCat(d.id(), d.health() == "unknown" ? " has unknown health" : " is unhealthy"),
            d.health_reason(), PodsOn(d)});
     }
+    if (!d.held_back_reason().empty())
+      troubles.push_back({true, d.id() + " is held back", d.held_back_reason()});
     if (d.cordoned()) {
       troubles.push_back({false, d.id() + " is cordoned", d.cordon_reason(), PodsOn(d)});
     }
@@ -106,7 +116,11 @@ std::string Figures(const api::Grant& g) {
       {!g.whole() && g.core_percent() == 0, "shared cores (no mask)"},
       {!g.whole() && g.core_percent() > 0,
        StrCat(g.core_percent(), "% (limit: ", g.core_enforcement(), ")")},
-      {g.has_memory_used_mib(), StrCat("uses ", g.memory_used_mib(), " MiB")},
+      {g.has_measured_memory_mib(),
+       StrCat("uses ", g.measured_memory_mib(), " MiB", g.over_memory() ? " (above its cap)" : "")},
+      {g.has_utilization_percent(), StrFormat("%.0f%% busy", g.utilization_percent())},
+      {!g.whole() && g.has_memory_used_mib(),
+       StrCat("limiter counts ", g.memory_used_mib(), " MiB")},
       {g.has_memory_peak_mib(), StrCat("peak ", g.memory_peak_mib(), " MiB")},
       {g.refused_allocations() > 0, StrCat(g.refused_allocations(), " allocations refused")},
   });
@@ -124,7 +138,9 @@ std::string Figures(const api::Device& d) {
 
 std::vector<std::string> SlicingNotes(const api::Device& device) {
   std::vector<std::string> notes;
-  if (!device.unsliceable_reason().empty()) {
+  if (!device.disabled_by().empty()) {
+    notes.push_back("disabled by " + device.disabled_by());
+  } else if (!device.unsliceable_reason().empty()) {
     notes.push_back("whole only: " + device.unsliceable_reason());
   } else if (device.form() == "whole" || device.form() == "sliced") {
     notes.push_back(device.form() + " only");

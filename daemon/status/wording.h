@@ -10,6 +10,8 @@ namespace accelslice {
 
 bool IsHealthy(const api::Device& device);
 bool IsSliceable(const api::Device& device);
+// Why a device takes no new pods whatever its health, in a word or two each.
+std::vector<std::string> Restrictions(const api::Device& device);
 
 struct Trouble {
   bool fault = false;  // False for a cordon or a wait, which may be as intended.

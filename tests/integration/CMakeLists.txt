@@ -7,15 +7,20 @@ add_gtest(integration_test
     node_test.cc
     placement_test.cc
     reboot_test.cc
+    registration_test.cc
     release_test.cc
     renumbering_test.cc
     restart_test.cc
     shared_cores_test.cc
   LIBRARIES simulated_node nlohmann_json::nlohmann_json)
 
+add_gtest(ascend_node_test SOURCES ascend_node_test.cc node_test.cc LIBRARIES simulated_node)
+
 add_gtest(liveness_test SOURCES liveness_test.cc node_test.cc LIBRARIES simulated_node)
 
 add_gtest(mixed_node_test SOURCES mixed_node_test.cc node_test.cc LIBRARIES simulated_node)
+
+add_gtest(models_test SOURCES models_test.cc node_test.cc LIBRARIES simulated_node)
 
 add_gtest(operations_test
   SOURCES node_test.cc nvidia_test.cc operations_test.cc takeover_test.cc
@@ -26,6 +31,14 @@ add_gtest(upgrade_test
   LIBRARIES simulated_node nlohmann_json::nlohmann_json)
 target_compile_definitions(upgrade_test PRIVATE
   RELEASED_NODE_DIR="${CMAKE_CURRENT_SOURCE_DIR}/released_node")
+
+add_gtest(selftest_test
+  SOURCES conformance_rig.cc selftest_test.cc
+  LIBRARIES backends ledger sim_hardware simulated_node nlohmann_json::nlohmann_json)
+target_compile_definitions(selftest_test PRIVATE
+  ACCELSLICE_BIN_DIR="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
+
+add_gtest(usage_test SOURCES node_test.cc usage_test.cc LIBRARIES sim_hardware simulated_node)
 
 add_gtest(conformance_test
   SOURCES conformance_rig.cc conformance_test.cc

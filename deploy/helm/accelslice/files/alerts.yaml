@@ -16,12 +16,19 @@ groups:
           summary: The kubelet is not connected to accelslice on {{ $labels.instance }}.
           description: New pods get no devices. Run `accelslice doctor` on the node.
       - alert: AccelsliceDeviceUnhealthy
-        expr: accelslice_device_healthy == 0 unless accelslice_device_cordoned == 1
+        expr: accelslice_device_healthy == 0 unless accelslice_device_cordoned == 1 unless accelslice_device_disabled == 1
         for: 5m
         labels: {severity: warning}
         annotations:
           summary: Device {{ $labels.device }} on {{ $labels.instance }} is not healthy.
           description: '`accelslice status` gives the reason and the pods on it. A cordon ends this alert.'
+      - alert: AccelsliceDeviceHeldBack
+        expr: accelslice_device_held_back == 1 unless accelslice_device_cordoned == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Device {{ $labels.device }} on {{ $labels.instance }} takes no new pods.
+          description: '`accelslice status` gives the reason. Free its memory, or accept it with `accelslice uncordon`.'
       - alert: AccelsliceDeviceHot
         expr: accelslice_device_temperature_celsius > 95
         for: 10m
@@ -30,12 +37,12 @@ groups:
           summary: Device {{ $labels.device }} on {{ $labels.instance }} is at {{ $value }} °C.
           description: Check the node's cooling.
       - alert: AccelsliceGrantOverMemory
-        expr: accelslice_grant_memory_used_bytes > (accelslice_grant_memory_bytes > 0)
+        expr: accelslice_grant_over_memory > 0
         for: 5m
         labels: {severity: warning}
         annotations:
           summary: Pod {{ $labels.namespace }}/{{ $labels.pod }} uses more device memory than it was granted.
-          description: Other pods on {{ $labels.device }} may run out. Raise the pod's request.
+          description: Other pods on {{ $labels.device }} may run out. Raise the request of container {{ $labels.container }}, or end the pod.
       - alert: AccelslicePodsWaiting
         expr: accelslice_waiting_pods > 0
         for: 15m

@@ -33,8 +33,9 @@ TEST(Render, JsonHasDefaultsButNoUnknownReadings) {
                     HasSubstr(R"("powerWatts": 41.2)"), Not(HasSubstr("temperature"))));
 }
 
-TEST(Render, DevicesJsonHasOnlyDevicesAndProblems) {
-  EXPECT_EQ(RenderDevicesJson({}), "{\n  \"devices\": [],\n  \"problems\": []\n}\n");
+TEST(Render, DevicesJsonHasOnlyDevicesProblemsAndNotices) {
+  EXPECT_EQ(RenderDevicesJson({}),
+            "{\n  \"devices\": [],\n  \"problems\": [],\n  \"notices\": []\n}\n");
 }
 
 TEST(Render, ANodeWithoutAcceleratorsGetsOneLine) {
@@ -73,6 +74,38 @@ TEST(Render, MetricsHaveBaseUnitsAndNoUnknownReadingsOrBorrowedGrants) {
                     HasSubstr("accelslice_device_free_memory_bytes{device=\"d1\"} 51539607552\n"),
                     HasSubstr("container=\"main\",device=\"d1\"} 0.25\n"),
                     Not(HasSubstr("celsius{")), Not(HasSubstr("\"init\""))));
+}
+
+TEST(Render, MeasuredUseStandsBesideTheLimitersCountAndOnlyWhereItIsKnown) {
+  api::Status status = Busy();
+  api::Grant& grant = *status.mutable_devices(0)->mutable_grants(0);
+  grant.set_memory_used_mib(1024);
+  EXPECT_THAT(RenderStatus(status), HasSubstr("(limit: runtime), limiter counts 1024 MiB\n"));
+  EXPECT_THAT(RenderMetrics(status),
+              AllOf(Not(HasSubstr("measured_bytes{")), Not(HasSubstr("over_memory{")),
+                    Not(HasSubstr("utilization_ratio{"))));
+
+  grant.set_measured_memory_mib(20480);
+  grant.set_utilization_percent(20);
+  grant.set_over_memory(true);
+  const std::string figures = "uses 20480 MiB (above its cap), 20% busy, limiter counts 1024 MiB";
+  EXPECT_THAT(RenderStatus(status), HasSubstr(figures));
+  EXPECT_THAT(RenderPage(status), HasSubstr(figures));
+  const std::string labels = R"({namespace="ml",pod="a",container="main",device="d1"} )";
+  EXPECT_THAT(RenderMetrics(status),
+              AllOf(HasSubstr("grant_memory_measured_bytes" + labels + "21474836480\n"),
+                    HasSubstr("grant_memory_used_bytes" + labels + "1073741824\n"),
+                    HasSubstr("grant_utilization_ratio" + labels + "0.2\n"),
+                    HasSubstr("grant_over_memory" + labels + "1\n")));
+}
+
+TEST(Render, ADeviceThatIsHeldBackSaysWhy) {
+  api::Status status = Busy();
+  status.mutable_devices(0)->set_held_back_reason("full");
+  EXPECT_THAT(RenderStatus(status),
+              AllOf(HasSubstr("d1 is held back: full\n"), HasSubstr("unhealthy,held back")));
+  EXPECT_THAT(RenderPage(status), HasSubstr("<b class=warn>held back</b>"));
+  EXPECT_THAT(RenderMetrics(status), HasSubstr("device_held_back{device=\"d1\"} 1\n"));
 }
 
 TEST(Render, NamelessPodsShareOneSeries) {
