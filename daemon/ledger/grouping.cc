@@ -1,17 +1,24 @@
 #include "daemon/ledger/grouping.h"
 
 #include <algorithm>
+#include <array>
 #include <compare>
 #include <cstdint>
 #include <limits>
 #include <tuple>
 #include <utility>
 
+#include "daemon/inventory/configured_devices.h"
+#include "hal/status.h"
+
 namespace accelslice {
 namespace {
 
 // The exact search visits up to two to the power of this many sets.
 constexpr size_t kMostFamiliesForExactSearch = 16;
+
+// Outweighs any link, so that the search keeps together the devices that only work together.
+constexpr int64_t kRefusedPairCost = int64_t{1} << 32;
 
 using Costs = std::vector<std::vector<int64_t>>;
 
@@ -20,6 +27,7 @@ using Costs = std::vector<std::vector<int64_t>>;
 struct Rating {
   auto operator<=>(const Rating&) const = default;
 
+  bool refused = false;
   int64_t inside = 0;
   int64_t left_behind = 0;
 };
@@ -39,7 +47,9 @@ Costs CostMatrix(const Planner& planner, std::span<const Device* const> devices)
   Costs costs(devices.size(), std::vector<int64_t>(devices.size()));
   for (size_t a = 0; a < devices.size(); ++a) {
     for (size_t b = 0; b < a; ++b) {
-      costs[a][b] = costs[b][a] = planner.LinkCost(*devices[a], *devices[b]);
+      const bool refused = !planner.CheckGroup(std::array{devices[a], devices[b]}).ok();
+      costs[a][b] = costs[b][a] =
+          planner.LinkCost(*devices[a], *devices[b]) + (refused ? kRefusedPairCost : 0);
     }
   }
   return costs;
@@ -75,14 +85,19 @@ std::vector<Family> FindFamilies(const Costs& costs, const std::vector<bool>& re
   return families;
 }
 
-// Finds the best devices to add to the required ones.
+// Finds the best group around the required devices.
 class Search {
  public:
-  Search(Costs costs, const std::vector<bool>& required)
-      : costs_(std::move(costs)), families_(FindFamilies(costs_, required)) {}
+  Search(const Planner& planner, std::span<const Device* const> devices, std::vector<bool> required)
+      : planner_(planner),
+        devices_(devices),
+        required_(std::move(required)),
+        costs_(CostMatrix(planner, devices)),
+        families_(FindFamilies(costs_, required_)) {}
 
-  std::vector<size_t> Run(int64_t count) {
-    if (count <= 0) return {};
+  std::vector<const Device*> Run(int64_t size) {
+    const int64_t count = size - std::ranges::count(required_, true);
+    if (count <= 0) return DevicesOf(required_);
     if (families_.size() <= kMostFamiliesForExactSearch) {
       TryAll(0, count, {});
     } else {
@@ -109,11 +124,24 @@ class Search {
   void Finish(const Family& last, int64_t count, Rating rating) {
     rating = With(rating, last, count);
     if (rating >= best_rating_) return;
-    best_rating_ = rating;
-    best_.assign(last.members.begin(), last.members.begin() + count);
+    std::vector<bool> chosen = required_;
     for (const Family& family : families_) {
-      best_.insert(best_.end(), family.members.begin(), family.members.begin() + family.taken);
+      const int64_t taken = &family == &last ? count : family.taken;
+      for (const size_t member : std::span(family.members).first(taken)) chosen[member] = true;
     }
+    std::vector<const Device*> group = DevicesOf(chosen);
+    rating.refused = !planner_.CheckGroup(group).ok();
+    if (rating >= best_rating_) return;
+    best_rating_ = rating;
+    best_ = std::move(group);
+  }
+
+  std::vector<const Device*> DevicesOf(const std::vector<bool>& chosen) const {
+    std::vector<const Device*> group;
+    for (size_t index = 0; index < devices_.size(); ++index) {
+      if (chosen[index]) group.push_back(devices_[index]);
+    }
+    return group;
   }
 
   // Every set of whole families from `first` on, completed from any one other family.
@@ -147,10 +175,13 @@ class Search {
     Take(family, -size);
   }
 
+  const Planner& planner_;
+  const std::span<const Device* const> devices_;
+  const std::vector<bool> required_;
   const Costs costs_;
   std::vector<Family> families_;
-  std::vector<size_t> best_;
-  Rating best_rating_{.inside = std::numeric_limits<int64_t>::max()};
+  std::vector<const Device*> best_;
+  Rating best_rating_{.refused = true, .inside = std::numeric_limits<int64_t>::max()};
 };
 
 }  // namespace
@@ -158,17 +189,40 @@ class Search {
 std::vector<const Device*> BestGroup(const Planner& planner,
                                      std::span<const Device* const> available,
                                      std::span<const Device* const> required, size_t size) {
+  const auto is_required = [&](const Device* device) {
+    return std::ranges::count(required, device) > 0;
+  };
+  const auto comes_first = [&](const Device* device) {
+    return !device->integrated || is_required(device);
+  };
+  // Integrated devices only make up a group that takes all the others.
+  const bool falls_short = std::cmp_less(std::ranges::count_if(available, comes_first), size);
+  std::vector<const Device*> candidates;
   std::vector<bool> chosen;
-  for (const Device* device : available) chosen.push_back(std::ranges::count(required, device) > 0);
-  Search search(CostMatrix(planner, available), chosen);
-  for (const size_t index : search.Run(static_cast<int64_t>(size) - std::ssize(required))) {
-    chosen[index] = true;
+  for (const Device* device : available) {
+    if (!falls_short && !comes_first(device)) continue;
+    candidates.push_back(device);
+    chosen.push_back(falls_short ? comes_first(device) : is_required(device));
   }
-  std::vector<const Device*> group;
-  for (size_t index = 0; index < available.size(); ++index) {
-    if (chosen[index]) group.push_back(available[index]);
+  return Search(planner, candidates, std::move(chosen)).Run(static_cast<int64_t>(size));
+}
+
+absl::Status CheckGroup(const Snapshot& snapshot, std::span<const DeviceId> ids) {
+  const Planner* planner = nullptr;
+  std::vector<const Device*> devices;
+  for (const DeviceId& id : ids) {
+    ASSIGN_OR_RETURN(const Snapshot::Found found, snapshot.Find(id));
+    planner = found.planner;
+    devices.push_back(found.device);
+    // After a rename, one resource can list two kinds for as long as its earlier pods run.
+    if (VendorResourceOf(*found.device) != VendorResourceOf(*devices.front())) {
+      return absl::InvalidArgumentError(
+          absl::StrCat(ids.front().str(), " and ", id.str(),
+                       " are of different kinds, and cannot work together"));
+    }
   }
-  return group;
+  const absl::Status checked = devices.empty() ? absl::OkStatus() : planner->CheckGroup(devices);
+  return checked.ok() ? checked : absl::InvalidArgumentError(checked.message());
 }
 
 }  // namespace accelslice

@@ -40,7 +40,17 @@ class Node : private Planner {
     return rating;
   }
 
+  void MakeIntegrated(int index) { devices_.at(index).integrated = true; }
+
+  std::function<bool(const std::set<int>&)> passes = [](const std::set<int>&) { return true; };
+
  private:
+  absl::Status CheckGroup(std::span<const Device* const> devices) const override {
+    std::set<int> group;
+    for (const Device* device : devices) group.insert(Index(*device));
+    return passes(group) ? absl::OkStatus() : absl::InvalidArgumentError("not together");
+  }
+
   int Index(const Device& device) const { return static_cast<int>(&device - devices_.data()); }
 
   int LinkCost(const Device& a, const Device& b) const override {
@@ -120,6 +130,39 @@ TEST(Grouping, SpansAsFewCardsAsItCan) {
       EXPECT_EQ(std::ssize(cards), (size + per_card - 1) / per_card) << partitions << " " << size;
     }
   }
+}
+
+TEST(Grouping, TakesAnIntegratedDeviceOnlyWhenNoOtherIsLeft) {
+  // By links alone, the integrated ones would be the best single device and the best pair.
+  Node node(4, [](int a, int b) { return a + b == 1 ? 1 : a + b == 5 ? 20 : 40; });
+  node.MakeIntegrated(0);
+  node.MakeIntegrated(1);
+  EXPECT_GE(*node.Best(1).begin(), 2);
+  EXPECT_EQ(node.Best(2), (std::set<int>{2, 3}));
+  EXPECT_TRUE(std::ranges::includes(node.Best(3), std::set<int>{2, 3}));
+  const std::set<int> around_one = node.Best(2, {1});
+  EXPECT_TRUE(around_one.contains(1) && !around_one.contains(0));
+}
+
+TEST(Grouping, KeepsToWholeModulesAlthoughTheLinksDoNotShowThem) {
+  const std::vector<int> module = {0, 1, 2, 3, 4, 1, 5, 3};
+  Node node(8, [](int, int) { return 15; });
+  node.passes = [&](const std::set<int>& group) {
+    std::set<int> modules;
+    for (const int die : group) modules.insert(module[die]);
+    return group.size() == 1 || group.size() == 2 * modules.size();
+  };
+  EXPECT_EQ(node.Best(4), (std::set<int>{1, 3, 5, 7}));
+  EXPECT_EQ(node.Best(2, {7}), (std::set<int>{3, 7}));
+  EXPECT_EQ(*node.Best(1).begin() % 2, 0) << "a single die comes from a module that is started";
+  EXPECT_EQ(node.Best(3).size(), 3) << "where no group passes, the refusal is left to Allocate";
+}
+
+TEST(Grouping, PassesOverTheBestLinkedGroupIfItIsRefused) {
+  Node node = Cards(7, 4);
+  ASSERT_EQ(node.Best(3), (std::set<int>{4, 5, 6}));
+  node.passes = [](const std::set<int>& group) { return group != std::set<int>{4, 5, 6}; };
+  EXPECT_EQ(node.Best(3), (std::set<int>{0, 1, 2}));
 }
 
 TEST(Grouping, StaysBesideARequiredDeviceOnALargeNode) {
