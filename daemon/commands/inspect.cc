@@ -6,11 +6,13 @@
 #include "backends/backends.h"
 #include "daemon/commands/commands.h"
 #include "daemon/doctor/checks.h"
+#include "daemon/inventory/configured_devices.h"
 #include "daemon/inventory/inventory.h"
 #include "daemon/status/client.h"
 #include "daemon/status/render.h"
 #include "daemon/status/report.h"
 #include "hal/status.h"
+#include "hal/utf8.h"
 
 namespace accelslice {
 namespace {
@@ -38,11 +40,6 @@ Snapshot Scan(const Flags& flags, const Config& config, std::span<const Backend>
   return snapshot;
 }
 
-absl::StatusOr<Snapshot> ScanHardware(const Flags& flags, std::span<const Backend> backends) {
-  ASSIGN_OR_RETURN(const Config config, LoadConfig(flags, backends));
-  return Scan(flags, config, backends);
-}
-
 Finding CheckConfig(const std::string& path, const absl::Status& loaded) {
   if (loaded.ok()) {
     return {"config", Verdict::kOk, path.empty() ? "no --config was given" : path + " is valid"};
@@ -55,8 +52,13 @@ Finding CheckConfig(const std::string& path, const absl::Status& loaded) {
 
 absl::Status PrintDevices(const Flags& flags) {
   const std::vector<Backend> backends = AllBackends();
-  ASSIGN_OR_RETURN(const Snapshot snapshot, ScanHardware(flags, backends));
-  const api::Status status = Report(snapshot);
+  ASSIGN_OR_RETURN(const Config config, LoadConfig(flags, backends));
+  const Snapshot snapshot = Scan(flags, config, backends);
+  api::Status status = Report(snapshot);
+  // Nodes share a file, so the daemon's own status does not tell of these.
+  for (const std::string& entry : UnmatchedEntries(config, snapshot.backends)) {
+    status.add_notices(ValidUtf8(entry) + " matches no device on this node");
+  }
   std::cout << (flags.output == Output::kJson ? RenderDevicesJson(status) : RenderDevices(status));
   return absl::OkStatus();
 }
@@ -72,7 +74,8 @@ absl::Status Doctor(const Flags& flags) {
        {CheckDrivers(snapshot),
         CheckKubelet(root, flags.device_plugin_dir, flags.pod_resources_socket),
         CheckCgroups(flags.cgroup_root), CheckRuntimes(root, flags.cdi_dir),
-        CheckRivals(flags.device_plugin_dir, snapshot), CheckStateDirectory(flags.state_dir)}) {
+        CheckNodePermissions(root, snapshot), CheckRivals(flags.device_plugin_dir, snapshot),
+        CheckStateDirectory(flags.state_dir)}) {
     findings.insert(findings.end(), more.begin(), more.end());
   }
   std::cout << (flags.output == Output::kJson ? RenderFindingsJson(findings)
@@ -98,7 +101,8 @@ absl::Status Uncordon(const Flags& flags) {
 
 absl::Status PrintSchedulerConfig(const Flags& flags) {
   const std::vector<Backend> backends = AllBackends();
-  ASSIGN_OR_RETURN(const Snapshot snapshot, ScanHardware(flags, backends));
+  ASSIGN_OR_RETURN(const Config config, LoadConfig(flags, backends));
+  const Snapshot snapshot = Scan(flags, config, backends);
   const HamiPools pools = HamiPoolsOf(snapshot, flags.scheduler);
   if (pools.empty()) {
     return absl::NotFoundError(

@@ -1,10 +1,12 @@
 #include "daemon/config/config.h"
 
 #include <algorithm>
+#include <array>
 #include <vector>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "daemon/config/yaml_entry.h"
 #include "hal/files.h"
@@ -48,15 +50,11 @@ absl::Status CheckResourceName(Entry entry) {
   if (absl::EndsWith(domain, "kubernetes.io") || absl::StartsWith(domain, kQuotaPrefix)) {
     return entry.Expected("a domain that Kubernetes does not reserve");
   }
+  if (absl::EndsWith(name, kMemorySuffix) || absl::EndsWith(name, kCoreSuffix)) {
+    return entry.Expected(
+        absl::StrCat("the name for whole devices, without ", kMemorySuffix, " or ", kCoreSuffix));
+  }
   return absl::OkStatus();
-}
-
-bool NamesCollide(const std::string& a, const std::string& b) {
-  return std::ranges::any_of(
-      std::initializer_list<absl::string_view>{"", kMemorySuffix, kCoreSuffix},
-      [&](absl::string_view end) {
-        return absl::StrCat(a, end) == b || absl::StrCat(b, end) == a;
-      });
 }
 
 absl::Status ReadResourceNames(Entry section, std::span<const Backend> backends, Config& config) {
@@ -73,10 +71,8 @@ absl::Status ReadResourceNames(Entry section, std::span<const Backend> backends,
   // A second pass, so that two resources may swap names.
   return section.ForEach([&](Entry entry) {
     for (const auto& [other, reader] : resources) {
-      const std::string name = config.ResourceName(other);
-      if (other != entry.key() && NamesCollide(entry.text(), name)) {
-        return entry.Expected(absl::StrCat("a name that does not collide with ", name,
-                                           " (the name of ", other, ") or its siblings"));
+      if (other != entry.key() && entry.text() == config.ResourceName(other)) {
+        return entry.Expected("a name that does not collide with that of " + other);
       }
     }
     return absl::OkStatus();
@@ -90,11 +86,30 @@ absl::Status ReadForm(Entry entry, std::optional<Form>& out) {
   return out ? absl::OkStatus() : entry.Expected("either, whole or sliced");
 }
 
+// The keys that a backend, a model and a device have in common.
+YamlEntry::Keys OfferKeys(std::optional<bool>& enabled, std::optional<Form>& form) {
+  return {{"enabled", [&](Entry e) { return e.ReadBool(enabled.emplace()); }},
+          {"form", [&](Entry e) { return ReadForm(e, form); }}};
+}
+
+// The directory goes into a worker's LD_LIBRARY_PATH, where ':', ';' and '$' have a meaning.
+absl::Status ReadLibraryPath(Entry entry, std::string& out) {
+  const std::string& path = entry.text();
+  const std::vector<absl::string_view> parts = absl::StrSplit(path, '/', absl::SkipEmpty());
+  if (!absl::StartsWith(path, "/") || std::ranges::count(parts, "..") > 0 ||
+      path.find_first_of(":;$") != std::string::npos ||
+      std::ranges::any_of(path, absl::ascii_iscntrl)) {
+    return entry.Expected("one absolute path, without '..', ':', ';' or '$'");
+  }
+  out = "/" + absl::StrJoin(parts, "/");
+  return absl::OkStatus();
+}
+
 absl::Status ReadBackend(Entry section, const Backend& backend, Config::BackendConfig& out) {
-  YamlEntry::Keys keys = {
-      {"enabled", [&](Entry e) { return e.ReadBool(out.enabled.emplace()); }},
-      {"form", [&](Entry e) { return ReadForm(e, out.form); }},
-  };
+  YamlEntry::Keys keys = OfferKeys(out.enabled, out.form);
+  if (backend.library) {
+    keys[kLibraryPathSetting] = [&](Entry e) { return ReadLibraryPath(e, out.settings[e.key()]); };
+  }
   for (const auto& setting : backend.settings) {
     keys[setting.first] = [&](Entry e) {
       return e.ReadChoice(setting.second, out.settings[e.key()]);
@@ -133,15 +148,23 @@ absl::Status ReadDevice(Entry device, std::span<const Backend> backends, Config&
     return device.Error(
         "expected a PCI address like 0000:63:00.0, or an id that `accelslice devices` prints");
   }
-  std::optional<Form> form;
-  RETURN_IF_ERROR(device.ReadKeys({{"form", [&](Entry e) { return ReadForm(e, form); }}}));
-  if (!form) return absl::OkStatus();
-  if (!address.ok()) {
-    config.form_by_id[DeviceId(device.key())] = *form;
-  } else if (!config.form_by_address.emplace(*address, *form).second) {
+  if (address.ok() && config.devices_by_address.contains(*address)) {
     return device.Error("duplicate key; an earlier one also means " + address->ToString());
   }
-  return absl::OkStatus();
+  Config::DeviceConfig& out = address.ok() ? config.devices_by_address[*address]
+                                           : config.devices_by_id[DeviceId(device.key())];
+  return device.ReadKeys(OfferKeys(out.enabled, out.form));
+}
+
+absl::Status ReadModel(Entry model, Config& config) {
+  if (model.key().empty()) return model.Error("expected a model that `accelslice devices` prints");
+  Config::DeviceConfig& out = config.models[model.key()];
+  YamlEntry::Keys keys = OfferKeys(out.enabled, out.form);
+  keys["resource"] = [&](Entry e) {
+    out.resource = e.text();
+    return CheckResourceName(e);
+  };
+  return model.ReadKeys(keys);
 }
 
 // Comes before the other keys, whose meaning depends on it.
@@ -154,11 +177,32 @@ absl::Status CheckVersion(Entry document) {
   return document.Error("version: missing key; expected the line `version: 1`");
 }
 
+// The entry for `key`, or one that sets nothing.
+template <typename Key, typename Value>
+Value EntryFor(const std::map<Key, Value>& entries, const Key& key) {
+  const auto entry = entries.find(key);
+  return entry == entries.end() ? Value() : entry->second;
+}
+
+struct Level {
+  std::string name;  // As the file has it.
+  Config::DeviceConfig entry;
+};
+
+// The most specific first.
+std::array<Level, 4> LevelsOf(const Config& config, const Device& device) {
+  const Config::BackendConfig backend = config.ForBackend(device.backend);
+  return {{{"devices." + device.id.str(), EntryFor(config.devices_by_id, device.id)},
+           {"devices." + device.pci_address.ToString(),
+            EntryFor(config.devices_by_address, device.pci_address)},
+           {"models." + device.model, EntryFor(config.models, device.model)},
+           {"backends." + device.backend, {backend.enabled, backend.form}}}};
+}
+
 }  // namespace
 
 Config::BackendConfig Config::ForBackend(const std::string& name) const {
-  const auto entry = backends.find(name);
-  return entry == backends.end() ? BackendConfig() : entry->second;
+  return EntryFor(backends, name);
 }
 
 std::string Config::ResourceName(const std::string& vendor_name) const {
@@ -166,10 +210,33 @@ std::string Config::ResourceName(const std::string& vendor_name) const {
   return entry == resource_names.end() ? vendor_name : entry->second;
 }
 
+bool Config::Scans(const Backend& backend) const {
+  const auto turns_on = [](const auto& entry) { return entry.second.enabled.value_or(false); };
+  const auto turns_on_its_id = [&](const auto& entry) {
+    return turns_on(entry) && IsDeviceId(entry.first.str(), {&backend, 1});
+  };
+  // Only a scan can tell whose a model or an address is.
+  return ForBackend(backend.name).enabled.value_or(backend.enabled_by_default) ||
+         std::ranges::any_of(devices_by_id, turns_on_its_id) ||
+         std::ranges::any_of(devices_by_address, turns_on) || std::ranges::any_of(models, turns_on);
+}
+
 Form Config::FormOf(const Device& device) const {
-  if (form_by_id.contains(device.id)) return form_by_id.at(device.id);
-  if (form_by_address.contains(device.pci_address)) return form_by_address.at(device.pci_address);
-  return ForBackend(device.backend).form.value_or(device.form);
+  for (const Level& level : LevelsOf(*this, device)) {
+    if (level.entry.form) return *level.entry.form;
+  }
+  return device.form;
+}
+
+std::string Config::ResourceOf(const Device& device) const {
+  return EntryFor(models, device.model).resource.value_or(ResourceName(device.resource));
+}
+
+std::string Config::DisablingEntry(const Backend& backend, const Device& device) const {
+  for (const Level& level : LevelsOf(*this, device)) {
+    if (level.entry.enabled) return *level.entry.enabled ? "" : level.name;
+  }
+  return backend.enabled_by_default ? "" : "backends." + backend.name;
 }
 
 absl::StatusOr<Config> ParseConfig(const std::string& yaml, std::span<const Backend> backends) {
@@ -177,6 +244,7 @@ absl::StatusOr<Config> ParseConfig(const std::string& yaml, std::span<const Back
   RETURN_IF_ERROR(CheckVersion(document));
   Config config;
   const auto read_device = [&](Entry e) { return ReadDevice(e, backends, config); };
+  const auto read_model = [&](Entry e) { return ReadModel(e, config); };
   const YamlEntry::Keys keys = {
       {"version", [](Entry) { return absl::OkStatus(); }},
       {"probeInterval", [&](Entry e) { return e.ReadDuration(10ms, 1h, config.probe_interval); }},
@@ -186,6 +254,7 @@ absl::StatusOr<Config> ParseConfig(const std::string& yaml, std::span<const Back
       {"preemptForPriority", [&](Entry e) { return e.ReadBool(config.preempt_for_priority); }},
       {"backends", [&](Entry e) { return ReadBackends(e, backends, config); }},
       {"resourceNames", [&](Entry e) { return ReadResourceNames(e, backends, config); }},
+      {"models", [&](Entry e) { return e.ForEach(read_model); }},
       {"devices", [&](Entry e) { return e.ForEach(read_device); }},
   };
   RETURN_IF_ERROR(document.ReadKeys(keys));

@@ -24,13 +24,27 @@ struct Config {
     bool operator==(const BackendConfig&) const = default;
   };
 
+  // An entry under `models` or `devices`. What is empty is left to a less specific entry: first
+  // comes the device's id, then its PCI address, its model, its backend and its own default.
+  struct DeviceConfig {
+    std::optional<bool> enabled;
+    std::optional<Form> form;
+    std::optional<std::string> resource;  // Only a model has one.
+    bool operator==(const DeviceConfig&) const = default;
+  };
+
   // The backend's entry, or the defaults.
   BackendConfig ForBackend(const std::string& name) const;
   // The name under which a vendor's resource is advertised.
   std::string ResourceName(const std::string& vendor_name) const;
-  // An entry for the device's id wins over one for its PCI address, then its backend's, then the
-  // device's own default.
+  // Whether the backend's driver must run: it is on, or an entry may turn on one of its devices.
+  bool Scans(const Backend& backend) const;
+
+  // These take a device as its Driver reported it.
   Form FormOf(const Device& device) const;
+  std::string ResourceOf(const Device& device) const;
+  // The entry that turns the device off, such as "models.MI100"; empty if it is enabled.
+  std::string DisablingEntry(const Backend& backend, const Device& device) const;
 
   bool operator==(const Config&) const = default;
 
@@ -44,8 +58,9 @@ struct Config {
   bool preempt_for_priority = false;
   std::map<std::string, BackendConfig> backends;
   std::map<std::string, std::string> resource_names;
-  std::map<DeviceId, Form> form_by_id;
-  std::map<PciAddress, Form> form_by_address;
+  std::map<std::string, DeviceConfig> models;
+  std::map<DeviceId, DeviceConfig> devices_by_id;
+  std::map<PciAddress, DeviceConfig> devices_by_address;
 
   std::string text;  // Of the file that this was loaded from, if any.
 };

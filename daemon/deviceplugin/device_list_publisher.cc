@@ -10,14 +10,15 @@ namespace {
 constexpr auto kPauseInBurst = std::chrono::milliseconds(50);
 constexpr auto kLongestBurst = std::chrono::milliseconds(500);
 
-std::set<DeviceId> DevicesThatAre(absl::Status (DeviceState::*check)() const,
-                                  const Snapshot& snapshot) {
-  std::set<DeviceId> ids;
+// Each with its resource, so that a device that is renamed counts as lost to the old name.
+std::map<DeviceId, std::string> DevicesThatAre(absl::Status (DeviceState::*check)() const,
+                                               const Snapshot& snapshot) {
+  std::map<DeviceId, std::string> devices;
   NodeState node_state(snapshot);
   for (const DeviceState& state : node_state.devices()) {
-    if ((state.*check)().ok()) ids.insert(state.device().id);
+    if ((state.*check)().ok()) devices[state.device().id] = state.device().resource;
   }
-  return ids;
+  return devices;
 }
 
 }  // namespace

@@ -6,7 +6,6 @@
 #include <atomic>
 #include <functional>
 #include <map>
-#include <set>
 #include <string>
 
 #include "daemon/base/loop.h"
@@ -63,8 +62,9 @@ class DeviceListPublisher {
   DeviceLists published_;
   uint64_t hardware_version_ = 0;
   std::map<DeviceId, std::string> cordons_;
-  std::set<DeviceId> in_service_;
-  std::set<DeviceId> unused_;
+  // Devices, each with its resource.
+  std::map<DeviceId, std::string> in_service_;
+  std::map<DeviceId, std::string> unused_;
 
   AllocatableDebouncer debouncer_;
   RemovalGracePeriod grace_period_;

@@ -39,6 +39,29 @@ IdsByResource UnplacedIds(const Snapshot& snapshot, const AdmittedPods& admitted
   return ids;
 }
 
+bool Lists(const DeviceLists& lists, const std::string& resource, const std::string& id) {
+  const auto list = lists.find(resource);
+  return list != lists.end() &&
+         std::ranges::count(list->second.entries, id, &DeviceList::Entry::id) > 0;
+}
+
+// The kubelet counts each resource apart. So a device that it has given out must stay under that
+// name, and appear under no new one, even if its pod has no room yet.
+void KeepAllocatedNames(const Snapshot& snapshot, const IdsByResource& unplaced,
+                        const DeviceLists& held, DeviceLists& lists) {
+  for (const auto& [id, uid] : snapshot.reservations.allocated) {
+    for (const auto& [resource, ids] : unplaced) {
+      if (!ids.contains(id.str())) continue;
+      lists.try_emplace(resource, DeviceList{.names_devices = true});
+      for (auto& [other, list] : lists) {
+        if (other == resource || Lists(held, other, id.str())) continue;
+        std::erase_if(list.entries,
+                      [&id = id](const DeviceList::Entry& entry) { return entry.id == id.str(); });
+      }
+    }
+  }
+}
+
 void ListAwaitedDevices(const Snapshot& snapshot, const std::set<std::string>& ids,
                         DeviceList& list) {
   NodeState node_state(snapshot);
@@ -62,7 +85,9 @@ DeviceLists MakeDeviceLists(const Snapshot& snapshot, const SchedulerMode& mode,
 
   DeviceLists lists = held;
   mode.AddDeviceLists(snapshot, lists);
-  for (const auto& [resource, ids] : UnplacedIds(snapshot, admitted, /*never_starting=*/false)) {
+  const IdsByResource unplaced = UnplacedIds(snapshot, admitted, /*never_starting=*/false);
+  KeepAllocatedNames(snapshot, unplaced, held, lists);
+  for (const auto& [resource, ids] : unplaced) {
     const auto list = lists.find(resource);
     if (list == lists.end()) continue;
     if (list->second.names_devices) {

@@ -1,4 +1,5 @@
 add_library(inventory STATIC
+  configured_devices.cc
   deadline_driver.cc
   device_history.cc
   inventory.cc

@@ -4,6 +4,7 @@
 #include <set>
 #include <thread>
 
+#include "daemon/inventory/configured_devices.h"
 #include "daemon/inventory/deadline_driver.h"
 
 namespace accelslice {
@@ -34,6 +35,7 @@ Prober::Sink WithNotice(const Backend& backend, const HostRoot& root, const Live
           bus = PciBus(root)](const std::shared_ptr<const BackendDevices>& scanned) mutable {
     auto noted = std::make_shared<BackendDevices>(*scanned);
     if (!config.Get()->ForBackend(backend.name).enabled.has_value() &&
+        std::ranges::all_of(scanned->devices, IsDisabled) &&
         backend.library->hardware_present(bus)) {
       noted->notice = absl::StrCat(
           backend.name, ": cards were found but are not served; remove the vendor's own ",
@@ -46,8 +48,8 @@ Prober::Sink WithNotice(const Backend& backend, const HostRoot& root, const Live
 }  // namespace
 
 Inventory::Inventory(std::span<const Backend> backends, HostRoot root, const LiveConfig& config,
-                     const Clock& clock, const Prober::Sink& sink)
-    : root_(std::move(root)), config_(config), clock_(clock) {
+                     const Clock& clock, const Prober::Sink& sink, DriverWrapper wrap)
+    : root_(std::move(root)), config_(config), clock_(clock), wrap_(std::move(wrap)) {
   for (const Backend& backend : backends) {
     auto prober =
         std::make_unique<Prober>(backend, clock, WithNotice(backend, root_, config, sink));
@@ -124,6 +126,7 @@ void Inventory::ApplyConfig(Scanner& scanner) {
   const std::shared_ptr<const Config> before = std::exchange(scanner.config, config_.Get());
   if (before != scanner.config) scanner.prober->SetConfig(*scanner.config);
   Config::BackendConfig wanted = scanner.config->ForBackend(scanner.backend->name);
+  wanted.enabled = scanner.config->Scans(*scanner.backend);
   wanted.form.reset();  // It is no concern of a driver's.
   if (wanted != scanner.driver_config &&
       scanner.prober->ReplaceDriver([&] { return MakeDriver(*scanner.backend, wanted); })) {
@@ -133,16 +136,16 @@ void Inventory::ApplyConfig(Scanner& scanner) {
 
 std::shared_ptr<SupervisedDriver> Inventory::MakeDriver(const Backend& backend,
                                                         const Config::BackendConfig& config) {
-  if (!config.enabled.value_or(backend.enabled_by_default)) return nullptr;
+  if (!*config.enabled) return nullptr;
   if (!backend.library) {
-    return std::make_shared<DeadlineDriver>(backend.make_driver(root_, config.settings),
-                                            Deadlines());
+    return wrap_(
+        std::make_shared<DeadlineDriver>(backend.make_driver(root_, config.settings), Deadlines()));
   }
   auto worker =
       std::make_shared<WorkerDriver>(backend, root_, config.settings, Deadlines(), clock_);
   const MutexLock lock(mutex_);
   workers_[backend.name] = worker;
-  return worker;
+  return wrap_(worker);
 }
 
 }  // namespace accelslice

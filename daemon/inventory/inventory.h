@@ -20,10 +20,15 @@ namespace accelslice {
 
 class Inventory : public Hardware {
  public:
+  // Is given each new driver, and returns the one to call in its place.
+  using DriverWrapper =
+      std::function<std::shared_ptr<SupervisedDriver>(std::shared_ptr<SupervisedDriver>)>;
+
   // Touches no hardware yet. `backends` and `config` must outlive the inventory. Every backend
   // reports to `sink`; one that is turned off reports no devices.
   Inventory(std::span<const Backend> backends, HostRoot root, const LiveConfig& config,
-            const Clock& clock, const Prober::Sink& sink);
+            const Clock& clock, const Prober::Sink& sink,
+            DriverWrapper wrap = std::identity());
 
   size_t size() const { return scanners_.size(); }
 
@@ -62,6 +67,7 @@ class Inventory : public Hardware {
   const HostRoot root_;
   const LiveConfig& config_;
   const Clock& clock_;
+  const DriverWrapper wrap_;
   std::map<std::string, Scanner> scanners_;
   mutable Mutex mutex_;
   std::map<std::string, std::weak_ptr<WorkerDriver>> workers_ ABSL_GUARDED_BY(mutex_);

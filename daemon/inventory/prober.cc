@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "daemon/base/log.h"
-#include "hal/alias.h"
+#include "daemon/inventory/configured_devices.h"
 #include "hal/status.h"
 #include "hal/utf8.h"
 
@@ -16,6 +16,11 @@ void LogChanges(const BackendDevices& before, const BackendDevices& after) {
     if (known == before.devices.end()) {
       Log(LogLevel::kInfo, "found ", device.id.str(), ": ", device.model, " at ",
           device.pci_address.ToString());
+    }
+    const bool was_disabled = known != before.devices.end() && IsDisabled(*known);
+    if (IsDisabled(device) != was_disabled) {
+      Log(LogLevel::kInfo, device.id.str(), was_disabled ? " is enabled again" : " is disabled by ",
+          DisabledBy(device));
     }
     if (device.health == (known == before.devices.end() ? Health() : known->health)) continue;
     if (device.health.healthy()) {
@@ -59,13 +64,28 @@ std::shared_ptr<const BackendDevices> Prober::Probe() {
 std::optional<std::set<DeviceId>> Prober::Unconfigured() {
   const MutexLock lock(mutex_);
   if (!configured_) return std::nullopt;
-  return scan_.ok() ? scan_->unconfigured : std::set<DeviceId>();
+  if (!scan_.ok()) return std::set<DeviceId>();
+  std::set<DeviceId> unconfigured = scan_->unconfigured;
+  for (const Device& device : devices_->devices) {
+    if (IsDisabled(device)) unconfigured.erase(device.id);
+  }
+  return unconfigured;
 }
 
 void Prober::Configure(const std::set<DeviceId>& held) {
   const MutexLock lock(mutex_);
-  if (driver_ != nullptr) driver_->Configure(held);
   configured_ = true;
+  if (driver_ == nullptr) return;
+  // This scan only tells which devices are disabled. It is not reported, because the others must
+  // not be offered in a shape that they are about to lose.
+  absl::StatusOr<ScanResult> scan = driver_->Scan();
+  if (!scan.ok()) return;
+  MakeValidUtf8(*scan);
+  std::set<DeviceId> spared = held;
+  for (const Device& device : scan->devices) {
+    if (!config_.DisablingEntry(backend_, device).empty()) spared.insert(device.id);
+  }
+  driver_->Configure(spared);
 }
 
 absl::Status Prober::CreatePartition(const Slice& slice) {
@@ -126,10 +146,8 @@ void Prober::Scan() {
     if (device.unsliceable.empty() && (device.nominal_gib <= 0 || device.memory <= Mebibytes())) {
       device.unsliceable = "its memory size is unknown";
     }
-    device.form = config_.FormOf(device);
-    device.attributes.Set(kVendorResource, device.resource);
-    device.resource = config_.ResourceName(device.resource);
   }
+  ApplyDeviceSettings(config_, backend_, *scanned);
   LogChanges(*devices_, *scanned);
   devices_ = std::move(scanned);
   sink_(devices_);

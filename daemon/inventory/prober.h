@@ -31,9 +31,10 @@ class Prober {
 
   std::shared_ptr<const BackendDevices> Probe();
 
-  // The devices that are not yet as the settings say. Has no value before the driver's first
-  // Configure.
+  // The enabled devices that are not yet as the settings say. Has no value before the driver's
+  // first Configure.
   std::optional<std::set<DeviceId>> Unconfigured();
+  // Spares the disabled devices as well.
   void Configure(const std::set<DeviceId>& held);
 
   // As in hardware.h. While scans are failing, both fail at once.

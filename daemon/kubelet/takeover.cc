@@ -4,6 +4,7 @@
 #include <unordered_set>
 
 #include "absl/strings/match.h"
+#include "daemon/inventory/configured_devices.h"
 #include "hal/alias.h"
 #include "hal/host_root.h"
 
@@ -110,6 +111,7 @@ Reservations ReservationsIn(const Checkpoint& checkpoint, const Snapshot& snapsh
           reservations.inherited[id] = uid;
         if (devices.ok()) continue;
         for (const Device* device : DevicesOfResource(snapshot, assignment.resource)) {
+          if (IsDisabled(*device)) continue;
           reservations.withheld[device->resource] = absl::StrCat(
               "pod ", uid, " has a device from another plugin, and ", devices.status().message());
         }

@@ -77,6 +77,7 @@ struct Rank {
 
   bool unreserved = false;
   bool drains = false;
+  bool integrated = false;
   bool makeshift = false;
   int free_gib = 0;
   bool may_go_whole = false;
@@ -90,8 +91,8 @@ std::vector<DeviceState*> Candidates(NodeState& node_state, const Need& need) {
     const Device& device = state.device();
     if (device.resource != need.resource || need.device.value_or(device.id) != device.id) continue;
     const Capacity free = state.Remaining();
-    ranked.push_back({{!state.preferred, state.drains, IsMakeshift(state, need), free.memory_gib,
-                       device.form != Form::kSliced, free.core_percent},
+    ranked.push_back({{!state.preferred, state.drains, device.integrated, IsMakeshift(state, need),
+                       free.memory_gib, device.form != Form::kSliced, free.core_percent},
                       &state});
   }
   std::ranges::sort(ranked);
@@ -184,7 +185,8 @@ absl::Status TakeWholeDevices(NodeState& node_state, const Reservations& reserva
   for (const ContainerRequest& container : request.containers) {
     for (const DeviceId& id : container.whole) {
       DeviceState* state = node_state.Find(id);
-      if (state == nullptr || state->device().resource != container.resource) {
+      // The id alone counts: the resource may have been renamed after the pod was admitted.
+      if (state == nullptr) {
         return Refuse(Refusal::kNoSuchDevice,
                       absl::StrCat("this node has no ", container.resource, " device ", id.str()));
       }
@@ -219,10 +221,10 @@ Snapshot MakeEmptyNode(const Snapshot& snapshot) {
 }
 
 // Why no wait would help, or OK if one might.
-absl::Status CheckFitsEmptyNode(const Snapshot& snapshot, const AllocationRequest& request) {
+absl::Status CheckFitsEmptyNode(const Snapshot& snapshot, const AllocationRequest& request,
+                                std::span<const Need> needs) {
   const Snapshot empty = MakeEmptyNode(snapshot);
   NodeState node_state(empty);
-  const std::vector<Need> needs = NeedsOf(request);
   // While none of its devices can be sliced, too little is known of what a need could get.
   const auto has_open_device = [&](const Need& need) {
     return std::ranges::any_of(Candidates(node_state, need),
@@ -233,12 +235,25 @@ absl::Status CheckFitsEmptyNode(const Snapshot& snapshot, const AllocationReques
   return Packer(node_state, needs).Pack().status();
 }
 
+// An owner keeps the room that is reserved for it on a device whose resource has been renamed.
+std::vector<Need> NeedsAfterRenames(const Snapshot& snapshot, const AllocationRequest& request) {
+  std::vector<Need> needs = NeedsOf(request);
+  const Grant* room = snapshot.RoomOf(request.owner.uid);
+  if (room == nullptr || NeedsOf(room->request) != needs) return needs;
+  for (size_t i = 0; i < needs.size(); ++i) {
+    if (const auto found = snapshot.Find(room->slices[i].device); found.ok()) {
+      needs[i].resource = found->device->resource;
+    }
+  }
+  return needs;
+}
+
 absl::StatusOr<std::vector<Slice>> PlaceSlices(const Snapshot& snapshot, NodeState& node_state,
                                                const AllocationRequest& request) {
-  const std::vector<Need> needs = NeedsOf(request);
+  const std::vector<Need> needs = NeedsAfterRenames(snapshot, request);
   absl::StatusOr<std::vector<Slice>> slices = Packer(node_state, needs).Pack();
   if (RefusalOf(slices.status()) != Refusal::kNoRoom) return slices;
-  if (const absl::Status never = CheckFitsEmptyNode(snapshot, request); !never.ok()) {
+  if (const absl::Status never = CheckFitsEmptyNode(snapshot, request, needs); !never.ok()) {
     return Refuse(Refusal::kNeverFits,
                   absl::StrCat(never.message(), "; that is with the node empty, so ask for less"));
   }

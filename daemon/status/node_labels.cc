@@ -8,6 +8,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_split.h"
 #include "daemon/base/atomic_file.h"
+#include "daemon/inventory/configured_devices.h"
 #include "hal/status.h"
 
 namespace accelslice {
@@ -33,16 +34,8 @@ std::string LabelText(absl::string_view text) {
   return label;
 }
 
-// The domain of the vendor's own name for `resource`.
-std::string VendorOf(std::string resource, const Config& config) {
-  const auto renamed = std::ranges::find_if(
-      config.resource_names, [&](const auto& names) { return names.second == resource; });
-  if (renamed != config.resource_names.end()) resource = renamed->first;
-  return resource.substr(0, resource.find('/'));
-}
-
 void AddLabels(const std::string& resource, const std::vector<const Device*>& devices,
-               const Config& config, Labels& labels) {
+               Labels& labels) {
   const std::pair<std::string, std::string> parts = absl::StrSplit(resource, '/');
   // Node Feature Discovery accepts this domain's subdomains with no configuration.
   const auto key = [&](const std::string& fact) {
@@ -57,7 +50,8 @@ void AddLabels(const std::string& resource, const std::vector<const Device*>& de
     const auto same = [&](const Device* device) { return device->*field == first; };
     return std::ranges::all_of(devices, same) ? first : "mixed";
   };
-  set("vendor", VendorOf(resource, config));
+  const std::string vendor_resource = VendorResourceOf(*devices.front());
+  set("vendor", vendor_resource.substr(0, vendor_resource.find('/')));
   set("count", StrCat(devices.size()));
   set("model", common(&Device::model));
   set("driver", common(&Device::driver_version));
@@ -71,13 +65,15 @@ void AddLabels(const std::string& resource, const std::vector<const Device*>& de
 
 }  // namespace
 
-Labels LabelsOf(const Snapshot& snapshot, const Config& config) {
+Labels LabelsOf(const Snapshot& snapshot) {
   std::map<std::string, std::vector<const Device*>> by_resource;
   for (const auto& [backend, scanned] : snapshot.backends) {
-    for (const Device& device : scanned->devices) by_resource[device.resource].push_back(&device);
+    for (const Device& device : scanned->devices) {
+      if (!IsDisabled(device)) by_resource[device.resource].push_back(&device);
+    }
   }
   Labels labels;
-  for (const auto& [resource, devices] : by_resource) AddLabels(resource, devices, config, labels);
+  for (const auto& [resource, devices] : by_resource) AddLabels(resource, devices, labels);
   return labels;
 }
 

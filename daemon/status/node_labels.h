@@ -9,14 +9,13 @@
 
 #include "daemon/base/loop.h"
 #include "daemon/base/problems.h"
-#include "daemon/config/config.h"
 #include "daemon/ledger/snapshot.h"
 
 namespace accelslice {
 
 using Labels = std::map<std::string, std::string>;
 
-Labels LabelsOf(const Snapshot& snapshot, const Config& config);
+Labels LabelsOf(const Snapshot& snapshot);
 
 // Does nothing if `directory` is missing, or if the file there already says the same.
 absl::Status WriteFeatureFile(const std::string& directory, const Labels& labels);

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "daemon/deviceplugin/hami/pod_choices.h"
+#include "daemon/ledger/grouping.h"
 #include "daemon/ledger/node_state.h"
 #include "hal/status.h"
 
@@ -23,12 +24,13 @@ Snapshot Without(Snapshot snapshot, const std::set<DeviceId>& devices) {
 
 void HamiMode::AddDeviceLists(const Snapshot& snapshot, DeviceLists& lists) const {
   NodeState node_state(snapshot);
-  std::set<DeviceId> pooled;
-  for (const auto& [resource, pool] : HamiPoolsOf(snapshot, scheduler_)) {
+  std::set<DeviceId> taken;  // From the stock mode.
+  const HamiPools pools = HamiPoolsOf(snapshot, scheduler_);
+  for (const auto& [resource, pool] : pools) {
     // The scheduler counts the room on each device, so the tokens need only not run out first.
     int free = 0;
     for (const HamiDevice& hami : pool.devices) {
-      pooled.insert(hami.device->id);
+      taken.insert(hami.device->id);
       const DeviceState& state = *node_state.Find(hami.device->id);
       const int containers =
           state.whole_owner != nullptr ? 1 : static_cast<int>(state.usage->slices.size());
@@ -36,7 +38,12 @@ void HamiMode::AddDeviceLists(const Snapshot& snapshot, DeviceLists& lists) cons
     }
     lists[resource].AddTokens("seat-", free);
   }
-  stock_.AddDeviceLists(Without(snapshot, pooled), lists);
+  // One list cannot hold both a pool's tokens and the ids of devices outside it.
+  for (const DeviceState& state : node_state.devices()) {
+    const Device& device = state.device();
+    if (device.form != Form::kSliced && pools.contains(device.resource)) taken.insert(device.id);
+  }
+  stock_.AddDeviceLists(Without(snapshot, taken), lists);
 }
 
 absl::StatusOr<AllocationRequest> HamiMode::ReadRequest(const Snapshot& snapshot,
@@ -56,6 +63,10 @@ absl::StatusOr<AllocationRequest> HamiMode::ReadRequest(const Snapshot& snapshot
   request.owner = pod.pod;
   for (const auto& [resource, assignments] : pooled) {
     RETURN_IF_ERROR(AddChosen(pod, pools.at(resource), assignments, request));
+  }
+  for (const ContainerRequest& container : request.containers) {
+    if (!pooled.contains(container.ids.begin()->first)) continue;
+    RETURN_IF_ERROR(Annotate(CheckGroup(snapshot, container.whole), "container " + container.name));
   }
   return request;
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "daemon/deviceplugin/hami/annotations.h"
+#include "daemon/inventory/configured_devices.h"
 #include "daemon/ledger/node_state.h"
 
 namespace accelslice {
@@ -37,6 +38,11 @@ Registered Register(const DeviceState& state, const HamiDevice& hami) {
   return registered;
 }
 
+bool IsGranted(const Snapshot& snapshot, const DeviceId& id) {
+  return std::ranges::any_of(snapshot.Holdings(),
+                             [&](const Grant* grant) { return grant->addresses.contains(id); });
+}
+
 }  // namespace
 
 const HamiDevice* HamiPool::Find(const std::string& id) const {
@@ -57,6 +63,12 @@ HamiPools HamiPoolsOf(const Snapshot& snapshot, Scheduler scheduler) {
       pool.devices.push_back(*std::move(hami));
     }
   }
+  // A kind that we neither offer nor have given out may be another plugin's.
+  std::erase_if(pools, [&](const auto& entry) {
+    return std::ranges::all_of(entry.second.devices, [&](const HamiDevice& hami) {
+      return IsDisabled(*hami.device) && !IsGranted(snapshot, hami.device->id);
+    });
+  });
   return pools;
 }
 

@@ -5,6 +5,7 @@
 #include "absl/strings/strip.h"
 #include "daemon/config/config.h"
 #include "daemon/deviceplugin/stock/slice_sharing.h"
+#include "daemon/inventory/configured_devices.h"
 #include "daemon/kubelet/takeover.h"
 #include "daemon/ledger/node_state.h"
 #include "hal/status.h"
@@ -85,6 +86,8 @@ void StockMode::AddDeviceLists(const Snapshot& snapshot, DeviceLists& lists) con
   std::map<std::string, Capacity> free;
   for (const DeviceState& state : node_state.devices()) {
     const Device& device = state.device();
+    // It is no part of the node's capacity, and its resource may be another plugin's.
+    if (IsDisabled(device) && state.whole_owner == nullptr) continue;
     if (device.form != Form::kSliced) ListWholeDevice(state, lists[device.resource]);
     if (device.form == Form::kWhole || !device.unsliceable.empty()) continue;
     const Capacity remaining = state.Remaining();

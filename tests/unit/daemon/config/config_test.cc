@@ -8,7 +8,10 @@ namespace {
 
 std::vector<Backend> Backends() {
   return {{.name = "a", .resources = {"a.com/gpu"}, .settings = {{"mode", {"fast", "safe"}}}},
-          {.name = "b", .resources = {"b.com/npu"}, .number_settings = {{"most", {1, 8}}}}};
+          {.name = "b",
+           .resources = {"b.com/npu"},
+           .number_settings = {{"most", {1, 8}}},
+           .library = VendorLibrary()}};
 }
 
 absl::StatusOr<Config> Parse(const std::string& yaml) { return ParseConfig(yaml, Backends()); }
@@ -20,6 +23,8 @@ backends:
   a: {enabled: false, form: sliced, mode: safe}
 resourceNames:
   a.com/gpu: example.com/gpu
+models:
+  Big One: {enabled: true, form: either, resource: example.com/big}
 devices:
   0000:c3:00.0: {form: whole}
   a-1: {form: either}
@@ -63,16 +68,80 @@ TEST(Config, TheMostSpecificFormWins) {
   EXPECT_EQ(config->FormOf(device), Form::kWhole);
   device.backend = "a";
   EXPECT_EQ(config->FormOf(device), Form::kSliced);
+  device.model = "Big One";
+  EXPECT_EQ(config->FormOf(device), Form::kEither);
   device.pci_address.bus = 0xc3;
   EXPECT_EQ(config->FormOf(device), Form::kWhole);
   device.id = DeviceId("a-1");
   EXPECT_EQ(config->FormOf(device), Form::kEither);
 }
 
+TEST(Config, TheMostSpecificEntryTurnsADeviceOnOrOff) {
+  const auto config = Parse(R"(version: 1
+backends: {a: {enabled: false}}
+models: {Big: {enabled: true}, Small: {form: whole}}
+devices: {"c3:00.0": {enabled: false}, a-1: {enabled: true}, a-2: {form: whole}}
+)");
+  ASSERT_OK(config);
+  const Backend backend = Backends()[0];
+  Device device{.backend = "a", .model = "Small"};
+  EXPECT_EQ(config->DisablingEntry(backend, device), "backends.a");
+  device.model = "Big";
+  EXPECT_EQ(config->DisablingEntry(backend, device), "");
+  device.pci_address.bus = 0xc3;
+  device.id = DeviceId("a-2");
+  EXPECT_EQ(config->DisablingEntry(backend, device), "devices.0000:c3:00.0");
+  device.id = DeviceId("a-1");
+  EXPECT_EQ(config->DisablingEntry(backend, device), "");
+}
+
+TEST(Config, ABackendThatIsOffIsScannedOnlyForAnEntryThatMayTurnOnItsDevice) {
+  Backend backend = Backends()[0];
+  EXPECT_TRUE(Config().Scans(backend));
+  backend.enabled_by_default = false;
+  EXPECT_EQ(Config().DisablingEntry(backend, {.backend = "a"}), "backends.a");
+  const std::pair<std::string, bool> cases[] = {
+      {"models: {Big: {resource: x.com/big}}", false}, {"models: {Big: {enabled: false}}", false},
+      {"devices: {b-1: {enabled: true}}", false},      {"devices: {a-1: {enabled: true}}", true},
+      {"devices: {'c3:00.0': {enabled: true}}", true}, {"models: {Big: {enabled: true}}", true},
+  };
+  for (const auto& [line, scans] : cases) {
+    EXPECT_EQ(Parse("version: 1\n" + line).value().Scans(backend), scans) << line;
+  }
+}
+
+TEST(Config, AModelsResourceWinsOverARenameAndIsNotRenamedItself) {
+  const auto config = Parse(R"(version: 1
+resourceNames: {a.com/gpu: x.com/gpu}
+models: {Big: {resource: x.com/big}, Old: {resource: a.com/gpu}, Small: {form: whole}}
+)");
+  ASSERT_OK(config);
+  EXPECT_EQ(config->ResourceOf({.model = "Big", .resource = "a.com/gpu"}), "x.com/big");
+  EXPECT_EQ(config->ResourceOf({.model = "Old", .resource = "a.com/gpu"}), "a.com/gpu");
+  EXPECT_EQ(config->ResourceOf({.model = "Small", .resource = "a.com/gpu"}), "x.com/gpu");
+}
+
+TEST(Config, ALibraryPathIsOneAbsolutePathAndReachesTheBackendInOneSpelling) {
+  const auto parse = [](const std::string& path) {
+    return Parse("version: 1\nbackends:\n  b:\n    libraryPath: " + path);
+  };
+  for (const char* path : {"/opt/my driver", "/opt/my driver/", "'//opt//my driver'"}) {
+    EXPECT_EQ(parse(path).value().ForBackend("b").settings,
+              (Settings{{kLibraryPathSetting, "/opt/my driver"}}));
+  }
+  for (const char* path : {"", "opt/x", "~/x", "/a:/b", "/a;/b", "/opt/$LIB", "/opt/../x", "[/opt]",
+                           R"("/opt\n")", R"("/opt\0/x")"}) {
+    EXPECT_THAT(parse(path), FailsWith("line 4: backends.b.libraryPath: expected one absolute"))
+        << path;
+  }
+}
+
 TEST(Config, OtherSpellingsReadLikeACleanFile) {
   EXPECT_EQ(Parse("\xEF\xBB\xBFversion: \"1\"\r\nprobeInterval: '0.1s'\r\ncdiSettleTime: 0\r\n"
                   "backends:\r\n  a: {enabled: \"false\", form: sliced, mode: safe}\r\n"
                   "resourceNames: {a.com/gpu: example.com/gpu}\r\n"
+                  "models:\r\n  'Big One':\r\n    enabled: True\r\n    form: either\r\n"
+                  "    resource: \"example.com/big\"\r\n"
                   "devices:\r\n  C3:00.0: {form: whole}\r\n  a-1:\r\n    form: either\r\n"),
             Parse(kFull));
 }
@@ -107,6 +176,15 @@ TEST(Config, AnErrorNamesTheLineTheKeyAndWhatWasExpected) {
       {"devices: {card0: {}}", "devices.card0: expected a PCI address"},
       {"devices: {'c3:00.0': {form: whole}, 'C3:00.0': {form: whole}}",
        "devices.C3:00.0: duplicate key"},
+      {"backends: {a: {libraryPath: /opt}}", "backends.a.libraryPath: unknown key"},
+      {"devices: {a-1: {enabled: }}", "devices.a-1.enabled: expected true or false"},
+      {"devices: {a-1: {resource: x.com/a}}", "devices.a-1.resource: unknown key"},
+      {"models: [Big]", "models: expected a mapping"},
+      {"models: {'': {}}", "models.: expected a model"},
+      {"models: {Big: x.com/big}", "models.Big: expected a mapping"},
+      {"models: {Big: {resource: big}}", "models.Big.resource: expected a lower-case domain"},
+      {"models: {Big: {resource: a.com/gpu-core-percent}}",
+       "models.Big.resource: expected the name for whole devices"},
       {"resourceNames: {c.com/x: d.com/x}", "resourceNames.c.com/x: unknown key"},
   };
   for (const auto& [line, message] : cases) {

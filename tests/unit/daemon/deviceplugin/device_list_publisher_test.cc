@@ -56,5 +56,27 @@ TEST_F(DeviceListPublisherTest, AMalformedRequestLeavesItsCardsToSlices) {
   EXPECT_OK(AdmitAndStart(SlicedPod("a", 64)));
 }
 
+TEST_F(DeviceListPublisherTest, ARenamedCardLeavesItsOldNameAtOnce) {
+  FindCards(2);
+  rig_.backends[0].devices[0].resource = "amd.com/renamed";
+  rig_.Scan();
+  RunFor({});
+  EXPECT_EQ(HealthyIds(kGpu), std::vector{rig_.backends[0].devices[1].id.str()});
+  EXPECT_EQ(HealthyIds("amd.com/renamed"), std::vector{rig_.backends[0].devices[0].id.str()});
+}
+
+// The pod has no room yet, since the daemon has not learnt the pods' priorities.
+TEST_F(DeviceListPublisherTest, ACardThatTheKubeletHasGivenOutIsListedOnlyUnderThatName) {
+  FindCards(1);
+  Admit(WholePod("admitted"));
+  rig_.backends[0].devices[0].resource = "amd.com/renamed";
+  rig_.Scan();
+  RunFor({});
+  ASSERT_EQ(ledger().snapshot()->RoomOf("admitted"), nullptr);
+  EXPECT_EQ(Allocatable("amd.com/renamed"), 0);
+  EXPECT_EQ(Allocatable(kGpu), 1);
+  EXPECT_OK(Start("admitted"));
+}
+
 }  // namespace
 }  // namespace accelslice

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 
+#include "daemon/inventory/configured_devices.h"
 #include "gmock/gmock.h"
 #include "tests/unit/file_tree.h"
 
@@ -14,9 +15,10 @@ Device Card(const std::string& model, int gib, const std::string& resource = "ac
 
 Labels LabelsFor(std::vector<Device> devices, const Config& config = {}) {
   Snapshot snapshot;
-  snapshot.backends["acme"] =
-      std::make_shared<BackendDevices>(BackendDevices{.devices = std::move(devices)});
-  return LabelsOf(snapshot, config);
+  BackendDevices scanned = {.devices = std::move(devices)};
+  ApplyDeviceSettings(config, Backend(), scanned);
+  snapshot.backends["acme"] = std::make_shared<BackendDevices>(std::move(scanned));
+  return LabelsOf(snapshot);
 }
 
 std::string Key(const std::string& fact) {
@@ -46,7 +48,17 @@ TEST(NodeLabels, AnyModelNameMakesValidLabels) {
 
 TEST(NodeLabels, ARenamedResourceKeepsItsVendor) {
   const Config config = {.resource_names = {{"maker.io/npu", "acme.com/gpu"}}};
-  EXPECT_EQ(LabelsFor({Card("X", 8)}, config).at(Key("vendor")), "maker.io");
+  EXPECT_EQ(LabelsFor({Card("X", 8, "maker.io/npu")}, config).at(Key("vendor")), "maker.io");
+}
+
+TEST(NodeLabels, AModelsResourceHasItsOwnLabelsAndADisabledDeviceHasNone) {
+  const Config config = {
+      .models = {{"Big", {.resource = "site.io/big"}}, {"Tiny", {.enabled = false}}}};
+  const Labels labels = LabelsFor({Card("Big", 64), Card("Small", 16), Card("Tiny", 1)}, config);
+  EXPECT_EQ(labels.at(Key("model")), "Small");
+  EXPECT_EQ(labels.at(Key("count")), "1");
+  EXPECT_EQ(labels.at("site.io.feature.node.kubernetes.io/big.model"), "Big");
+  EXPECT_EQ(labels.at("site.io.feature.node.kubernetes.io/big.vendor"), "acme.com");
 }
 
 TEST(NodeLabels, TheFileIsReplacedOnlyWhenItWouldChange) {

@@ -3,7 +3,12 @@
 
 #include "backends/nvidia/names.h"
 #include "backends/nvidia/planner.h"
+#include "daemon/deviceplugin/hami/hami_mode.h"
+#include "daemon/deviceplugin/stock/stock_mode.h"
+#include "daemon/inventory/configured_devices.h"
 #include "daemon/ledger/placement.h"
+#include "tests/unit/daemon/kube/fake_api.h"
+#include "tests/unit/daemon/ledger/pairing_planner.h"
 
 namespace accelslice {
 namespace {
@@ -25,6 +30,65 @@ TEST_F(HamiModeTest, AnUnhealthyChipIsRegisteredWithNoRoom) {
                                  {"die-b", 1, 0, Mebibytes(0), 20, "Ascend910B3", 0, false, 0}};
   EXPECT_EQ(RegisterAnnotations(snapshot_, pools()).at("hami.io/node-register-Ascend910B3"),
             EncodeRegisterJson(expected));
+}
+
+TEST_F(HamiModeTest, ADisabledChipIsRegisteredWithNoRoomAndADisabledKindNotAtAll) {
+  const Config config = {.devices_by_id = {{DeviceId("b"), {.enabled = false}},
+                                           {DeviceId("dcu"), {.enabled = false}}}};
+  ApplyDeviceSettings(config, Backend(), *npus_);
+  ApplyDeviceSettings(config, Backend(), *hip_);
+  const Registered expected[] = {{"die-a", 0, 4, Mebibytes(65536), 20, "Ascend910B3", 0, true, 0},
+                                 {"die-b", 1, 0, Mebibytes(0), 20, "Ascend910B3", 0, false, 0}};
+  EXPECT_EQ(RegisterAnnotations(snapshot_, pools()).at("hami.io/node-register-Ascend910B3"),
+            EncodeRegisterJson(expected));
+  EXPECT_THAT(pools(), ElementsAre(Key(kGpu), Key(kNpu), Key(kXpu)));
+
+  const Grant running = {.addresses = {{DeviceId("dcu"), {}}}};
+  snapshot_.records =
+      std::make_shared<Records>(Records{{{"running", std::make_shared<Grant>(running)}}});
+  EXPECT_TRUE(pools().contains(kDcu));
+}
+
+TEST_F(HamiModeTest, TheSchedulerChoosesWholeDevicesWhateverTheirModelsResources) {
+  npus_->devices[1].resource = "example.com/other";
+  ASSERT_EQ(Read(kNpu, {{.count = 2}}, "a,T,65536,0:b,T,65536,0:;"), "c0=a+b");
+  EXPECT_OK(Place(snapshot_, request_));
+}
+
+class HamiPluginTest : public HamiModeTest {
+ protected:
+  FakeApi api_;
+  ClusterCache cache_{api_};
+  UnplaceableRequests unplaceable_;
+  const StockMode stock_{unplaceable_};
+};
+
+TEST_F(HamiPluginTest, AModelsResourceAppliesOnlyOutsideThePoolsAndCannotJoinOne) {
+  const Config config = {.models = {{"", {.resource = "example.com/chip"}},
+                                    {"MI210", {.resource = "example.com/mi210"}},
+                                    {hip_->devices[1].model, {.resource = kNpu}}}};
+  ApplyDeviceSettings(config, Backend(), *npus_);
+  ApplyDeviceSettings(config, Backend(), *hip_);
+  DeviceLists lists;
+  // Volcano knows only the chips.
+  HamiMode(Scheduler::kVolcano, cache_, stock_).AddDeviceLists(snapshot_, lists);
+  EXPECT_FALSE(lists.contains("example.com/chip"));
+  EXPECT_EQ(lists["example.com/mi210"].Allocatable(), 1);
+  EXPECT_FALSE(lists[kNpu].names_devices);
+  EXPECT_EQ(lists[kNpu].Allocatable(), 8);
+}
+
+TEST_F(HamiPluginTest, AChoiceOfDevicesThatCannotWorkTogetherIsRefused) {
+  const PairingPlanner planner;
+  *hip_ = {"hip", &planner, SimulatedDevices("mi210", 2).devices};
+  Bind(kGpu, {{.count = 2}},
+       absl::StrCat(hip_->devices[0].id.str(), ",T,65520,0:", hip_->devices[1].id.str(),
+                    ",T,65520,0:;"));
+  const HamiMode mode(Scheduler::kHami, cache_, stock_);
+  api_.pods().list.items = {{pod_.pod.uid, pod_}};
+  const auto request = mode.ReadRequest(snapshot_, {pod_.pod, checkpoint_["uid"], {"c0"}});
+  EXPECT_THAT(request, FailsWith("container c0: ask for whole cards"));
+  EXPECT_TRUE(absl::IsInvalidArgument(request.status()));
 }
 
 TEST_F(HamiModeTest, ChoicesGoToTheContainersThatAskWithOrWithoutPlaceholders) {
