@@ -72,6 +72,8 @@ networkPolicy:
 updateStrategy: {}
 podLabels: {}
 podAnnotations: {}
+# NVIDIA's driver reports use by process only to a daemon in the host's PID namespace.
+hostPID: false
 priorityClassName: system-node-critical
 nodeSelector:
   kubernetes.io/os: linux

@@ -25,6 +25,9 @@ spec:
     spec:
       serviceAccountName: {{ include "accelslice.name" . }}
       {{- pick .Values "priorityClassName" "nodeSelector" "affinity" "tolerations" | toYaml | nindent 6 }}
+      {{- if .Values.hostPID }}
+      hostPID: true
+      {{- end }}
       {{- with .Values.image.pullSecrets }}
       imagePullSecrets:
         {{- toYaml . | nindent 8 }}
@@ -118,6 +121,8 @@ spec:
             {{- else }}
             # Discovery and health. SR-IOV and partition modes are written here.
             - {name: sys, mountPath: /host/sys}
+            # Which container a process that uses a device belongs to.
+            - {name: proc, mountPath: /host/proc, readOnly: true}
             # The node's own /dev, where a new slice's device appears. Vendor libraries look in /dev.
             - {name: dev, mountPath: /host/dev}
             - {name: dev, mountPath: /dev}
@@ -148,7 +153,7 @@ spec:
         {{- if $profile }}
         - {name: simulated, hostPath: {path: {{ quote .Values.simulate.dir }}, type: DirectoryOrCreate}}
         {{- else }}
-        {{- range list "sys" "dev" "etc" "lib" "opt" "usr" "var" }}
+        {{- range list "sys" "proc" "dev" "etc" "lib" "opt" "usr" "var" }}
         - {name: {{ . }}, hostPath: {path: /{{ . }}}}
         {{- end }}
         - {name: usr-local, hostPath: {path: /usr/local}}
