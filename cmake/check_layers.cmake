@@ -3,7 +3,7 @@
 cmake_minimum_required(VERSION 3.25)
 
 # A folder of daemon/ may include its own headers, and those of the folders before it.
-set(layers base config cdi inventory ledger kube kubelet deviceplugin status doctor commands)
+set(layers base config cdi inventory ledger kube kubelet deviceplugin status doctor selftest commands)
 
 # Sets `allowed` to a regular expression for the project's headers that `file` may include.
 function(allowed_headers file)

@@ -26,6 +26,8 @@ struct Flags {
   std::string listen = "127.0.0.1:9410";
   std::string config;
   std::string reason;
+  std::string report;  // Empty for none.
+  bool write = false;
   std::string operand;  // The word after the command, for those that take one.
   Scheduler scheduler = Scheduler::kDefault;
   std::string node_name;
@@ -53,6 +55,8 @@ absl::Status Work(const Flags& flags);
 absl::Status PrintDevices(const Flags& flags);
 // Checks what the daemon needs of the node, and changes nothing. Fails if a check does.
 absl::Status Doctor(const Flags& flags);
+// Tries the hardware as the daemon would use it. Fails if a check does.
+absl::Status SelfTest(const Flags& flags);
 // Prints what Volcano and HAMi must be told of the hardware found.
 absl::Status PrintSchedulerConfig(const Flags& flags);
 // Each tells the running daemon, through its admin socket.

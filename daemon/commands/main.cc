@@ -99,6 +99,10 @@ int Run(int argc, char** argv) {
   add("serve", Serve, "Run the device plugin");
   add("devices", PrintDevices, "Take one look at the hardware; needs no daemon");
   add("doctor", Doctor, "Check what the daemon needs of this node; needs no daemon");
+  CLI::App* selftest = add("selftest", SelfTest, "Try this idle node's hardware; needs no daemon");
+  selftest->add_flag("--write", flags.write, "Also make and remove partitions on idle devices");
+  selftest->add_option("--report", flags.report,
+                       "Save the results and the sysfs files read, without serials, as a .tar.gz");
   add("status", PrintStatus, "Show who holds what, as the running daemon sees it");
   const auto takes_device = [&](CLI::App* command) {
     command->add_option("DEVICE", flags.operand, "An id or a PCI address")->required();

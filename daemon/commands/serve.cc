@@ -12,6 +12,7 @@
 #include "daemon/commands/daemon.h"
 #include "daemon/commands/handover.h"
 #include "daemon/inventory/worker.h"
+#include "daemon/selftest/path_log.h"
 #include "daemon/status/http_server.h"
 #include "hal/status.h"
 
@@ -73,8 +74,9 @@ absl::Status Serve(const Flags& flags) {
 }
 
 absl::Status Work(const Flags& flags) {
+  const HostRoot root(flags.host_root, selftest::PathLog::Observer());
   for (const Backend& backend : AllBackends()) {
-    if (backend.name == flags.operand) return RunWorker(backend, HostRoot(flags.host_root));
+    if (backend.name == flags.operand) return RunWorker(backend, root);
   }
   return absl::InvalidArgumentError("there is no backend " + Excerpt(flags.operand));
 }
