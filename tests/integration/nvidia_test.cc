@@ -38,8 +38,7 @@ TEST_F(Nvidia, CardsAreOnlyMentionedUntilSomebodyDecides) {
   for (const char* command : {"status", "devices"}) {
     EXPECT_THAT(Must(node().Command({command})).output, HasSubstr(kAdvice)) << command;
   }
-  EXPECT_THAT(Must(node().Command({"doctor", "--host-root=" + node().host_root()})).output,
-              HasSubstr(kAdvice));
+  EXPECT_THAT(Must(node().Command({"doctor"})).output, HasSubstr(kAdvice));
 
   Must(PutFile(node().config_file(), QuickConfig("backends: {nvidia: {enabled: false}}\n")));
   ASSERT_EVENTUALLY(Status().notices(), IsEmpty());

@@ -207,7 +207,7 @@ absl::StatusOr<PodView> Kubelet::StartPod(const std::string& name) {
       }
       replies.push_back(entry.reply);
     }
-    ASSIGN_OR_RETURN(view[container.name], runtime_.CreateContainer(replies));
+    ASSIGN_OR_RETURN(view[container.name], runtime_.CreateContainer(replies, container.env));
   }
   return view;
 }

@@ -76,17 +76,20 @@ absl::StatusOr<std::unique_ptr<Node>> Node::Start(NodeSpec spec) {
 std::vector<std::string> Node::CommandLine(std::vector<std::string> arguments) const {
   const std::string command = arguments.at(0);
   arguments.insert(arguments.begin(), ACCELSLICE_BIN_DIR "/accelslice");
-  if (command == "serve" || command == "devices") {
+  const bool meets_kubelet = command == "serve" || command == "doctor";
+  if (meets_kubelet || command == "devices") {
     arguments.push_back("--host-root=" + host_root());
     if (!spec_.config.empty()) arguments.push_back("--config=" + config_file());
   }
   if (command != "devices") arguments.push_back("--state-dir=" + state_dir());
-  if (command == "serve") {
+  if (meets_kubelet) {
     arguments.insert(
         arguments.end(),
         {"--cgroup-root=" + cgroup_root(), "--device-plugin-dir=" + device_plugin_dir(),
-         "--pod-resources-socket=" + pod_resources_socket(), "--cdi-dir=" + cdi_dir(),
-         absl::StrCat("--listen=", kLoopback, ":", spec_.port)});
+         "--pod-resources-socket=" + pod_resources_socket(), "--cdi-dir=" + cdi_dir()});
+  }
+  if (command == "serve") {
+    arguments.push_back(absl::StrCat("--listen=", kLoopback, ":", spec_.port));
     arguments.insert(arguments.end(), spec_.flags.begin(), spec_.flags.end());
   }
   return arguments;

@@ -16,6 +16,7 @@ absl::Status Plugins::Register(const v1beta1::RegisterRequest& registration) {
   if (std::ranges::count(resource, '/') != 1) {
     return absl::InvalidArgumentError(resource + " is not the name of an extended resource");
   }
+  RETURN_IF_ERROR(NoteOffer(resource, registration.endpoint()));
   auto client = std::make_shared<PluginClient>(directory_ + "/" + registration.endpoint());
   ASSIGN_OR_RETURN(v1beta1::DevicePluginOptions options, client->GetOptions());
 
@@ -23,10 +24,30 @@ absl::Status Plugins::Register(const v1beta1::RegisterRequest& registration) {
   watchers_.erase(resource);
   MutexLock lock(mutex_);
   ++registrations_;
-  endpoints_[resource] = {client, std::move(options)};
+  endpoints_[resource] = {client, std::move(options), registration.endpoint()};
   watchers_[resource] = std::jthread(
       [this, resource, client](const std::stop_token& stop) { Watch(stop, resource, *client); });
+  return loses_replies_ ? absl::DeadlineExceededError("Deadline Exceeded") : absl::OkStatus();
+}
+
+absl::Status Plugins::NoteOffer(const std::string& resource, const std::string& socket) {
+  MutexLock lock(mutex_);
+  offered_sockets_.push_back(socket);
+  if (refuses_) return absl::UnknownError("failed to dial device plugin");
+  if (endpoints_.contains(resource) && endpoints_.at(resource).connected_socket == socket) {
+    return absl::UnknownError("device plugin already connected: " + socket);
+  }
   return absl::OkStatus();
+}
+
+void Plugins::LoseReplies() {
+  MutexLock lock(mutex_);
+  loses_replies_ = true;
+}
+
+void Plugins::RefuseRegistrations(bool refuse) {
+  MutexLock lock(mutex_);
+  refuses_ = refuse;
 }
 
 void Plugins::Watch(const std::stop_token& stop, const std::string& resource,
@@ -50,6 +71,7 @@ void Plugins::Watch(const std::stop_token& stop, const std::string& resource,
   });
   MutexLock lock(mutex_);
   listings_.erase(resource);
+  endpoints_.at(resource).connected_socket.clear();
 }
 
 void Plugins::DropStreams() {
@@ -73,6 +95,11 @@ bool Plugins::Registered(const std::string& resource) const {
 int Plugins::registrations() const {
   MutexLock lock(mutex_);
   return registrations_;
+}
+
+std::vector<std::string> Plugins::OfferedSockets() const {
+  MutexLock lock(mutex_);
+  return offered_sockets_;
 }
 
 IdListing Plugins::Listing(const std::string& resource) const {

@@ -33,8 +33,13 @@ class Plugins {
       : directory_(std::move(directory)), on_listing_(std::move(on_listing)) {}
   ~Plugins() { Forget(); }
 
-  // Connects to the plugin and opens its stream, in place of the resource's earlier one.
+  // Connects to the plugin and opens its stream, in place of the resource's earlier one. Like
+  // the newest kubelets, it refuses a socket to which it is connected.
   absl::Status Register(const v1beta1::RegisterRequest& registration);
+  // From now on, a Register call that succeeds looks to its caller as if it had timed out.
+  void LoseReplies();
+  // While set, every Register call fails at once.
+  void RefuseRegistrations(bool refuse);
   // Breaks every stream. Like the kubelet, this class never reopens one.
   void DropStreams();
   // Breaks every stream and forgets that any plugin has registered.
@@ -43,6 +48,8 @@ class Plugins {
   bool Registered(const std::string& resource) const;
   // How many Register calls have succeeded.
   int registrations() const;
+  // The socket of each Register call, whatever its result.
+  std::vector<std::string> OfferedSockets() const;
   // The last message of the resource's stream; empty once that has ended.
   IdListing Listing(const std::string& resource) const;
   // Whether any message since the last Forget has listed the id as healthy.
@@ -64,8 +71,10 @@ class Plugins {
   struct Endpoint {
     std::shared_ptr<PluginClient> client;
     v1beta1::DevicePluginOptions options;
+    std::string connected_socket;  // Empty once the stream has ended.
   };
 
+  absl::Status NoteOffer(const std::string& resource, const std::string& socket);
   void Watch(const std::stop_token& stop, const std::string& resource, PluginClient& client);
   absl::StatusOr<Endpoint> Connected(const std::string& resource) const;
 
@@ -81,6 +90,9 @@ class Plugins {
   std::map<std::string, IdListing> listings_ ABSL_GUARDED_BY(mutex_);
   std::set<std::string> ever_healthy_ ABSL_GUARDED_BY(mutex_);
   int registrations_ ABSL_GUARDED_BY(mutex_) = 0;
+  std::vector<std::string> offered_sockets_ ABSL_GUARDED_BY(mutex_);
+  bool loses_replies_ ABSL_GUARDED_BY(mutex_) = false;
+  bool refuses_ ABSL_GUARDED_BY(mutex_) = false;
 };
 
 }  // namespace accelslice::sim

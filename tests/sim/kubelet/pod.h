@@ -18,6 +18,7 @@ struct Container {
   Kind kind = Kind::kApp;
   std::string name;
   Limits limits;
+  std::map<std::string, std::string> env;
 };
 
 inline Container Init(std::string name, Limits limits = {}) {

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <filesystem>
 #include <nlohmann/json.hpp>
 #include <set>
 #include <utility>
@@ -20,7 +21,18 @@
 namespace accelslice::sim {
 namespace {
 
+namespace fs = std::filesystem;
 using Json = nlohmann::json;
+
+// Where a mount at `path` lands. Its directory may be a link in a directory that is mounted.
+std::string Destination(const fs::path& path, const ContainerView& view) {
+  const fs::path directory = path.parent_path();
+  const auto mounted = view.mounts.find(directory.parent_path());
+  if (mounted == view.mounts.end()) return path;
+  std::error_code no_link;
+  const fs::path target = fs::read_symlink(mounted->second / directory.filename(), no_link);
+  return no_link ? path : (mounted->first / target / path.filename()).lexically_normal();
+}
 
 void ApplyEdits(const Json& owner, ContainerView& view) {
   const Json edits = owner.value("containerEdits", Json::object());
@@ -34,7 +46,8 @@ void ApplyEdits(const Json& owner, ContainerView& view) {
     view.nodes[path] = node.value("hostPath", path);
   }
   for (const Json& mount : edits.value("mounts", Json::array())) {
-    view.mounts[mount.at("containerPath")] = mount.at("hostPath");
+    const std::string destination = Destination(mount.at("containerPath").get<std::string>(), view);
+    view.mounts[destination] = mount.at("hostPath");
   }
 }
 
@@ -80,7 +93,8 @@ Runtime::~Runtime() {
 }
 
 absl::StatusOr<ContainerView> Runtime::CreateContainer(
-    const std::vector<v1beta1::ContainerAllocateResponse>& replies) {
+    const std::vector<v1beta1::ContainerAllocateResponse>& replies,
+    const std::map<std::string, std::string>& own_env) {
   ContainerView view;
   std::set<std::string> cdi_names;
   for (const v1beta1::ContainerAllocateResponse& reply : replies) {
@@ -90,8 +104,14 @@ absl::StatusOr<ContainerView> Runtime::CreateContainer(
       view.mounts[mount.container_path()] = mount.host_path();
     for (const auto& device : reply.cdi_devices()) cdi_names.insert(device.name());
   }
+  for (const auto& [name, value] : own_env) view.env[name] = value;
   if (!cdi_names.empty()) RETURN_IF_ERROR(ApplyCdiDevices(cdi_names, view));
   return view;
+}
+
+void Runtime::DisableCdi() {
+  const MutexLock lock(mutex_);
+  cdi_enabled_ = false;
 }
 
 void Runtime::Pause() {
@@ -152,6 +172,7 @@ void Runtime::RefillCache() {
 
 absl::Status Runtime::ApplyCdiDevices(const std::set<std::string>& wanted, ContainerView& view) {
   const MutexLock lock(mutex_);
+  if (!cdi_enabled_) return absl::OkStatus();
   WatchDirectory();
   std::set<std::string> resolved;
   for (const auto& [name, file] : cache_) {

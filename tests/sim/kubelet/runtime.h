@@ -25,10 +25,15 @@ class Runtime {
   explicit Runtime(std::string cdi_dir);
   ~Runtime();
 
-  // Applies the replies, then the CDI devices that they name. Fails unless each name is defined by
-  // exactly one file in the cache, with at least one edit.
+  // Applies the replies, the container's own variables, and then the CDI devices that the replies
+  // name. Fails unless each name is defined by exactly one file in the cache, with at least one
+  // edit.
   absl::StatusOr<ContainerView> CreateContainer(
-      const std::vector<v1beta1::ContainerAllocateResponse>& replies);
+      const std::vector<v1beta1::ContainerAllocateResponse>& replies,
+      const std::map<std::string, std::string>& own_env = {});
+
+  // From now on CDI names are ignored, as by containerd 1.7 without enable_cdi.
+  void DisableCdi();
 
   // Between the two, no file is opened, as on a node whose runtime is busy.
   void Pause();
@@ -53,6 +58,7 @@ class Runtime {
   std::map<std::string, std::unique_ptr<SpecFile>> cache_ ABSL_GUARDED_BY(mutex_);  // By name.
   int watch_ ABSL_GUARDED_BY(mutex_) = -1;
   bool paused_ ABSL_GUARDED_BY(mutex_) = false;
+  bool cdi_enabled_ ABSL_GUARDED_BY(mutex_) = true;
 
   std::thread thread_;
 };
