@@ -1,10 +1,10 @@
 // The OCI createRuntime hook, which takes the container's state on standard input. Its name says
 // what it does:
 //
-//   keep-preloads FILE OUR_ENTRY  Our /etc/ld.so.preload, FILE, hides the image's own, so this adds
-//                                 the image's entries to ours.
+//   keep-preloads FILE OUR_ENTRY  Our /etc/ld.so.preload, FILE, hides the pod's or the image's own,
+//                                 so this adds the entries of that one to ours.
 //   add-libraries PATH...         Makes libraries that are mounted there known to the image's
-//   loader.
+//                                 loader.
 //
 // It runs as root on the host, so it runs nothing of the image's. It always succeeds, since a hook
 // that fails stops the container.
@@ -30,13 +30,27 @@ void Check(bool succeeded, const std::string& action) {
   if (!succeeded) throw std::system_error(errno, std::generic_category(), "cannot " + action);
 }
 
-// Inside its root, the image's symbolic links cannot lead to the host's files. None of the
-// container's mounts is there, and none of its processes has started.
-void EnterImage() {
-  const fs::path bundle = nlohmann::json::parse(std::cin).at("bundle").get<std::string>();
-  const auto config = nlohmann::json::parse(std::ifstream(bundle / "config.json"));
-  const fs::path root = bundle / config.at("root").at("path").get<std::string>();
-  Check(chroot(root.c_str()) == 0 && chdir("/") == 0, "enter the image");
+// What the runtime makes the container from.
+struct Bundle {
+  // A relative path starts at the bundle.
+  fs::path HostPath(const nlohmann::json& path) const {
+    return directory / path.get<std::string>();
+  }
+  // None of the container's mounts is there, and none of its processes has started.
+  fs::path Image() const { return HostPath(config.at("root").at("path")); }
+
+  fs::path directory;
+  nlohmann::json config;
+};
+
+Bundle ReadBundle() {
+  const fs::path directory = nlohmann::json::parse(std::cin).at("bundle").get<std::string>();
+  return {directory, nlohmann::json::parse(std::ifstream(directory / "config.json"))};
+}
+
+// From inside, the symbolic links of an image or a volume cannot lead to the host's files.
+void Enter(const fs::path& root) {
+  Check(chroot(root.c_str()) == 0 && chdir("/") == 0, "enter " + root.string());
 }
 
 // Empty unless it is a regular file: an image can hold pipes and device nodes.
@@ -63,8 +77,22 @@ void KeepPreloads(const std::string& file, const std::string& our_entry) {
   // Written in place, because it is mounted already.
   std::ofstream ours(file);
   ours << our_entry << std::endl;
-  EnterImage();
-  ours << ReadStart("/etc/ld.so.preload", size_t{64} << 10);
+  const Bundle bundle = ReadBundle();
+  fs::path root = bundle.Image();
+  fs::path hidden = "/etc/ld.so.preload";
+  for (const nlohmann::json& mount : bundle.config.value("mounts", nlohmann::json::array())) {
+    const fs::path destination =
+        (fs::path(mount.at("destination").get<std::string>()) / "").lexically_normal();
+    if (destination == "/etc/") {
+      root = bundle.HostPath(mount.at("source"));
+      hidden = "/ld.so.preload";
+    } else if (destination == "/etc/ld.so.preload/" && mount.at("source") != file) {
+      root = "/";
+      hidden = bundle.HostPath(mount.at("source"));
+    }
+  }
+  Enter(root);
+  ours << ReadStart(hidden.c_str(), size_t{64} << 10);
 }
 
 // The cache is written into the container's own layer, which the runtime makes read-only only
@@ -72,7 +100,7 @@ void KeepPreloads(const std::string& file, const std::string& our_entry) {
 void AddLibraries(const std::vector<std::string>& paths) {
   constexpr char kCache[] = "/etc/ld.so.cache";
   constexpr size_t kMostBytes = size_t{16} << 20;
-  EnterImage();
+  Enter(ReadBundle().Image());
   std::string cache = ReadStart(kCache, kMostBytes);
   if (cache.size() == kMostBytes) throw std::runtime_error("its ld.so.cache is too long");
   Replace(kCache, accelslice::WithLibraries(std::move(cache), paths));

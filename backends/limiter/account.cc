@@ -2,8 +2,10 @@
 
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <pthread.h>
 #include <sys/mman.h>
+#include <sys/statfs.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -13,12 +15,15 @@
 #include <cstring>
 
 #include "hal/limiter.h"
+#include "hal/limiter_attachment.h"
 
 namespace accelslice::limiter {
 namespace {
 
 // The byte whose lock lets one process at a time make a last attempt.
 constexpr off_t kLastAttemptByte = kMaxProcesses;
+// The offset by which we know our descriptor from another that has taken its number.
+constexpr off_t kOurOffset = 0x6163'656c;
 
 std::atomic_ref<uint64_t> Shared(uint64_t& word) { return std::atomic_ref(word); }
 
@@ -37,7 +42,7 @@ const char* LibraryPath() {
   return path.load();
 }
 
-// A file beside the library. None stays open, since a program may close or reuse any descriptor.
+// A file beside the library.
 class File {
  public:
   File(const char* name, int flags) {
@@ -57,10 +62,18 @@ class File {
   bool is_open() const { return descriptor_ >= 0; }
   int get() const { return descriptor_; }
 
-  // Held until this object and its mappings are gone.
+  // Held until this object and whatever else keeps the file open are gone.
   bool Lock(off_t byte, int command = F_OFD_SETLK) const {
     const struct flock range = {.l_type = F_WRLCK, .l_start = byte, .l_len = 1};
     return TEMP_FAILURE_RETRY(fcntl(descriptor_, command, &range)) == 0;
+  }
+
+  // A stacked file system, such as overlayfs, maps the file beneath it, which has no lock.
+  bool MappingKeepsLocks() const {
+    struct statfs system;
+    if (fstatfs(descriptor_, &system) != 0) return false;
+    return system.f_type == EXT4_SUPER_MAGIC || system.f_type == XFS_SUPER_MAGIC ||
+           system.f_type == BTRFS_SUPER_MAGIC || system.f_type == TMPFS_MAGIC;
   }
 
   // Null on failure.
@@ -91,12 +104,10 @@ class Account {
  public:
   // Whether there is a cap to enforce.
   bool Attach();
+  // Takes another slot if the program has closed the descriptor that held this one.
+  void RegainSlot();
   // A child has none of its parent's device memory, nor its locks.
-  void StartAfresh() {
-    table.Clear();
-    mappings.Clear();
-    share_ = nullptr;
-  }
+  void StartAfresh();
 
   bool Reserve(uint64_t bytes);
   void Unreserve(uint64_t bytes);
@@ -108,16 +119,22 @@ class Account {
 
  private:
   void Open();
-  void TakeSlot(const File& file);
+  void TakeSlot();
+  bool KeepLocks(const File& file);
+  void UseSlot(uint32_t slot);
+  void CountApart();
   bool TryReserve(uint64_t bytes);
   uint64_t SlotsInUse() const;
   uint64_t Total() const;
   void ReclaimFromTheDead();
 
   bool opened_ = false;
+  bool counts_apart_ = false;
   uint64_t limit_ = 0;
+  uint64_t held_ = 0;
   Counters* counters_ = nullptr;
-  uint64_t* share_ = nullptr;
+  uint64_t* share_ = nullptr;  // Where the other processes see `held_`. Null without a slot.
+  int slot_descriptor_ = -1;   // Only where a mapping cannot keep the slot's lock.
 };
 
 // The limiter is a set of C entry points, so its state has nowhere else to live.
@@ -134,40 +151,86 @@ struct Locked {
 
 bool Account::Attach() {
   if (!opened_) Open();
-  return counters_ != nullptr;
+  RegainSlot();
+  return limit_ != 0;
+}
+
+void Account::RegainSlot() {
+  if (slot_descriptor_ < 0 || lseek(slot_descriptor_, 0, SEEK_CUR) == kOurOffset) return;
+  slot_descriptor_ = -1;
+  share_ = nullptr;
+  TakeSlot();
+}
+
+void Account::StartAfresh() {
+  table.Clear();
+  mappings.Clear();
+  held_ = 0;
+  share_ = nullptr;
+  if (slot_descriptor_ >= 0) close(slot_descriptor_);
+  slot_descriptor_ = -1;
+  if (counts_apart_) UseSlot(0);
 }
 
 void Account::Open() {
   opened_ = true;
-  pthread_atfork([] { pthread_mutex_lock(&mutex); }, [] { pthread_mutex_unlock(&mutex); },
-                 [] {
-                   account.StartAfresh();
-                   pthread_mutex_unlock(&mutex);
-                 });
+  pthread_atfork(
+      [] {
+        pthread_mutex_lock(&mutex);
+        account.RegainSlot();
+      },
+      [] { pthread_mutex_unlock(&mutex); },
+      [] {
+        account.StartAfresh();
+        pthread_mutex_unlock(&mutex);
+      });
   limit_ = ReadLimit();
-  if (limit_ != 0) counters_ = File(kCountersFile, O_RDWR).Map();
-  if (counters_ != nullptr) Shared(counters_->attached).store(1);
+  counters_ = File(kCountersFile, O_RDWR).Map();
+  if (limit_ == 0 || counters_ == nullptr) return CountApart();
+  Raise(counters_->attached, kAttached);
 }
 
-// The lock lives as long as a mapping that no child inherits, so it ends with this process alone.
-void Account::TakeSlot(const File& file) {
+void Account::TakeSlot() {
+  const File file(kCountersFile, O_RDWR);
   for (uint32_t slot = 0; slot < kMaxProcesses; ++slot) {
-    if (!file.Lock(slot)) continue;
-    Counters* own = file.Map();
-    if (own == nullptr) return;
-    madvise(own, sizeof(Counters), MADV_DONTFORK);
-    share_ = &counters_->held[slot];
-    Shared(*share_).store(0);
-    return Raise(counters_->slots_in_use, slot + 1);
+    if (file.Lock(slot)) return KeepLocks(file) ? UseSlot(slot) : CountApart();
+    if (errno != EAGAIN && errno != EACCES) return CountApart();
   }
+}
+
+// No child inherits the mapping or the descriptor, so the locks end with this process alone. A
+// mapping is better, since a program may close or reuse any descriptor.
+bool Account::KeepLocks(const File& file) {
+  if (file.MappingKeepsLocks()) {
+    Counters* mapping = file.Map();
+    return mapping != nullptr && madvise(mapping, sizeof(Counters), MADV_DONTFORK) == 0;
+  }
+  if (lseek(file.get(), kOurOffset, SEEK_SET) != kOurOffset) return false;
+  slot_descriptor_ = fcntl(file.get(), F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+  return slot_descriptor_ >= 0;
+}
+
+void Account::UseSlot(uint32_t slot) {
+  share_ = &counters_->held[slot];
+  Shared(*share_).store(held_);
+  Raise(counters_->slots_in_use, slot + 1);
+}
+
+// As after a chroot, or on a file system without locks.
+void Account::CountApart() {
+  static constinit Counters own_counters = {};
+  dprintf(STDERR_FILENO,
+          "accelslice: cannot use the file \"%s\" beside %s, so device memory is %s\n",
+          limit_ == 0 ? kLimitFile : kCountersFile, LibraryPath(),
+          limit_ == 0 ? "not capped" : "capped for this process and not for its container");
+  if (counters_ != nullptr) Raise(counters_->attached, kCountedApart);
+  counts_apart_ = true;
+  counters_ = &own_counters;
+  UseSlot(0);
 }
 
 bool Account::Reserve(uint64_t bytes) {
-  if (share_ == nullptr) {
-    const File file(kCountersFile, O_RDWR);
-    if (!file.is_open()) return true;  // As after a chroot.
-    TakeSlot(file);
-  }
+  if (share_ == nullptr) TakeSlot();
   if (bytes <= limit_ && share_ != nullptr) {
     if (TryReserve(bytes)) return true;
     // The total may have included the dead, or another process's attempt that also failed.
@@ -183,13 +246,13 @@ bool Account::Reserve(uint64_t bytes) {
 // Adds first and checks afterwards, so of two processes that race, at least one sees the other.
 bool Account::TryReserve(uint64_t bytes) {
   if (Total() + bytes > limit_) return false;
-  Shared(*share_).fetch_add(bytes);
+  Shared(*share_).store(held_ += bytes);
   const uint64_t total = Total();
   if (total > limit_) {
     Unreserve(bytes);
     return false;
   }
-  if (total > Shared(counters_->peak).load() && total != Shared(*share_).load()) {
+  if (total > Shared(counters_->peak).load() && total != held_) {
     // A peak must not count what the dead have left.
     ReclaimFromTheDead();
     Raise(counters_->peak, Total() < total ? Total() : total);
@@ -200,9 +263,9 @@ bool Account::TryReserve(uint64_t bytes) {
 }
 
 void Account::Unreserve(uint64_t bytes) {
-  if (share_ == nullptr) return;
-  const uint64_t held = Shared(*share_).load();
-  Shared(*share_).store(held > bytes ? held - bytes : 0, std::memory_order_release);
+  RegainSlot();
+  held_ = held_ > bytes ? held_ - bytes : 0;
+  if (share_ != nullptr) Shared(*share_).store(held_, std::memory_order_release);
 }
 
 uint64_t Account::Free() {
@@ -223,6 +286,7 @@ uint64_t Account::Total() const {
 }
 
 void Account::ReclaimFromTheDead() {
+  if (counts_apart_) return;
   const File file(kCountersFile, O_RDWR);
   for (auto slot = static_cast<off_t>(SlotsInUse()); slot-- > 0;) {
     uint64_t& held = counters_->held[slot];
@@ -253,7 +317,7 @@ void Remember(uintptr_t key, Allocation allocation) {
   if (allocation.bytes == 0) return;
   const Locked locked;
   // An address that comes again was freed by a route that we do not see.
-  account.Unreserve(account.table.Take(key).bytes);
+  if (const uint64_t freed = account.table.Take(key).bytes; freed != 0) account.Unreserve(freed);
   if (!account.table.Put(key, {allocation.bytes, allocation.owner}))
     account.Unreserve(allocation.bytes);
 }

@@ -1,7 +1,8 @@
 // The container's memory account, which its processes share. Knows no runtime. Thread-safe.
 //
 // It opens its files at the first call, so a process that uses no accelerator is left alone. If it
-// cannot, it limits nothing.
+// cannot use them, it says so on standard error and caps this process by itself, if it knows the
+// cap.
 #pragma once
 
 #include <cstdint>

@@ -1,7 +1,9 @@
 #include "daemon/cdi/limiter_files.h"
 
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
@@ -12,6 +14,7 @@
 #include "daemon/base/atomic_file.h"
 #include "daemon/base/log.h"
 #include "hal/files.h"
+#include "hal/limiter_attachment.h"
 #include "hal/status.h"
 
 namespace accelslice {
@@ -25,6 +28,8 @@ constexpr char kLibrary[] = "limiter.so";
 constexpr char kKeepPreloads[] = "keep-preloads";
 constexpr char kAddLibraries[] = "add-libraries";
 constexpr char kPreloads[] = "ld.so.preload";
+// A link to the container's /etc.
+constexpr char kEtcLink[] = "etc";
 
 std::string Join(const std::string& directory, absl::string_view name) {
   return absl::StrCat(directory, "/", name);
@@ -48,6 +53,26 @@ bool IsNoexec(const std::string& directory, absl::string_view consequence) {
   return true;
 }
 
+// CDI drops a pod's own mount that has the same path as ours. Through the link, ours only covers
+// it, and the hook can find it. A directory from an earlier release has no such hook, and gets no
+// link.
+absl::StatusOr<std::string> ProvidePathToEtc(const std::string& directory) {
+  const std::string link = Join(directory, kEtcLink);
+  if (struct stat file; lstat(link.c_str(), &file) != 0) {
+    if (Exists(Join(directory, kKeepPreloads))) return "/etc";
+    if (symlink("../etc", link.c_str()) != 0) return ErrnoError("link", link);
+  }
+  return Join(kInContainer, kEtcLink);
+}
+
+bool CapHolds(const FileDescriptor& counters, uint64_t attached) {
+  if (attached != limiter::kAttachedByFirstRelease) {
+    return attached != 0 && attached != limiter::kCountedApart;
+  }
+  struct statfs system;
+  return fstatfs(counters.get(), &system) == 0 && system.f_type != OVERLAYFS_SUPER_MAGIC;
+}
+
 bool HasOwner(const FileDescriptor& counters, uint32_t slot) {
   struct flock range = {.l_type = F_WRLCK, .l_start = slot, .l_len = 1};
   return fcntl(counters.get(), F_OFD_GETLK, &range) == 0 && range.l_type != F_UNLCK;
@@ -63,6 +88,7 @@ absl::StatusOr<ContainerEdits> LimiterCopies::Provide(const std::string& directo
   if (chmod(directory.c_str(), 0755) != 0 || chmod(Join(directory, "..").c_str(), 0700) != 0) {
     return ErrnoError("set the mode of", directory);
   }
+  ASSIGN_OR_RETURN(const std::string etc, ProvidePathToEtc(directory));
   RETURN_IF_ERROR(Link(images_.library, directory, kLibrary));
   RETURN_IF_ERROR(Link(images_.hook, directory, kKeepPreloads));
   const std::string library = Join(kInContainer, kLibrary);
@@ -76,7 +102,7 @@ absl::StatusOr<ContainerEdits> LimiterCopies::Provide(const std::string& directo
   return ContainerEdits{
       .mounts = {{kInContainer, directory},
                  {Join(kInContainer, limiter::kCountersFile), counters, /*read_only=*/false},
-                 {"/etc/ld.so.preload", preloads}},
+                 {Join(etc, kPreloads), preloads}},
       .hooks = {
           {"createRuntime", Join(directory, kKeepPreloads), {kKeepPreloads, preloads, library}}}};
 }
@@ -130,7 +156,7 @@ std::optional<LimiterUse> ReadLimiterUse(const std::string& directory, Mebibytes
                                          O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
   Counters counters;
   if (!file.ok() || pread(file->get(), &counters, sizeof counters, 0) != sizeof counters ||
-      counters.attached == 0) {
+      !CapHolds(*file, counters.attached)) {
     return std::nullopt;
   }
   uint64_t used = 0;

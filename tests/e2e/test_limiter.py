@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 from amd import GPU
+from chart import Release
 from commands import run
 from plugin import ACCELSLICE, BIN_DIR
 from pods import pod
@@ -98,6 +99,39 @@ def test_one_pod_meets_its_cap_the_other_is_unaffected_and_both_survive_an_upgra
     cluster.delete("greedy", "modest")
     daemon.await_owners("later")
     assert not old_copy.exists()
+
+
+def test_a_pods_own_preloads_stay_beside_the_limiter(cluster, start_daemon, tmp_path):
+    preloads = tmp_path / "ld.so.preload"
+    preloads.write_text("libm.so.6\n")
+    start_daemon("mi210")
+
+    cluster.run_pods(slice_pod("monitored", 1, BORROWED | {"/etc/ld.so.preload": preloads}))
+
+    mapped = inside(cluster, "monitored", "/usr/bin/cat /proc/self/maps")
+    assert "/.accelslice/limiter.so" in mapped and "/libm.so" in mapped
+    assert "/libz.so" not in mapped  # The pod's file hides the image's, as it would without us.
+
+
+def test_the_cap_holds_in_the_charts_default_state_directory(cluster):
+    """The test node's /var/lib is an overlay, as on a diskless node."""
+    release = Release(cluster)
+    release.import_image()
+    try:
+        release.apply({"simulate": {"profile": "mixed"}})
+        cluster.run_pods(slice_pod("greedy", 1))
+        fill = "/runtimes/workload_wheel linked fill:hipMalloc"
+
+        inside(cluster, "greedy", f"{fill} wait >/dev/shm/output 2>&1 &")
+
+        await_output(cluster, "greedy", ["1023 0x2"])
+        assert inside(cluster, "greedy", fill) == "0 0x2\n"
+        assert limits(release) == {"greedy": ("library", 1023, 1023, 2)}
+        cluster.clear()
+        release.await_owners()
+    finally:
+        cluster.clear()
+        release.uninstall()
 
 
 def build_any_libc(directory, *compiler):

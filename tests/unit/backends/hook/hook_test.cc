@@ -162,5 +162,23 @@ TEST_F(Hook, KeepsTheImagesPreloadsAfterOurs) {
   EXPECT_EQ(bundle_.root().Read("/ours").value(), "limiter.so\ntheirs.so");
 }
 
+TEST_F(Hook, KeepsThePreloadsThatThePodMountsInPlaceOfTheImages) {
+  bundle_.Write("/rootfs/etc/ld.so.preload", "image.so");
+  bundle_.Write("/volume/ld.so.preload", "agent.so");
+  bundle_.Link("/escaping/ld.so.preload", bundle_.Path("/volume/ld.so.preload"));
+  const auto preloads_with = [&](const std::string& destination, const std::string& source) {
+    bundle_.Write("/config.json",
+                  absl::StrCat(R"({"root": {"path": "rootfs"}, "mounts": [{"destination": ")",
+                               destination, R"(", "source": ")", bundle_.Path(source), R"("}]})"));
+    EXPECT_THAT(RunHook("keep-preloads", bundle_.Path("/ours") + " limiter.so"), IsEmpty());
+    return bundle_.root().Read("/ours").value();
+  };
+  EXPECT_EQ(preloads_with("/etc/ld.so.preload", "/volume/ld.so.preload"), "limiter.so\nagent.so");
+  EXPECT_EQ(preloads_with("/etc/", "/volume"), "limiter.so\nagent.so");
+  EXPECT_EQ(preloads_with("/etc", "/escaping"), "limiter.so");
+  EXPECT_EQ(preloads_with("/etc/agent", "/volume"), "limiter.so\nimage.so");
+  EXPECT_EQ(preloads_with("/etc/ld.so.preload", "/ours"), "limiter.so\nimage.so");
+}
+
 }  // namespace
 }  // namespace accelslice

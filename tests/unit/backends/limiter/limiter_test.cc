@@ -143,10 +143,37 @@ TEST_F(Limiter, AProcessWithoutARuntimeIsLeftAloneAndNothingIsReported) {
   EXPECT_FALSE(ReadLimiterUse(directory_, kCap).has_value());
 }
 
-TEST_F(Limiter, WithoutItsFilesItLimitsNothing) {
+TEST_F(Limiter, WithoutItsCountersItCapsEachProcessAndSaysSo) {
   tree_.Write("/container/counters", "");
-  EXPECT_EQ(Run("workload_linked linked fill:hipMalloc ask:hip-total"), "2048 0x0\n65536\n");
+  const auto process = Start("workload_linked linked fill:hipMalloc fork fill:hipMalloc");
+  ASSERT_OK(process->Wait());
+  EXPECT_EQ(process->Output(), "8 0x2\n8 0x2\n");
+  EXPECT_THAT(process->Log(), testing::ContainsRegex("counters.*not for its container"));
   EXPECT_FALSE(ReadLimiterUse(directory_, kCap).has_value());
+}
+
+TEST_F(Limiter, OneProcessThatCannotReadTheCapSaysSoAndNoCapIsReported) {
+  const auto capped = Hold("workload_linked linked fill:hipMalloc");
+  tree_.Write("/container/limit", "");
+  const auto uncapped = Hold("workload_linked linked fill:hipMalloc");
+  EXPECT_EQ(uncapped->Output(), "2048 0x0\n");
+  EXPECT_THAT(uncapped->Log(), testing::ContainsRegex("limit.*not capped"));
+  EXPECT_FALSE(ReadLimiterUse(directory_, kCap).has_value());
+}
+
+TEST_F(Limiter, AProcessThatLosesSightOfTheCountersKeepsItsCapAndNoCapIsReported) {
+  const auto process = Start("workload_linked linked ask:hip-total wait fill:hipMalloc");
+  ASSERT_OK(sim::Await("the total", [&] { return process->Output() == "8\n"; }));
+  std::filesystem::rename(directory_, tree_.Path("/moved"));
+  ASSERT_OK(process->Stop(SIGUSR1));
+  EXPECT_EQ(process->Output(), "8\n8 0x2\n");
+  EXPECT_FALSE(ReadLimiterUse(tree_.Path("/moved"), kCap).has_value());
+}
+
+TEST_F(Limiter, ItsPreloadsCoverAPodsOwnMountAndDoNotTakeItsPath) {
+  const Mount preloads = copies_.Provide(directory_, kCap).value().mounts.back();
+  EXPECT_EQ(preloads.container_path, "/.accelslice/etc/ld.so.preload");
+  EXPECT_EQ(std::filesystem::read_symlink(directory_ + "/etc"), "../etc");
 }
 
 TEST_F(Limiter, DebiansRealHipRuntimeBehavesTheSame) {
