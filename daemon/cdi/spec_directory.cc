@@ -2,6 +2,7 @@
 
 #include "absl/strings/strip.h"
 #include "daemon/base/atomic_file.h"
+#include "daemon/cdi/link_directory.h"
 #include "hal/files.h"
 #include "hal/status.h"
 #include "nlohmann/json.hpp"
@@ -164,6 +165,15 @@ absl::StatusOr<ContainerEdits> SpecDirectory::ProvideFiles(const Spec& spec) {
   for (const auto& [container_path, content] : spec.edits.files) {
     files.mounts.push_back({container_path, directory + container_path});
     RETURN_IF_ERROR(Provide(files.mounts.back().host_path, content));
+  }
+  std::map<std::string, std::map<std::string, std::string>> links_by_directory;
+  for (const auto& [path, target] : spec.edits.links) {
+    const size_t slash = path.rfind('/');
+    links_by_directory[path.substr(0, slash)][path.substr(slash + 1)] = target;
+  }
+  for (const auto& [container_path, links] : links_by_directory) {
+    files.mounts.push_back({container_path, directory + container_path});
+    RETURN_IF_ERROR(ProvideLinks(files.mounts.back().host_path, links));
   }
   return files;
 }

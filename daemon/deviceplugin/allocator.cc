@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "daemon/base/random_name.h"
+#include "daemon/cdi/needs_cdi.h"
 #include "daemon/kubelet/takeover.h"
 #include "daemon/ledger/container_access.h"
 #include "daemon/ledger/grouping.h"
@@ -16,12 +17,6 @@ namespace {
 template <typename... Pieces>
 absl::Status Refuse(const std::string& resource, const Pieces&... pieces) {
   return absl::InvalidArgumentError(absl::StrCat(resource, ": ", pieces...));
-}
-
-bool NeedsCdi(const ContainerEdits& edits) {
-  return !edits.hooks.empty() || !edits.files.empty() || !edits.library_directories.empty() ||
-         std::ranges::any_of(edits.nodes,
-                             [](const DeviceNode& node) { return node.number.has_value(); });
 }
 
 }  // namespace
@@ -108,10 +103,11 @@ absl::StatusOr<Allocation> Allocator::Allocate(const std::string& resource,
     const std::shared_ptr<const Snapshot> snapshot = ledger_.snapshot();
     ASSIGN_OR_RETURN(const std::vector<DeviceId> devices,
                      DevicesOf(*snapshot, {.resource = resource, .ids = {ids.begin(), ids.end()}}));
+    RETURN_IF_ERROR(Annotate(CheckGroup(*snapshot, devices), resource));
     ASSIGN_OR_RETURN(allocation.edits, WholeDeviceEdits(*snapshot, devices));
     allocation.has_cdi_name = NeedsCdi(allocation.edits);
   } else {
-    // Only a runtime that ignores CDI leaves this in place.
+    // CDI overwrites this, unless the runtime ignores CDI or is a CRI-O that applies it first.
     allocation.edits.env[kDevicesVariable] = "unbound";
     allocation.has_cdi_name = true;
   }

@@ -1,6 +1,7 @@
 # toml++ is used as headers only, so that the program needs no further library at run time.
 find_path(TOMLPLUSPLUS_INCLUDE_DIR toml++/toml.h REQUIRED)
 
-add_library(doctor STATIC finding.cc node_checks.cc runtime_checks.cc runtime_config.cc)
+add_library(doctor STATIC
+  finding.cc node_checks.cc permission_checks.cc runtime_checks.cc runtime_config.cc)
 target_include_directories(doctor SYSTEM PRIVATE ${TOMLPLUSPLUS_INCLUDE_DIR})
 target_link_libraries(doctor PUBLIC kubelet PRIVATE nlohmann_json::nlohmann_json)

@@ -16,6 +16,8 @@ Findings CheckKubelet(const HostRoot& root, const std::string& device_plugin_dir
 Findings CheckCgroups(const std::string& cgroup_root);
 // CDI and the default runtime, for each container runtime that is configured under `root`.
 Findings CheckRuntimes(const HostRoot& root, const std::string& cdi_dir);
+// Whether a container that does not run as root can open the nodes of a whole device.
+Findings CheckNodePermissions(const HostRoot& root, const Snapshot& snapshot);
 Findings CheckRivals(const std::string& device_plugin_dir, const Snapshot& snapshot);
 Findings CheckStateDirectory(const std::string& state_dir);
 

@@ -9,6 +9,7 @@
 #include "absl/strings/str_join.h"
 #include "daemon/base/unix_socket.h"
 #include "daemon/doctor/checks.h"
+#include "daemon/inventory/configured_devices.h"
 #include "daemon/kubelet/pod_cgroups.h"
 #include "daemon/kubelet/takeover.h"
 #include "hal/files.h"
@@ -68,6 +69,11 @@ Findings CheckDrivers(const Snapshot& snapshot) {
   for (const auto& [backend, scanned] : snapshot.backends) {
     int healthy = 0;
     for (const Device& device : scanned->devices) {
+      if (IsDisabled(device)) {
+        findings.push_back(
+            {"drivers", kOk, StrCat(device.id.str(), " is disabled by ", DisabledBy(device))});
+        continue;
+      }
       if (device.health.healthy()) {
         ++healthy;
         continue;
@@ -97,6 +103,10 @@ Findings CheckDrivers(const Snapshot& snapshot) {
     if (healthy > 0) {
       findings.push_back({"drivers", kOk, StrCat(backend, ": healthy devices: ", healthy)});
     }
+  }
+  for (const auto& [id, cause] : ResourceClashes(snapshot.backends)) {
+    findings.push_back({"drivers", kFailure, StrCat(id.str(), " ", cause),
+                        "Correct the configuration. Until then the device is not offered."});
   }
   if (!findings.empty()) return findings;
   return {{"drivers", kWarning, "no accelerator was found",

@@ -1,4 +1,6 @@
 #include <algorithm>
+#include <array>
+#include <cstdio>
 #include <filesystem>
 
 #include "absl/strings/match.h"
@@ -18,6 +20,21 @@ constexpr absl::string_view kPlainRuntimes[] = {"runc", "crun", "youki", "io.con
                                                 "io.containerd.runc.v2",
                                                 // As some of CRI-O's packages name them.
                                                 "crio-runc", "crio-crun"};
+
+// The first release of each CRI-O series that applies CDI after the container's other variables.
+using Version = std::array<int, 3>;
+constexpr Version kMendedCrio[] = {{1, 31, 11}, {1, 32, 7}, {1, 33, 3}};
+
+// The release to upgrade to, if `crio_version` is known and too old.
+std::optional<Version> CrioUpgrade(const std::string& crio_version) {
+  Version found;
+  if (sscanf(crio_version.c_str(), "%4d.%4d.%4d", &found[0], &found[1], &found[2]) != 3) return {};
+  for (const Version& mended : kMendedCrio) {
+    if (found < mended) return mended;
+    if (found[1] == mended[1]) break;
+  }
+  return {};
+}
 
 // /var/run is a link to /run on the host, which cannot be followed from a container.
 fs::path Normal(const std::string& directory) {
@@ -50,6 +67,13 @@ Finding CheckCdi(const RuntimeConfig& config, const HostRoot& root, const std::s
     return {"cdi", kUnknown,
             "cannot tell: by default CDI is on in containerd 2, off in 1.7 and absent from 1.6",
             "Run `containerd --version`. Upgrade one before 1.7.12; for a later 1.7, " + turn_on};
+  }
+  if (const std::optional<Version> upgrade = CrioUpgrade(config.crio_version)) {
+    return {"cdi", kWarning,
+            StrCat("CRI-O ", config.crio_version,
+                   " lets an image's or a pod's variables replace a slice's, and leaves "
+                   "ACCELSLICE_DEVICES as \"unbound\""),
+            StrCat("Upgrade to CRI-O ", absl::StrJoin(*upgrade, "."), ".")};
   }
   return {"cdi", kOk, "CDI is set to be on, and to read " + cdi_dir};
 }

@@ -22,6 +22,9 @@ constexpr const char* kContainerdFiles[] = {
     "/var/lib/rancher/rke2/agent/etc/containerd/config.toml", "/etc/k0s/containerd.toml",
     "/var/snap/microk8s/current/args/containerd.toml"};
 constexpr char kCrioFile[] = "/etc/crio/crio.conf";
+// CRI-O writes it at each start, as a JSON string.
+constexpr char kCrioVersionFile[] = "/run/crio/version";
+constexpr char kOwnershipKey[] = "device_ownership_from_security_context";
 
 absl::StatusOr<toml::table> ReadToml(const HostRoot& root, const std::string& path) {
   ASSIGN_OR_RETURN(const std::string text, root.Read(path));
@@ -74,6 +77,7 @@ std::string CdiSection(int version, const std::string& path) {
 void ApplyContainerd(Node cri, RuntimeConfig& config) {
   if (const auto enabled = cri["enable_cdi"].value<bool>()) config.cdi = enabled;
   if (cri["cdi_spec_dirs"]) config.spec_dirs = Strings(cri["cdi_spec_dirs"]);
+  config.gives_nodes_to_user = cri[kOwnershipKey].value_or(config.gives_nodes_to_user);
   const Node handlers = cri["containerd"];
   config.default_handler = handlers["default_runtime_name"].value_or(config.default_handler);
   Collect(handlers["runtimes"], "options.BinaryName", config.programs);
@@ -149,10 +153,13 @@ absl::StatusOr<RuntimeConfig> ReadCrio(const HostRoot& root) {
   AddDropIns(root, absl::StrCat(kCrioFile, ".d"), paths);
   if (paths.empty()) return absl::NotFoundError("no file");
   RuntimeConfig config = {.cdi = true, .default_handler = "crun"};
+  config.crio_version = root.Read(kCrioVersionFile).value_or("");
+  std::erase(config.crio_version, '"');
   for (const std::string& path : paths) {
     ASSIGN_OR_RETURN(const toml::table file, ReadToml(root, path));
     const Node runtime = file["crio"]["runtime"];
     if (runtime["cdi_spec_dirs"]) config.spec_dirs = Strings(runtime["cdi_spec_dirs"]);
+    config.gives_nodes_to_user = runtime[kOwnershipKey].value_or(config.gives_nodes_to_user);
     config.default_handler = runtime["default_runtime"].value_or(config.default_handler);
     Collect(runtime["runtimes"], "runtime_path", config.programs);
   }

@@ -16,6 +16,9 @@ struct RuntimeConfig {
   std::optional<bool> cdi;
   std::string cdi_section;  // Where enable_cdi belongs; empty if the runtime has no such switch.
   std::vector<std::string> spec_dirs = {"/etc/cdi", "/var/run/cdi"};
+  // The setting device_ownership_from_security_context.
+  bool gives_nodes_to_user = false;
+  std::string crio_version;  // Of the CRI-O that runs; empty if it is not known.
   std::string default_handler = "runc";
   // By handler: its program, or else its shim, where the files name one.
   std::map<std::string, std::string> programs;

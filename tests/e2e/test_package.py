@@ -63,4 +63,4 @@ def test_the_package_runs_a_sliced_pod_labels_the_node_and_passes_its_doctor(
     results = {(each["check"], each["result"]) for each in json.loads(report)["findings"]}
     # The simulated host has no container runtime's configuration.
     assert results == {("config", "ok"), ("drivers", "ok"), ("kubelet", "ok"), ("cgroups", "ok"),
-                       ("cdi", "unknown"), ("rivals", "ok"), ("state", "ok")}
+                       ("cdi", "unknown"), ("permissions", "ok"), ("rivals", "ok"), ("state", "ok")}

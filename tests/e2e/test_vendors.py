@@ -1,5 +1,6 @@
 """One daemon serves every vendor at once."""
 
+import os
 from collections import Counter
 
 from allocations import Allocations
@@ -52,6 +53,37 @@ def test_a_whole_card_and_four_quarters_of_every_vendor_run_at_once(cluster, sta
             assert set(Counter(node for nodes in own for node in nodes).values()) == {1}
             assert all(own)
     assert daemon.status()["problems"] == []
+
+
+def test_a_whole_card_keeps_its_guard_and_gets_its_links(cluster, start_daemon):
+    daemon = start_daemon("mixed")
+    hygon = whole_pod("hygon")
+    hygon["spec"]["containers"][0]["env"] = [{"name": "DCU_VISIBLE_DEVICES", "value": "all"}]
+
+    cluster.run_pods(hygon, whole_pod("intel"))
+
+    assert cluster.view("hygon-whole").env["DCU_VISIBLE_DEVICES"] == "void"
+    (card,) = Allocations(cluster, daemon).whole("intel-whole")
+    targets = cluster.kubectl("exec", "intel-whole", "--", "/bin/sh", "-c",
+                              "realpath /dev/dri/by-path/*")
+    assert sorted(targets.split()) == sorted(daemon.devices()[card]["deviceNodes"])
+
+
+def test_a_user_opens_closed_nodes_through_cdi_or_with_their_group(cluster, start_daemon):
+    daemon, render = start_daemon("mixed"), 109
+    os.chown(daemon.host_root / "dev/kfd", 0, render)
+    os.chmod(daemon.host_root / "dev/kfd", 0o660)
+    pods = [quarter_pod("amd", 0), whole_pod("hygon"), whole_pod("amd")]
+    for each in pods:
+        each["spec"]["securityContext"] = {"runAsUser": 65534, "runAsGroup": 65534}
+        each["spec"]["containers"][0]["command"] = ["sleep", "inf"]  # It cannot write a report.
+    pods[-1]["spec"]["securityContext"]["supplementalGroups"] = [render]
+
+    cluster.run_pods(*pods)
+
+    for each in pods:
+        assert cluster.kubectl("exec", each["metadata"]["name"], "--", "/bin/sh", "-c",
+                               "[ -r /dev/kfd ] && [ -w /dev/kfd ] && echo open") == "open\n"
 
 
 def test_other_vendors_start_pods_while_one_library_hangs(cluster, start_daemon):

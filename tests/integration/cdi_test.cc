@@ -1,4 +1,5 @@
-// CDI files on their way to the container runtime: when a start waits, and when it fails.
+// CDI files on their way to the container runtime: when a start waits, when it fails, and what
+// whole devices gain from them.
 #include <csignal>
 #include <filesystem>
 #include <future>
@@ -8,9 +9,12 @@
 namespace accelslice::sim {
 namespace {
 
+using testing::AllOf;
+using testing::ContainsRegex;
 using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
+using testing::Not;
 using testing::SizeIs;
 
 using PendingStart = std::future<absl::StatusOr<PodView>>;
@@ -46,7 +50,7 @@ class BusyRuntime : public NodeTest {
     return std::async(std::launch::async, [this, pod] { return kubelet().StartPod(pod); });
   }
 
-  // Whole cards need no CDI file, and each takes the daemon more work than a restarted slice.
+  // Whole AMD cards need no CDI file, and each takes the daemon more work than a restarted slice.
   void RunWholePods() {
     for (const char* name : {"a", "b", "c"}) RunPod(WholePod(name));
   }
@@ -115,6 +119,72 @@ TEST_F(CdiDirectory, ThatIsUnusableFailsAStartAndLeavesNoGrant) {
   Must(RemoveTree(node().cdi_dir()));
   EXPECT_OK(kubelet().StartPod("slice").status());
   EXPECT_THAT(PodsWithGrants(), ElementsAre("slice"));
+}
+
+// Each vendor's variable that makes its own container runtime add devices.
+const std::map<std::string, std::string> kGuardsByResource = {
+    {"habana.ai/gaudi", "HABANA_VISIBLE_DEVICES"},
+    {"huawei.com/Ascend910", "ASCEND_VISIBLE_DEVICES"},
+    {"hygon.com/dcu", "DCU_VISIBLE_DEVICES"},
+    {"kunlunxin.com/xpu", "CXPU_VISIBLE_DEVICES"}};
+
+class WholeDevice : public NodeTest {
+ protected:
+  ContainerView RunWith(const std::string& resource, std::map<std::string, std::string> env = {}) {
+    Container main = App("main", {{resource, 1}});
+    main.env = std::move(env);
+    return RunPod({resource, {main}});
+  }
+
+  // The doctor's text.
+  std::string Doctor() { return Must(node().Command({"doctor"})).output; }
+};
+
+TEST_F(WholeDevice, KeepsItsGuardAgainstThePodsOwnVariable) {
+  Start({.profile = "mixed"});
+  for (const auto& [resource, guard] : kGuardsByResource) {
+    const ContainerView view = RunWith(resource, {{guard, "all"}, {"HIP_VISIBLE_DEVICES", "0"}});
+    EXPECT_THAT(view.env.at(guard), testing::MatchesRegex("void|[0-9]")) << resource;
+    EXPECT_EQ(view.env.at("HIP_VISIBLE_DEVICES"), "0");
+  }
+}
+
+TEST_F(WholeDevice, OfEveryVendorStartsWithItsNodesOnARuntimeWithoutCdi) {
+  Start({.profile = "mixed"});
+  kubelet().runtime().DisableCdi();
+  std::set<std::string> resources;
+  const api::Status status = Status();
+  for (const api::Device& device : status.devices()) resources.insert(device.resource());
+  ASSERT_THAT(resources, SizeIs(6));
+  for (const std::string& resource : resources) {
+    const ContainerView view = RunWith(resource);
+    const api::Device device = Device(DeviceOf(view));
+    for (const std::string& path : device.device_nodes()) {
+      EXPECT_TRUE(view.nodes.contains(path)) << path;
+    }
+    if (kGuardsByResource.contains(resource)) {
+      EXPECT_TRUE(view.env.contains(kGuardsByResource.at(resource))) << resource;
+    }
+  }
+  EXPECT_EQ(DeviceOf(RunPod(SlicePod("slice"))), "unbound");
+}
+
+TEST_F(WholeDevice, WhoseNodesAreClosedToOtherUsersGetsARemedyFromTheDoctor) {
+  Create({.profile = "mixed"});
+  const std::string containerd = node().host_root() + "/etc/containerd/config.toml";
+  Must(PutFile(containerd, "version = 3\n"));
+  EXPECT_THAT(Doctor(), ContainsRegex("permissions +ok"));
+
+  // Both AMD's and Hygon's cards have this node, but only Hygon's come through CDI.
+  std::filesystem::permissions(node().host_root() + "/dev/kfd", std::filesystem::perms{0660});
+  EXPECT_THAT(Doctor(), AllOf(ContainsRegex("warning +/dev/kfd has mode 0660.* whole amd.com/gpu"),
+                              HasSubstr("supplementalGroups"), Not(HasSubstr("hygon.com/dcu"))));
+
+  const std::string section = "version = 3\n[plugins.'io.containerd.cri.v1.runtime']\n";
+  Must(PutFile(containerd, section + "enable_cdi = false\n"));
+  EXPECT_THAT(Doctor(), HasSubstr("whole hygon.com/dcu"));
+  Must(PutFile(containerd, section + "device_ownership_from_security_context = true\n"));
+  EXPECT_THAT(Doctor(), ContainsRegex("permissions +ok"));
 }
 
 }  // namespace

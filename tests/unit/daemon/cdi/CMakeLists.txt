@@ -1,1 +1,3 @@
-add_gtest(cdi_test SOURCES unread_specs_test.cc LIBRARIES cdi)
+add_gtest(cdi_test
+  SOURCES spec_directory_test.cc unread_specs_test.cc
+  LIBRARIES cdi)

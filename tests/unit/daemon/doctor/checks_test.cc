@@ -109,6 +109,19 @@ TEST(Doctor, CrioDropInsMayBeNestedAndNameItsOwnCrun) {
   EXPECT_THAT(Runtimes(tree), ElementsAre(Is(kOk, "CDI"), Is(kOk, "crio-crun")));
 }
 
+TEST(Doctor, ACrioThatAppliesCdiBeforeOtherVariablesIsNamedWithItsUpgrade) {
+  const auto cdi = [](const std::string& version) {
+    return Runtimes({{"/etc/crio/crio.conf", ""}, {"/run/crio/version", '"' + version + '"'}})
+        .at(0);
+  };
+  EXPECT_THAT(cdi("1.31.10+01e609c"), Is(kWarning, "CRI-O 1.31.10"));
+  EXPECT_THAT(cdi("1.32.6").advice, HasSubstr("1.32.7"));
+  EXPECT_THAT(cdi("1.33.0").advice, HasSubstr("1.33.3"));
+  for (const char* version : {"1.31.11", "1.32.7", "1.33.3", "1.34.0", "garbled"}) {
+    EXPECT_THAT(cdi(version), Is(kOk, "CDI")) << version;
+  }
+}
+
 TEST(Doctor, AWrongKubeletPathIsReportedWithThePathsTried) {
   const FileTree tree;
   const auto kubelet = Listen(tree, "/var/lib/k0s/kubelet/pod-resources/kubelet.sock");
