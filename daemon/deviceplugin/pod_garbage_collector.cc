@@ -10,6 +10,7 @@ namespace {
 
 // How often the cgroup of every pod is read.
 constexpr auto kPeriod = std::chrono::seconds(1);
+constexpr auto kLongestRefreshPause = std::chrono::seconds(30);
 // The kubelet rewrites its checkpoint several times for each pod, and each write wakes us.
 constexpr auto kWakeDelay = std::chrono::milliseconds(100);
 
@@ -57,25 +58,39 @@ absl::Status PodGarbageCollector::SyncPods(bool all, TimePoint now) {
   waiting_.ForgetAllBut(checkpoint);
 
   const std::set<std::string> pods = all ? AllPods(*view) : DepartedPods(*view);
-  if (pods.empty()) return absl::OkStatus();
-  ASSIGN_OR_RETURN(const std::set<std::string> idle, cgroups_.Idle(pods));
+  if (pods.empty()) {
+    if (all) listed_idle_.clear();
+    return absl::OkStatus();
+  }
+  ASSIGN_OR_RETURN(const IdlePods idle, cgroups_.Idle(pods));
 
   absl::Status first_failure;
+  if (all) first_failure = RefreshCheckpointIfDue(idle, checkpoint, now);
   for (const std::string& uid : pods) {
     if (!task_.Continue()) break;
     const auto recorded = checkpoint.find(uid);
     if (recorded == checkpoint.end()) {
       if (idle.contains(uid)) first_failure.Update(ledger_.Release(uid, view->generation));
-    } else if (idle.contains(uid)) {
-      if (now < next_refresh_) continue;
-      next_refresh_ = now + kPeriod;
-      first_failure.Update(resolver_.RefreshCheckpoint());
-    } else if (snapshot->GrantOf(uid) == nullptr) {
+    } else if (!idle.contains(uid) && snapshot->GrantOf(uid) == nullptr) {
       // A pod that cannot be adopted now keeps its devices as a reservation.
       pre_start_.Adopt(uid, recorded->second).IgnoreError();
     }
   }
   return first_failure;
+}
+
+// Under CRI-O a pod has no pause process, so it is idle while it pulls an image, waits for room or
+// backs off after a crash. When it does end, its cgroup goes, and that starts the pauses afresh.
+absl::Status PodGarbageCollector::RefreshCheckpointIfDue(IdlePods idle,
+                                                         const Checkpoint& checkpoint,
+                                                         TimePoint now) {
+  std::erase_if(idle, [&](const auto& pod) { return !checkpoint.contains(pod.first); });
+  if (!std::ranges::includes(listed_idle_, idle)) listed_idle_since_ = next_refresh_ = now;
+  listed_idle_ = std::move(idle);
+  if (listed_idle_.empty() || now < next_refresh_) return absl::OkStatus();
+  RETURN_IF_ERROR(resolver_.RefreshCheckpoint());
+  next_refresh_ = now + std::min<Duration>((now - listed_idle_since_) / 2, kLongestRefreshPause);
+  return absl::OkStatus();
 }
 
 std::set<std::string> PodGarbageCollector::AllPods(const PodResolver::View& view) const {

@@ -26,6 +26,8 @@ class PodGarbageCollector {
   // Unless `all`, it looks only at the grants whose pods have left the checkpoint.
   absl::Status SyncPods(bool all, TimePoint now);
   std::set<std::string> AllPods(const PodResolver::View& view) const;
+  // Asks the kubelet whether the idle pods that it still lists have ended.
+  absl::Status RefreshCheckpointIfDue(IdlePods idle, const Checkpoint& checkpoint, TimePoint now);
 
   const std::string device_plugin_directory_;
   Ledger& ledger_;
@@ -35,6 +37,8 @@ class PodGarbageCollector {
   Problems& problems_;
   PodCgroups cgroups_;
   TimePoint next_round_;
+  IdlePods listed_idle_;
+  TimePoint listed_idle_since_;
   TimePoint next_refresh_;
   Loop::Task& task_;
 };

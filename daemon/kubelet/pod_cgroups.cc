@@ -32,15 +32,17 @@ absl::StatusOr<std::vector<std::string>> Children(const HostRoot& root, const st
 
 }  // namespace
 
-absl::StatusOr<std::set<std::string>> PodCgroups::Idle(std::set<std::string> pod_uids) {
+absl::StatusOr<IdlePods> PodCgroups::Idle(const std::set<std::string>& pod_uids) {
   if (kubepods_.empty()) kubepods_ = FindKubepods();
   if (kubepods_.empty()) {
     return absl::NotFoundError(absl::StrCat("there is no kubepods cgroup under ", root_.Path("/"),
                                             "; point --cgroup-root at the host's cgroups"));
   }
+  IdlePods pods;
+  for (const std::string& uid : pod_uids) pods[uid] = IdleCgroup::kGone;
   absl::Status status;
-  for (const std::string& kubepods : kubepods_) status.Update(EraseBusy(kubepods, pod_uids));
-  if (status.ok()) return pod_uids;
+  for (const std::string& kubepods : kubepods_) status.Update(EraseBusy(kubepods, pods));
+  if (status.ok()) return pods;
   kubepods_.clear();
   return status;
 }
@@ -64,16 +66,17 @@ std::vector<std::string> PodCgroups::FindKubepods() const {
   return {};
 }
 
-absl::Status PodCgroups::EraseBusy(const std::string& parent,
-                                   std::set<std::string>& pod_uids) const {
+absl::Status PodCgroups::EraseBusy(const std::string& parent, IdlePods& pods) const {
   ASSIGN_OR_RETURN(const std::vector<std::string> children, Children(root_, parent));
   for (const std::string& child : children) {
     const std::string cgroup = absl::StrCat(parent, "/", child);
     const std::string name = PlainName(child);
-    if (name == "burstable" || name == "besteffort") RETURN_IF_ERROR(EraseBusy(cgroup, pod_uids));
+    if (name == "burstable" || name == "besteffort") RETURN_IF_ERROR(EraseBusy(cgroup, pods));
     if (!absl::StartsWith(name, "pod")) continue;
-    const auto uid = pod_uids.find(name.substr(3));
-    if (uid != pod_uids.end() && !IsEmpty(cgroup)) pod_uids.erase(uid);
+    const auto pod = pods.find(name.substr(3));
+    if (pod == pods.end()) continue;
+    pod->second = IdleCgroup::kEmpty;
+    if (!IsEmpty(cgroup)) pods.erase(pod);
   }
   return absl::OkStatus();
 }

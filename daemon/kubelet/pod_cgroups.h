@@ -2,6 +2,7 @@
 // deletion. Knows cgroup v1 and v2, and the names of both cgroup drivers. Not thread-safe.
 #pragma once
 
+#include <map>
 #include <set>
 #include <string>
 #include <vector>
@@ -11,17 +12,20 @@
 
 namespace accelslice {
 
+enum class IdleCgroup { kEmpty, kGone };
+using IdlePods = std::map<std::string, IdleCgroup>;  // By UID.
+
 class PodCgroups {
  public:
   explicit PodCgroups(absl::string_view cgroup_root) : root_(cgroup_root) {}
 
   // Those of `pod_uids` whose cgroup is gone or empty. One that cannot be read is not among them,
   // and it is an error if there is no kubepods cgroup to look in.
-  absl::StatusOr<std::set<std::string>> Idle(std::set<std::string> pod_uids);
+  absl::StatusOr<IdlePods> Idle(const std::set<std::string>& pod_uids);
 
  private:
   std::vector<std::string> FindKubepods() const;
-  absl::Status EraseBusy(const std::string& parent, std::set<std::string>& pod_uids) const;
+  absl::Status EraseBusy(const std::string& parent, IdlePods& pods) const;
   bool IsEmpty(const std::string& cgroup) const;
 
   HostRoot root_;

@@ -64,7 +64,7 @@ TEST_F(PodGarbageCollectorTest, APodWithoutProcessesKeepsItsGrantWhileTheKubelet
   EXPECT_TRUE(HasGrant("a"));
 }
 
-TEST_F(PodGarbageCollectorTest, IdlePodsMakeItAskForAFreshCheckpointOnceASecond) {
+TEST_F(PodGarbageCollectorTest, IdlePodsMakeItAskForAFreshCheckpointOnceASecondAtFirst) {
   ASSERT_OK(AdmitAndStart(SlicedPod("b", 16)));
   StopProcesses("a");
   StopProcesses("b");
@@ -72,6 +72,32 @@ TEST_F(PodGarbageCollectorTest, IdlePodsMakeItAskForAFreshCheckpointOnceASecond)
   on_resend_ = [&] { ++resends; };
   RunFor(seconds(3));
   EXPECT_EQ(resends, 3);
+  on_resend_ = [this] { DropFromCheckpoint("a"); };
+  RunFor(seconds(2));
+  EXPECT_FALSE(HasGrant("a"));
+}
+
+TEST_F(PodGarbageCollectorTest, APodThatStaysIdleAndListedCausesTwoCallsAMinute) {
+  StopProcesses("a");
+  RunFor(seconds(70));
+  lists_of_pods_ = 0;
+  RunFor(seconds(60));
+  EXPECT_EQ(lists_of_pods_, 2);
+  EXPECT_TRUE(HasGrant("a"));
+}
+
+TEST_F(PodGarbageCollectorTest, ALongIdlePodDelaysNeitherAnothersReleaseNorItsOwn) {
+  ASSERT_OK(AdmitAndStart(SlicedPod("b", 16)));
+  StopProcesses("a");
+  RunFor(seconds(70));
+  StopProcesses("b");
+  on_resend_ = [this] { DropFromCheckpoint("b"); };
+  RunFor(seconds(2));
+  EXPECT_FALSE(HasGrant("b"));
+
+  on_resend_ = [] {};
+  RunFor(seconds(70));
+  ASSERT_OK(sim::PodCgroups(files_.Path("/cgroup"), {}).Remove("a", sim::QosClass::kBestEffort));
   on_resend_ = [this] { DropFromCheckpoint("a"); };
   RunFor(seconds(2));
   EXPECT_FALSE(HasGrant("a"));
@@ -142,8 +168,7 @@ TEST_F(PodGarbageCollectorTest, APodThatRunsOnAWholeCardWithoutAGrantIsAdopted) 
 TEST_F(PodGarbageCollectorTest, AStaticPodThatReturnsDuringARoundKeepsItsNewGrant) {
   ASSERT_OK(AdmitAndStart(SlicedPod("static", 16)));
   End("static");
-  // Pods are taken in the order of their UIDs, so the idle "a" causes a resend when "static" has
-  // been seen to end but is not yet released.
+  // The idle "a" causes a resend when "static" has been seen to end but is not yet released.
   StopProcesses("a");
   absl::Status returned = absl::UnknownError("it has not returned");
   on_resend_ = [&] {
