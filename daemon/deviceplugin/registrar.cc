@@ -1,6 +1,7 @@
 #include "daemon/deviceplugin/registrar.h"
 
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <algorithm>
 
@@ -78,6 +79,10 @@ TimePoint Registrar::RegisterDue(TimePoint now) {
   }
   const bool settled = all_streaming && due.empty();
   if (!due.empty()) status.Update(Register(std::move(due)));
+  for (auto& [resource, registration] : registrations_) {
+    if (server_.Streams(resource).live > 0) registration.answer = absl::OkStatus();
+    status.Update(registration.answer);
+  }
   problems_.Report("registering with the kubelet", status);
 
   backoff_ = status.ok() ? Duration()
@@ -92,7 +97,16 @@ bool Registrar::IsDue(const Registration& registration, const std::string& socke
   const StreamCount streams = server_.Streams(registration.resource);
   if (streams.live > 0) return false;
   const bool dropped = streams.ever_opened > registration.streams_opened;
-  return now >= registration.time + (dropped ? kShortestLife : kPatience);
+  if (dropped) return now >= registration.time + kShortestLife;
+  // A kubelet that answers too late may still open the stream.
+  const bool refused = !registration.answer.ok() && !absl::IsDeadlineExceeded(registration.answer);
+  return now >= registration.time + (refused ? backoff_ : kPatience);
+}
+
+absl::StatusOr<std::string> Registrar::UnofferedSocket(const std::string& resource) {
+  const std::string& offered = registrations_.at(resource).socket;
+  if (!offered.empty()) unlink(absl::StrCat(directory_, "/", offered).c_str());
+  return sockets_.Ensure(resource);
 }
 
 absl::Status Registrar::Register(std::vector<Registration> due) {
@@ -106,7 +120,7 @@ absl::Status Registrar::Register(std::vector<Registration> due) {
   // has deleted, it would dial for ten seconds, and meanwhile reject the pods that it admits again.
   RETURN_IF_ERROR(CheckSocketLives(kubelet));
   for (Registration& each : due) {
-    ASSIGN_OR_RETURN(each.socket, sockets_.Ensure(each.resource));
+    ASSIGN_OR_RETURN(each.socket, UnofferedSocket(each.resource));
   }
 
   struct Call {
@@ -126,15 +140,13 @@ absl::Status Registrar::Register(std::vector<Registration> due) {
   queue.Shutdown();
   Drain(queue);
 
-  absl::Status first_failure;
   for (size_t i = 0; i < due.size(); ++i) {
-    first_failure.Update(FromGrpc(calls[i].status));
-    if (!calls[i].status.ok()) continue;
-    Log(LogLevel::kInfo, "registered ", due[i].resource);
+    if (calls[i].status.ok()) Log(LogLevel::kInfo, "registered ", due[i].resource);
     due[i].time = clock_.Now();
+    due[i].answer = Annotate(FromGrpc(calls[i].status), kubelet);
     registrations_[due[i].resource] = due[i];
   }
-  return Annotate(first_failure, kubelet);
+  return absl::OkStatus();
 }
 
 }  // namespace accelslice

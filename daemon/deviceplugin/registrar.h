@@ -1,6 +1,7 @@
 // Keeps every resource registered with the kubelet. The kubelet never reopens a stream, so this
 // registers again whenever one drops or its socket is deleted, as all are when the kubelet
-// restarts. Thread-safe.
+// restarts. The newest kubelets refuse a socket that they know, and then lose track of its stream.
+// So a live stream counts as registered, and no socket is offered twice. Thread-safe.
 #pragma once
 
 #include <ctime>
@@ -28,17 +29,19 @@ class Registrar {
   struct Registration {
     std::string resource;
     bool prefers_ids = false;
-    // As of the latest registration that the kubelet accepted.
+    // As of the latest call.
     std::string socket;
     int streams_opened = 0;
     TimePoint time;
+    absl::Status answer;  // OK also once a stream is live.
   };
 
   TimePoint RunOnce(TimePoint now);
   // Returns when to run again.
   TimePoint RegisterDue(TimePoint now);
   bool IsDue(const Registration& registration, const std::string& socket, TimePoint now) const;
-  // Registers them all at once, and records those that the kubelet accepts.
+  absl::StatusOr<std::string> UnofferedSocket(const std::string& resource);
+  // Registers them all at once, and records the kubelet's answers. Fails if it cannot be called.
   absl::Status Register(std::vector<Registration> due);
 
   const std::string directory_;
