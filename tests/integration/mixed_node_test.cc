@@ -17,6 +17,7 @@ using testing::SizeIs;
 struct Vendor {
   std::string backend;
   std::string library;
+  bool optional = false;
 };
 
 class VendorLibrary : public NodeTest, public testing::WithParamInterface<Vendor> {
@@ -80,9 +81,9 @@ class VendorLibrary : public NodeTest, public testing::WithParamInterface<Vendor
     ExpectOthersServe();
   }
 
-  void ExpectTheVendorReturns() {
+  void ExpectTheVendorReturns(const testing::Matcher<std::string>& problems = IsEmpty()) {
     ASSERT_EVENTUALLY(VendorsHealth(), ElementsAre("healthy", "healthy"));
-    ASSERT_EVENTUALLY(Problems(), IsEmpty());
+    ASSERT_EVENTUALLY(Problems(), problems);
     const std::string resource = VendorsDevices()[0].resource();
     ASSERT_EVENTUALLY(Allocatable()[resource], 2);
     EXPECT_THAT(DeviceOf(RunPod({"back", {App("main", {{resource, 2}})}})),
@@ -116,14 +117,40 @@ TEST_P(VendorLibrary, ThatIsMissingIsNamedAndPickedUpOnceInstalled) {
   EXPECT_THAT(Problems(), HasSubstr(GetParam().library));
   ExpectOthersServe();
   fs::rename(Spare(), library_);
+  if (GetParam().optional) return ExpectTheVendorReturns(HasSubstr("name the cards by serial"));
   ExpectTheVendorReturns();
 }
 
 INSTANTIATE_TEST_SUITE_P(, VendorLibrary,
                          testing::Values(Vendor{"ascend", "libdcmi.so"},
-                                         Vendor{"gaudi", "libhlml.so"},
+                                         Vendor{"gaudi", "libhlml.so", /*optional=*/true},
                                          Vendor{"kunlun", "libxpuml.so.1"}),
                          [](const auto& info) { return info.param.backend; });
+
+// Gaudi cards are named by serial with their library, and by PCI address without it.
+TEST_F(NodeTest, AHeldGaudiIsNotGivenOutAgainWhenItsLibraryComesOrGoes) {
+  constexpr char kGaudi[] = "habana.ai/gaudi";
+  for (const bool comes : {true, false}) {
+    Create({.profile = "gaudi3"});
+    const fs::path library = node().host_root() + "/usr/lib/habanalabs/libhlml.so";
+    const fs::path spare = library.parent_path() / "spare";
+    if (comes) fs::rename(library, spare);
+    Must(node().StartDaemon());
+    const ContainerView before = RunPod({"before", {App("main", {{kGaudi, 2}})}});
+
+    fs::rename(comes ? spare : library, comes ? library : spare);
+    Must(node().StartDaemon());
+    ASSERT_FALSE(Status().devices().empty());
+    EXPECT_THAT(Status().devices(0).id(), testing::StartsWith(comes ? "gaudi-AO" : "gaudi-0000-"));
+    // The two that are held count under their earlier ids only.
+    ASSERT_EVENTUALLY(Allocatable()[kGaudi], 8);
+    const ContainerView after = RunPod({"after", {App("main", {{kGaudi, 6}})}});
+    EXPECT_THAT(before.nodes, SizeIs(6));
+    for (const auto& [path, host_path] : before.nodes) {
+      EXPECT_FALSE(after.nodes.contains(path)) << path;
+    }
+  }
+}
 
 }  // namespace
 }  // namespace accelslice::sim
