@@ -216,6 +216,19 @@ TEST_F(Models, DevicesThatAreGivenAnotherKindsNameAreNotOffered) {
   ASSERT_EVENTUALLY(Allocatable()["huawei.com/Ascend910"], 2);
 }
 
+// The kubelet offers the ids in a new order each time.
+TEST_F(Models, AnIntegratedGpuIsGivenOnlyWhenTheCardBesideItIsTaken) {
+  Start({.profile = "a770-iris"});
+  const Limits one = {{"gpu.intel.com/i915", 1}};
+  for (int round = 0; round < 6; ++round) {
+    EXPECT_THAT(ModelOf(RunPod(PodAsking("pod", one))), HasSubstr("A770"));
+    Must(kubelet().Delete("pod"));
+    ASSERT_EVENTUALLY(PodsWithGrants(), IsEmpty());
+  }
+  RunPod(PodAsking("first", one));
+  EXPECT_THAT(ModelOf(RunPod(PodAsking("second", one))), HasSubstr("Iris"));
+}
+
 TEST_F(Models, VendorLibrariesAreLoadedFromTheirConfiguredPaths) {
   Create({.profile = "mixed"});
   Must(MakeDirectories(node().host_root() + "/srv"));
