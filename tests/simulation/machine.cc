@@ -35,6 +35,13 @@ bool Displaces(const Device& device, const Attributes& partition) {
   });
 }
 
+// The driver refuses a vNPU for which an administrator has left too few cores.
+bool LacksRoom(const Device& device, const Attributes& partition) {
+  int64_t cores = partition.Number(ascend::kAiCores);
+  for (const auto& [name, other] : device.partitions) cores += other.Number(ascend::kAiCores);
+  return cores > device.cores;
+}
+
 }  // namespace
 
 Request Dice::AnyRequest(const Device& device) {
@@ -208,6 +215,10 @@ absl::Status Machine::CreatePartition(const std::string& backend, const Slice& s
     PlanByHand({&device}, slice.partition);
   }
   const Attributes& partition = vendors_.at(backend)->PartitionOf(slice);
+  if (!Displaces(device, partition) && LacksRoom(device, partition)) {
+    Scan(backend);
+    return absl::InvalidArgumentError("it has no room");
+  }
   const absl::Status status = Displaces(device, partition)
                                   ? absl::AlreadyExistsError("its place is taken")
                                   : Attempt("create partition", [&] {
