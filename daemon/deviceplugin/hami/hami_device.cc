@@ -23,7 +23,8 @@ void AddAscendTemplates(std::span<const Shape> shapes, HamiDevice& hami) {
   hami.max_containers = shapes.front().most;
   hami.kind.config_entry += "    templates:\n";
   for (const Shape& shape : shapes) {
-    const Mebibytes reported(hami.memory.count() * shape.cores / hami.cores);
+    const Mebibytes reported(hami.memory.count() * shape.memory.count() /
+                             Mebibytes::FromGib(hami.device->nominal_gib).count());
     if (hami.shapes.empty() || hami.shapes.back().reported != reported) {
       absl::SubstituteAndAppend(&hami.kind.config_entry,
                                 "    - {name: $0, memory: $1, aiCore: $2, aiCPU: $3}\n", shape.name,
