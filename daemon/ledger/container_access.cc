@@ -32,13 +32,21 @@ absl::StatusOr<ContainerEdits> SliceEdits(const Snapshot& snapshot, const Slice&
 
 absl::StatusOr<Spec> MakeSpec(const Snapshot& snapshot, const Grant& grant,
                               const ContainerRequest& container) {
+  const auto edits_of = [&](const ContainerRequest& request) {
+    return request.slice ? SliceEdits(snapshot, grant.slices[*request.slice])
+                         : WholeDeviceEdits(snapshot, request.whole);
+  };
   Spec spec = {.names = container.cdi_names};
-  if (container.slice) {
-    const Slice& slice = grant.slices[*container.slice];
-    ASSIGN_OR_RETURN(spec.edits, SliceEdits(snapshot, slice));
-    if (NeedsLimiter(slice)) spec.limiter_cap = slice.memory;
-  } else {
-    ASSIGN_OR_RETURN(spec.edits, WholeDeviceEdits(snapshot, container.whole));
+  ASSIGN_OR_RETURN(spec.edits, edits_of(container));
+  if (container.slice && NeedsLimiter(grant.slices[*container.slice])) {
+    spec.limiter_cap = grant.slices[*container.slice].memory;
+  }
+  // A container has a spec for each resource, and of two mounts at one path it sees only one.
+  for (const ContainerRequest& other : grant.request.containers) {
+    if (spec.edits.links.empty() || other.name != container.name || other == container) continue;
+    if (absl::StatusOr<ContainerEdits> edits = edits_of(other); edits.ok()) {
+      spec.edits.links.merge(edits->links);
+    }
   }
   return spec;
 }
