@@ -155,6 +155,8 @@ spec:
             - {name: run, mountPath: /run}
             # Discovery and health. SR-IOV and partition modes are written here.
             - {name: sys, mountPath: /host/sys}
+            # Which container a process that uses a device belongs to.
+            - {name: proc, mountPath: /host/proc, readOnly: true}
             # The node's own /dev, where a new slice's device appears. Vendor libraries look in /dev.
             - {name: dev, mountPath: /host/dev}
             - {name: dev, mountPath: /dev}
@@ -178,6 +180,7 @@ spec:
         - {name: cgroups, hostPath: {path: "/sys/fs/cgroup", type: Directory}}
         - {name: run, emptyDir: {sizeLimit: 16Mi}}
         - {name: sys, hostPath: {path: /sys}}
+        - {name: proc, hostPath: {path: /proc}}
         - {name: dev, hostPath: {path: /dev}}
         - {name: etc, hostPath: {path: /etc}}
         - {name: lib, hostPath: {path: /lib}}
