@@ -9,6 +9,7 @@ add_library(hal STATIC
   host_root.cc
   pci.cc
   planner.cc
+  runtime_power.cc
   serials.cc
   shared_library.cc
   slice.cc

@@ -11,33 +11,35 @@
 #include <map>
 #include <thread>
 #include <utility>
-#include <vector>
 
 #include "hal/await_work.h"
 #include "hal/pci.h"
 
 namespace accelslice {
 
-template <typename Result>
+template <typename Input, typename Result>
 class CardProbes {
  public:
+  using Function = Result(const PciAddress&, const Input&);
+
   // Well within the daemon's deadline for a whole scan.
   static constexpr std::chrono::seconds kDeadline{2};
 
   // `probe` owns all that it uses, since a call that hangs outlives this object.
-  explicit CardProbes(std::function<Result(const PciAddress&)> probe) : probe_(std::move(probe)) {}
+  explicit CardProbes(std::function<Function> probe) : probe_(std::move(probe)) {}
 
-  // Leaves out a card that overruns the deadline, and from then on until that call returns.
-  std::map<PciAddress, Result> Run(const std::vector<PciAddress>& cards) {
+  // Each call gets its own copy of its card's input. Leaves out a card that overruns the deadline,
+  // and from then on until that call returns.
+  std::map<PciAddress, Result> Run(const std::map<PciAddress, Input>& inputs) {
     std::erase_if(overdue_, [](const auto& entry) {
       return entry.second.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
     });
     std::map<PciAddress, std::future<Result>> running;
-    for (const PciAddress& card : cards) {
+    for (const auto& [card, input] : inputs) {
       if (overdue_.contains(card)) continue;
-      std::packaged_task<Result(const PciAddress&)> task(probe_);
+      std::packaged_task<Function> task(probe_);
       running[card] = task.get_future();
-      std::thread(std::move(task), card).detach();
+      std::thread(std::move(task), card, input).detach();
     }
 
     AwaitWork(getpid(), kDeadline, [&](std::chrono::nanoseconds step) {
@@ -58,7 +60,7 @@ class CardProbes {
   }
 
  private:
-  const std::function<Result(const PciAddress&)> probe_;
+  const std::function<Function> probe_;
   std::map<PciAddress, std::future<Result>> overdue_;
 };
 

@@ -78,7 +78,6 @@ absl::Status GaudiDriver::OpenSession(std::vector<Problem>& problems) {
     if (!loaded.ok()) {
       // A mistake in the setting must not rename the cards.
       if (settings_.contains(kLibraryPathSetting)) return loaded.status();
-      named_by_address_ = true;
       problems.emplace_back(
           absl::StrCat("cards are served without their serials, memory, utilization, power and "
                        "critical errors: ",
@@ -86,11 +85,6 @@ absl::Status GaudiDriver::OpenSession(std::vector<Problem>& problems) {
       return absl::OkStatus();
     }
     library_ = *std::move(loaded);
-  }
-  if (named_by_address_) {
-    problems.emplace_back(
-        "libhlml.so now loads, so the next start will name the cards by serial; drain the node and "
-        "restart the daemon");
   }
   if (!session_stale_ && !SessionLacksACard()) return absl::OkStatus();
   hlml_.reset();
@@ -145,7 +139,7 @@ Device GaudiDriver::Probe(Card& card, std::vector<Problem>& problems) {
     device.health = Health::Unhealthy("it has reported a critical error");
   } else if (const Health nodes = CheckNodes(root_, device); !nodes.healthy()) {
     device.health = nodes;
-  } else if (!card.introduced && !named_by_address_) {
+  } else if (!card.introduced && library_) {
     // Otherwise it could be granted under an id that is about to change.
     device.health = Health::Unknown("its serial cannot be read until its reset ends");
   }
@@ -168,14 +162,12 @@ Readings GaudiDriver::Question(Card& card, std::vector<Problem>& problems) {
     return Optional(result);
   };
 
-  card.introduced = true;
   if (!card.module) card.module = answer(root_.ReadNumber(AttributePath(card.number, "module_id")));
   Readings readings{.temperature_celsius = ReadTemperature(root_, card.number)};
   if (hlml_ == nullptr) return readings;
 
-  if (card.serial.empty() && !named_by_address_) {
-    card.serial = answer(hlml_->Serial(address)).value_or("");
-  }
+  card.introduced = true;
+  if (card.serial.empty()) card.serial = answer(hlml_->Serial(address)).value_or("");
   note(hlml_->Watch(address));
   readings.utilization_percent = answer(hlml_->UtilizationPercent(address));
   readings.power_watts = answer(hlml_->PowerWatts(address));

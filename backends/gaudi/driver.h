@@ -42,7 +42,7 @@ class GaudiDriver final : public Driver {
   struct Card {
     PciFunction function;
     int number = 0;
-    bool introduced = false;  // It has been seen operational.
+    bool introduced = false;  // The library has been asked for its serial.
     std::string serial;
     std::optional<int64_t> module;
     Mebibytes memory;
@@ -64,8 +64,6 @@ class GaudiDriver final : public Driver {
   PciBus bus_;
   std::map<PciAddress, Card> cards_;
   Serials serials_{kBackendName};
-  // Cards have been offered without the library, so a pod may hold one under its address.
-  bool named_by_address_ = false;
   std::optional<SharedLibrary> library_;
   std::unique_ptr<Hlml> hlml_;
   // The library lists cards only as a session begins, so a change calls for a new session.

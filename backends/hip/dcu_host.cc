@@ -15,11 +15,6 @@ namespace {
 
 constexpr char kVdcuDirectory[] = "/etc/vdev";
 
-// These are often absolute links, which lead nowhere under a host root but do for the runtime.
-bool Installed(const HostRoot& root, const char* path) {
-  return root.Exists(path) || root.LinkName(path).ok();
-}
-
 void Doubt(std::span<Device* const> dcus, const absl::Status& cause,
            std::vector<Problem>& problems) {
   problems.emplace_back(cause.message());
@@ -43,7 +38,11 @@ void AddVdcu(const HostRoot& root, absl::string_view name, std::vector<Device*> 
   }
   std::erase_if(dcus, [&](const Device* dcu) { return dcu->pci_address != *card; });
   const absl::StatusOr<Vdcu> vdcu = ParseVdcu(*text);
-  if (!vdcu.ok()) return Doubt(dcus, Annotate(vdcu.status(), root.Path(path)), problems);
+  if (!vdcu.ok()) {
+    Doubt(dcus, Annotate(vdcu.status(), root.Path(path)), problems);
+    if (!dcus.empty()) problems.back().served_card = *card;
+    return;
+  }
   for (Device* dcu : dcus) {
     dcu->partitions[std::string(name)]
         .Set(kCus, vdcu->cus.empty() ? absl::StrCat("0-", dcu->cores - 1) : FormatRanges(vdcu->cus))
@@ -62,7 +61,7 @@ void AddDcuHostFacts(const HostRoot& root, ScanResult& scan) {
   if (dcus.empty()) return;
 
   for (const char* directory : {kHyhal, kDtk}) {
-    if (!Installed(root, directory)) continue;
+    if (!root.Resolve(directory).ok()) continue;
     for (Device* dcu : dcus) dcu->attributes.Set(directory, "installed");
   }
   if (!dcus.front()->attributes.Has(kHyhal)) {

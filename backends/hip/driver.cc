@@ -9,6 +9,7 @@
 #include "backends/hip/makers.h"
 #include "backends/hip/names.h"
 #include "hal/card_checks.h"
+#include "hal/runtime_power.h"
 #include "hal/status.h"
 
 namespace accelslice::hip {
@@ -33,12 +34,14 @@ std::string WhyUnserved(const HostRoot& root, const PciAddress& address, const M
 
 }  // namespace
 
-HipDriver::HipDriver(const HostRoot& root, std::string compute_partition, Attributes slicing)
+HipDriver::HipDriver(const HostRoot& root, std::string compute_partition, Attributes slicing,
+                     std::function<Clock::time_point()> clock)
     : root_(root),
       compute_partition_(std::move(compute_partition)),
       slicing_(std::move(slicing)),
+      clock_(std::move(clock)),
       bus_(root),
-      probes_([root](const PciAddress& card) { return Examine(root, card); }),
+      probes_(std::bind_front(Examine, root)),
       processes_(root) {}
 
 // One card at a time, because the driver refuses a change while another is under way.
@@ -73,9 +76,7 @@ absl::StatusOr<ScanResult> HipDriver::Scan() {
   RETURN_IF_ERROR(FindCards(scan.problems));
 
   scan.devices.reserve(topology_.gpus.size());
-  std::vector<PciAddress> addresses(cards_.size());
-  std::ranges::transform(cards_, addresses.begin(), &Card::address);
-  std::map<PciAddress, Findings> answers = probes_.Run(addresses);
+  std::map<PciAddress, Findings> answers = ExamineCards();
   const Findings silence = {{Health::Unhealthy("reading its sysfs files hangs")}};
   hanging_.clear();
   for (const Card& card : cards_) {
@@ -88,6 +89,10 @@ absl::StatusOr<ScanResult> HipDriver::Scan() {
     AddDevices(card, answer ? std::move(answer.mapped()) : Findings(silence), scan);
   }
   processes_.Measure(scan.devices);
+  for (const Device& device : scan.devices) {
+    const auto& users = device.consumption_by_process;
+    if (users && !users->empty()) idle_.erase(device.pci_address);
+  }
   AddDcuHostFacts(root_, scan);
   ReportUnservedCards(scan.problems);
   return scan;
@@ -103,7 +108,10 @@ absl::Status HipDriver::DestroyPartition(const Device& device, const Slice& slic
 
 absl::Status HipDriver::FindCards(std::vector<Problem>& problems) {
   ASSIGN_OR_RETURN(KfdTopology topology, ReadKfdTopology(root_, problems));
-  if (topology != topology_) faults_.clear();
+  if (topology != topology_) {
+    faults_.clear();
+    idle_.clear();
+  }
   if (topology != topology_ || !card_problems_.empty()) {
     topology_ = std::move(topology);
     card_problems_.clear();
@@ -114,15 +122,35 @@ absl::Status HipDriver::FindCards(std::vector<Problem>& problems) {
 }
 
 // A host root may lack the PCI tree or /dev altogether, which says nothing against a card.
-HipDriver::Findings HipDriver::Examine(const HostRoot& root, const PciAddress& card) {
+HipDriver::Findings HipDriver::Examine(const HostRoot& root, const PciAddress& card,
+                                       const std::optional<Probe>& earlier) {
   Findings findings;
   if (root.Exists(card.SysfsPath())) {
-    findings.probe = ProbeCard(root, card, findings.problems);
+    findings.probe = ProbeCard(root, card, earlier, findings.problems);
   } else if (root.Exists("/sys/bus/pci/devices")) {
     findings.probe.health =
         Health::Unhealthy(absl::StrCat(card.ToString(), " has left the PCI bus"));
   }
   return findings;
+}
+
+std::map<PciAddress, HipDriver::Findings> HipDriver::ExamineCards() {
+  std::erase_if(idle_, [&](const auto& entry) {
+    return !IsFallingAsleep(root_, entry.first, clock_() - entry.second.time);
+  });
+  std::map<PciAddress, std::optional<Probe>> earlier;
+  for (const Card& card : cards_) earlier[card.address] = std::nullopt;
+  for (const auto& [card, visit] : idle_) earlier[card] = visit.probe;
+
+  std::map<PciAddress, Findings> answers = probes_.Run(earlier);
+  for (const auto& [card, findings] : answers) {
+    if (!findings.probe.asleep && findings.probe.health.healthy() && findings.problems.empty()) {
+      idle_.try_emplace(card, Visit{clock_(), findings.probe});
+    } else {
+      idle_.erase(card);
+    }
+  }
+  return answers;
 }
 
 // A card that has failed gets no work and so powers down, which does not mend it.

@@ -1,9 +1,7 @@
 #include "backends/hip/kfd_processes.h"
 
 #include <algorithm>
-#include <mutex>
 #include <optional>
-#include <utility>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
@@ -14,7 +12,6 @@ namespace accelslice::hip {
 namespace {
 
 using ProcessesByGpu = std::map<int64_t, std::map<int, Consumption>>;
-using FilesByCard = std::map<PciAddress, std::vector<std::string>>;
 
 // A process has a file for each GPU that it may open, whether or not it uses that one. Empty if the
 // driver keeps no such files.
@@ -60,29 +57,10 @@ bool CanSample(const Device& device) {
 
 }  // namespace
 
-// Tells the samplers what to read. They share it, since one that hangs outlives the driver.
-class KfdProcesses::WantedFiles {
- public:
-  void Set(FilesByCard files) {
-    const std::lock_guard lock(mutex_);
-    files_ = std::move(files);
-  }
-  std::vector<std::string> Of(const PciAddress& card) {
-    const std::lock_guard lock(mutex_);
-    return files_[card];
-  }
-
- private:
-  std::mutex mutex_;
-  FilesByCard files_;
-};
-
 KfdProcesses::KfdProcesses(const HostRoot& root)
-    : root_(root),
-      wanted_(std::make_shared<WantedFiles>()),
-      samplers_([root, wanted = wanted_](const PciAddress& card) {
+    : root_(root), samplers_([root](const PciAddress& /*card*/, const Files& files) {
         CusByFile samples;
-        for (const std::string& file : wanted->Of(card)) {
+        for (const std::string& file : files) {
           if (const int64_t cus = root.ReadNumber(file).value_or(-1); cus >= 0) samples[file] = cus;
         }
         return samples;
@@ -100,7 +78,7 @@ void KfdProcesses::Measure(std::vector<Device>& devices) {
 }
 
 void KfdProcesses::SampleOccupancy(std::vector<Device>& devices) {
-  FilesByCard files;
+  std::map<PciAddress, Files> files;
   for (const Device& device : devices) {
     if (!CanSample(device)) continue;
     for (const auto& [pid, consumption] : *device.consumption_by_process) {
@@ -108,11 +86,8 @@ void KfdProcesses::SampleOccupancy(std::vector<Device>& devices) {
     }
   }
   if (files.empty()) return;
-  std::vector<PciAddress> cards;
-  for (const auto& [card, paths] : files) cards.push_back(card);
-  wanted_->Set(std::move(files));
 
-  std::map<PciAddress, CusByFile> answers = samplers_.Run(cards);
+  std::map<PciAddress, CusByFile> answers = samplers_.Run(files);
   for (Device& device : devices) {
     if (!CanSample(device)) continue;
     const CusByFile& samples = answers[device.pci_address];

@@ -3,7 +3,6 @@
 
 #include <cstdint>
 #include <map>
-#include <memory>
 #include <string>
 #include <vector>
 
@@ -22,15 +21,14 @@ class KfdProcesses {
   void Measure(std::vector<Device>& devices);
 
  private:
-  class WantedFiles;
+  using Files = std::vector<std::string>;
   using CusByFile = std::map<std::string, int64_t>;
 
   void SampleOccupancy(std::vector<Device>& devices);
 
   HostRoot root_;
   // The driver reads occupancy from the card's registers, which can hang.
-  std::shared_ptr<WantedFiles> wanted_;
-  CardProbes<CusByFile> samplers_;
+  CardProbes<Files, CusByFile> samplers_;
 };
 
 }  // namespace accelslice::hip

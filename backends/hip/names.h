@@ -30,8 +30,10 @@ inline constexpr char kSharedCores[] = "shared_cores";
 // A slice's attribute: the memory that it holds beyond its cap. A device has the configured amount.
 inline constexpr char kReserveMib[] = "reserve_mib";
 // A slice's attribute: the most scratch memory that a queue keeps between kernels. A device has
-// ROCm's default, if that grows with the chip.
+// ROCm's default, if that grows with the chip and the configuration lets slices lower it.
 inline constexpr char kKeptScratchMib[] = "kept_scratch_mib";
+// An attribute of a device under `cuCount: device`, and of the slices that it granted as such.
+inline constexpr char kCountsAllCus[] = "counts_all_cus";
 // A slice's or partition's attribute: its CUs, such as "0-25,52-77".
 inline constexpr char kCus[] = "cus";
 // A vDCU's attributes. Only a partition has the second.

@@ -154,6 +154,7 @@ absl::StatusOr<Slice> HipPlanner::Plan(const Request& request, const DeviceUsage
     slice.core_percent = std::max(1, (steps * 100 + pool.total() / 2) / pool.total());
     slice.core_enforcement = Enforcement::kRuntime;
     slice.attributes.Set(kCus, FormatRanges(pool.LowestFree(steps)));
+    if (device.attributes.Has(kCountsAllCus)) slice.attributes.Set(kCountsAllCus, 1);
   }
   if (IsDcu(device)) {
     slice.memory_enforcement = Enforcement::kRuntime;
@@ -202,6 +203,7 @@ absl::StatusOr<ContainerEdits> HipPlanner::SliceEdits(const Device& device,
   } else if (!IsUnmasked(&slice)) {
     // The container's only GPU has index 0.
     edits.env["HSA_CU_MASK"] = absl::StrCat("0:", slice.attributes.Text(kCus));
+    if (slice.attributes.Has(kCountsAllCus)) edits.env["ACCELSLICE_CU_COUNT"] = "device";
   }
   if (const Mebibytes scratch(slice.attributes.Number(kKeptScratchMib)); scratch > Mebibytes()) {
     edits.env["HSA_SCRATCH_SINGLE_LIMIT_ASYNC"] = absl::StrCat(scratch.bytes());

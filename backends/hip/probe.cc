@@ -6,6 +6,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "hal/runtime_power.h"
 #include "hal/status.h"
 
 namespace accelslice::hip {
@@ -18,11 +19,6 @@ Health Resetting(const absl::Status& sign) {
 // During a reset amdgpu refuses these files with EPERM or, in later kernels, EBUSY.
 bool Refused(const absl::Status& status) {
   return absl::IsPermissionDenied(status) || absl::IsFailedPrecondition(status);
-}
-
-bool PoweredDown(const HostRoot& root, const PciAddress& card) {
-  const std::string state = root.Read(card.SysfsPath("power/runtime_status")).value_or("");
-  return state == "suspending" || state == "suspended" || state == "resuming";
 }
 
 // Reads a card's sensors, and remembers whether the driver refused one.
@@ -151,15 +147,20 @@ Probe CheckRas(const HostRoot& root, const PciAddress& card, std::vector<Problem
 
 }  // namespace
 
-Probe ProbeCard(const HostRoot& root, const PciAddress& card, std::vector<Problem>& problems) {
+Probe ProbeCard(const HostRoot& root, const PciAddress& card, std::optional<Probe> earlier,
+                std::vector<Problem>& problems) {
   Sensors sensors(root, card, problems);
-  if (PoweredDown(root, card)) {
+  if (IsAsleep(root, card)) {
     return {.readings = {.memory_used = sensors.MemoryUsed()}, .asleep = true};
+  }
+  if (earlier) {
+    earlier->readings.memory_used = sensors.MemoryUsed();
+    return *earlier;
   }
   const Readings readings = sensors.Read();
   if (!sensors.refusal().ok()) {
     // It may have powered down meanwhile, and later kernels then refuse as they do in a reset.
-    if (PoweredDown(root, card)) return {.readings = readings, .asleep = true};
+    if (IsAsleep(root, card)) return {.readings = readings, .asleep = true};
     return {Resetting(sensors.refusal()), readings};
   }
   Probe probe = CheckRas(root, card, problems);

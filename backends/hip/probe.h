@@ -21,7 +21,9 @@ struct Probe {
   std::optional<bool> has_error_counters;
 };
 
-// Every file is optional. One that is garbled is added to `problems`.
-Probe ProbeCard(const HostRoot& root, const PciAddress& card, std::vector<Problem>& problems);
+// Every file is optional. One that is garbled is added to `problems`. Given an `earlier` probe, the
+// card is left alone, and that stands in for its answers.
+Probe ProbeCard(const HostRoot& root, const PciAddress& card, std::optional<Probe> earlier,
+                std::vector<Problem>& problems);
 
 }  // namespace accelslice::hip

@@ -154,7 +154,7 @@ class Examination {
   // A virtual machine can have a discrete card at any address.
   bool LooksIntegrated() const {
     const Product product = ReadProduct(root_, card_);
-    return product.device_ids.empty() ? card_ == kIntegratedAddress : product.integrated;
+    return product.integrated || (product.device_ids.empty() && card_ == kIntegratedAddress);
   }
 
   void SetSplits() {
@@ -241,16 +241,6 @@ absl::StatusOr<Findings> ExamineCard(const HostRoot& root, const NodeOpener& ope
   Findings findings{std::move(device)};
   Examination(root, findings).Run(open, visit);
   return findings;
-}
-
-PowerState ReadPowerState(const HostRoot& root, const PciAddress& address) {
-  const std::string power = address.SysfsPath("power");
-  const std::string status = root.Read(power + "/runtime_status").value_or("");
-  PowerState state{.asleep = status == "suspended" || status == "suspending"};
-  if (root.Read(power + "/control").value_or("") != "auto") return state;
-  const int64_t delay = root.ReadNumber(power + "/autosuspend_delay_ms").value_or(-1);
-  if (delay >= 0 && delay <= INT32_MAX) state.autosuspend_delay = std::chrono::milliseconds(delay);
-  return state;
 }
 
 }  // namespace accelslice::intel

@@ -1,7 +1,6 @@
 // Reads one card: what it is, how it is split, and how it fares.
 #pragma once
 
-#include <chrono>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -36,13 +35,5 @@ struct Findings {
 // Fails only as IdentifyCard does, but may hang.
 absl::StatusOr<Findings> ExamineCard(const HostRoot& root, const NodeOpener& open,
                                      const PciAddress& address, const Visit& visit);
-
-// The kernel's runtime power management of a card, which can be read without waking it.
-struct PowerState {
-  bool asleep = false;
-  // How long it must be idle to fall asleep. No value if it never does.
-  std::optional<std::chrono::milliseconds> autosuspend_delay;
-};
-PowerState ReadPowerState(const HostRoot& root, const PciAddress& address);
 
 }  // namespace accelslice::intel

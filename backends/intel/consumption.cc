@@ -1,7 +1,6 @@
 #include "backends/intel/consumption.h"
 
 #include <algorithm>
-#include <functional>
 #include <utility>
 
 #include "absl/strings/str_split.h"
@@ -58,7 +57,9 @@ class Tally {
 }  // namespace
 
 ConsumptionMeter::ConsumptionMeter(const HostRoot& root)
-    : root_(root), finder_(root), fdinfo_(std::bind_front(ReadFdinfoClients, root)) {}
+    : root_(root), finder_(root), readers_([root](const PciAddress& function, const Source& files) {
+        return files ? ReadFdinfoClients(root, function, *files) : ReadSysfsClients(root, function);
+      }) {}
 
 void ConsumptionMeter::Measure(std::span<Device* const> cards, Instant now) {
   Sample sample = TakeSample(cards, now);
@@ -104,32 +105,31 @@ std::vector<ConsumptionMeter::Function> ConsumptionMeter::FunctionsOf(const Devi
 }
 
 ConsumptionMeter::Sample ConsumptionMeter::TakeSample(std::span<Device* const> cards, Instant now) {
-  Sample sample;
+  std::map<PciAddress, Source> sources;
   std::vector<Function> unlisted;
   for (const Device* card : cards) {
     for (Function& function : FunctionsOf(*card)) {
-      if (auto clients = ReadSysfsClients(root_, function.address)) {
-        sample[function.address] = std::move(clients);
+      if (ListsClientsInSysfs(root_, function.address)) {
+        sources[function.address] = std::nullopt;
       } else {
         unlisted.push_back(std::move(function));
       }
     }
   }
-  if (unlisted.empty()) return sample;
 
-  std::optional<OpenNodes> open = finder_.Find(now);
-  if (!open) return sample;
-  std::map<PciAddress, std::set<OpenFile>> in_use;
-  for (const Function& function : unlisted) {
-    std::set<OpenFile> files;
-    for (const std::string& node : function.nodes) files.merge((*open)[node]);
-    if (files.empty()) {
-      sample[function.address] = DrmClients();
-    } else {
-      in_use[function.address] = std::move(files);
+  Sample sample;
+  if (std::optional<OpenNodes> open = unlisted.empty() ? std::nullopt : finder_.Find(now)) {
+    for (const Function& function : unlisted) {
+      std::set<OpenFile> files;
+      for (const std::string& node : function.nodes) files.merge((*open)[node]);
+      if (files.empty()) {
+        sample[function.address] = DrmClients();
+      } else {
+        sources[function.address] = std::move(files);
+      }
     }
   }
-  sample.merge(fdinfo_.Run(in_use));
+  sample.merge(readers_.Run(sources));
   return sample;
 }
 

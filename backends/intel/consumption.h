@@ -11,7 +11,7 @@
 
 #include "backends/intel/drm_clients.h"
 #include "backends/intel/open_nodes.h"
-#include "backends/intel/probes_with_input.h"
+#include "hal/card_probes.h"
 #include "hal/device.h"
 #include "hal/host_root.h"
 
@@ -33,6 +33,8 @@ class ConsumptionMeter {
   };
   // By function. One of which nothing is known has no value, or no entry.
   using Sample = std::map<PciAddress, std::optional<DrmClients>>;
+  // The open files that describe a function's clients. No value if sysfs lists them.
+  using Source = std::optional<std::set<OpenFile>>;
 
   static std::vector<Function> FunctionsOf(const Device& card);
   Sample TakeSample(std::span<Device* const> cards, Instant now);
@@ -40,7 +42,7 @@ class ConsumptionMeter {
   HostRoot root_;
   OpenNodeFinder finder_;
   // Apart from the cards' own probes, so that a slow answer here says nothing of a card's health.
-  ProbesWithInput<std::set<OpenFile>, std::optional<DrmClients>> fdinfo_;
+  CardProbes<Source, std::optional<DrmClients>> readers_;
   Sample last_sample_;
   Instant last_time_;
 };

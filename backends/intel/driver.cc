@@ -7,6 +7,7 @@
 #include "backends/intel/names.h"
 #include "backends/intel/sriov.h"
 #include "hal/card_checks.h"
+#include "hal/runtime_power.h"
 #include "hal/status.h"
 
 namespace accelslice::intel {
@@ -14,11 +15,6 @@ namespace {
 
 constexpr int kVendorId = 0x8086;
 constexpr int kDisplayClass = 0x03;
-
-// A card is left alone for this much longer than it needs to fall asleep, unless it needs so long
-// that a fault would go unnoticed.
-constexpr std::chrono::seconds kAutosuspendMargin{1};
-constexpr std::chrono::minutes kLongestAutosuspendDelay{1};
 
 absl::Status CheckSplit(const Device& device, const Slice& slice) {
   const int64_t count = slice.attributes.Number(kFunctions);
@@ -44,7 +40,7 @@ IntelDriver::IntelDriver(const HostRoot& root, NodeOpener open, std::function<In
 absl::StatusOr<ScanResult> IntelDriver::Scan() {
   ListCards();
   std::map<PciAddress, Visit> visits;
-  for (const auto& [card, history] : cards_) visits[card] = history.PlanVisit(clock_());
+  for (const auto& [card, history] : cards_) visits[card] = PlanVisit(card, history);
   auto answers = probes_.Run(visits);
 
   ScanResult scan;
@@ -87,9 +83,16 @@ void IntelDriver::ListCards() {
       continue;
     History& history = present[card] = {.binding = ReadBinding(root_, card)};
     if (cards_[card].binding == history.binding) history = std::move(cards_[card]);
-    history.power = ReadPowerState(root_, card);
+    history.asleep = IsAsleep(root_, card);
   }
   cards_ = std::move(present);
+}
+
+Visit IntelDriver::PlanVisit(const PciAddress& card, const History& history) const {
+  const std::optional<Instant>& since = history.left_alone_since;
+  const bool resting = history.asleep || (since && IsFallingAsleep(root_, card, clock_() - *since));
+  // Only the card itself can tell that it is no longer wedged.
+  return {.spare = resting && !history.wedged, .queried_memory = history.queried_memory};
 }
 
 absl::StatusOr<Findings> IntelDriver::Silence(const PciAddress& card) const {
@@ -104,8 +107,7 @@ void IntelDriver::MeasureConsumption(std::vector<Device>& devices) {
   std::vector<Device*> awake;
   for (Device& device : devices) {
     // A card whose health is unknown has not told of its functions, and may be hanging.
-    if (!cards_.at(device.pci_address).power.asleep &&
-        device.health.state != Health::State::kUnknown) {
+    if (!cards_.at(device.pci_address).asleep && device.health.state != Health::State::kUnknown) {
       awake.push_back(&device);
     }
   }
@@ -117,15 +119,6 @@ void IntelDriver::MeasureConsumption(std::vector<Device>& devices) {
   }
 }
 
-// Each touch restarts the kernel's wait for idleness, so one in every scan would keep a card awake.
-Visit IntelDriver::History::PlanVisit(Instant now) const {
-  const auto& delay = power.autosuspend_delay;
-  const bool falling_asleep = left_alone_since && delay && *delay <= kLongestAutosuspendDelay &&
-                              now < *left_alone_since + *delay + kAutosuspendMargin;
-  // Only the card itself can tell that it is no longer wedged.
-  return {.spare = !wedged && (power.asleep || falling_asleep), .queried_memory = queried_memory};
-}
-
 void IntelDriver::History::Merge(const Visit& visit, Findings& findings, Instant now) {
   Device& device = findings.device;
   wedged = findings.wedged;
@@ -134,7 +127,7 @@ void IntelDriver::History::Merge(const Visit& visit, Findings& findings, Instant
     if (findings.microjoules) device.readings.power_watts = Watts({now, *findings.microjoules});
     left_alone_since = now;
     readings = device.readings;
-  } else if (power.asleep) {
+  } else if (asleep) {
     left_alone_since.reset();
   } else {
     device.readings = readings;

@@ -14,7 +14,7 @@
 #include "backends/intel/card.h"
 #include "backends/intel/consumption.h"
 #include "backends/intel/drm_query.h"
-#include "backends/intel/probes_with_input.h"
+#include "hal/card_probes.h"
 #include "hal/driver.h"
 #include "hal/host_root.h"
 #include "hal/pci.h"
@@ -38,14 +38,13 @@ class IntelDriver final : public Driver {
 
   // What scans have learnt of a card since its driver was bound to it.
   struct History {
-    Visit PlanVisit(Instant now) const;
     // Takes note of `findings`, and adds to them what is known only from earlier scans.
     void Merge(const Visit& visit, Findings& findings, Instant now);
     void KeepSize(Device& device);
     std::optional<double> Watts(EnergySample sample);
 
     ino_t binding = 0;
-    PowerState power;
+    bool asleep = false;
     bool wedged = false;
     std::optional<Mebibytes> queried_memory;
     std::optional<Device> sized;  // As it was when it last had a size.
@@ -58,6 +57,7 @@ class IntelDriver final : public Driver {
 
   // Keeps a History for each card on the bus, and for no other.
   void ListCards();
+  Visit PlanVisit(const PciAddress& card, const History& history) const;
   // Stands in for the findings on a card that hangs.
   absl::StatusOr<Findings> Silence(const PciAddress& card) const;
   void MeasureConsumption(std::vector<Device>& devices);
@@ -65,7 +65,7 @@ class IntelDriver final : public Driver {
   HostRoot root_;
   std::function<Instant()> clock_;
   PciBus bus_;
-  ProbesWithInput<Visit, absl::StatusOr<Findings>> probes_;
+  CardProbes<Visit, absl::StatusOr<Findings>> probes_;
   ConsumptionMeter meter_;
   std::map<PciAddress, History> cards_;
 };

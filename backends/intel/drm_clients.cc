@@ -76,6 +76,12 @@ std::map<std::string, Engines> ParseEngines(const Fields& fields) {
   return engines;
 }
 
+// The function's "drm/cardN", or "drm/" if it has none.
+std::string CardDirectory(const HostRoot& root, const PciAddress& function) {
+  const auto cards = root.List(function.SysfsPath("drm"), "card");
+  return function.SysfsPath("drm/" + (cards.ok() && !cards->empty() ? cards->front() : ""));
+}
+
 // By the number of their class.
 std::map<std::string, Engines> ListEngines(const HostRoot& root, const std::string& card) {
   std::map<std::string, Engines> engines;
@@ -109,10 +115,12 @@ std::optional<DrmClients> ReadFdinfoClients(const HostRoot& root, const PciAddre
   return clients;
 }
 
+bool ListsClientsInSysfs(const HostRoot& root, const PciAddress& function) {
+  return root.Exists(CardDirectory(root, function) + "/clients");
+}
+
 std::optional<DrmClients> ReadSysfsClients(const HostRoot& root, const PciAddress& function) {
-  const auto cards = root.List(function.SysfsPath("drm"), "card");
-  if (!cards.ok() || cards->empty()) return std::nullopt;
-  const std::string card = function.SysfsPath("drm/" + cards->front());
+  const std::string card = CardDirectory(root, function);
   const auto names = root.List(card + "/clients");
   if (!names.ok()) return std::nullopt;
 

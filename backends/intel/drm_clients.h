@@ -35,7 +35,10 @@ using DrmClients = std::map<uint64_t, DrmClient>;
 std::optional<DrmClients> ReadFdinfoClients(const HostRoot& root, const PciAddress& function,
                                             const std::set<OpenFile>& files);
 
-// No value if the function's driver lists no clients in sysfs.
+// Asks the driver nothing, so this cannot hang.
+bool ListsClientsInSysfs(const HostRoot& root, const PciAddress& function);
+
+// No value if the function's driver lists no clients in sysfs. This may hang.
 std::optional<DrmClients> ReadSysfsClients(const HostRoot& root, const PciAddress& function);
 
 }  // namespace accelslice::intel

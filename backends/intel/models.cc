@@ -23,14 +23,14 @@ Product FindProduct(int device_id) {
       {"Intel Arc Pro B60", {0xe211}, {1, 2, 3, 4, 6, 8, 12}, {24192, 20504}},
       {"Intel Arc Pro B65", {0xe222}},
       {"Intel Arc Pro B70", {0xe223}},
-      {.name = "Intel Iris Xe Graphics",
-       .device_ids = {0x9a40, 0x9a49, 0x46a6, 0x46a8, 0x46aa, 0xa7a0, 0xa7a1},
-       .integrated = true},
   };
+  // These have no name, because nodes already carry their ids in labels.
+  static constexpr int kIrisXeIds[] = {0x9a40, 0x9a49, 0x46a6, 0x46a8, 0x46aa, 0xa7a0, 0xa7a1};
   for (const Product& product : kProducts) {
     if (std::ranges::count(product.device_ids, device_id) > 0) return product;
   }
-  return {absl::StrCat("0x", absl::Hex(device_id, absl::kZeroPad4))};
+  return {.name = absl::StrCat("0x", absl::Hex(device_id, absl::kZeroPad4)),
+          .integrated = std::ranges::count(kIrisXeIds, device_id) > 0};
 }
 
 }  // namespace accelslice::intel

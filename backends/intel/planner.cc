@@ -276,9 +276,8 @@ absl::StatusOr<ContainerEdits> IntelPlanner::SliceEdits(const Device& device,
     // The mask's meaning depends on the hierarchy, and it counts only the container's own tiles.
     edits.env = {{"ZE_FLAT_DEVICE_HIERARCHY", "FLAT"}, {"ZE_AFFINITY_MASK", absl::StrCat(tile)}};
   } else if (TileCount(device) > 1) {
-    // The card is then one device, over whose tiles the runtime spreads memory and work. The mask
-    // is stated because an image's own could crowd the whole share onto one tile.
-    edits.env = {{"ZE_FLAT_DEVICE_HIERARCHY", "COMPOSITE"}, {"ZE_AFFINITY_MASK", "0"}};
+    // The card is then one device, over whose tiles the runtime spreads memory and work.
+    edits.env = {{"ZE_FLAT_DEVICE_HIERARCHY", "COMPOSITE"}};
   }
   return edits;
 }

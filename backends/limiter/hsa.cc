@@ -61,13 +61,17 @@ int TakeCu(const char*& text) {
   return cu;
 }
 
+bool IsSet(const char* variable, const char* value) {
+  const char* found = getenv(variable);
+  return found != nullptr && strcmp(found, value) == 0;
+}
+
 // How many of `cus` the process's mask leaves it. Only the form that a slice gets counts, such as
 // "0:0-25,52-77". Any other mask is the workload's own affair.
 uint32_t CapCus(uint32_t cus) {
-  const char* skip = getenv("HSA_CU_MASK_SKIP_INIT");
   const char* mask = getenv("HSA_CU_MASK");
   if (mask == nullptr || strncmp(mask, "0:", 2) != 0) return cus;
-  if (skip != nullptr && strcmp(skip, "1") == 0) return cus;
+  if (IsSet("HSA_CU_MASK_SKIP_INIT", "1") || IsSet("ACCELSLICE_CU_COUNT", "device")) return cus;
   uint32_t count = 0;
   int last = -1;
   const char* next = mask + 1;

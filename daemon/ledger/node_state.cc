@@ -83,8 +83,10 @@ NodeState::NodeState(const Snapshot& snapshot, const std::string& ignored_owner_
   for (const auto& [id, reason] : snapshot.held_back) {
     if (DeviceState* state = Find(id)) state->barred = "is held back: " + reason;
   }
-  for (const auto& [id, reason] : snapshot.records->cordons) {
-    if (DeviceState* state = Find(id)) state->barred = "is cordoned: " + reason;
+  for (DeviceState& state : devices_) {
+    if (const auto reason = snapshot.CordonOf(state.device())) {
+      state.barred = "is cordoned: " + *reason;
+    }
   }
   for (const auto& [id, cause] : ResourceClashes(snapshot.backends)) Find(id)->barred = cause;
   for (DeviceState& state : devices_) {

@@ -3,7 +3,19 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/strings/match.h"
+
 namespace accelslice {
+namespace {
+
+DeviceId AddressId(const Device& device) {
+  return DeviceId::FromAddress(device.backend, device.pci_address);
+}
+
+// A PCI address has a dot before its function, and the vendors' serials have none.
+bool IsFromSerial(const DeviceId& id) { return !absl::StrContains(id.str(), '.'); }
+
+}  // namespace
 
 absl::StatusOr<Snapshot::Found> Snapshot::Find(const DeviceId& id) const {
   for (const auto& [backend, scanned] : backends) {
@@ -22,14 +34,35 @@ absl::Status Snapshot::CheckNotVanished(const DeviceId& id) const {
   return absl::OkStatus();
 }
 
+std::optional<std::string> Snapshot::CordonOf(const Device& device) const {
+  if (records->cordons.empty()) return std::nullopt;
+  for (const DeviceId& id : {device.id, AddressId(device)}) {
+    if (records->cordons.contains(id)) return records->cordons.at(id);
+  }
+  // While a backend can read no serial, any of its cards may be the one that a serial names.
+  if (std::ranges::any_of(backends.at(device.backend)->devices, IsFromSerial, &Device::id)) {
+    return std::nullopt;
+  }
+  for (const auto& [id, reason] : records->cordons) {
+    if (IsFromSerial(id) && id.str().starts_with(device.backend + "-")) {
+      return absl::StrCat("its serial is unknown, so it may be ", id.str(), ": ", reason);
+    }
+  }
+  return std::nullopt;
+}
+
 absl::StatusOr<std::vector<DeviceId>> Snapshot::Named(const std::string& name) const {
   if (records->cordons.contains(DeviceId(name))) return std::vector{DeviceId(name)};
   const absl::StatusOr<PciAddress> address = PciAddress::Parse(name);
   std::vector<DeviceId> ids;
   for (const auto& [backend, scanned] : backends) {
     for (const Device& device : scanned->devices) {
-      if (address.ok() ? device.pci_address == *address : device.id.str() == name)
-        ids.push_back(device.id);
+      if (address.ok() ? device.pci_address != *address : device.id.str() != name) continue;
+      ids.push_back(device.id);
+      const DeviceId earlier = AddressId(device);
+      if (records->cordons.contains(earlier) && std::ranges::count(ids, earlier) == 0) {
+        ids.push_back(earlier);
+      }
     }
   }
   if (!ids.empty()) return ids;

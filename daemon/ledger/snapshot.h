@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -37,6 +38,8 @@ struct Snapshot {
   absl::StatusOr<Found> Find(const DeviceId& id) const;
   // Fails for a device that is still listed but has left the bus. No container may start on it.
   absl::Status CheckNotVanished(const DeviceId& id) const;
+  // The reason if the device is cordoned, under its id or under one that it may have had before.
+  std::optional<std::string> CordonOf(const Device& device) const;
   // The devices that an id or a PCI address names. An id of one that is cordoned need not be
   // present.
   absl::StatusOr<std::vector<DeviceId>> Named(const std::string& name) const;

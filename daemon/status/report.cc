@@ -11,6 +11,14 @@ namespace {
 
 int32_t Mib(Mebibytes memory) { return static_cast<int32_t>(memory.count()); }
 
+// A device that has a grant is reported even while no scan lists it.
+std::optional<std::string> CordonOf(const Snapshot& snapshot, const DeviceId& id) {
+  if (const auto found = snapshot.Find(id); found.ok()) return snapshot.CordonOf(*found->device);
+  const auto cordon = snapshot.records->cordons.find(id);
+  if (cordon == snapshot.records->cordons.end()) return std::nullopt;
+  return cordon->second;
+}
+
 void Fill(const DeviceState& state, api::Device& out) {
   const Device& device = state.device();
   out.set_id(device.id.str());
@@ -152,9 +160,9 @@ api::Status Report(const Snapshot& snapshot, const SpecDirectory* specs,
     if (!scanned->notice.empty()) status.add_notices(scanned->notice);
   }
   for (api::Device& device : *status.mutable_devices()) {
-    const auto cordon = snapshot.records->cordons.find(DeviceId(device.id()));
-    device.set_cordoned(cordon != snapshot.records->cordons.end());
-    if (device.cordoned()) device.set_cordon_reason(cordon->second);
+    const auto cordon = CordonOf(snapshot, DeviceId(device.id()));
+    device.set_cordoned(cordon.has_value());
+    if (cordon) device.set_cordon_reason(*cordon);
     const auto held_back = snapshot.held_back.find(DeviceId(device.id()));
     if (held_back != snapshot.held_back.end()) device.set_held_back_reason(held_back->second);
   }

@@ -17,7 +17,6 @@ using testing::SizeIs;
 struct Vendor {
   std::string backend;
   std::string library;
-  bool optional = false;
 };
 
 class VendorLibrary : public NodeTest, public testing::WithParamInterface<Vendor> {
@@ -81,9 +80,9 @@ class VendorLibrary : public NodeTest, public testing::WithParamInterface<Vendor
     ExpectOthersServe();
   }
 
-  void ExpectTheVendorReturns(const testing::Matcher<std::string>& problems = IsEmpty()) {
+  void ExpectTheVendorReturns() {
     ASSERT_EVENTUALLY(VendorsHealth(), ElementsAre("healthy", "healthy"));
-    ASSERT_EVENTUALLY(Problems(), problems);
+    ASSERT_EVENTUALLY(Problems(), IsEmpty());
     const std::string resource = VendorsDevices()[0].resource();
     ASSERT_EVENTUALLY(Allocatable()[resource], 2);
     EXPECT_THAT(DeviceOf(RunPod({"back", {App("main", {{resource, 2}})}})),
@@ -117,13 +116,12 @@ TEST_P(VendorLibrary, ThatIsMissingIsNamedAndPickedUpOnceInstalled) {
   EXPECT_THAT(Problems(), HasSubstr(GetParam().library));
   ExpectOthersServe();
   fs::rename(Spare(), library_);
-  if (GetParam().optional) return ExpectTheVendorReturns(HasSubstr("name the cards by serial"));
   ExpectTheVendorReturns();
 }
 
 INSTANTIATE_TEST_SUITE_P(, VendorLibrary,
                          testing::Values(Vendor{"ascend", "libdcmi.so"},
-                                         Vendor{"gaudi", "libhlml.so", /*optional=*/true},
+                                         Vendor{"gaudi", "libhlml.so"},
                                          Vendor{"kunlun", "libxpuml.so.1"}),
                          [](const auto& info) { return info.param.backend; });
 
@@ -150,6 +148,22 @@ TEST_F(NodeTest, AHeldGaudiIsNotGivenOutAgainWhenItsLibraryComesOrGoes) {
       EXPECT_FALSE(after.nodes.contains(path)) << path;
     }
   }
+}
+
+TEST_F(NodeTest, AGaudiPodRestartsOnceALibraryThatWasAbsentAtTheStartIsBack) {
+  constexpr char kGaudi[] = "habana.ai/gaudi";
+  Start({.profile = "gaudi3"});
+  RunPod({"held", {App("main", {{kGaudi, 1}})}});
+  const fs::path library = node().host_root() + "/usr/lib/habanalabs/libhlml.so";
+  const fs::path spare = library.parent_path() / "spare";
+  fs::rename(library, spare);
+  Must(node().StartDaemon());
+  ASSERT_EVENTUALLY(Problems(), HasSubstr("libhlml.so is missing"));
+
+  fs::rename(spare, library);
+  ASSERT_EVENTUALLY(Problems(), IsEmpty());
+  EXPECT_THAT(Status().devices(), SizeIs(8));
+  Must(kubelet().StartPod("held").status());
 }
 
 }  // namespace

@@ -226,7 +226,7 @@ TEST_F(Models, AnIntegratedGpuIsGivenOnlyWhenTheCardBesideItIsTaken) {
     ASSERT_EVENTUALLY(PodsWithGrants(), IsEmpty());
   }
   RunPod(PodAsking("first", one));
-  EXPECT_THAT(ModelOf(RunPod(PodAsking("second", one))), HasSubstr("Iris"));
+  EXPECT_THAT(ModelOf(RunPod(PodAsking("second", one))), HasSubstr("0x46a6"));
 }
 
 TEST_F(Models, VendorLibrariesAreLoadedFromTheirConfiguredPaths) {

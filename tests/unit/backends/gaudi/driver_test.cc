@@ -260,13 +260,17 @@ TEST_F(Gaudi, ALibraryForANewerGlibcIsNamedAndHidesNoCard) {
   EXPECT_EQ(Card().health, Health());
 }
 
-TEST_F(Gaudi, ALibraryThatAppearsGivesReadingsAndRenamesNoCard) {
+TEST_F(Gaudi, ALibraryThatAppearsGivesTheCardsTheirSerials) {
   std::filesystem::rename(host_.Path(kLibrary), host_.Path("/spare"));
-  const DeviceId id = Card().id;
+  EXPECT_EQ(Card().id, DeviceId::FromAddress("gaudi", cards_[0]));
+  Set("status", "In reset after device release");
   std::filesystem::rename(host_.Path("/spare"), host_.Path(kLibrary));
-  EXPECT_EQ(Card().id, id);
-  EXPECT_EQ(Card().readings.power_watts, 215);
-  EXPECT_THAT(Texts(Scan().problems), ElementsAre(HasSubstr("will name the cards by serial")));
+  EXPECT_THAT(Card(1).id.str(), MatchesRegex("gaudi-AO[0-9]{8}"));
+  EXPECT_EQ(Card(0).health.state, Health::State::kUnknown);
+  Set("status", "Operational");
+  EXPECT_THAT(Card(0).id.str(), MatchesRegex("gaudi-AO[0-9]{8}"));
+  EXPECT_EQ(Card(0).readings.power_watts, 215);
+  EXPECT_THAT(Scan().problems, IsEmpty());
 }
 
 TEST_F(Gaudi, ALibraryThatDisappearsRenamesNoCard) {

@@ -151,7 +151,10 @@ TEST_F(Dcu, MountsOnlyWhatTheHostHas) {
   Remove("/opt/hyhal");
   EXPECT_THAT(Texts(Scan().problems), ElementsAre(HasSubstr("/opt/hyhal is missing")));
   EXPECT_THAT(Edits(Grant(1).value()).mounts, IsEmpty());
-  Link("/opt/hyhal", "/outside/the/host/root");
+  Link("/opt/hyhal", "/usr/local/hyhal");
+  EXPECT_THAT(Texts(Scan().problems), ElementsAre(HasSubstr("/opt/hyhal is missing")));
+  EXPECT_THAT(Edits(Grant(1).value()).mounts, IsEmpty());
+  Write("/usr/local/hyhal/env.sh", "");
   Write("/opt/dtk/env.sh", "");
   EXPECT_THAT(Edits(Grant(1).value()).mounts, ElementsAre(Mount{"/opt/hyhal", "/opt/hyhal"},
                                                           Mount{"/opt/hygondriver", "/opt/dtk"}));

@@ -1,3 +1,5 @@
+#include "backends/hip/driver.h"
+
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "tests/unit/backends/hip/kfd_tree.h"
@@ -9,6 +11,7 @@ namespace {
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 using ::testing::IsEmpty;
+using namespace std::chrono_literals;
 
 const std::string kCard = "/sys/bus/pci/devices/0000:02:00.0";
 
@@ -181,6 +184,7 @@ TEST_F(Hip, AGarbledBankIsReportedUntilItIsMended) {
   AddGpu(2, kMi210);
   Write(Node(2, "/mem_banks/0/properties"), "size_in_bytes ?");
   EXPECT_THAT(Texts(Scan().problems), ElementsAre(HasSubstr("mem_banks/0/properties")));
+  EXPECT_EQ(Scan().problems.at(0).served_card, First().pci_address);
   EXPECT_NE(First().unsliceable, "");
   AddGpu(2, kMi210);
   EXPECT_THAT(Scan().problems, IsEmpty());
@@ -244,6 +248,7 @@ TEST_F(Hip, SaysWhenACardThatShouldCountErrorsDoesNot) {
   Write(kCard + "/ras/features", "feature mask: 0x0\n");
   Write(kCard + "/ras/gpu_vram_bad_pages", "");
   EXPECT_THAT(Texts(Scan().problems), ElementsAre(HasSubstr("02:00.0/ras has no error counters")));
+  EXPECT_EQ(Scan().problems.at(0).served_card, First().pci_address);
   EXPECT_EQ(First().health, Health());
 
   for (const Properties& without : {kRdna, With(kMi300x, {{"device_id", 0x74b5}})}) {
@@ -269,6 +274,63 @@ TEST_F(Hip, ASleepingCardIsHealthyAndIsAskedNothing) {
   EXPECT_EQ(First().readings.memory_used, Mebibytes(3));
   Write(kCard + "/power/runtime_status", "active\n");
   EXPECT_EQ(Scan().problems.size(), 4U);
+}
+
+// An awake card that the kernel suspends after five idle seconds, as amdgpu sets it up.
+class HipAutosuspend : public Hip {
+ protected:
+  HipAutosuspend() {
+    AddGpu(2, kMi210);
+    Write(Node(2, "/gpu_id"), "111\n");
+    Write(kCard + "/power/runtime_status", "active\n");
+    Write(kCard + "/power/control", "auto\n");
+    Write(kCard + "/power/autosuspend_delay_ms", "5000\n");
+  }
+
+  // Whether a scan after `wait` reads the card's sensors.
+  bool IsAskedAfter(std::chrono::seconds wait) {
+    now_ += wait;
+    Write(kCard + "/gpu_busy_percent", absl::StrCat(++percent_));
+    device_ = timed_driver_.Scan().value().devices.at(0);
+    return device_.readings.utilization_percent == percent_;
+  }
+
+  HipDriver::Clock::time_point now_;
+  int percent_ = 0;
+  Device device_;
+  HipDriver timed_driver_{root(), "", {}, [this] { return now_; }};
+};
+
+TEST_F(HipAutosuspend, AnIdleCardIsLeftAloneLongEnoughToSleep) {
+  EXPECT_TRUE(IsAskedAfter(0s));
+  Write(kCard + "/mem_info_vram_used", "3145728");
+  EXPECT_FALSE(IsAskedAfter(5s));
+  EXPECT_EQ(device_.health, Health());
+  EXPECT_EQ(device_.readings.utilization_percent, 1);
+  EXPECT_EQ(device_.readings.memory_used, Mebibytes(3));
+  EXPECT_TRUE(IsAskedAfter(5s));
+  EXPECT_FALSE(IsAskedAfter(5s));
+  Write(kCard + "/power/runtime_status", "suspended\n");
+  EXPECT_FALSE(IsAskedAfter(5s));
+  EXPECT_EQ(device_.readings.utilization_percent, std::nullopt);
+}
+
+TEST_F(HipAutosuspend, ACardInUseIsAskedInEveryScan) {
+  Write("/sys/class/kfd/kfd/proc/40/vram_111", "3145728\n");
+  EXPECT_TRUE(IsAskedAfter(0s));
+  EXPECT_TRUE(IsAskedAfter(5s));
+}
+
+TEST_F(HipAutosuspend, ACardInResetIsAskedInEveryScan) {
+  Write(kCard + "/ras/umc_err_count", "Query currently inaccessible");
+  EXPECT_TRUE(IsAskedAfter(0s));
+  EXPECT_TRUE(IsAskedAfter(5s));
+}
+
+TEST_F(HipAutosuspend, ACardThatMayNotSleepIsAskedInEveryScan) {
+  Write(kCard + "/power/control", "on\n");
+  EXPECT_TRUE(IsAskedAfter(0s));
+  EXPECT_TRUE(IsAskedAfter(5s));
 }
 
 TEST_F(Hip, SleepEndsAResetButNoFault) {

@@ -148,6 +148,19 @@ TEST(HipPlanner, AQueueKeepsScratchInProportionToItsSlice) {
       kPlanner->SliceEdits(older.device, older.Grant(1).value())->env.contains(kScratchLimit));
 }
 
+TEST(HipPlanner, SettingsLeaveScratchAndTheCountOfCusToRocm) {
+  const auto variables = [](const Settings& settings) {
+    Gpu gpu(kMi300x, 196592, settings);
+    return kPlanner->SliceEdits(gpu.device, gpu.Grant(48).value()).value().env;
+  };
+  EXPECT_THAT(variables({{"scratchLimit", "none"}}),
+              ::testing::ElementsAre(::testing::Key("HSA_CU_MASK")));
+  EXPECT_THAT(variables({{"cuCount", "device"}}),
+              ::testing::ElementsAre(::testing::Pair("ACCELSLICE_CU_COUNT", "device"),
+                                     ::testing::Key("HSA_CU_MASK"), ::testing::Key(kScratchLimit)));
+  EXPECT_EQ(variables({{"cuCount", "slice"}, {"scratchLimit", "slice"}}), variables({}));
+}
+
 TEST(HipPlanner, ASliceFromAnEarlierReleaseKeepsItsVariables) {
   const Gpu gpu(kMi300x, 196592, {{"sliceReserveMib", "256"}});
   Slice slice{.device = gpu.device.id, .memory = Mebibytes(49148)};

@@ -173,6 +173,21 @@ TEST(IntelConsumption, AReadThatHangsLeavesTheCardHealthy) {
   tree.Remove("/proc/100");
 }
 
+TEST(IntelConsumption, AReadInSysfsThatHangsCostsOnlyThatCardsUse) {
+  Node node("max1550");
+  Use(node, {.pid = 100, .id = 1});
+  Use(node, {.pid = 200, .id = 2}, node.cards.back());
+  sim::Tree tree(node.tree.Path());
+  const std::string client = node.card.SysfsPath("drm/card1/clients/1");
+  tree.Block(client + "/pid");
+  const Device device = node.Look();
+  EXPECT_EQ(device.health, Health());
+  EXPECT_EQ(device.consumption_by_process, std::nullopt);
+  node.card = node.cards.back();
+  EXPECT_THAT(node.Look().consumption_by_process, Optional(ElementsAre(Key(200))));
+  tree.Remove(client);
+}
+
 TEST(OpenNodeFinder, SpreadsManyProcessesOverSeveralCalls) {
   const FileTree tree;
   for (int pid = 1; pid <= 25; ++pid) {

@@ -202,7 +202,7 @@ TEST(IntelDriver, AnIrisXeBesideAnArcIsKnownAsIntegratedWithoutAQuery) {
   const Device iris = node.Look();
   EXPECT_EQ(arc.nominal_gib, 16);
   EXPECT_FALSE(arc.integrated);
-  EXPECT_EQ(iris.model, "Intel Iris Xe Graphics");
+  EXPECT_EQ(iris.model, "0x46a6");
   EXPECT_TRUE(iris.integrated);
   EXPECT_EQ(iris.resource, arc.resource);
   EXPECT_EQ(iris.health, Health());

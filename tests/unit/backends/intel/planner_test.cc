@@ -105,7 +105,7 @@ TEST(IntelPlanner, OnlyAWholeTileIsEnforced) {
 TEST(IntelPlanner, AShareLargerThanATileIsSpreadOverAll) {
   Card card = Max();
   EXPECT_EQ(card.Variables(card.Take(96).value()),
-            (Environment{{"ZE_AFFINITY_MASK", "0"}, {"ZE_FLAT_DEVICE_HIERARCHY", "COMPOSITE"}}));
+            (Environment{{"ZE_FLAT_DEVICE_HIERARCHY", "COMPOSITE"}}));
   EXPECT_EQ(card.Remaining(), (Capacity{32, 25}));
 }
 

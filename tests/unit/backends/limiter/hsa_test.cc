@@ -24,6 +24,11 @@ TEST_F(HsaLimiter, HipCountsOnlyTheCusOfTheMask) {
   EXPECT_EQ(Cus("HSA_CU_MASK=0:0-25,40,52-103"), "79\n104\n");
 }
 
+TEST_F(HsaLimiter, AWorkloadCanAskForTheCountOfTheDevice) {
+  EXPECT_EQ(Cus("HSA_CU_MASK=0:0-25 ACCELSLICE_CU_COUNT=device"), "104\n104\n");
+  EXPECT_EQ(Cus("HSA_CU_MASK=0:0-25 ACCELSLICE_CU_COUNT=slice"), "26\n104\n");
+}
+
 TEST_F(HsaLimiter, HipCountsEveryCuWithoutTheMaskOfASlice) {
   EXPECT_EQ(Cus("HOME=/"), "104\n104\n");
   EXPECT_EQ(Cus("HSA_CU_MASK=0:0-25 HSA_CU_MASK_SKIP_INIT=1"), "104\n104\n");

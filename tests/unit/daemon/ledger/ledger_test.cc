@@ -120,6 +120,36 @@ TEST(Ledger, ACardThatChangesItsIdIsNotGrantedAgain) {
   EXPECT_OK(rig.ledger().Prepare(PodOf("b", {Whole(card.id)})));
 }
 
+TEST(Ledger, ACordonBySerialHoldsEveryCardWhileNoSerialIsKnown) {
+  Rig rig({SimulatedDevices("mi210", 2)});
+  std::vector<Device>& cards = rig.backends[0].devices;
+  const std::string cordoned = cards[0].id.str();
+  ASSERT_OK(rig.ledger().Cordon(cordoned, "fan"));
+  for (Device& card : cards) card.id = DeviceId::FromAddress(card.backend, card.pci_address);
+  rig.Restart();
+  for (const Device& card : cards) {
+    EXPECT_THAT(rig.ledger().Prepare(PodOf("a", {Whole(card.id)})),
+                FailsWith("may be " + cordoned + ": fan"));
+  }
+  ASSERT_OK(rig.ledger().Cordon(cordoned, std::nullopt));
+  EXPECT_OK(rig.ledger().Prepare(PodOf("a", {Whole(cards[0].id)})));
+}
+
+TEST(Ledger, ACordonByAddressFollowsItsCardAloneToItsSerial) {
+  Rig rig({SimulatedDevices("mi210", 2)});
+  std::vector<Device>& cards = rig.backends[0].devices;
+  const DeviceId serial = cards[0].id;
+  for (Device& card : cards) card.id = DeviceId::FromAddress(card.backend, card.pci_address);
+  rig.Restart();
+  ASSERT_OK(rig.ledger().Cordon(cards[0].id.str(), "fan"));
+  EXPECT_OK(rig.ledger().Prepare(PodOf("other", {Whole(cards[1].id)})));
+  cards[0].id = serial;
+  rig.Restart();
+  EXPECT_THAT(rig.ledger().Prepare(PodOf("a", {Whole(serial)})), FailsWith("is cordoned: fan"));
+  ASSERT_OK(rig.ledger().Cordon(serial.str(), std::nullopt));
+  EXPECT_OK(rig.ledger().Prepare(PodOf("a", {Whole(serial)})));
+}
+
 TEST(Ledger, ARunningContainerKeepsItsCardWhenTheKubeletForgetsIt) {
   Rig rig({SimulatedDevices("mi210", 2)});
   const std::vector<Device>& cards = rig.backends[0].devices;
