@@ -18,12 +18,19 @@ namespace accelslice {
 struct Problem {
   explicit Problem(absl::string_view cause, std::optional<PciAddress> card = std::nullopt)
       : text(cause), unserved_card(card) {}
+  static Problem OfServedCard(const PciAddress& card, absl::string_view cause) {
+    Problem problem(cause);
+    problem.served_card = card;
+    return problem;
+  }
 
   bool operator==(const Problem&) const = default;
 
   std::string text;
   // The card that it keeps out of the scan's devices, if any.
   std::optional<PciAddress> unserved_card;
+  // The one card among the scan's devices that it concerns, if any.
+  std::optional<PciAddress> served_card;
 };
 
 struct ScanResult {

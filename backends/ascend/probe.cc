@@ -110,8 +110,9 @@ Health CheckHealth(const Dcmi& dcmi, const Chip& chip, std::vector<Problem>& pro
   }
   if (event != 0) return Health::Unhealthy("fault event " + DescribeFault(dcmi, chip, event));
   if (level == kMinor) {
-    problems.emplace_back(
-        absl::StrCat(chip.device.id.str(), " has a ", DescribeAlarm(dcmi, chip, level, codes)));
+    problems.push_back(Problem::OfServedCard(
+        chip.device.pci_address,
+        absl::StrCat(chip.device.id.str(), " has a ", DescribeAlarm(dcmi, chip, level, codes))));
   }
   return {};
 }

@@ -153,8 +153,10 @@ Readings GaudiDriver::Question(Card& card, std::vector<Problem>& problems) {
     if (status.ok()) return;
     if (absl::IsUnavailable(status)) session_stale_ = true;
     // What the library lacks, it lacks for every card.
-    Problem problem(
-        (absl::IsUnimplemented(status) ? status : Annotate(status, address.ToString())).message());
+    Problem problem =
+        absl::IsUnimplemented(status)
+            ? Problem(status.message())
+            : Problem::OfServedCard(address, Annotate(status, address.ToString()).message());
     if (std::ranges::count(problems, problem) == 0) problems.emplace_back(std::move(problem));
   };
   const auto answer = [&](const auto& result) {

@@ -231,7 +231,11 @@ std::vector<Card> DescribeCards(const HostRoot& root, const KfdTopology& topolog
   serials.Saw(scan);
   std::vector<Card> cards;
   for (const auto& group : groups) {
-    cards.push_back(CardReader(root, group, problems).Read(topology, groups, serials));
+    std::vector<Problem> own;
+    cards.push_back(CardReader(root, group, own).Read(topology, groups, serials));
+    for (const Problem& each : own) {
+      problems.push_back(Problem::OfServedCard(group.first, each.text));
+    }
   }
   return cards;
 }

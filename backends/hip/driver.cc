@@ -66,8 +66,9 @@ void HipDriver::Configure(const std::set<DeviceId>& held) {
       status = Partition(root_, card.address, compute_partition_, deadline);
     }
     if (status.ok()) continue;
-    refusals_.emplace_back(absl::StrCat("cannot put the GPU at ", card.address.ToString(), " in ",
-                                        compute_partition_, " mode: ", status.message()));
+    refusals_.push_back(Problem::OfServedCard(
+        card.address, absl::StrCat("cannot put the GPU at ", card.address.ToString(), " in ",
+                                   compute_partition_, " mode: ", status.message())));
   }
 }
 
@@ -164,13 +165,15 @@ void HipDriver::RememberFault(const PciAddress& card, Probe& probe) {
 
 void HipDriver::AddDevices(const Card& card, Findings findings, ScanResult& scan) {
   auto& [probe, problems] = findings;
-  scan.problems.insert(scan.problems.end(), problems.begin(), problems.end());
   RememberFault(card.address, probe);
   if (card.counts_errors && probe.health.healthy() && !probe.has_error_counters.value_or(true)) {
-    scan.problems.emplace_back(absl::StrCat(
+    problems.emplace_back(absl::StrCat(
         root_.Path(card.address.SysfsPath("ras")),
         " has no error counters, so this GPU stays healthy if it fails; check that the ras_enable "
         "and ras_mask parameters of amdgpu leave them on"));
+  }
+  for (const Problem& problem : problems) {
+    scan.problems.push_back(Problem::OfServedCard(card.address, problem.text));
   }
   // The card's figure would exceed a partition's size.
   if (card.partitioned) probe.readings.memory_used.reset();

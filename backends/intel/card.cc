@@ -122,7 +122,7 @@ class Examination {
   std::optional<int64_t> Number(const std::string& path) {
     const absl::StatusOr<int64_t> number = root_.ReadNumber(path);
     if (absl::IsDataLoss(number.status()))
-      findings_.problems.emplace_back(number.status().message());
+      findings_.problems.push_back(Problem::OfServedCard(card_, number.status().message()));
     return number.ok() && *number >= 0 ? std::optional(*number) : std::nullopt;
   }
 

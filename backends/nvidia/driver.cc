@@ -88,8 +88,9 @@ absl::Status NvidiaDriver::OpenSession() {
     card->device.driver_version = version;
     card->device.driver_files = files;
     if (const absl::Status watched = nvml.WatchXids(card->handle); !watched.ok()) {
-      session.problems.emplace_back(absl::StrCat("the Xid errors of ", card->device.id.str(),
-                                                 " go unnoticed: ", watched.message()));
+      session.problems.push_back(Problem::OfServedCard(
+          card->device.pci_address, absl::StrCat("the Xid errors of ", card->device.id.str(),
+                                                 " go unnoticed: ", watched.message())));
     }
     session.cards.push_back(*std::move(card));
   }

@@ -215,10 +215,14 @@ bool Config::Scans(const Backend& backend) const {
   const auto turns_on_its_id = [&](const auto& entry) {
     return turns_on(entry) && IsDeviceId(entry.first.str(), {&backend, 1});
   };
-  // Only a scan can tell whose a model or an address is.
-  return ForBackend(backend.name).enabled.value_or(backend.enabled_by_default) ||
-         std::ranges::any_of(devices_by_id, turns_on_its_id) ||
-         std::ranges::any_of(devices_by_address, turns_on) || std::ranges::any_of(models, turns_on);
+  if (ForBackend(backend.name).enabled.value_or(backend.enabled_by_default) ||
+      std::ranges::any_of(devices_by_id, turns_on_its_id)) {
+    return true;
+  }
+  // Only a scan can tell whose a model or an address is. The cards of a backend that is off by
+  // default may be another plugin's, so its library is not loaded to find out.
+  return backend.enabled_by_default && (std::ranges::any_of(devices_by_address, turns_on) ||
+                                        std::ranges::any_of(models, turns_on));
 }
 
 Form Config::FormOf(const Device& device) const {

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <set>
 
-#include "absl/strings/match.h"
 #include "hal/alias.h"
 
 namespace accelslice {
@@ -27,10 +26,21 @@ std::set<PciAddress> DisabledCards(const Config& config, const std::vector<Devic
   return cards;
 }
 
-// A problem with a card that is served has its address only in the text.
-bool Concerns(const Problem& problem, const PciAddress& card) {
-  if (problem.unserved_card) return *problem.unserved_card == card;
-  return absl::StrContains(problem.text, card.ToString());
+void DropProblemsOfDisabled(const Config& config, const Backend& backend, BackendDevices& scanned) {
+  if (scanned.problems.empty()) return;
+  const std::set<PciAddress> disabled = DisabledCards(config, scanned.devices);
+  std::set<PciAddress> turned_on;
+  for (const auto& [address, entry] : config.devices_by_address) {
+    if (entry.enabled.value_or(false)) turned_on.insert(address);
+  }
+  const bool unwanted = IsUnwanted(config, backend, scanned.devices);
+  // A backend that has found nothing cannot tell whether an address is one of its cards.
+  const bool may_miss_a_card = scanned.devices.empty() && !turned_on.empty();
+  std::erase_if(scanned.problems, [&](const Problem& problem) {
+    const auto& card = problem.unserved_card ? problem.unserved_card : problem.served_card;
+    if (!card) return unwanted && !may_miss_a_card;
+    return disabled.contains(*card) || (unwanted && !turned_on.contains(*card));
+  });
 }
 
 }  // namespace
@@ -44,12 +54,17 @@ void ApplyDeviceSettings(const Config& config, const Backend& backend, BackendDe
     device.attributes.Set(kVendorResource, device.resource);
     device.resource = config.ResourceOf(device);
   }
-  for (const PciAddress& card : DisabledCards(config, scanned.devices)) {
-    std::erase_if(scanned.problems, [&](const Problem& each) { return Concerns(each, card); });
-  }
+  DropProblemsOfDisabled(config, backend, scanned);
 }
 
 bool IsDisabled(const Device& device) { return device.attributes.Has(kDisabledBy); }
+
+bool IsUnwanted(const Config& config, const Backend& backend, const std::vector<Device>& devices) {
+  Config by_name = config;
+  by_name.models.clear();
+  by_name.devices_by_address.clear();
+  return !by_name.Scans(backend) && std::ranges::all_of(devices, IsDisabled);
+}
 
 std::string DisabledBy(const Device& device) { return device.attributes.Text(kDisabledBy); }
 

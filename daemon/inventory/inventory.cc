@@ -92,6 +92,7 @@ std::map<std::string, int> Inventory::WorkerRestarts() const {
   std::map<std::string, int> restarts;
   const MutexLock lock(mutex_);
   for (const auto& [name, weak] : workers_) {
+    if (unwanted_.contains(name)) continue;
     if (const auto worker = weak.lock()) restarts[name] = worker->restarts();
   }
   return restarts;
@@ -110,8 +111,7 @@ void Inventory::Scan(Scanner& scanner, DeviceOwners& owners) {
   Prober& prober = *scanner.prober;
   std::shared_ptr<const BackendDevices> scanned;
   const auto configure = [&](const std::set<DeviceId>& held) {
-    prober.Configure(held);
-    scanned = prober.Probe();
+    scanned = prober.ConfigureAndProbe(held);
   };
   if (scanner.config->ForBackend(scanner.backend->name).settings.empty() ||
       !CanConfigure(prober, owners) || !owners.Reconfigure(*scanner.backend, configure)) {
@@ -119,6 +119,13 @@ void Inventory::Scan(Scanner& scanner, DeviceOwners& owners) {
   }
   for (const std::string& directory : NodeDirectories(*scanned)) {
     scanner.task->WatchDirectory(root_.Path(directory));
+  }
+  const MutexLock lock(mutex_);
+  if (scanned->problems.empty() &&
+      IsUnwanted(*scanner.config, *scanner.backend, scanned->devices)) {
+    unwanted_.insert(scanned->backend);
+  } else {
+    unwanted_.erase(scanned->backend);
   }
 }
 

@@ -27,8 +27,7 @@ class Inventory : public Hardware {
   // Touches no hardware yet. `backends` and `config` must outlive the inventory. Every backend
   // reports to `sink`; one that is turned off reports no devices.
   Inventory(std::span<const Backend> backends, HostRoot root, const LiveConfig& config,
-            const Clock& clock, const Prober::Sink& sink,
-            DriverWrapper wrap = std::identity());
+            const Clock& clock, const Prober::Sink& sink, DriverWrapper wrap = std::identity());
 
   size_t size() const { return scanners_.size(); }
 
@@ -71,6 +70,8 @@ class Inventory : public Hardware {
   std::map<std::string, Scanner> scanners_;
   mutable Mutex mutex_;
   std::map<std::string, std::weak_ptr<WorkerDriver>> workers_ ABSL_GUARDED_BY(mutex_);
+  // Backends whose failures are not reported, and so neither are their restarts.
+  std::set<std::string> unwanted_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace accelslice

@@ -72,20 +72,21 @@ std::optional<std::set<DeviceId>> Prober::Unconfigured() {
   return unconfigured;
 }
 
-void Prober::Configure(const std::set<DeviceId>& held) {
+std::shared_ptr<const BackendDevices> Prober::ConfigureAndProbe(const std::set<DeviceId>& held) {
   const MutexLock lock(mutex_);
-  configured_ = true;
-  if (driver_ == nullptr) return;
-  // This scan only tells which devices are disabled. It is not reported, because the others must
-  // not be offered in a shape that they are about to lose.
-  absl::StatusOr<ScanResult> scan = driver_->Scan();
-  if (!scan.ok()) return;
-  MakeValidUtf8(*scan);
-  std::set<DeviceId> spared = held;
-  for (const Device& device : scan->devices) {
-    if (!config_.DisablingEntry(backend_, device).empty()) spared.insert(device.id);
+  AskDriver();
+  configured_ = scan_.ok();
+  if (configured_ && driver_ != nullptr) {
+    std::set<DeviceId> spared = held;
+    for (const Device& device : scan_->devices) {
+      if (!config_.DisablingEntry(backend_, device).empty()) spared.insert(device.id);
+    }
+    driver_->Configure(spared);
+    // No device is offered in a shape that it has just lost.
+    if (!scan_->unconfigured.empty()) AskDriver();
   }
-  driver_->Configure(spared);
+  ReportScan();
+  return devices_;
 }
 
 absl::Status Prober::CreatePartition(const Slice& slice) {
@@ -125,9 +126,17 @@ absl::StatusOr<const Device*> Prober::Present(const DeviceId& id) {
 }
 
 void Prober::Scan() {
+  AskDriver();
+  ReportScan();
+}
+
+void Prober::AskDriver() {
   scan_ = driver_ != nullptr ? driver_->Scan() : ScanResult();
   if (scan_.ok()) MakeValidUtf8(*scan_);
   answering_ = scan_.ok();
+}
+
+void Prober::ReportScan() {
   auto scanned =
       std::make_shared<BackendDevices>(BackendDevices{backend_.name, backend_.planner.get()});
   if (scan_.ok()) {

@@ -34,8 +34,9 @@ class Prober {
   // The enabled devices that are not yet as the settings say. Has no value before the driver's
   // first Configure.
   std::optional<std::set<DeviceId>> Unconfigured();
-  // Spares the disabled devices as well.
-  void Configure(const std::set<DeviceId>& held);
+  // Spares the disabled devices as well. It takes a scan to know them, so nothing is configured if
+  // that fails.
+  std::shared_ptr<const BackendDevices> ConfigureAndProbe(const std::set<DeviceId>& held);
 
   // As in hardware.h. While scans are failing, both fail at once.
   absl::Status CreatePartition(const Slice& slice);
@@ -48,6 +49,9 @@ class Prober {
   absl::Status Ensure(bool wanted, Change change, const Slice& slice);
   absl::StatusOr<const Device*> Present(const DeviceId& id) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void Scan() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  // The two halves of Scan.
+  void AskDriver() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void ReportScan() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   const Backend& backend_;
   const Clock& clock_;

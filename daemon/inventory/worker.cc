@@ -24,6 +24,7 @@ absl::Status Scan(Driver& driver, wire::Answer& answer) {
     wire::Problem& message = *answer.add_problems();
     message.set_text(problem.text);
     if (problem.unserved_card) message.set_unserved_card(problem.unserved_card->ToString());
+    if (problem.served_card) message.set_served_card(problem.served_card->ToString());
   }
   for (const DeviceId& id : scan.unconfigured) answer.add_unconfigured(id.str());
   answer.set_needs_new_worker(scan.needs_new_worker);

@@ -39,6 +39,8 @@ absl::StatusOr<ScanResult> ScanIn(const wire::Answer& answer) {
     Problem& problem = scan.problems.emplace_back(message.text());
     if (const auto card = PciAddress::Parse(message.unserved_card()); card.ok())
       problem.unserved_card = *card;
+    if (const auto card = PciAddress::Parse(message.served_card()); card.ok())
+      problem.served_card = *card;
   }
   for (const wire::Device& message : answer.devices()) {
     ASSIGN_OR_RETURN(scan.devices.emplace_back(), FromWire(message));
@@ -46,21 +48,30 @@ absl::StatusOr<ScanResult> ScanIn(const wire::Answer& answer) {
   return scan;
 }
 
-// A new worker has forgotten the faults that the present one saw, so a better health is no gain.
+// By address, since a library that reaches more of a card may give it another id.
+std::multiset<PciAddress> CardsOnOffer(const ScanResult& scan) {
+  std::multiset<PciAddress> cards;
+  for (const Device& device : scan.devices) {
+    if (device.health.healthy()) cards.insert(device.pci_address);
+  }
+  return cards;
+}
+
 bool Improves(const ScanResult& next, const ScanResult& present) {
-  const auto on_offer = [](const ScanResult& scan) {
-    std::multiset<PciAddress> cards;
-    for (const Device& device : scan.devices) {
-      if (device.health.healthy()) cards.insert(device.pci_address);
-    }
-    return cards;
+  const std::multiset<PciAddress> offered = CardsOnOffer(present);
+  const std::multiset<PciAddress> to_offer = CardsOnOffer(next);
+  // A new worker has missed the events from which the present one knows of a fault.
+  const auto is_forgotten_fault = [&](const Device& device) {
+    return device.health.state == Health::State::kUnhealthy &&
+           to_offer.count(device.pci_address) > offered.count(device.pci_address);
   };
   const auto described = [](const ScanResult& scan) {
     return std::ranges::count_if(scan.devices, [](const Device& device) {
       return device.health.state != Health::State::kUnknown;
     });
   };
-  return std::ranges::includes(on_offer(next), on_offer(present)) &&
+  return std::ranges::includes(to_offer, offered) &&
+         std::ranges::none_of(present.devices, is_forgotten_fault) &&
          (!next.needs_new_worker || described(next) > described(present));
 }
 

@@ -16,9 +16,10 @@ constexpr char kTaskName[] = "measuring the use of slices";
 constexpr auto kWakeDelay = std::chrono::milliseconds(100);
 
 // A driver counts what the limiter does not. Each process has its context, kernel code and scratch
-// memory, and allocations are rounded up.
+// memory. In proportion to the cap, allocations are rounded up by a tenth, and a queue may keep an
+// eighth as scratch between kernels.
 constexpr Mebibytes kOverheadOfProcess = Mebibytes::FromGib(1);
-constexpr int kRoundingPercent = 10;
+constexpr int kOverheadPercent = 25;
 
 // The readings of each slice's processes, or the one of its partition.
 using Consumers = std::map<SliceUsages::key_type, std::vector<Consumption>>;
@@ -86,7 +87,7 @@ SliceUsage Sum(std::span<const Consumption> consumers, const Grant& grant, size_
   const Slice& slice = grant.slices[index];
   SliceUsage usage;
   auto& [memory, utilization] = usage.measured;
-  Mebibytes allowed(slice.memory.count() * (100 + kRoundingPercent) / 100);
+  Mebibytes allowed(slice.memory.count() * (100 + kOverheadPercent) / 100);
   for (const Consumption& consumer : consumers) {
     if (consumer.memory_used) {
       memory = memory.value_or(Mebibytes()) + *consumer.memory_used;

@@ -22,7 +22,6 @@ IdleMemoryWatcher::IdleMemoryWatcher(Loop& loop, Ledger& ledger)
 }
 
 std::optional<IdleMemoryWatcher::Reading> IdleMemoryWatcher::ReadingOf(const Device& device) {
-  if (!device.health.healthy()) return std::nullopt;
   if (!device.readings.memory_used && !device.consumption_by_process) return std::nullopt;
   Reading reading;
   if (device.consumption_by_process) {
@@ -78,7 +77,14 @@ TimePoint IdleMemoryWatcher::RunOnce(TimePoint now) {
 
 void IdleMemoryWatcher::CheckIdleDevice(const Device& device, History& history, TimePoint now) {
   std::optional<Reading> reading = ReadingOf(device);
-  if (!reading) return Offer(device.id, history);
+  const bool healthy = device.health.healthy();
+  history.silent_since = healthy && !reading ? std::min(history.silent_since, now) : kNever;
+  if (!healthy || !reading) {
+    // A bad scan lifts no hold. But a card that is clean may power down, and give no reading again.
+    const bool stays_silent = healthy && now - history.silent_since >= kGracePeriod;
+    if (!history.held_back || stays_silent) Offer(device.id, history);
+    return;
+  }
   const Excess excess =
       history.had_pod && history.baseline ? Compare(*reading, *history.baseline) : Excess();
   const bool lapsed = history.held_back && excess.of_new_processes <= kMargin &&

@@ -19,7 +19,8 @@ class IdleMemoryWatcher {
  public:
   // A device is clean while it is at most this far above its baseline.
   static constexpr Mebibytes kMargin = Mebibytes::FromGib(1);
-  // How long the memory must have stopped falling before the device is held back.
+  // How long the memory must have stopped falling before the device is held back, and how long a
+  // healthy device must give no reading before it is offered again.
   static constexpr std::chrono::seconds kGracePeriod{15};
   // The baseline may be wrong, so memory that no process accounts for is accepted after this.
   static constexpr std::chrono::hours kLongestUnexplainedHold{1};
@@ -47,6 +48,7 @@ class IdleMemoryWatcher {
     // When the excess was first seen or last fell, and what it was then.
     TimePoint steady_since = kNever;
     Mebibytes steady_excess;
+    TimePoint silent_since = kNever;  // Since when it has been healthy but given no reading.
   };
 
   static std::optional<Reading> ReadingOf(const Device& device);

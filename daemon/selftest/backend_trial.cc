@@ -67,6 +67,7 @@ BackendTrial::BackendTrial(const Backend& backend, Bench& bench)
 
 std::vector<Device> BackendTrial::Run() {
   if (!ScanFirst()) return scanned_->devices;
+  if (bench_.may_write()) ScanUntilProcessesAreKnown();
   ReportFaults();
   if (bench_.may_write()) RemoveEarlierTrials();
 
@@ -96,6 +97,19 @@ bool BackendTrial::ScanFirst() {
     if (!call.status.ok() || bench_.interrupted()) return false;
   }
   return true;
+}
+
+// A driver may read only some of the host's processes in each scan. Others never report any.
+void BackendTrial::ScanUntilProcessesAreKnown() {
+  constexpr int kMostScans = 32;
+  const auto in_doubt = [](const Device& device) {
+    return !device.consumption_by_process && device.health.healthy() && !IsDisabled(device) &&
+           device.partitions.empty() && WhyWhole(device).empty();
+  };
+  for (int scan = 0; scan < kMostScans && !bench_.interrupted(); ++scan) {
+    if (std::ranges::none_of(scanned_->devices, in_doubt)) return;
+    inventory_.ScanOnce();
+  }
 }
 
 void BackendTrial::ReportFaults() {

@@ -43,6 +43,7 @@ class BackendTrial {
  private:
   // Returns whether the backend has answered, and has anything to test.
   bool ScanFirst();
+  void ScanUntilProcessesAreKnown();
   void ReportFaults();
   void RemoveEarlierTrials();
   void TryModel(const std::string& model, const std::vector<DeviceId>& ids);

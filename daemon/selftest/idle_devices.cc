@@ -19,6 +19,12 @@ absl::StatusOr<Records> ReadRecords(const std::string& path) {
   return Annotate(DecodeState(*text), path);
 }
 
+// An idle device is not empty: a chip's own system can take 3 GiB of 32, or 4 GiB of 64.
+Mebibytes MostMemoryUsedWhileIdle(const Device& device) {
+  return std::clamp(Mebibytes(device.memory.count() / 8), Mebibytes::FromGib(1),
+                    Mebibytes::FromGib(6));
+}
+
 absl::Status InUse(absl::string_view reason) { return absl::FailedPreconditionError(reason); }
 
 }  // namespace
@@ -80,6 +86,10 @@ absl::Status CheckIdle(const Snapshot& snapshot, const Device& device) {
   if (device.consumption_by_process && !device.consumption_by_process->empty()) {
     return InUse(
         absl::StrCat("process ", device.consumption_by_process->begin()->first, " is using it"));
+  }
+  if (const std::optional<Mebibytes>& used = device.readings.memory_used;
+      !device.consumption_by_process && used > MostMemoryUsedWhileIdle(device)) {
+    return InUse(absl::StrCat("its processes are unknown, and ", Describe(*used), " is in use"));
   }
   return snapshot.records->cordons.contains(device.id) ? InUse("it is cordoned") : absl::OkStatus();
 }

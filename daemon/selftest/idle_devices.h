@@ -35,7 +35,8 @@ PluginSockets FindPluginSockets(const std::string& device_plugin_dir);
 // Fails if a pod holds any part of the device's card. No message names a pod, since it may end up
 // in a report.
 absl::Status CheckNotHeld(const Snapshot& snapshot, const Device& device);
-// Also fails for a device with a partition, a process or a cordon.
+// Also fails for a device with a partition, a process or a cordon. Where the processes are unknown,
+// its memory in use stands in for them.
 absl::Status CheckIdle(const Snapshot& snapshot, const Device& device);
 
 }  // namespace accelslice::selftest

@@ -29,7 +29,8 @@ std::string CdiName(const std::string& pod) { return absl::StrReplaceAll(pod, {{
 
 Config ConfigFor(const Backend& backend) {
   // Without an interval, a device counts as recovered at its first good scan.
-  return {.probe_interval = {}, .backends = {{backend.name, {.form = Form::kEither}}}};
+  return {.probe_interval = {},
+          .backends = {{backend.name, {.enabled = true, .form = Form::kEither}}}};
 }
 
 }  // namespace

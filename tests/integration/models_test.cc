@@ -170,6 +170,21 @@ TEST_F(Models, AnEntryTurnsOnOneDeviceOfABackendThatIsOff) {
   EXPECT_EQ(Device(DeviceOf(RunPod(WholePod("pod")))).pci_address(), "0000:63:00.0");
 }
 
+TEST_F(Models, AModelThatIsOnRaisesNoProblemInAnotherBackendThatIsOff) {
+  Create({.profile = "mixed",
+          .config = QuickConfig(
+              "backends: {ascend: {enabled: false}}\nmodels: {MI210: {enabled: true}}\n")});
+  Must(RemoveTree(node().host_root() + "/usr/local/Ascend/driver"));
+  Must(node().StartDaemon());
+  EXPECT_EQ(Allocatable().at(kGpu), 2);
+  EXPECT_THAT(Problems(), IsEmpty());
+  const auto has_restarts = HasSubstr("worker_restarts_total{backend=\"ascend\"}");
+  ASSERT_EVENTUALLY(Must(node().Get("/metrics")).body, Not(has_restarts));
+  Reload("");
+  ASSERT_EVENTUALLY(Problems(), HasSubstr("ascend: "));
+  ASSERT_EVENTUALLY(Must(node().Get("/metrics")).body, has_restarts);
+}
+
 TEST_F(Models, ADisabledCardKeepsItsPartitionModeUntilItIsEnabled) {
   const std::string halves = "backends: {hip: {computePartition: DPX}}\n";
   Start({.profile = "mi300x",

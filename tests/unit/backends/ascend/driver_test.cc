@@ -198,6 +198,7 @@ TEST_F(Ascend, AlarmsAreJudgedByTheirLevelAndHealingKeepsVnpus) {
   tree_.Write(kFirstCard + "/health", "1 255");
   EXPECT_EQ(First().health, Health());
   EXPECT_THAT(Texts(Scan().problems), ElementsAre(HasSubstr("minor alarm: 0x000000FF")));
+  EXPECT_EQ(Scan().problems.at(0).served_card, First().pci_address);
 }
 
 TEST_F(Ascend, SomeFaultsOfALowLevelMeanThatTheChipIsUnusable) {

@@ -96,14 +96,28 @@ devices: {"c3:00.0": {enabled: false}, a-1: {enabled: true}, a-2: {form: whole}}
 }
 
 TEST(Config, ABackendThatIsOffIsScannedOnlyForAnEntryThatMayTurnOnItsDevice) {
-  Backend backend = Backends()[0];
+  const Backend backend = Backends()[0];
   EXPECT_TRUE(Config().Scans(backend));
-  backend.enabled_by_default = false;
-  EXPECT_EQ(Config().DisablingEntry(backend, {.backend = "a"}), "backends.a");
   const std::pair<std::string, bool> cases[] = {
       {"models: {Big: {resource: x.com/big}}", false}, {"models: {Big: {enabled: false}}", false},
       {"devices: {b-1: {enabled: true}}", false},      {"devices: {a-1: {enabled: true}}", true},
       {"devices: {'c3:00.0': {enabled: true}}", true}, {"models: {Big: {enabled: true}}", true},
+  };
+  for (const auto& [line, scans] : cases) {
+    const Config config = Parse("version: 1\nbackends: {a: {enabled: false}}\n" + line).value();
+    EXPECT_EQ(config.Scans(backend), scans) << line;
+  }
+}
+
+TEST(Config, ABackendThatIsOffByDefaultIsScannedOnlyForAnEntryThatNamesIt) {
+  Backend backend = Backends()[0];
+  backend.enabled_by_default = false;
+  EXPECT_EQ(Config().DisablingEntry(backend, {.backend = "a"}), "backends.a");
+  const std::pair<std::string, bool> cases[] = {
+      {"backends: {a: {enabled: true}}", true},
+      {"devices: {a-1: {enabled: true}}", true},
+      {"devices: {'c3:00.0': {enabled: true}}", false},
+      {"models: {Big: {enabled: true}}", false},
   };
   for (const auto& [line, scans] : cases) {
     EXPECT_EQ(Parse("version: 1\n" + line).value().Scans(backend), scans) << line;

@@ -67,6 +67,21 @@ TEST_F(InventoryTest, ABackendThatIsTurnedOffLosesItsDevicesBeforeTheNextScanIsD
   EXPECT_THAT(Scanned()->devices, IsEmpty());
 }
 
+TEST_F(InventoryTest, ASettingThatChangesNoDeviceCostsNoExtraScan) {
+  hardware_->scans = 0;
+  RunAfter({});
+  EXPECT_EQ(hardware_->scans, 1);
+}
+
+TEST_F(InventoryTest, AfterAFailedScanDevicesAreConfiguredBeforeTheyAreReported) {
+  hardware_->unconfigured = true;
+  hardware_->scans_to_fail = 1;
+  RunAfter({});
+  EXPECT_FALSE(Scanned()->devices.at(0).health.healthy());
+  RunAfter(config_.Get()->probe_interval);
+  EXPECT_EQ(Scanned()->devices.at(0).model, "configured");
+}
+
 // In these tests, a caller that waited for the driver would find its overrun among the problems.
 TEST_F(InventoryTest, AHungScanDoesNotHoldUpAWholeDevice) {
   RunAfter({});

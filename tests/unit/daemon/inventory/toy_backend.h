@@ -23,6 +23,10 @@ struct ToyHardware {
   PausePoint configuring;
   PausePoint scanning;
   PausePoint partitioning;
+  std::atomic<int> scans = 0;
+  std::atomic<int> scans_to_fail = 0;
+  // Until the next Configure, which also changes the first device's model.
+  std::atomic<bool> unconfigured = false;
   Mutex mutex;
   std::vector<Device> devices ABSL_GUARDED_BY(mutex) = ToyDevices(2).devices;
 };
@@ -31,11 +35,19 @@ class ToyDriver : public Driver {
  public:
   explicit ToyDriver(std::shared_ptr<ToyHardware> hardware) : hardware_(std::move(hardware)) {}
 
-  void Configure(const std::set<DeviceId>& /*held*/) override { hardware_->configuring.Pass(); }
+  void Configure(const std::set<DeviceId>& /*held*/) override {
+    hardware_->configuring.Pass();
+    const MutexLock lock(hardware_->mutex);
+    if (hardware_->unconfigured.exchange(false)) hardware_->devices[0].model = "configured";
+  }
 
   absl::StatusOr<ScanResult> Scan() override {
     hardware_->scanning.Pass();
-    return ScanResult{hardware_->Devices()};
+    ++hardware_->scans;
+    if (hardware_->scans_to_fail-- > 0) return absl::UnavailableError("the driver is loading");
+    ScanResult scan = {hardware_->Devices()};
+    if (hardware_->unconfigured) scan.unconfigured = {scan.devices[0].id};
+    return scan;
   }
 
   absl::Status CreatePartition(const Device& device, const Slice& slice) override {

@@ -26,6 +26,11 @@ using ::testing::StartsWith;
 
 using Names = std::vector<std::string>;
 
+std::vector<Problem> OneProblemOfEachKind() {
+  return {Problem("of all"), Problem("no driver", PciAddress{.bus = 1}),
+          Problem::OfServedCard({.bus = 2}, "an alarm")};
+}
+
 // Its library lists the host's /booted cards only as it starts, and the host has those in /bound.
 class FrozenListDriver : public Driver {
  public:
@@ -37,7 +42,8 @@ class FrozenListDriver : public Driver {
 
   absl::StatusOr<ScanResult> Scan() override {
     RETURN_IF_ERROR(listed_.status());
-    ScanResult scan = {.needs_new_worker = *listed_ != root_.List("/bound").value()};
+    ScanResult scan = {.problems = OneProblemOfEachKind(),
+                       .needs_new_worker = *listed_ != root_.List("/bound").value()};
     for (const std::string& name : *listed_) scan.devices.push_back(Describe(name));
     return scan;
   }
@@ -122,6 +128,10 @@ TEST_F(Worker, PassesOnWhatIsReportedAndLeavesTheRestUnknown) {
   EXPECT_FALSE(devices[2].consumption_by_process.has_value());
 }
 
+TEST_F(Worker, PassesOnWhichCardAProblemConcerns) {
+  EXPECT_EQ(driver_.Scan().value().problems, OneProblemOfEachKind());
+}
+
 TEST_F(Worker, GetsTheSettingsAndALoaderPathThatStaysInTheHostsRoot) {
   host_.Write("/opt/release/libvendor.so", "");
   host_.Link("/opt/lib", "/opt/release");
@@ -155,6 +165,16 @@ TEST_F(Worker, ACardThatNeverComesCostsOneTryInTwoMinutesAndNoFaultIsForgotten) 
   ScanFor(10min);
   EXPECT_EQ(Starts() - starts, 5);
   EXPECT_EQ(Devices().at(0).health.state, Health::State::kUnhealthy);
+}
+
+TEST_F(Worker, IsNotReplacedByOneThatFindsMoreButHasMissedAFault) {
+  host_.Write("/fault", "a" + Devices().at(0).attributes.Text("worker"));
+  host_.Write("/booted/b", "");
+  host_.Write("/booted/c", "");
+  EXPECT_THAT(ScanFor(10s), ElementsAre("a"));
+  EXPECT_EQ(Devices().at(0).health.state, Health::State::kUnhealthy);
+  host_.Remove("/fault");
+  EXPECT_THAT(ScanFor(20s), ElementsAre("a", "b", "c"));
 }
 
 TEST_F(Worker, ServesOnWhileNewOnesCrashFailOrLackOneOfItsCards) {

@@ -95,7 +95,7 @@ TEST_F(UsageMeterTest, ASliceWithAPartitionHasThatPartitionsReading) {
 
 TEST_F(UsageMeterTest, OverheadIsNoOverrunButOneMebibyteMoreIs) {
   ASSERT_OK(rig_.ledger().Prepare(PodOf(kPod, {Sliced(16)})));
-  AddProcess(1, kPod, "c0", 16380 + 1638 + 1024);
+  AddProcess(1, kPod, "c0", 16380 + 4095 + 1024);
   AddProcess(2, kPod, "c0", 1024);
   EXPECT_EQ(Measure(kPod).overrun, "");
 
@@ -103,7 +103,14 @@ TEST_F(UsageMeterTest, OverheadIsNoOverrunButOneMebibyteMoreIs) {
   AddProcess(3, kPod, "c0", 1);
   AddProcess(2, kPod, "c0", 1025);
   EXPECT_THAT(Measure(kPod).overrun,
-              HasSubstr("uses 20068 MiB of " + card().id.str() + ", above its cap of 16380 MiB"));
+              HasSubstr("uses 22525 MiB of " + card().id.str() + ", above its cap of 16380 MiB"));
+}
+
+TEST_F(UsageMeterTest, AFullSliceWhoseQueueKeepsAnEighthAsScratchIsNoOverrun) {
+  ASSERT_OK(rig_.ledger().Prepare(PodOf(kPod, {Sliced(48)})));
+  const int cap = 49140;
+  AddProcess(1, kPod, "c0", cap + cap / 10 + cap / 8 + 1024);
+  EXPECT_EQ(Measure(kPod).overrun, "");
 }
 
 TEST_F(UsageMeterTest, AHostRootWithoutProcIsAProblem) {

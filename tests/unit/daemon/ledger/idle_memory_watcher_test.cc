@@ -151,10 +151,32 @@ TEST_F(IdleMemoryWatcherTest, ProcessesStandInForACardsOwnReading) {
   card().readings = {};
   RunFor(seconds(20));
   EXPECT_THAT(Reason(), HasSubstr("8 GiB stayed in use"));
+}
 
-  card().consumption_by_process.reset();
-  RunFor(seconds(5));
-  EXPECT_EQ(Reason(), "");
+TEST_F(IdleMemoryWatcherTest, AHoldOutlastsBadHealth) {
+  LeaveBehind(8, {{42, 8}});
+  for (const Health& bad : {Health::Unknown("the worker crashed"), Health::Unhealthy("too hot")}) {
+    card().health = bad;
+    Use(0);
+    RunFor(minutes(1));
+    EXPECT_NE(Reason(), "");
+    card().health = {};
+    Use(8, {{42, 8}});
+    RunFor(seconds(5));
+    EXPECT_NE(Reason(), "");
+  }
+}
+
+TEST_F(IdleMemoryWatcherTest, AHoldOutlastsAMissedReadingButNotADriverThatStaysSilent) {
+  LeaveBehind(8);
+  for (const int silence : {5, 15, 20}) {
+    Use(8);
+    RunFor(seconds(5));
+    card().readings = {};
+    card().consumption_by_process.reset();
+    RunFor(seconds(silence));
+    EXPECT_EQ(Reason().empty(), silence == 20) << silence;
+  }
 }
 
 TEST_F(IdleMemoryWatcherTest, MemoryOfNoProcessIsAcceptedAfterAnHour) {

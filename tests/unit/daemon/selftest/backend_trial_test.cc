@@ -21,7 +21,10 @@ class BackendTrialTest : public testing::Test, public Store {
    public:
     explicit ScriptedDriver(BackendTrialTest& test) : test_(test) {}
 
-    absl::StatusOr<ScanResult> Scan() override { return ScanResult{test_.devices_}; }
+    absl::StatusOr<ScanResult> Scan() override {
+      test_.before_scan_();
+      return ScanResult{test_.devices_};
+    }
     absl::Status CreatePartition(const Device& device, const Slice& slice) override {
       test_.changes_.push_back("create on " + device.id.str());
       PartitionsOf(device)[slice.partition] = {};
@@ -71,6 +74,7 @@ class BackendTrialTest : public testing::Test, public Store {
   FakeClock clock_;
   std::vector<Device> devices_ = ToyDevices(2).devices;
   std::function<absl::Status()> after_create_ = [] { return absl::OkStatus(); };
+  std::function<void()> before_scan_ = [] {};
   bool keeps_partitions_ = false;
   absl::Status disk_;
   Records saved_;
@@ -102,6 +106,22 @@ TEST_F(BackendTrialTest, NothingIsMadeThatCannotBeRecorded) {
 TEST_F(BackendTrialTest, ADeviceWithAProcessIsPassedOver) {
   devices_[0].consumption_by_process = std::map<int, Consumption>{{4711, {}}};
   EXPECT_THAT(Try(), HasRow("skipped", "toy-0: process 4711 is using it"));
+  EXPECT_THAT(changes_, ElementsAre("create on toy-1", "destroy on toy-1"));
+}
+
+TEST_F(BackendTrialTest, AProcessThatTakesManyScansToFindIsFound) {
+  int scans = 0;
+  before_scan_ = [&] {
+    if (++scans == 20) devices_[0].consumption_by_process = std::map<int, Consumption>{{4711, {}}};
+  };
+  EXPECT_THAT(Try(), HasRow("skipped", "toy-0: process 4711 is using it"));
+  EXPECT_THAT(changes_, ElementsAre("create on toy-1", "destroy on toy-1"));
+}
+
+TEST_F(BackendTrialTest, MemoryInUseStandsInForProcessesThatStayUnknown) {
+  devices_[0].readings.memory_used = Mebibytes::FromGib(7);
+  devices_[1].readings.memory_used = Mebibytes::FromGib(4);
+  EXPECT_THAT(Try(), HasRow("skipped", "toy-0: its processes are unknown, and 7 GiB is in use"));
   EXPECT_THAT(changes_, ElementsAre("create on toy-1", "destroy on toy-1"));
 }
 
