@@ -50,6 +50,9 @@ struct ContainerEdits {
   bool operator==(const ContainerEdits&) const = default;
 
   std::map<std::string, std::string> env;
+  // Variables that keep a vendor's container runtime from adding devices. Unlike the others, they
+  // must outrank the container's own.
+  std::map<std::string, std::string> guards;
   std::vector<DeviceNode> nodes;
   std::vector<Mount> mounts;
   // Only CDI can carry these four, so a runtime without it leaves them out.

@@ -7,6 +7,7 @@
 #include "backends/ascend/probe.h"
 #include "backends/ascend/vnpus.h"
 #include "hal/card_checks.h"
+#include "hal/notice.h"
 #include "hal/status.h"
 
 namespace accelslice::ascend {
@@ -123,6 +124,8 @@ Device AscendDriver::Examine(const Chip& chip, const Installation& installation,
     if (options_.whole_modules) device.attributes.Set(kWholeModules, 1);
     if (int policy = 0; dcmi_->die_policy(&policy).ok()) {
       device.attributes.Set(kDiePolicy, policy == 0 ? kUnionPolicy : kIndependentPolicy);
+      device.attributes.Set(kNoticeAttribute,
+                            "the driver's die policy is " + device.attributes.Text(kDiePolicy));
     }
   }
   if (FactsOf(chip.family).has_vnpus) ExamineVnpus(chip, device);

@@ -60,14 +60,6 @@ std::vector<Mount> Installation::DriverFiles() const {
       AddIfPresent(inside + entry, directory_ + entry, mounts);
     }
   }
-  // The container's loader is told only of the libraries that are mounted by name.
-  for (const char* libraries : kLibraryDirectories) {
-    for (const std::string& name : NamesIn(directory_ + libraries)) {
-      if (!name.ends_with(".so") && !absl::StrContains(name, ".so.")) continue;
-      const std::string file = absl::StrCat(libraries, "/", name);
-      AddIfPresent(kUsualDirectory + file, directory_ + file, mounts);
-    }
-  }
   for (const char* path : kOtherFiles) AddIfPresent(path, path, mounts);
   return mounts;
 }

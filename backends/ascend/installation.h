@@ -19,7 +19,7 @@ class Installation {
   const std::vector<std::string>& libraries() const { return libraries_; }
   std::vector<std::string> SearchPath() const;
 
-  // A directory comes before the files in it.
+  // No library is among them by name: the kubelet keeps these paths through a driver upgrade.
   std::vector<Mount> DriverFiles() const;
   // The nodes that go with every chip of the family.
   std::vector<std::string> SharedNodes(Family family) const;

@@ -232,7 +232,7 @@ ContainerEdits AscendPlanner::WholeEdits(std::span<const Device* const> devices)
     edits.library_directories.push_back(absl::StrCat(kUsualDirectory, libraries));
   }
   // Ascend Docker Runtime, where it is the default, then adds no chip of its own.
-  edits.env["ASCEND_VISIBLE_DEVICES"] = "void";
+  edits.guards["ASCEND_VISIBLE_DEVICES"] = "void";
   return edits;
 }
 

@@ -67,7 +67,7 @@ ContainerEdits GaudiPlanner::WholeEdits(std::span<const Device* const> devices) 
     }
   }
   // Intel's images set this to "all", for which its runtime and its hook would add every card.
-  edits.env["HABANA_VISIBLE_DEVICES"] = absl::StrJoin(numbers, ",");
+  edits.guards["HABANA_VISIBLE_DEVICES"] = absl::StrJoin(numbers, ",");
   edits.env["HL_VISIBLE_DEVICES"] = absl::StrJoin(
       numbers, ",", [](std::string* out, int64_t n) { absl::StrAppend(out, kComputeNode, n); });
   // Intel's runtime refuses a container whose modules and devices are not the same cards.

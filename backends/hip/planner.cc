@@ -184,9 +184,12 @@ int HipPlanner::LinkCost(const Device& a, const Device& b) const {
 ContainerEdits HipPlanner::WholeEdits(std::span<const Device* const> devices) const {
   ContainerEdits edits = NodeEdits(devices);
   for (const Device* device : devices) {
-    if (!IsDcu(*device)) continue;
-    // Hygon's container runtime, under either of its names, would add the cards that these list.
-    edits.env["DCU_VISIBLE_DEVICES"] = edits.env["HCU_VISIBLE_DEVICES"] = "void";
+    // A vendor's container runtime would add the cards that these list. Hygon's has two names.
+    if (!IsDcu(*device)) {
+      edits.guards["AMD_VISIBLE_DEVICES"] = "void";
+      continue;
+    }
+    edits.guards["DCU_VISIBLE_DEVICES"] = edits.guards["HCU_VISIBLE_DEVICES"] = "void";
     if (device->attributes.Has(kHyhal)) edits.AddMount(kHyhal);
   }
   return edits;

@@ -73,7 +73,7 @@ void AddHostSoftware(const Device& device, ContainerEdits& edits) {
     edits.AddMount(path);
   }
   // The vendor's images say "all", on which its runtime would add every card.
-  edits.env["CXPU_VISIBLE_DEVICES"] = "void";
+  edits.guards["CXPU_VISIBLE_DEVICES"] = "void";
 }
 
 }  // namespace

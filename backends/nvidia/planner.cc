@@ -120,7 +120,7 @@ ContainerEdits NvidiaPlanner::WholeEdits(std::span<const Device* const> devices)
   edits.mounts = any.driver_files;
   edits.library_directories = {kLibraryDirectory};
   // NVIDIA's images say "all", on which its runtime would add every card.
-  edits.env["NVIDIA_VISIBLE_DEVICES"] = "void";
+  edits.guards["NVIDIA_VISIBLE_DEVICES"] = "void";
   return edits;
 }
 

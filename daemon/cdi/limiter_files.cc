@@ -107,15 +107,10 @@ absl::StatusOr<ContainerEdits> LimiterCopies::Provide(const std::string& directo
           {"createRuntime", Join(directory, kKeepPreloads), {kKeepPreloads, preloads, library}}}};
 }
 
-absl::StatusOr<std::vector<Hook>> LimiterCopies::ProvideLibraryHook(const std::string& directory,
-                                                                    const ContainerEdits& edits) {
+absl::StatusOr<std::vector<Hook>> LimiterCopies::ProvideLibraryHook(
+    const std::string& directory, std::span<const std::string> library_directories) {
   Hook hook = {"createRuntime", Join(directory, kAddLibraries), {kAddLibraries}};
-  for (const Mount& mount : edits.mounts) {
-    const std::string& path = mount.container_path;
-    if (std::ranges::count(edits.library_directories, path.substr(0, path.rfind('/'))) > 0) {
-      hook.args.push_back(path);
-    }
-  }
+  hook.args.insert(hook.args.end(), library_directories.begin(), library_directories.end());
   RETURN_IF_ERROR(MakeDirectories(directory_));
   if (IsNoexec(directory_, "a container's loader is not told of the driver"))
     return std::vector<Hook>();

@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -34,10 +35,9 @@ class LimiterCopies {
   // running programs.
   absl::StatusOr<ContainerEdits> Provide(const std::string& directory, Mebibytes cap);
 
-  // Likewise, the hook that tells the loader of the files mounted in the edits' library
-  // directories.
-  absl::StatusOr<std::vector<Hook>> ProvideLibraryHook(const std::string& directory,
-                                                       const ContainerEdits& edits);
+  // Likewise, the hook that tells the loader of the libraries in these directories.
+  absl::StatusOr<std::vector<Hook>> ProvideLibraryHook(
+      const std::string& directory, std::span<const std::string> library_directories);
 
   absl::Status RemoveUnused() const;
 

@@ -159,7 +159,7 @@ absl::StatusOr<ContainerEdits> SpecDirectory::ProvideFiles(const Spec& spec) {
   }
   if (!spec.edits.library_directories.empty()) {
     ASSIGN_OR_RETURN(const std::vector<Hook> hooks,
-                     limiter_.ProvideLibraryHook(directory, spec.edits));
+                     limiter_.ProvideLibraryHook(directory, spec.edits.library_directories));
     files.hooks.insert(files.hooks.end(), hooks.begin(), hooks.end());
   }
   for (const auto& [container_path, content] : spec.edits.files) {

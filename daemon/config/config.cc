@@ -253,6 +253,7 @@ absl::StatusOr<Config> ParseConfig(const std::string& yaml, std::span<const Back
       {"version", [](Entry) { return absl::OkStatus(); }},
       {"probeInterval", [&](Entry e) { return e.ReadDuration(10ms, 1h, config.probe_interval); }},
       {"cdiSettleTime", [&](Entry e) { return e.ReadDuration(0s, 10s, config.cdi_settle_time); }},
+      {"cdiForWholeDevices", [&](Entry e) { return e.ReadBool(config.cdi_for_whole_devices); }},
       {"evictStuckPods", [&](Entry e) { return e.ReadBool(config.evict_stuck_pods); }},
       {"evictAfter", [&](Entry e) { return e.ReadDuration(0s, 24h, config.evict_after); }},
       {"preemptForPriority", [&](Entry e) { return e.ReadBool(config.preempt_for_priority); }},

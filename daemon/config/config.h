@@ -51,6 +51,8 @@ struct Config {
   std::chrono::milliseconds probe_interval{5000};
   // The longest that a container waits for the runtime to read its CDI file.
   std::chrono::milliseconds cdi_settle_time{250};
+  // If false, whole devices get a CDI name only where they do not work without one.
+  bool cdi_for_whole_devices = true;
   // Whether a pod that finds no room on any device is evicted, and after how long.
   bool evict_stuck_pods = true;
   std::chrono::milliseconds evict_after{30000};

@@ -105,7 +105,8 @@ absl::StatusOr<Allocation> Allocator::Allocate(const std::string& resource,
                      DevicesOf(*snapshot, {.resource = resource, .ids = {ids.begin(), ids.end()}}));
     RETURN_IF_ERROR(Annotate(CheckGroup(*snapshot, devices), resource));
     ASSIGN_OR_RETURN(allocation.edits, WholeDeviceEdits(*snapshot, devices));
-    allocation.has_cdi_name = NeedsCdi(allocation.edits);
+    allocation.has_cdi_name = config_.Get()->cdi_for_whole_devices ? GainsFromCdi(allocation.edits)
+                                                                   : NeedsCdi(allocation.edits);
   } else {
     // CDI overwrites this, unless the runtime ignores CDI or is a CRI-O that applies it first.
     allocation.edits.env[kDevicesVariable] = "unbound";

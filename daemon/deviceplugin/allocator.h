@@ -13,6 +13,7 @@
 #include "absl/status/statusor.h"
 #include "daemon/base/clock.h"
 #include "daemon/base/mutex.h"
+#include "daemon/config/live_config.h"
 #include "daemon/deviceplugin/device_list.h"
 #include "daemon/ledger/ledger.h"
 
@@ -30,7 +31,8 @@ absl::Status CheckIdList(const std::string& resource, std::span<const std::strin
 
 class Allocator {
  public:
-  Allocator(const Ledger& ledger, const Clock& clock) : ledger_(ledger), clock_(clock) {}
+  Allocator(const Ledger& ledger, const LiveConfig& config, const Clock& clock)
+      : ledger_(ledger), config_(config), clock_(clock) {}
 
   // Makes the list's ids known. They stay known, since the kubelet may still act on an older list.
   void Learn(const std::string& resource, const DeviceList& list);
@@ -58,6 +60,7 @@ class Allocator {
   };
 
   const Ledger& ledger_;
+  const LiveConfig& config_;
   const Clock& clock_;
   mutable Mutex mutex_;
   std::map<std::string, Resource> resources_ ABSL_GUARDED_BY(mutex_);

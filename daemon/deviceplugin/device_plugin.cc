@@ -6,7 +6,7 @@ DevicePlugin::DevicePlugin(Loop& loop, const Options& options, const LiveConfig&
                            Ledger& ledger, const SchedulerMode& mode, UnreadSpecs& unread,
                            Problems& problems)
     : waiting_(loop.clock()),
-      allocator_(ledger, loop.clock()),
+      allocator_(ledger, config, loop.clock()),
       resolver_(options.device_plugin_directory, options.pod_resources_socket, ledger, allocator_,
                 waiting_, [this] { server_.Resend(); }),
       queue_(loop, ledger, mode, resolver_, waiting_, options.watched_pods),

@@ -24,7 +24,7 @@ std::optional<Finding> FindClosedNode(const HostRoot& root, const Snapshot& snap
                                       const Device& device, bool has_cdi) {
   if (!device.health.healthy()) return std::nullopt;
   const absl::StatusOr<ContainerEdits> edits = WholeDeviceEdits(snapshot, {&device.id, 1});
-  if (!edits.ok() || (has_cdi && NeedsCdi(*edits))) return std::nullopt;
+  if (!edits.ok() || (has_cdi && BeyondAllocate(*edits).nodes == edits->nodes)) return std::nullopt;
   for (const DeviceNode& node : edits->nodes) {
     struct stat file;
     if (node.number || stat(root.Path(node.host_path).c_str(), &file) != 0 ||

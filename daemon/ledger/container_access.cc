@@ -1,9 +1,27 @@
 #include "daemon/ledger/container_access.h"
 
+#include <algorithm>
+
 #include "absl/strings/str_join.h"
+#include "daemon/cdi/needs_cdi.h"
 #include "hal/status.h"
 
 namespace accelslice {
+namespace {
+
+void AddVariables(const std::string& devices, ContainerEdits& edits) {
+  edits.env.insert(edits.guards.begin(), edits.guards.end());
+  edits.env[kDevicesVariable] = devices;
+}
+
+// Whole devices that a scheduler has chosen are allocated as tokens, and come through CDI alone.
+bool IsAllocatedByDeviceId(const ContainerRequest& container) {
+  return !container.whole.empty() && std::ranges::any_of(container.ids, [&](const auto& entry) {
+    return std::ranges::count(entry.second, container.whole.front().str()) > 0;
+  });
+}
+
+}  // namespace
 
 absl::StatusOr<ContainerEdits> WholeDeviceEdits(const Snapshot& snapshot,
                                                 std::span<const DeviceId> ids) {
@@ -17,14 +35,14 @@ absl::StatusOr<ContainerEdits> WholeDeviceEdits(const Snapshot& snapshot,
     names.push_back(id.str());
   }
   ContainerEdits edits = planner->WholeEdits(devices);
-  edits.env[kDevicesVariable] = absl::StrJoin(names, ",");
+  AddVariables(absl::StrJoin(names, ","), edits);
   return edits;
 }
 
 absl::StatusOr<ContainerEdits> SliceEdits(const Snapshot& snapshot, const Slice& slice) {
   ASSIGN_OR_RETURN(const Snapshot::Found found, snapshot.Find(slice.device));
   ASSIGN_OR_RETURN(ContainerEdits edits, found.planner->SliceEdits(*found.device, slice));
-  edits.env[kDevicesVariable] = slice.device.str();
+  AddVariables(slice.device.str(), edits);
   edits.env["ACCELSLICE_MEMORY_MIB"] = absl::StrCat(slice.memory.count());
   edits.env["ACCELSLICE_CORE_PERCENT"] = absl::StrCat(slice.core_percent);
   return edits;
@@ -38,6 +56,7 @@ absl::StatusOr<Spec> MakeSpec(const Snapshot& snapshot, const Grant& grant,
   };
   Spec spec = {.names = container.cdi_names};
   ASSIGN_OR_RETURN(spec.edits, edits_of(container));
+  if (IsAllocatedByDeviceId(container)) spec.edits = BeyondAllocate(std::move(spec.edits));
   if (container.slice && NeedsLimiter(grant.slices[*container.slice])) {
     spec.limiter_cap = grant.slices[*container.slice].memory;
   }

@@ -1,4 +1,5 @@
-// What a container gets for what it holds: the vendor's edits, and our own variables. Pure.
+// What a container gets for what it holds: the vendor's edits, with its guards and our own
+// variables added to `env`. Pure.
 #pragma once
 
 #include <span>

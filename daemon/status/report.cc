@@ -5,6 +5,7 @@
 #include "daemon/inventory/configured_devices.h"
 #include "daemon/ledger/container_access.h"
 #include "daemon/ledger/node_state.h"
+#include "hal/notice.h"
 
 namespace accelslice {
 namespace {
@@ -158,6 +159,11 @@ api::Status Report(const Snapshot& snapshot, const SpecDirectory* specs,
   for (const auto& [backend, scanned] : snapshot.backends) {
     for (const Problem& problem : scanned->problems) status.add_problems(problem.text);
     if (!scanned->notice.empty()) status.add_notices(scanned->notice);
+    for (const Device& device : scanned->devices) {
+      if (!device.attributes.Has(kNoticeAttribute)) continue;
+      const std::string notice = backend + ": " + device.attributes.Text(kNoticeAttribute);
+      if (std::ranges::count(status.notices(), notice) == 0) status.add_notices(notice);
+    }
   }
   for (api::Device& device : *status.mutable_devices()) {
     const auto cordon = CordonOf(snapshot, DeviceId(device.id()));

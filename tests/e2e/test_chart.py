@@ -118,6 +118,7 @@ def test_the_optional_objects_carry_the_shipped_files():
 
 @pytest.mark.parametrize("values, named", [
     ({"scheduler": "kueue"}, "scheduler"), ({"simulated": {}}, "simulated"),
+    ({"config": {"cdiForWholeDevices": "no"}}, "cdiForWholeDevices"),
     ({"paths": {"cdi": "cdi"}}, "cdi"), ({"simulate": {"dir": "/run/sim"}}, "simulate")])
 def test_a_bad_value_is_refused_by_name(values, named):
     with pytest.raises(AssertionError, match=f"(?s)schema.*{named}"):

@@ -57,12 +57,15 @@ def test_a_whole_card_and_four_quarters_of_every_vendor_run_at_once(cluster, sta
 
 def test_a_whole_card_keeps_its_guard_and_gets_its_links(cluster, start_daemon):
     daemon = start_daemon("mixed")
-    hygon = whole_pod("hygon")
-    hygon["spec"]["containers"][0]["env"] = [{"name": "DCU_VISIBLE_DEVICES", "value": "all"}]
+    guards = {"amd": "AMD_VISIBLE_DEVICES", "hygon": "DCU_VISIBLE_DEVICES"}
+    pods = {vendor: whole_pod(vendor) for vendor in guards}
+    for vendor, guard in guards.items():
+        pods[vendor]["spec"]["containers"][0]["env"] = [{"name": guard, "value": "all"}]
 
-    cluster.run_pods(hygon, whole_pod("intel"))
+    cluster.run_pods(*pods.values(), whole_pod("intel"))
 
-    assert cluster.view("hygon-whole").env["DCU_VISIBLE_DEVICES"] == "void"
+    for vendor, guard in guards.items():
+        assert cluster.view(f"{vendor}-whole").env[guard] == "void"
     (card,) = Allocations(cluster, daemon).whole("intel-whole")
     targets = cluster.kubectl("exec", "intel-whole", "--", "/bin/sh", "-c",
                               "realpath /dev/dri/by-path/*")
@@ -77,7 +80,8 @@ def test_a_user_opens_closed_nodes_through_cdi_or_with_their_group(cluster, star
     for each in pods:
         each["spec"]["securityContext"] = {"runAsUser": 65534, "runAsGroup": 65534}
         each["spec"]["containers"][0]["command"] = ["sleep", "inf"]  # It cannot write a report.
-    pods[-1]["spec"]["securityContext"]["supplementalGroups"] = [render]
+    for whole in pods[1:]:
+        whole["spec"]["securityContext"]["supplementalGroups"] = [render]
 
     cluster.run_pods(*pods)
 

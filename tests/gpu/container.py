@@ -47,7 +47,10 @@ class Container:
                       else os.stat(node["hostPath"]).st_rdev)
             os.mknod(self._inside(node["path"]), stat.S_IFCHR | 0o666, number)
         # A runtime runs them where the container's mounts cannot be seen.
-        (self.bundle / "config.json").write_text(json.dumps({"root": {"path": "rootfs"}}))
+        mounts = [{"destination": mount["containerPath"], "source": mount["hostPath"]}
+                  for mount in edits["mounts"]]
+        (self.bundle / "config.json").write_text(
+            json.dumps({"root": {"path": "rootfs"}, "mounts": mounts}))
         for hook in edits["hooks"]:
             run(*hook["args"], executable=hook["path"], env={},
                 input=json.dumps({"bundle": str(self.bundle), "pid": os.getpid()}))

@@ -8,14 +8,14 @@
 namespace accelslice::sim {
 namespace {
 
-using testing::AllOf;
 using testing::Contains;
+using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
 using testing::Key;
 
 constexpr char kChips[] = "huawei.com/Ascend910";
-constexpr char kLibrary[] = "/usr/local/Ascend/driver/lib64/common/libc_sec.so";
+constexpr char kLibraries[] = "/usr/local/Ascend/driver/lib64";
 
 Pod ChipPod(std::string name, int chips) {
   return {std::move(name), {App("main", {{kChips, chips}})}};
@@ -65,7 +65,8 @@ TEST_F(AscendNode, AWholeChipGetsTheHookAndAGuardThatOutranksThePod) {
   pod.containers[0].env["ASCEND_VISIBLE_DEVICES"] = "0-7";
   EXPECT_EQ(RunPod(pod).env.at("ASCEND_VISIBLE_DEVICES"), "void");
   EXPECT_THAT(Must(GetFile(node().cdi_dir() + "/" + CdiFiles().at(0))),
-              HasSubstr(absl::StrCat(R"("add-libraries",")", kLibrary)));
+              HasSubstr(absl::StrCat(R"("add-libraries",")", kLibraries, R"(/common",")",
+                                     kLibraries, R"(/driver"])")));
 }
 
 TEST_F(AscendNode, AWholeChipStartsOnARuntimeWithoutCdi) {
@@ -74,8 +75,29 @@ TEST_F(AscendNode, AWholeChipStartsOnARuntimeWithoutCdi) {
   const ContainerView view = RunPod(ChipPod("whole", 1));
   EXPECT_THAT(ModulesOf(view), testing::SizeIs(1));
   EXPECT_THAT(view.nodes, Contains(Key("/dev/davinci_manager")));
-  EXPECT_THAT(view.mounts,
-              AllOf(Contains(Key("/usr/local/Ascend/driver/lib64")), Contains(Key(kLibrary))));
+  EXPECT_THAT(view.mounts, Contains(Key(kLibraries)));
+}
+
+TEST_F(AscendNode, AContainerRestartsAfterADriverUpgradeHasDroppedALibrary) {
+  Create({.profile = "910b3"});
+  const std::string dropped = node().host_root() + kLibraries + "/common/libdropped.so";
+  Must(PutFile(dropped, ""));
+  Must(node().StartDaemon());
+  RunPod(ChipPod("whole", 1));
+
+  std::filesystem::remove(dropped);
+  const ContainerView view = Must(kubelet().StartPod("whole")).at("main");
+  EXPECT_THAT(view.mounts, Contains(Key(kLibraries)));
+  for (const auto& [inside, host] : view.mounts) EXPECT_TRUE(std::filesystem::exists(host)) << host;
+}
+
+TEST_F(AscendNode, StatusTellsTheDiePolicyOnce) {
+  Start910C("");
+  EXPECT_THAT(Status().notices(), ElementsAre("ascend: the driver's die policy is union"));
+  Must(PutFile(node().host_root() + ascend::kState + "/die-policy", "1"));
+  ASSERT_EVENTUALLY(Must(node().Command({"status"})).output,
+                    HasSubstr("die policy is independent"));
+  EXPECT_THAT(Problems(), IsEmpty());
 }
 
 TEST_F(AscendNode, SingleDiesShareAModuleAndPairsGetOneEach) {

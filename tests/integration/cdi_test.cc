@@ -3,6 +3,7 @@
 #include <csignal>
 #include <filesystem>
 #include <future>
+#include <nlohmann/json.hpp>
 
 #include "tests/integration/node_test.h"
 
@@ -34,7 +35,8 @@ class BusyRuntime : public NodeTest {
     Must(RemoveTree(PathOf(CdiFiles().at(0))));
     ASSERT_EVENTUALLY(kubelet().runtime().CachedFiles(), IsEmpty());
     kubelet().runtime().Pause();
-    Must(PutFile(node().config_file(), QuickConfig("cdiSettleTime: 10s\n")));
+    Must(PutFile(node().config_file(),
+                 QuickConfig("cdiSettleTime: 10s\ncdiForWholeDevices: false\n")));
   }
 
   std::string PathOf(const std::string& file) { return node().cdi_dir() + "/" + file; }
@@ -50,7 +52,7 @@ class BusyRuntime : public NodeTest {
     return std::async(std::launch::async, [this, pod] { return kubelet().StartPod(pod); });
   }
 
-  // Whole AMD cards need no CDI file, and each takes the daemon more work than a restarted slice.
+  // Whole cards get no CDI file here, and each takes the daemon more work than a restarted slice.
   void RunWholePods() {
     for (const char* name : {"a", "b", "c"}) RunPod(WholePod(name));
   }
@@ -123,6 +125,7 @@ TEST_F(CdiDirectory, ThatIsUnusableFailsAStartAndLeavesNoGrant) {
 
 // Each vendor's variable that makes its own container runtime add devices.
 const std::map<std::string, std::string> kGuardsByResource = {
+    {"amd.com/gpu", "AMD_VISIBLE_DEVICES"},
     {"habana.ai/gaudi", "HABANA_VISIBLE_DEVICES"},
     {"huawei.com/Ascend910", "ASCEND_VISIBLE_DEVICES"},
     {"hygon.com/dcu", "DCU_VISIBLE_DEVICES"},
@@ -136,16 +139,90 @@ class WholeDevice : public NodeTest {
     return RunPod({resource, {main}});
   }
 
+  // The host's hook makes Gaudi's specs complete.
+  void StartMixedWithoutHook(const std::string& config = "") {
+    Create({.profile = "mixed", .config = QuickConfig(config)});
+    Must(RemoveTree(node().host_root() + "/usr/bin/habana-container-hook"));
+    Must(node().StartDaemon());
+  }
+
+  std::vector<nlohmann::json> SpecEdits() {
+    std::vector<nlohmann::json> edits;
+    for (const std::string& file : CdiFiles()) {
+      const std::string text = Must(GetFile(node().cdi_dir() + "/" + file));
+      edits.push_back(nlohmann::json::parse(text).at("containerEdits"));
+    }
+    return edits;
+  }
+
   // The doctor's text.
   std::string Doctor() { return Must(node().Command({"doctor"})).output; }
 };
 
 TEST_F(WholeDevice, KeepsItsGuardAgainstThePodsOwnVariable) {
-  Start({.profile = "mixed"});
+  StartMixedWithoutHook();
   for (const auto& [resource, guard] : kGuardsByResource) {
-    const ContainerView view = RunWith(resource, {{guard, "all"}, {"HIP_VISIBLE_DEVICES", "0"}});
+    const ContainerView view =
+        RunWith(resource, {{guard, "all"}, {"HABANA_VISIBLE_MODULES", "own"}});
     EXPECT_THAT(view.env.at(guard), testing::MatchesRegex("void|[0-9]")) << resource;
-    EXPECT_EQ(view.env.at("HIP_VISIBLE_DEVICES"), "0");
+    EXPECT_EQ(view.env.at("HABANA_VISIBLE_MODULES"), "own");
+  }
+  Pod slice = SlicePod("slice");
+  slice.containers[0].env["AMD_VISIBLE_DEVICES"] = "all";
+  EXPECT_EQ(RunPod(slice).env.at("AMD_VISIBLE_DEVICES"), "void");
+}
+
+// CDI would replace the pod's own volume at such a path, and the node's group.
+TEST_F(WholeDevice, HasASpecThatRepeatsNoMountOrNodeOfAllocate) {
+  StartMixedWithoutHook();
+  size_t mounts = 0;
+  for (const auto& [resource, guard] : kGuardsByResource) mounts += RunWith(resource).mounts.size();
+  EXPECT_GT(mounts, 0);
+  ASSERT_THAT(SpecEdits(), SizeIs(kGuardsByResource.size()));
+  for (const nlohmann::json& edits : SpecEdits()) {
+    EXPECT_FALSE(edits.contains("mounts") || edits.contains("deviceNodes")) << edits;
+  }
+}
+
+TEST_F(WholeDevice, StartsOnARuntimeThatReadsNoSpecIfTheSettingIsOff) {
+  StartMixedWithoutHook("cdiForWholeDevices: false\n");
+  kubelet().runtime().Pause();
+  for (const auto& [resource, guard] : kGuardsByResource) {
+    EXPECT_TRUE(RunWith(resource).env.contains(guard)) << resource;
+  }
+  EXPECT_THAT(RunWith("gpu.intel.com/i915").nodes, Not(IsEmpty()));
+  EXPECT_FALSE(std::filesystem::exists(node().cdi_dir()) && !CdiFiles().empty());
+}
+
+TEST_F(WholeDevice, KeepsTheHookThatItNeedsIfTheSettingIsOff) {
+  for (const auto& [profile, resource] :
+       {std::pair("gaudi3", "habana.ai/gaudi"), std::pair("h100", "nvidia.com/gpu")}) {
+    Start({.profile = profile,
+           .config =
+               QuickConfig("cdiForWholeDevices: false\nbackends: {nvidia: {enabled: true}}\n")});
+    RunWith(resource);
+    EXPECT_EQ(SpecEdits().at(0).at("hooks").size(), 1) << resource;
+  }
+}
+
+TEST_F(WholeDevice, OfTwoResourcesHaveTheirLinksInOneDirectory) {
+  Start({.profile = "a770-iris"});
+  const api::Status status = Status();
+  const std::string config = "models: {" + status.devices(0).model() + ": {resource: x.io/gpu}}\n";
+  Start({.profile = "a770-iris", .config = QuickConfig(config)});
+
+  const ContainerView view =
+      RunPod({"both", {App("main", {{"gpu.intel.com/i915", 1}, {"x.io/gpu", 1}})}});
+  ASSERT_THAT(view.nodes, SizeIs(4));
+  // Whichever spec the runtime applies last gives the directory.
+  ASSERT_THAT(SpecEdits(), SizeIs(2));
+  for (const nlohmann::json& edits : SpecEdits()) {
+    std::set<std::string> targets;
+    const std::string links = edits.at("mounts").at(0).at("hostPath");
+    for (const auto& link : std::filesystem::directory_iterator(links)) {
+      targets.insert(("/dev/dri/by-path" / std::filesystem::read_symlink(link)).lexically_normal());
+    }
+    for (const auto& [path, host_path] : view.nodes) EXPECT_THAT(targets, testing::Contains(path));
   }
 }
 
@@ -175,14 +252,17 @@ TEST_F(WholeDevice, WhoseNodesAreClosedToOtherUsersGetsARemedyFromTheDoctor) {
   Must(PutFile(containerd, "version = 3\n"));
   EXPECT_THAT(Doctor(), ContainsRegex("permissions +ok"));
 
-  // Both AMD's and Hygon's cards have this node, but only Hygon's come through CDI.
-  std::filesystem::permissions(node().host_root() + "/dev/kfd", std::filesystem::perms{0660});
+  // Only Gaudi's nodes come through CDI, with its hook.
+  for (const char* path : {"/dev/kfd", "/dev/accel/accel0"}) {
+    std::filesystem::permissions(node().host_root() + path, std::filesystem::perms{0660});
+  }
   EXPECT_THAT(Doctor(), AllOf(ContainsRegex("warning +/dev/kfd has mode 0660.* whole amd.com/gpu"),
-                              HasSubstr("supplementalGroups"), Not(HasSubstr("hygon.com/dcu"))));
+                              HasSubstr("whole hygon.com/dcu"), HasSubstr("supplementalGroups"),
+                              Not(HasSubstr("whole habana.ai/gaudi"))));
 
   const std::string section = "version = 3\n[plugins.'io.containerd.cri.v1.runtime']\n";
   Must(PutFile(containerd, section + "enable_cdi = false\n"));
-  EXPECT_THAT(Doctor(), HasSubstr("whole hygon.com/dcu"));
+  EXPECT_THAT(Doctor(), HasSubstr("whole habana.ai/gaudi"));
   Must(PutFile(containerd, section + "device_ownership_from_security_context = true\n"));
   EXPECT_THAT(Doctor(), ContainsRegex("permissions +ok"));
 }

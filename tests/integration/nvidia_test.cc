@@ -68,7 +68,8 @@ TEST_F(Nvidia, AWholeCardComesWithTheDriverAndTheHookThatAnnouncesIt) {
   EXPECT_EQ(view.mounts.at(kCuda), node().host_root() + "/usr/lib64/libcuda.so.1");
   EXPECT_EQ(view.env.at("NVIDIA_VISIBLE_DEVICES"), "void");
   const nlohmann::json hook = OnlySpec().at("hooks").at(0);
-  EXPECT_THAT(hook.at("args").get<std::vector<std::string>>(), AllOf(SizeIs(8), Contains(kCuda)));
+  EXPECT_THAT(hook.at("args").get<std::vector<std::string>>(),
+              ElementsAre("add-libraries", "/usr/local/nvidia/lib64"));
   EXPECT_EQ(access(hook.at("path").get<std::string>().c_str(), X_OK), 0);
 }
 

@@ -19,6 +19,14 @@ using testing::SizeIs;
 constexpr char kVnpuCard[] = "0000:03:00.0";
 constexpr char kCordonedCard[] = "intel-0000-d3-00.0";
 
+// A released pod gains only a guard for AMD's runtime, and the hook for Ascend's libraries.
+constexpr char kAmdGuard[] = "AMD_VISIBLE_DEVICES";
+constexpr const char* kAmdSpecs[] = {"4c45a3edfa72df9d2fee0d9a", "d3e8a114e385eae5ab29ed39"};
+constexpr char kAscendSpec[] = "a989fd7bfe47b1a4300fe704";
+const std::string kAscendHook = std::string(kAscendSpec) + "/add-libraries";
+
+std::string SpecFile(const std::string& name) { return "accelslice-" + name + ".json"; }
+
 // The text of every file below `directory`, by its path from there.
 std::map<std::string, std::string> FilesIn(const fs::path& directory) {
   std::map<std::string, std::string> files;
@@ -32,7 +40,13 @@ std::map<std::string, std::string> FilesIn(const fs::path& directory) {
 std::map<std::string, std::string> GrantsIn(const api::Status& status) {
   std::map<std::string, std::string> grants;
   for (const api::Device& device : status.devices()) {
-    for (const api::Grant& grant : device.grants()) grants[device.id()] += grant.DebugString();
+    for (api::Grant grant : device.grants()) {
+      // The release lacks these fields.
+      grant.clear_measured_memory_mib();
+      grant.clear_utilization_percent();
+      grant.clear_over_memory();
+      grants[device.id()] += grant.DebugString();
+    }
   }
   return grants;
 }
@@ -87,12 +101,30 @@ class Upgrade : public NodeTest {
     return specs;
   }
 
+  // All else is the release's, with the version and the grant that it reads from a spec.
+  std::map<std::string, Json> WithGains(std::map<std::string, Json> specs) {
+    for (const char* name : kAmdSpecs) {
+      Json& env = specs.at(SpecFile(name)).at("containerEdits").at("env");
+      env.push_back(absl::StrCat(kAmdGuard, "=void"));
+      std::sort(env.begin(), env.end());
+    }
+    const std::string libraries = "/usr/local/Ascend/driver/lib64";
+    specs.at(SpecFile(kAscendSpec))
+        .at("containerEdits")["hooks"]
+        .push_back({{"hookName", "createRuntime"},
+                    {"path", node().state_dir() + "/containers/" + kAscendHook},
+                    {"args", {"add-libraries", libraries + "/common", libraries + "/driver"}}});
+    return specs;
+  }
+
   std::string StateFile() { return node().state_dir() + "/state.json"; }
   std::string VnpuNode() { return node().host_root() + "/dev/vdavinci123"; }
 
   void ExpectPodsRestartWithWhatTheyHad() {
     EXPECT_OK(kubelet().Readmit());
-    for (const auto& [name, view] : views_) EXPECT_EQ(Must(kubelet().StartPod(name)), view) << name;
+    std::map<std::string, PodView> views = views_;
+    for (auto& [container, view] : views.at("amd-slice")) view.env[kAmdGuard] = "void";
+    for (const auto& [name, view] : views) EXPECT_EQ(Must(kubelet().StartPod(name)), view) << name;
     EXPECT_EQ(GrantsIn(Status()), GrantsIn(released_status_));
   }
 
@@ -114,13 +146,20 @@ TEST_F(Upgrade, KeepsEveryGrantAndCordon) {
 }
 
 TEST_F(Upgrade, RestartsPodsAndChangesNothingThatTheyHaveMounted) {
-  const auto specs = FilesIn(node().cdi_dir());
+  const std::map<std::string, Json> specs = Specs();
+  auto unchanged = FilesIn(node().cdi_dir());
+  for (const char* name : {kAmdSpecs[0], kAmdSpecs[1], kAscendSpec})
+    unchanged.erase(SpecFile(name));
+  ASSERT_THAT(unchanged, SizeIs(2));
   const auto mounted = FilesIn(node().state_dir() + "/containers");
   const fs::file_time_type vnpu_made = fs::last_write_time(VnpuNode());
   Must(node().StartDaemon());
   ExpectPodsRestartWithWhatTheyHad();
-  EXPECT_EQ(FilesIn(node().cdi_dir()), specs);
-  EXPECT_EQ(FilesIn(node().state_dir() + "/containers"), mounted);
+  EXPECT_THAT(FilesIn(node().cdi_dir()), testing::IsSupersetOf(unchanged));
+  EXPECT_EQ(Specs(), WithGains(specs));
+  auto files = FilesIn(node().state_dir() + "/containers");
+  EXPECT_EQ(files.erase(kAscendHook), 1);
+  EXPECT_EQ(files, mounted);
   EXPECT_TRUE(fs::last_write_time(VnpuNode()) == vnpu_made);
 }
 
@@ -145,19 +184,19 @@ TEST_F(Upgrade, RecoversGrantsFromTheReleasedCdiFilesWhenTheStateFileIsLost) {
   Must(RemoveTree(StateFile()));
   Must(node().StartDaemon());
   EXPECT_THAT(daemon().Log(), testing::HasSubstr("recovered the grants of 4 pods"));
-  // The whole AMD card has no CDI file, so its grant comes from the kubelet's checkpoint.
+  // The release gave the whole AMD card no CDI file, so the kubelet's checkpoint tells of it.
   ASSERT_EVENTUALLY(PodsWithGrants(), ElementsAre("amd-slice", "amd-whole", "ascend-slice",
                                                   "gaudi-whole", "hygon-slice"));
   ExpectPodsRestartWithWhatTheyHad();
 }
 
 // So that the release can be installed again.
-TEST_F(Upgrade, WritesTheSameStateFileAndCdiFilesAsTheRelease) {
+TEST_F(Upgrade, WritesItsStateFileAndCdiFilesAsTheReleaseDoes) {
   const std::map<std::string, Json> specs = Specs();
   Must(RemoveTree(node().cdi_dir()));
   Must(node().StartDaemon());
   ExpectPodsRestartWithWhatTheyHad();
-  EXPECT_EQ(Specs(), specs);
+  EXPECT_EQ(Specs(), WithGains(specs));
 
   const Json state = Json::parse(Must(GetFile(StateFile())));
   EXPECT_EQ(state, Json::parse(released_files_.at("state/state.json")));

@@ -80,8 +80,8 @@ TEST_F(Ascend, ASliceGetsItsVnpuUnderAChipsNameAndNotTheChip) {
     EXPECT_NE(node.host_path, "/dev/davinci1");
     EXPECT_TRUE(tree_.root().Exists(node.host_path)) << node.host_path;
   }
-  EXPECT_THAT(edits.mounts, SizeIs(6));
-  EXPECT_THAT(edits.env, ElementsAre(::testing::Pair("ASCEND_VISIBLE_DEVICES", "void")));
+  EXPECT_THAT(edits.mounts, SizeIs(4));
+  EXPECT_THAT(edits.guards, ElementsAre(::testing::Pair("ASCEND_VISIBLE_DEVICES", "void")));
 }
 
 TEST_F(Ascend, CreateAndDestroyCanBeRepeatedAfterACrash) {

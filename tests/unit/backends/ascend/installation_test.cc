@@ -30,17 +30,14 @@ class AscendInstallation : public Ascend {
   }
 };
 
-TEST_F(AscendInstallation, TheLoaderIsToldOfEachLibraryAndTheImagesPathIsKept) {
-  tree_.Write(kUsual + "/lib64/common/notes.socket", "");
+TEST_F(AscendInstallation, TheLoaderIsToldOfDirectoriesAndTheImagesPathIsKept) {
   const ContainerEdits edits = Edits();
   EXPECT_THAT(edits.library_directories,
               ElementsAre(kUsual + "/lib64/common", kUsual + "/lib64/driver"));
   std::vector<std::string> mounted;
   for (const Mount& mount : edits.mounts) mounted.push_back(mount.container_path);
-  EXPECT_THAT(mounted,
-              ElementsAre(kUsual + "/lib64", kUsual + "/version.info",
-                          kUsual + "/lib64/common/libc_sec.so", kUsual + "/lib64/driver/libdcmi.so",
-                          "/usr/local/dcmi", "/etc/ascend_install.info"));
+  EXPECT_THAT(mounted, ElementsAre(kUsual + "/lib64", kUsual + "/version.info", "/usr/local/dcmi",
+                                   "/etc/ascend_install.info"));
   EXPECT_FALSE(edits.env.contains("LD_LIBRARY_PATH"));
 }
 
@@ -50,9 +47,7 @@ TEST_F(AscendInstallation, TheInstallersRecordLeadsToTheDriver) {
   const std::string driver = "/opt/Ascend/driver";
   EXPECT_THAT(backend_.library->search_path(tree_.root(), {}), Contains(driver + "/lib64/common"));
   EXPECT_THAT(Edits().mounts, IsSupersetOf({Mount{kUsual + "/lib64", driver + "/lib64"},
-                                            Mount{driver + "/lib64", driver + "/lib64"},
-                                            Mount{kUsual + "/lib64/common/libc_sec.so",
-                                                  driver + "/lib64/common/libc_sec.so"}}));
+                                            Mount{driver + "/lib64", driver + "/lib64"}}));
 }
 
 TEST_F(AscendInstallation, ARecordThatLeadsNowhereIsIgnored) {
@@ -80,8 +75,6 @@ TEST_F(AscendInstallation, AbsoluteLinksStartAtTheHostsRoot) {
   std::filesystem::create_directories(tree_.Path("/usr/local/bin"));
   std::filesystem::create_symlink("/opt/24.1/npu-smi", tree_.Path("/usr/local/bin/npu-smi"));
   EXPECT_THAT(Edits().mounts, IsSupersetOf({Mount{kUsual + "/lib64", "/opt/24.1/driver/lib64"},
-                                            Mount{kUsual + "/lib64/driver/libdcmi.so",
-                                                  "/opt/24.1/driver/lib64/driver/libdcmi.so"},
                                             Mount{"/usr/local/bin/npu-smi", "/opt/24.1/npu-smi"}}));
 }
 

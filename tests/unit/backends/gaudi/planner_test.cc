@@ -90,10 +90,11 @@ TEST(GaudiPlanner, VariablesNameTheCardsByNumberAndByModule) {
   using ::testing::Pair;
   const Device first = Card(1, 5);
   const Device second = Card(6, 4);
-  EXPECT_THAT(
-      GaudiPlanner().WholeEdits(std::array{&first, &second}).env,
-      ElementsAre(Pair("HABANA_VISIBLE_DEVICES", "1,6"), Pair("HABANA_VISIBLE_MODULES", "4,5"),
-                  Pair("HL_VISIBLE_DEVICES", "/dev/accel/accel1,/dev/accel/accel6")));
+  const ContainerEdits edits = GaudiPlanner().WholeEdits(std::array{&first, &second});
+  EXPECT_THAT(edits.guards, ElementsAre(Pair("HABANA_VISIBLE_DEVICES", "1,6")));
+  EXPECT_THAT(edits.env,
+              ElementsAre(Pair("HABANA_VISIBLE_MODULES", "4,5"),
+                          Pair("HL_VISIBLE_DEVICES", "/dev/accel/accel1,/dev/accel/accel6")));
 }
 
 TEST(GaudiPlanner, ModulesAreLeftOutUnlessEachCardHasItsOwn) {

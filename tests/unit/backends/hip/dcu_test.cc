@@ -87,14 +87,16 @@ TEST_F(Dcu, SharesATopologyWithAmdCards) {
   EXPECT_THAT(dcu.device_nodes, ElementsAre("/dev/kfd", "/dev/mkfd", "/dev/dri/renderD130"));
   const ContainerEdits edits = planner_->WholeEdits(std::array{&dcu, &scan.devices.at(1)});
   EXPECT_THAT(edits.mounts, ElementsAre(Mount{"/opt/hyhal", "/opt/hyhal"}));
-  EXPECT_EQ(edits.env.at("DCU_VISIBLE_DEVICES"), "void");
-  EXPECT_EQ(edits.env.at("HCU_VISIBLE_DEVICES"), "void");
+  EXPECT_EQ(edits.guards.at("DCU_VISIBLE_DEVICES"), "void");
+  EXPECT_EQ(edits.guards.at("HCU_VISIBLE_DEVICES"), "void");
   EXPECT_THAT(edits.files, IsEmpty());
 
   const Device& gpu = scan.devices.at(2);
   EXPECT_EQ(gpu.resource, "amd.com/gpu");
   EXPECT_EQ(gpu.driver_version, "6.12");
-  EXPECT_EQ(planner_->WholeEdits(std::array{&gpu}), NodeEdits(std::array{&gpu}));
+  ContainerEdits expected = NodeEdits(std::array{&gpu});
+  expected.guards["AMD_VISIBLE_DEVICES"] = "void";
+  EXPECT_EQ(planner_->WholeEdits(std::array{&gpu}), expected);
 }
 
 TEST_F(Dcu, IsHealthyWithoutMkfdAndGetsItOnceItAppears) {

@@ -61,7 +61,22 @@ class Hook : public testing::Test {
     return AsRoot(
         absl::StrCat(bundle_.Path("/" + job), " ", operands, " <", bundle_.Path("/state")));
   }
-  std::string AddDriver() { return RunHook("add-libraries", kDriver); }
+
+  // Each is a destination and a source within the bundle.
+  void SetMounts(const std::vector<std::pair<std::string, std::string>>& mounts) {
+    std::vector<std::string> entries;
+    for (const auto& [destination, source] : mounts) {
+      entries.push_back(absl::StrCat(R"({"destination": ")", destination, R"(", "source": ")",
+                                     bundle_.Path(source), R"("})"));
+    }
+    bundle_.Write("/config.json", absl::StrCat(R"({"root": {"path": "rootfs"}, "mounts": [)",
+                                               absl::StrJoin(entries, ","), "]}"));
+  }
+
+  std::string AddDriver() {
+    SetMounts({{kDriver, "/library"}});
+    return RunHook("add-libraries", "/driver");
+  }
 
   // Copies the file of this process's own library whose name starts with `name`.
   void Install(const std::string& name, const std::string& path) {
@@ -117,8 +132,36 @@ TEST_F(Hook, SortsAsLdconfigDoes) {
   const std::vector<std::string> sorted = Names(Entries(kCache));
   std::vector<std::string> shuffled = sorted;
   std::ranges::shuffle(shuffled, std::mt19937());
-  EXPECT_EQ(RunHook("add-libraries", "/lib/" + absl::StrJoin(shuffled, " /lib/")), "");
+  // Each has a directory of its own, since those of one directory are added in order.
+  std::vector<std::pair<std::string, std::string>> mounts;
+  std::string directories;
+  for (const std::string& name : shuffled) {
+    absl::StrAppend(&directories, " /", mounts.size());
+    mounts.emplace_back(absl::StrCat("/", mounts.size(), "/", name), "/library");
+  }
+  SetMounts(mounts);
+  EXPECT_EQ(RunHook("add-libraries", directories), "");
   EXPECT_EQ(Names(Entries(Image(kCache))), sorted);
+}
+
+TEST_F(Hook, AddsTheLibrariesThatAMountedDirectoryHasAtEachStart) {
+  for (const char* file : {"common/liba.so", "common/notes.socket", "driver/libb.so.1"}) {
+    bundle_.Write(absl::StrCat("/host/", file), "");
+  }
+  bundle_.Link("/escaping/common", bundle_.Path("/host/common"));
+  const auto added_from = [&](const std::string& source) {
+    fs::remove(Image(kCache));
+    SetMounts({{"/lib64", source}, {"/lib", "/host"}});
+    EXPECT_EQ(RunHook("add-libraries", "/lib64/common /lib64/driver /lib64/absent"), "");
+    return Entries(Image(kCache));
+  };
+  EXPECT_THAT(added_from("/host"), ElementsAre(HasSubstr("=> /lib64/driver/libb.so.1"),
+                                               HasSubstr("=> /lib64/common/liba.so")));
+  fs::remove(bundle_.Path("/host/driver/libb.so.1"));
+  EXPECT_THAT(added_from("/host"), ElementsAre(HasSubstr("liba.so")));
+
+  bundle_.Write("/escaping/driver/libown.so", "");
+  EXPECT_THAT(added_from("/escaping"), ElementsAre(HasSubstr("libown.so")));
 }
 
 TEST_F(Hook, AnImageWithoutGlibcGetsOnlyACacheThatAnyUserCanRead) {
@@ -167,9 +210,7 @@ TEST_F(Hook, KeepsThePreloadsThatThePodMountsInPlaceOfTheImages) {
   bundle_.Write("/volume/ld.so.preload", "agent.so");
   bundle_.Link("/escaping/ld.so.preload", bundle_.Path("/volume/ld.so.preload"));
   const auto preloads_with = [&](const std::string& destination, const std::string& source) {
-    bundle_.Write("/config.json",
-                  absl::StrCat(R"({"root": {"path": "rootfs"}, "mounts": [{"destination": ")",
-                               destination, R"(", "source": ")", bundle_.Path(source), R"("}]})"));
+    SetMounts({{destination, source}});
     EXPECT_THAT(RunHook("keep-preloads", bundle_.Path("/ours") + " limiter.so"), IsEmpty());
     return bundle_.root().Read("/ours").value();
   };

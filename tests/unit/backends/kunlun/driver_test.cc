@@ -78,7 +78,7 @@ TEST_F(KunlunNode, DescribesEightP800s) {
   const ContainerEdits edits = planner_.WholeEdits(std::array{&card});
   EXPECT_THAT(edits, HasNodes("/dev/xpu2"));
   EXPECT_THAT(edits.mounts, ElementsAre(Mount{"/usr/local/xpu", "/usr/local/xpu"}));
-  EXPECT_EQ(edits.env.at("CXPU_VISIBLE_DEVICES"), "void");
+  EXPECT_EQ(edits.guards.at("CXPU_VISIBLE_DEVICES"), "void");
 }
 
 TEST_F(KunlunNode, AWingIsCloserThanACrossLinkAndThatThanPcie) {
@@ -248,7 +248,7 @@ TEST_F(KunlunNode, WithoutMountsAContainerGetsOnlyNodesAndTheGuard) {
        {planner_.WholeEdits(std::array{&whole}), planner_.SliceEdits(split, slice).value()}) {
     EXPECT_THAT(edits.mounts, IsEmpty());
     EXPECT_THAT(edits.nodes, SizeIs(2));
-    EXPECT_EQ(edits.env.at("CXPU_VISIBLE_DEVICES"), "void");
+    EXPECT_EQ(edits.guards.at("CXPU_VISIBLE_DEVICES"), "void");
   }
 }
 

@@ -96,7 +96,7 @@ TEST_F(NvidiaNode, AContainerGetsThePresentDriversFilesUnderTheirSonames) {
                           library("libnvidia-ml.so.1"), library("libnvidia-nvvm.so.4"),
                           library("libnvidia-ptxjitcompiler.so.1"), same("/usr/bin/nvidia-smi"),
                           same(firmware + "/gsp_ga10x.bin"), same(firmware + "/gsp_tu10x.bin")));
-  EXPECT_EQ(edits.env.at("NVIDIA_VISIBLE_DEVICES"), "void");
+  EXPECT_EQ(edits.guards.at("NVIDIA_VISIBLE_DEVICES"), "void");
   EXPECT_THAT(edits.nodes, AllOf(SizeIs(4), Contains(DeviceNode{kUvmNodes[0], kUvmNodes[0]})));
 }
 
@@ -316,7 +316,7 @@ TEST_F(MigNode, MeasuresEachInstancesMemory) {
   EXPECT_THAT(card.consumption_by_partition,
               ElementsAre(Pair("mig-2g.10gb-at-0", Consumption{Mebibytes(13)}),
                           Pair(planner_.MeasuredPartition(slice), Consumption{Mebibytes(9013)})));
-  EXPECT_EQ(planner_.SliceEdits(card, slice).value().env.at("NVIDIA_VISIBLE_DEVICES"), "void");
+  EXPECT_EQ(planner_.SliceEdits(card, slice).value().guards.at("NVIDIA_VISIBLE_DEVICES"), "void");
 }
 
 TEST_F(MigNode, AHalfMadeInstanceIsFinishedOrDestroyed) {

@@ -28,7 +28,8 @@ class AllocatorTest : public testing::Test {
   const PairingPlanner planner_;
   Rig rig_{{ToyDevices(4)}};
   FakeClock clock_;
-  Allocator allocator_{rig_.ledger(), clock_};
+  LiveConfig config_{{}};
+  Allocator allocator_{rig_.ledger(), config_, clock_};
 };
 
 TEST_F(AllocatorTest, PrefersDevicesThatWorkTogether) {

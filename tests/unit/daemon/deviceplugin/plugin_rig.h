@@ -77,7 +77,7 @@ class PluginRig : public ::testing::Test {
   StockMode mode_{unplaceable_};
   UnreadSpecs unread_{loop_};
   WaitingPods waiting_{clock_};
-  Allocator allocator_{ledger(), clock_};
+  Allocator allocator_{ledger(), config_, clock_};
   PodResolver resolver_{
       files_.Path("/plugins"), files_.Path("/pods.sock"), ledger(), allocator_, waiting_,
       [this] { on_resend_(); }};
