@@ -91,7 +91,7 @@ absl::Status CheckIdle(const Snapshot& snapshot, const Device& device) {
       !device.consumption_by_process && used > MostMemoryUsedWhileIdle(device)) {
     return InUse(absl::StrCat("its processes are unknown, and ", Describe(*used), " is in use"));
   }
-  return snapshot.records->cordons.contains(device.id) ? InUse("it is cordoned") : absl::OkStatus();
+  return snapshot.CordonOf(device) ? InUse("it is cordoned") : absl::OkStatus();
 }
 
 }  // namespace accelslice::selftest
