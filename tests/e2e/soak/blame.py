@@ -12,10 +12,13 @@ _NO_PLUGIN = "no healthy devices present"
 _READMISSION_SECONDS = 5
 # How long after that the API server may take to show it.
 _SHOWING_SECONDS = 60
+# How long a running kubelet takes to stop a pod that was deleted by force, and free its devices.
+_FREEING_SECONDS = 3
 
 
 class Cause(Enum):
     CUT_OFF_BY_KUBELET = "start cut off by the kubelet's end"
+    DELETED_POD_COUNTED = "refused by a restarted kubelet that counted a pod deleted by force"
     DAEMON_DOWN = "admitted while the daemon was down"
     JOINT_RESTART = "killed by a kubelet that restarted together with the daemon"
     ADMISSION = "failed admission"
@@ -34,7 +37,13 @@ class Outage:
     ended: float = math.inf
 
 
-def find_failure(pod, outages, ran, finished):
+@dataclass
+class ForcedDeletion:
+    resources: set
+    moment: float = field(default_factory=time.time)
+
+
+def find_failure(pod, outages, forced_deletions, ran, finished):
     """(Cause, Kubernetes' words), or None for a pod that has not failed.
 
     `ran`: all its containers were seen running. `finished`: they were then told to exit.
@@ -61,6 +70,11 @@ def find_failure(pod, outages, ran, finished):
     if "reason" not in status:
         return Cause.START, words
     # A pod's start time is when the kubelet first judged it.
+    if any(f"devices unavailable for {resource}." in words
+           for deletion in forced_deletions
+           if _unseen_by_kubelet(deletion, outages, status["startTime"])
+           for resource in deletion.resources):
+        return Cause.DELETED_POD_COUNTED, words
     down = _during(outages, "daemon kill", status["startTime"])
     return Cause.DAEMON_DOWN if down else Cause.ADMISSION, words
 
@@ -75,6 +89,18 @@ def _during(outages, kind, timestamp):
     moment = datetime.fromisoformat(timestamp).timestamp()
     return any(each.kind == kind and math.floor(each.began) <= moment <= each.ended
                for each in outages)
+
+
+def _unseen_by_kubelet(deletion, outages, timestamp):
+    """At `timestamp` a kubelet was admitting its first pods, and none had run since `deletion`."""
+    judged = datetime.fromisoformat(timestamp).timestamp()
+    since = math.inf
+    for each in reversed(outages):
+        if each.kind != "kubelet kill" or math.floor(each.began) > judged:
+            continue
+        if each.ended + _READMISSION_SECONDS >= min(since, judged):
+            since = each.began
+    return since - _FREEING_SECONDS <= deletion.moment < judged + 1
 
 
 def _restarted_together(outages):

@@ -19,7 +19,7 @@ class Scenario:
 SCENARIOS = {
     "overload": Scenario({}, set(), from_chart=True, checks_footprint=True),
     "restarts": Scenario({"kubelet kill": 10, "API outage": 4, "upgrade": 5},
-                         {Cause.CUT_OFF_BY_KUBELET}, from_chart=True),
+                         {Cause.CUT_OFF_BY_KUBELET, Cause.DELETED_POD_COUNTED}, from_chart=True),
     "kills": Scenario({"daemon kill": 15}, {Cause.DAEMON_DOWN}, from_chart=False),
     # A card can fail between a pod's binding and its admission, so this one has no such target.
     "chaos": Scenario(

@@ -7,7 +7,7 @@ from random import Random
 
 from api_proxy import Api, Unavailable
 from soak import plans, require
-from soak.blame import Cause, container_statuses, find_failure
+from soak.blame import Cause, ForcedDeletion, container_statuses, find_failure
 from soak.containers import Containers
 from soak.hardware import VENDORS
 from waiting import TIMEOUT_SECONDS
@@ -39,6 +39,7 @@ class Workload:
         self._api_error = None  # That of the last step.
         self._audit = audit
         self._outages = outages
+        self._forced_deletions = []
         self._containers = Containers(cluster)
         self._plans = {vendor: plans.endless(vendor, Random(f"{seed} {vendor.name}"))
                        for vendor in VENDORS.values()}
@@ -147,7 +148,8 @@ class Workload:
         """A pod that the soak is deleting may end as it likes."""
         if life.ending not in (None, "exit"):
             return
-        if failure := find_failure(pod, self._outages, bool(life.started), bool(life.ending)):
+        if failure := find_failure(pod, self._outages, self._forced_deletions,
+                                   bool(life.started), bool(life.ending)):
             self._fail(life, *failure)
         elif self._waits_for_a_witness(pod):
             life.ending = "deleted since the kubelet gave it a card that a witness has in slices"
@@ -171,7 +173,11 @@ class Workload:
     def _delete_if_due(self, life, pod):
         exiting = life.ending == "exit" and pod["status"]["phase"] != "Succeeded"
         if life.ending and not exiting and "deletionTimestamp" not in pod["metadata"]:
-            self._api.delete(pod["metadata"]["name"], force=life.ending == "forced deletion")
+            force = life.ending == "forced deletion"
+            self._api.delete(pod["metadata"]["name"], force=force)
+            if force:
+                self._forced_deletions.append(ForcedDeletion(
+                    {name for ask in life.plan.asks.values() if ask for name in ask.limits()}))
 
     def _retire(self, life):
         plan = life.plan
