@@ -19,13 +19,15 @@ constexpr char kNvml[] = "libnvidia-ml.so.1";
 constexpr const char* kPrefixes[] = {"", "/run/nvidia/driver", "/home/kubernetes/bin/nvidia",
                                      "/usr/local/nvidia"};
 #ifdef __aarch64__
-#define MULTIARCH "/usr/lib/aarch64-linux-gnu"
+constexpr char kMultiarch[] = "/usr/lib/aarch64-linux-gnu";
+constexpr char kDebianDriver[] = "/usr/lib/aarch64-linux-gnu/nvidia/current";
 #else
-#define MULTIARCH "/usr/lib/x86_64-linux-gnu"
+constexpr char kMultiarch[] = "/usr/lib/x86_64-linux-gnu";
+constexpr char kDebianDriver[] = "/usr/lib/x86_64-linux-gnu/nvidia/current";
 #endif
-// The first is Debian's, and the last is for a configured directory that holds the libraries.
-constexpr const char* kLibraryDirectories[] = {MULTIARCH "/nvidia/current", MULTIARCH, "/usr/lib64",
-                                               "/lib64", ""};
+// The last is for a configured directory that holds the libraries.
+constexpr const char* kLibraryDirectories[] = {kDebianDriver, kMultiarch, "/usr/lib64", "/lib64",
+                                               ""};
 constexpr const char* kProgramDirectories[] = {"/usr/lib/nvidia/current", "/usr/bin", "/bin"};
 constexpr const char* kFirmwareDirectories[] = {"/lib/firmware", "/firmware"};
 // The one library of the compiler whose name lacks the driver's version.
