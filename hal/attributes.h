@@ -1,5 +1,5 @@
-// Facts that only one backend understands, such as a render minor or a CU mask. They pass through
-// the daemon unread. A slice's attributes are stored, so their keys are part of the state format.
+// Facts that only one backend understands, such as a render minor or a CU mask. The ledger never
+// reads them. A slice's attributes are stored, so their keys are part of the state format.
 #pragma once
 
 #include <cstdint>
