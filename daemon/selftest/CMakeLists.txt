@@ -1,5 +1,5 @@
 # Linked statically, so that the image needs none of the libraries behind libarchive's other formats.
-import_archives(libarchive libarchive zlib)
+import_archives(libarchive libarchive zlib UNLISTED nettle)
 
 add_library(selftest STATIC
   backend_trial.cc
