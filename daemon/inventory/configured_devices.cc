@@ -60,10 +60,9 @@ void ApplyDeviceSettings(const Config& config, const Backend& backend, BackendDe
 bool IsDisabled(const Device& device) { return device.attributes.Has(kDisabledBy); }
 
 bool IsUnwanted(const Config& config, const Backend& backend, const std::vector<Device>& devices) {
-  Config by_name = config;
-  by_name.models.clear();
-  by_name.devices_by_address.clear();
-  return !by_name.Scans(backend) && std::ranges::all_of(devices, IsDisabled);
+  if (!std::ranges::all_of(devices, IsDisabled)) return false;
+  const Config by_name = {.backends = config.backends, .devices_by_id = config.devices_by_id};
+  return !by_name.Scans(backend);
 }
 
 std::string DisabledBy(const Device& device) { return device.attributes.Text(kDisabledBy); }
