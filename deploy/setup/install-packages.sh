@@ -8,7 +8,8 @@ declare -A groups=(
     libprotobuf-dev libabsl-dev libc-ares-dev libre2-dev zlib1g-dev libssl-dev libspdlog-dev
     libyaml-cpp-dev libcpp-httplib-dev libbrotli-dev libcli11-dev nlohmann-json3-dev libgtest-dev
     libgmock-dev libtomlplusplus-dev prometheus-cpp-dev libbenchmark-dev libze-dev libamdhip64-5
-    libevent-dev libcurl4-openssl-dev libutfcpp-dev libarchive-dev nettle-dev python3-pip"
+    libevent-dev libcurl4-openssl-dev libutfcpp-dev libarchive-dev nettle-dev python3-pip
+    e2fsprogs mount"
   [deb]="dpkg-dev file"
   [sanitizers]="clang-19 libclang-rt-19-dev llvm-19"
   [lint]="git clang-format-19 clang-tidy-19 libclang-rt-19-dev shellcheck flake8"
