@@ -4,7 +4,8 @@
 #   make test     build, then run the unit and integration tests; takes PRESET too
 #   make test-gpu run CUDA programs in a slice of a real NVIDIA card, as root; takes PYTEST_ARGS
 #   make demo     run the daemon on a simulated node; KEEP=1 leaves it running
-#   make e2e      run the tests on a real Kubernetes node, as root; PYTEST_ARGS selects some
+#   make e2e      run the tests on a real Kubernetes node, as root; PYTEST_ARGS selects some, and
+#                 KUBERNETES=1.37 builds and uses that release
 #   make soak     run 500 Jobs in each of four scenarios of faults on that node; takes SOAK_ARGS
 #   make image    build the container image into build/image.tar, as root
 #   make manifest render deploy/accelslice.yaml from the chart
@@ -24,7 +25,7 @@ JOBS ?= $(shell nproc)
 export KUBE_NODE_TOOLS ?= $(HOME)/.cache/kube-node
 
 install := deploy/setup/install-packages.sh
-as_root := $(if $(filter 0,$(shell id -u)),,sudo --preserve-env=KUBE_NODE_TOOLS,ACCELSLICE_BIN_DIR)
+as_root := $(if $(filter 0,$(shell id -u)),,sudo --preserve-env=KUBERNETES,KUBE_NODE_TOOLS,ACCELSLICE_BIN_DIR)
 
 # $(call compile,PRESET,TARGETS)
 define compile

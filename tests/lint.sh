@@ -30,7 +30,7 @@ check() {
 }
 
 check clang-format-19 --dry-run --Werror <<<"${headers[*]} ${sources[*]}"
-check shellcheck <<<"${shell[*]}"
+check shellcheck --external-sources <<<"${shell[*]}"
 check flake8 <<<"${python[*]}"
 # Without carets, clang leaves out its count of the warnings that it hid in system headers.
 check clang-tidy-19 -p build --quiet --extra-arg=-fno-caret-diagnostics <<<"${sources[*]}"

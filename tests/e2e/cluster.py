@@ -1,6 +1,7 @@
 """The one-node cluster of kube-node, as a user of kubectl sees it."""
 
 import contextlib
+import functools
 import json
 import re
 from pathlib import Path
@@ -25,6 +26,11 @@ class Cluster:
 
     def down(self):
         run(KUBE_NODE, "down", self.directory)
+
+    @functools.cached_property
+    def minor_version(self):
+        """34 on Kubernetes 1.34."""
+        return int(json.loads(self.kubectl("get", "--raw=/version"))["minor"])
 
     @contextlib.contextmanager
     def without(self, component, kill=False):
