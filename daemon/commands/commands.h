@@ -1,6 +1,7 @@
 // The commands of the accelslice program, and the flags that they share.
 #pragma once
 
+#include <filesystem>
 #include <string>
 
 #include "absl/status/statusor.h"
@@ -14,12 +15,19 @@ enum class Output { kTable, kJson };
 
 struct Flags {
   std::string AdminSocket() const { return state_dir + "/admin.sock"; }
+  // The usual one lies in the kubelet's root directory, as the pod-resources directory does.
+  std::string PluginRegistryDir() const {
+    if (!plugin_registry_dir.empty()) return plugin_registry_dir;
+    return (std::filesystem::path(pod_resources_socket) / "../../plugins_registry")
+        .lexically_normal();
+  }
 
   std::string host_root = "/";
   std::string runtime_root;  // Empty for the host root.
   std::string cgroup_root = "/sys/fs/cgroup";
   std::string device_plugin_dir = "/var/lib/kubelet/device-plugins";
   std::string pod_resources_socket = "/var/lib/kubelet/pod-resources/kubelet.sock";
+  std::string plugin_registry_dir;  // Empty for the usual one.
   std::string cdi_dir = "/var/run/cdi";
   std::string features_dir;  // Empty for the usual one, under the host root.
   std::string state_dir = "/var/lib/accelslice";

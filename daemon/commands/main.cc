@@ -39,6 +39,8 @@ void AddFlags(CLI::App& command, Flags& flags) {
   add("--cgroup-root", flags.cgroup_root, "Where the host's cgroups are mounted");
   add("--device-plugin-dir", flags.device_plugin_dir, "The kubelet's directory for plugins");
   add("--pod-resources-socket", flags.pod_resources_socket, "The kubelet's pod-resources API");
+  add("--plugin-registry-dir", flags.plugin_registry_dir,
+      "Where the kubelet looks for DRA drivers; by default plugins_registry beside pod-resources");
   add("--cdi-dir", flags.cdi_dir, "Where the container runtime reads CDI files");
   add("--features-dir", flags.features_dir, "Where Node Feature Discovery reads feature files");
   add("--state-dir", flags.state_dir, "Holds the ledger, the lock and the admin socket")

@@ -7,7 +7,6 @@ add_library(deviceplugin STATIC
   device_plugin.cc
   list_streams.cc
   plugin_server.cc
-  plugin_sockets.cc
   pod_garbage_collector.cc
   pod_queue.cc
   pod_resolver.cc

@@ -40,7 +40,7 @@ Registrar::Registrar(Loop& loop, std::string device_plugin_directory, PluginServ
       server_(server),
       clock_(loop.clock()),
       problems_(problems),
-      sockets_(loop, directory_,
+      sockets_(loop, directory_, "--device-plugin-dir",
                [&server](FileDescriptor connection, const std::string& resource) {
                  server.Serve(std::move(connection), resource);
                }),

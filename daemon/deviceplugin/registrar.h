@@ -12,7 +12,7 @@
 #include "daemon/base/loop.h"
 #include "daemon/base/problems.h"
 #include "daemon/deviceplugin/plugin_server.h"
-#include "daemon/deviceplugin/plugin_sockets.h"
+#include "daemon/kubelet/plugin_sockets.h"
 
 namespace accelslice {
 

@@ -1,6 +1,7 @@
 add_library(kubelet STATIC
   checkpoint.cc
   host_processes.cc
+  plugin_sockets.cc
   pod_cgroups.cc
   pod_resources.cc
   takeover.cc

@@ -1,4 +1,4 @@
-#include "daemon/deviceplugin/plugin_sockets.h"
+#include "daemon/kubelet/plugin_sockets.h"
 
 #include <sys/epoll.h>
 #include <sys/socket.h>
@@ -28,8 +28,9 @@ absl::StatusOr<FileDescriptor> Listen(const std::string& path) {
 
 }  // namespace
 
-PluginSockets::PluginSockets(Loop& loop, std::string directory, Accept accept)
+PluginSockets::PluginSockets(Loop& loop, std::string directory, std::string flag, Accept accept)
     : directory_(std::move(directory)),
+      flag_(std::move(flag)),
       accept_(std::move(accept)),
       epoll_(epoll_create1(EPOLL_CLOEXEC)) {
   for (const std::string& name : ListDirectory(directory_).value_or(std::vector<std::string>())) {
@@ -53,7 +54,7 @@ absl::StatusOr<std::string> PluginSockets::Ensure(const std::string& resource) {
   }
   std::string name = absl::StrCat(kPrefix, RandomName(4), kSuffix);
   ASSIGN_OR_RETURN(FileDescriptor listener,
-                   Annotate(Listen(PathOf(name)), directory_ + " (--device-plugin-dir)"));
+                   Annotate(Listen(PathOf(name)), absl::StrCat(directory_, " (", flag_, ")")));
   // Edge-triggered, so that a connection that cannot be accepted does not make the loop spin.
   epoll_event event = {.events = EPOLLIN | EPOLLET};
   if (epoll_ctl(epoll_.get(), EPOLL_CTL_ADD, listener.get(), &event) != 0) {

@@ -1,5 +1,5 @@
-// One listening socket for each resource in the device-plugin directory, and the task that accepts
-// the kubelet's connections on them. Thread-safe.
+// One listening socket for each resource or driver in one of the kubelet's directories, and the
+// task that accepts the kubelet's connections on them. Thread-safe.
 #pragma once
 
 #include <functional>
@@ -17,8 +17,9 @@ class PluginSockets {
  public:
   using Accept = std::function<void(FileDescriptor connection, const std::string& resource)>;
 
-  // Removes the sockets that a killed daemon left behind.
-  PluginSockets(Loop& loop, std::string directory, Accept accept);
+  // Removes the sockets that a killed daemon left behind. Errors name `flag`, which sets the
+  // directory.
+  PluginSockets(Loop& loop, std::string directory, std::string flag, Accept accept);
   // Removes its own.
   ~PluginSockets();
 
@@ -36,6 +37,7 @@ class PluginSockets {
   std::string PathOf(const std::string& name) const { return directory_ + "/" + name; }
 
   const std::string directory_;
+  const std::string flag_;
   const Accept accept_;
   const FileDescriptor epoll_;
   Mutex mutex_;
