@@ -6,7 +6,7 @@
 
 #include "absl/status/statusor.h"
 #include "daemon/base/log.h"
-#include "daemon/config/config.h"
+#include "daemon/config/reloader.h"
 #include "daemon/deviceplugin/hami/hami_pools.h"
 
 namespace accelslice {
@@ -50,9 +50,16 @@ struct Flags {
   bool listen_given = false;
 };
 
-// The file that --config names, or the defaults.
+// The file that --config names, or the defaults. The node's labels are those that its daemon saw
+// last.
 inline absl::StatusOr<Config> LoadConfig(const Flags& flags, std::span<const Backend> backends) {
-  return flags.config.empty() ? Config() : LoadConfig(flags.config, backends);
+  if (flags.config.empty()) return Config();
+  return LoadConfig(flags.config, backends,
+                    {flags.node_name, ReadLastGood(flags.state_dir).labels});
+}
+
+inline ConfigSource ConfigSourceOf(const Flags& flags, std::span<const Backend> backends) {
+  return {flags.config, flags.state_dir, flags.node_name, backends};
 }
 
 // Runs the daemon until SIGTERM or SIGINT.

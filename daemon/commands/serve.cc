@@ -24,10 +24,14 @@ namespace {
 constexpr std::chrono::seconds kLongestWithdrawal{4};
 constexpr std::chrono::seconds kStopGrace{3};
 
+absl::StatusOr<Config> StartingConfig(const Flags& flags, std::span<const Backend> backends) {
+  return flags.config.empty() ? Config() : LoadStartingConfig(ConfigSourceOf(flags, backends));
+}
+
 // Serves until a stop signal or a successor comes.
 absl::Status ServeTurn(const Flags& flags, std::span<const Backend> backends, StateFile& state,
                        const StopSignal& stop) {
-  ASSIGN_OR_RETURN(const Config config, LoadConfig(flags, backends));
+  ASSIGN_OR_RETURN(const Config config, StartingConfig(flags, backends));
   Clock clock;
   Loop loop(clock);
   ASSIGN_OR_RETURN(const auto daemon, Daemon::Create(loop, flags, config, backends, state));
@@ -65,7 +69,7 @@ absl::Status Serve(const Flags& flags) {
 
   const std::vector<Backend> backends = AllBackends();
   // A daemon that could not serve must not ask another to make way.
-  RETURN_IF_ERROR(LoadConfig(flags, backends).status());
+  RETURN_IF_ERROR(StartingConfig(flags, backends).status());
   for (bool as_successor = flags.take_over; !stop.Await(); as_successor = false) {
     ASSIGN_OR_RETURN(const auto state, AwaitTurn(flags, as_successor, stop));
     if (state != nullptr) RETURN_IF_ERROR(ServeTurn(flags, backends, *state, stop));

@@ -2,12 +2,16 @@
 
 #include <algorithm>
 #include <array>
+#include <set>
 #include <vector>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
+#include "daemon/config/config_text.h"
+#include "daemon/config/kubernetes_names.h"
+#include "daemon/config/node_selector.h"
 #include "daemon/config/yaml_entry.h"
 #include "hal/files.h"
 #include "hal/status.h"
@@ -20,42 +24,6 @@ using Entry = const YamlEntry&;
 
 // The YAML parser can take 500 bytes of memory for each byte of a file.
 constexpr size_t kMaxFileBytes = 128 << 10;
-// A quota puts this before a resource's name, and the result must be a valid name too.
-constexpr absl::string_view kQuotaPrefix = "requests.";
-constexpr size_t kMaxDomainLength = 253 - kQuotaPrefix.size();
-constexpr size_t kMaxNameLength = 63 - std::max(kMemorySuffix.size(), kCoreSuffix.size());
-
-// Letters and digits, with `punctuation` allowed between them.
-bool IsWord(absl::string_view text, absl::string_view punctuation) {
-  return !text.empty() && absl::ascii_isalnum(text.front()) && absl::ascii_isalnum(text.back()) &&
-         std::ranges::all_of(text, [&](char c) {
-           return absl::ascii_isalnum(c) || absl::StrContains(punctuation, c);
-         });
-}
-
-// Kubernetes' rules for an extended resource, which the suffixed names must meet as well.
-absl::Status CheckResourceName(Entry entry) {
-  const std::pair<std::string, std::string> parts =
-      absl::StrSplit(entry.text(), absl::MaxSplits('/', 1));
-  const auto& [domain, name] = parts;
-  const std::vector<absl::string_view> labels = absl::StrSplit(domain, '.');
-  if (!IsWord(name, "-_.") || domain != absl::AsciiStrToLower(domain) ||
-      !std::ranges::all_of(labels, [](absl::string_view label) { return IsWord(label, "-"); })) {
-    return entry.Expected("a lower-case domain, '/' and a name, like example.com/gpu");
-  }
-  if (domain.size() > kMaxDomainLength || name.size() > kMaxNameLength) {
-    return entry.Expected(absl::StrCat("at most ", kMaxDomainLength, " characters before '/' and ",
-                                       kMaxNameLength, " after it"));
-  }
-  if (absl::EndsWith(domain, "kubernetes.io") || absl::StartsWith(domain, kQuotaPrefix)) {
-    return entry.Expected("a domain that Kubernetes does not reserve");
-  }
-  if (absl::EndsWith(name, kMemorySuffix) || absl::EndsWith(name, kCoreSuffix)) {
-    return entry.Expected(
-        absl::StrCat("the name for whole devices, without ", kMemorySuffix, " or ", kCoreSuffix));
-  }
-  return absl::OkStatus();
-}
 
 absl::Status ReadResourceNames(Entry section, std::span<const Backend> backends, Config& config) {
   YamlEntry::Keys resources;
@@ -79,17 +47,25 @@ absl::Status ReadResourceNames(Entry section, std::span<const Backend> backends,
   });
 }
 
-absl::Status ReadForm(Entry entry, std::optional<Form>& out) {
+absl::Status ReadForm(Entry entry, Form& out) {
   for (const Form form : {Form::kEither, Form::kWhole, Form::kSliced}) {
-    if (entry.text() == Name(form)) out = form;
+    out = form;
+    if (entry.text() == Name(form)) return absl::OkStatus();
   }
-  return out ? absl::OkStatus() : entry.Expected("either, whole or sliced");
+  return entry.Expected("either, whole or sliced");
+}
+
+absl::Status ReadFrontEnd(Entry entry, FrontEnd& out) {
+  out = entry.text() == Name(FrontEnd::kDra) ? FrontEnd::kDra : FrontEnd::kDevicePlugin;
+  return entry.text() == Name(out) ? absl::OkStatus() : entry.Expected("device-plugin or dra");
 }
 
 // The keys that a backend, a model and a device have in common.
-YamlEntry::Keys OfferKeys(std::optional<bool>& enabled, std::optional<Form>& form) {
-  return {{"enabled", [&](Entry e) { return e.ReadBool(enabled.emplace()); }},
-          {"form", [&](Entry e) { return ReadForm(e, form); }}};
+template <typename Offer>
+YamlEntry::Keys OfferKeys(Offer& out) {
+  return {{"api", [&](Entry e) { return ReadFrontEnd(e, out.front_end.emplace()); }},
+          {"enabled", [&](Entry e) { return e.ReadBool(out.enabled.emplace()); }},
+          {"form", [&](Entry e) { return ReadForm(e, out.form.emplace()); }}};
 }
 
 // The directory goes into a worker's LD_LIBRARY_PATH, where ':', ';' and '$' have a meaning.
@@ -106,7 +82,7 @@ absl::Status ReadLibraryPath(Entry entry, std::string& out) {
 }
 
 absl::Status ReadBackend(Entry section, const Backend& backend, Config::BackendConfig& out) {
-  YamlEntry::Keys keys = OfferKeys(out.enabled, out.form);
+  YamlEntry::Keys keys = OfferKeys(out);
   if (backend.library) {
     keys[kLibraryPathSetting] = [&](Entry e) { return ReadLibraryPath(e, out.settings[e.key()]); };
   }
@@ -142,29 +118,67 @@ bool IsDeviceId(const std::string& text, std::span<const Backend> backends) {
   });
 }
 
-absl::Status ReadDevice(Entry device, std::span<const Backend> backends, Config& config) {
-  const absl::StatusOr<PciAddress> address = PciAddress::Parse(device.key());
-  if (!address.ok() && !IsDeviceId(device.key(), backends)) {
-    return device.Error(
-        "expected a PCI address like 0000:63:00.0, or an id that `accelslice devices` prints");
-  }
-  if (address.ok() && config.devices_by_address.contains(*address)) {
-    return device.Error("duplicate key; an earlier one also means " + address->ToString());
-  }
-  Config::DeviceConfig& out = address.ok() ? config.devices_by_address[*address]
-                                           : config.devices_by_id[DeviceId(device.key())];
-  return device.ReadKeys(OfferKeys(out.enabled, out.form));
+absl::Status ReadDevices(Entry section, std::span<const Backend> backends, Config& config) {
+  std::set<PciAddress> seen;
+  return section.ForEach([&](Entry device) {
+    const absl::StatusOr<PciAddress> address = PciAddress::Parse(device.key());
+    if (!address.ok() && !IsDeviceId(device.key(), backends)) {
+      return device.Error(
+          "expected a PCI address like 0000:63:00.0, or an id that `accelslice devices` prints");
+    }
+    if (address.ok() && !seen.insert(*address).second) {
+      return device.Error("duplicate key; an earlier one also means " + address->ToString());
+    }
+    return device.ReadKeys(OfferKeys(address.ok() ? config.devices_by_address[*address]
+                                                  : config.devices_by_id[DeviceId(device.key())]));
+  });
 }
 
 absl::Status ReadModel(Entry model, Config& config) {
   if (model.key().empty()) return model.Error("expected a model that `accelslice devices` prints");
   Config::DeviceConfig& out = config.models[model.key()];
-  YamlEntry::Keys keys = OfferKeys(out.enabled, out.form);
+  YamlEntry::Keys keys = OfferKeys(out);
   keys["resource"] = [&](Entry e) {
     out.resource = e.text();
     return CheckResourceName(e);
   };
   return model.ReadKeys(keys);
+}
+
+// The keys of both the top level and an entry of `nodes`. Each changes only what it names, so
+// reading an entry into a configuration merges the two.
+YamlEntry::Keys SettingKeys(std::span<const Backend> backends, Config& config) {
+  return {
+      {"api", [&](Entry e) { return ReadFrontEnd(e, config.front_end); }},
+      {"probeInterval", [&](Entry e) { return e.ReadDuration(10ms, 1h, config.probe_interval); }},
+      {"cdiSettleTime", [&](Entry e) { return e.ReadDuration(0s, 10s, config.cdi_settle_time); }},
+      {"cdiForWholeDevices", [&](Entry e) { return e.ReadBool(config.cdi_for_whole_devices); }},
+      {"evictStuckPods", [&](Entry e) { return e.ReadBool(config.evict_stuck_pods); }},
+      {"evictAfter", [&](Entry e) { return e.ReadDuration(0s, 24h, config.evict_after); }},
+      {"preemptForPriority", [&](Entry e) { return e.ReadBool(config.preempt_for_priority); }},
+      {"backends", [backends, &config](Entry e) { return ReadBackends(e, backends, config); }},
+      {"resourceNames",
+       [backends, &config](Entry e) { return ReadResourceNames(e, backends, config); }},
+      {"models", [&](Entry e) { return e.ForEach([&](Entry m) { return ReadModel(m, config); }); }},
+      {"devices", [backends, &config](Entry e) { return ReadDevices(e, backends, config); }},
+  };
+}
+
+// Every node checks every entry, so that a mistake shows before a node is given its label.
+absl::Status ReadNodes(Entry section, std::span<const Backend> backends, const NodeIdentity& node,
+                       Config& config) {
+  // Only these can make an entry that is right by itself wrong.
+  const Config top_level = {.resource_names = config.resource_names};
+  return section.ForEachItem([&](Entry entry) -> absl::Status {
+    Config trial = top_level;
+    ASSIGN_OR_RETURN(const NodeSelector selector,
+                     NodeSelector::Read(entry, SettingKeys(backends, trial)));
+    config.uses_labels |= selector.uses_labels();
+    if (config.nodes_caveat.empty()) config.nodes_caveat = selector.Caveat(node);
+    if (!selector.Matches(node)) return absl::OkStatus();
+    config.matched_nodes.push_back(entry.path());
+    return NodeSelector::Read(entry, SettingKeys(backends, config)).status();
+  });
 }
 
 // Comes before the other keys, whose meaning depends on it.
@@ -196,7 +210,7 @@ std::array<Level, 4> LevelsOf(const Config& config, const Device& device) {
            {"devices." + device.pci_address.ToString(),
             EntryFor(config.devices_by_address, device.pci_address)},
            {"models." + device.model, EntryFor(config.models, device.model)},
-           {"backends." + device.backend, {backend.enabled, backend.form}}}};
+           {"backends." + device.backend, {backend.enabled, backend.form, backend.front_end}}}};
 }
 
 }  // namespace
@@ -225,11 +239,27 @@ bool Config::Scans(const Backend& backend) const {
                                         std::ranges::any_of(models, turns_on));
 }
 
+bool Config::GivesAnyToDra() const {
+  const auto has_dra = [](const auto& entries) {
+    return std::ranges::any_of(
+        entries, [](const auto& entry) { return entry.second.front_end == FrontEnd::kDra; });
+  };
+  return !provisional && (front_end == FrontEnd::kDra || has_dra(backends) || has_dra(models) ||
+                          has_dra(devices_by_id) || has_dra(devices_by_address));
+}
+
 Form Config::FormOf(const Device& device) const {
   for (const Level& level : LevelsOf(*this, device)) {
     if (level.entry.form) return *level.entry.form;
   }
   return device.form;
+}
+
+FrontEnd Config::FrontEndOf(const Device& device) const {
+  for (const Level& level : LevelsOf(*this, device)) {
+    if (level.entry.front_end) return *level.entry.front_end;
+  }
+  return front_end;
 }
 
 std::string Config::ResourceOf(const Device& device) const {
@@ -243,26 +273,19 @@ std::string Config::DisablingEntry(const Backend& backend, const Device& device)
   return backend.enabled_by_default ? "" : "backends." + backend.name;
 }
 
-absl::StatusOr<Config> ParseConfig(const std::string& yaml, std::span<const Backend> backends) {
+absl::StatusOr<Config> ParseConfig(const std::string& yaml, std::span<const Backend> backends,
+                                   const NodeIdentity& node) {
   ASSIGN_OR_RETURN(const YamlEntry document, YamlEntry::Parse(yaml));
   RETURN_IF_ERROR(CheckVersion(document));
   Config config;
-  const auto read_device = [&](Entry e) { return ReadDevice(e, backends, config); };
-  const auto read_model = [&](Entry e) { return ReadModel(e, config); };
-  const YamlEntry::Keys keys = {
-      {"version", [](Entry) { return absl::OkStatus(); }},
-      {"probeInterval", [&](Entry e) { return e.ReadDuration(10ms, 1h, config.probe_interval); }},
-      {"cdiSettleTime", [&](Entry e) { return e.ReadDuration(0s, 10s, config.cdi_settle_time); }},
-      {"cdiForWholeDevices", [&](Entry e) { return e.ReadBool(config.cdi_for_whole_devices); }},
-      {"evictStuckPods", [&](Entry e) { return e.ReadBool(config.evict_stuck_pods); }},
-      {"evictAfter", [&](Entry e) { return e.ReadDuration(0s, 24h, config.evict_after); }},
-      {"preemptForPriority", [&](Entry e) { return e.ReadBool(config.preempt_for_priority); }},
-      {"backends", [&](Entry e) { return ReadBackends(e, backends, config); }},
-      {"resourceNames", [&](Entry e) { return ReadResourceNames(e, backends, config); }},
-      {"models", [&](Entry e) { return e.ForEach(read_model); }},
-      {"devices", [&](Entry e) { return e.ForEach(read_device); }},
-  };
+  YamlEntry::Keys keys = SettingKeys(backends, config);
+  keys["version"] = keys["nodes"] = [](Entry) { return absl::OkStatus(); };
   RETURN_IF_ERROR(document.ReadKeys(keys));
+  // These go over the rest, wherever they stand in the file.
+  RETURN_IF_ERROR(document.ForEach([&](Entry e) {
+    return e.key() == "nodes" ? ReadNodes(e, backends, node, config) : absl::OkStatus();
+  }));
+  if (!config.matched_nodes.empty()) config.merged_text = ConfigText(config);
   return config;
 }
 
@@ -270,9 +293,10 @@ absl::StatusOr<std::string> ReadConfigFile(const std::string& path) {
   return ReadFile(path, kMaxFileBytes);
 }
 
-absl::StatusOr<Config> LoadConfig(const std::string& path, std::span<const Backend> backends) {
+absl::StatusOr<Config> LoadConfig(const std::string& path, std::span<const Backend> backends,
+                                  const NodeIdentity& node) {
   ASSIGN_OR_RETURN(const std::string yaml, ReadConfigFile(path));
-  ASSIGN_OR_RETURN(Config config, Annotate(ParseConfig(yaml, backends), path));
+  ASSIGN_OR_RETURN(Config config, Annotate(ParseConfig(yaml, backends, node), path));
   config.text = yaml;
   return config;
 }

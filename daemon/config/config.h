@@ -6,8 +6,10 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
+#include "daemon/config/front_end.h"
 #include "hal/backend.h"
 
 namespace accelslice {
@@ -16,19 +18,30 @@ namespace accelslice {
 inline constexpr absl::string_view kMemorySuffix = "-memory-gib";
 inline constexpr absl::string_view kCoreSuffix = "-core-percent";
 
+using NodeLabels = std::map<std::string, std::string>;
+
+// What the entries of `nodes` are matched against.
+struct NodeIdentity {
+  std::string name;                  // Empty if it is not known.
+  std::optional<NodeLabels> labels;  // Likewise.
+};
+
+// As it applies to one node.
 struct Config {
   struct BackendConfig {
     std::optional<bool> enabled;  // Empty for the backend's default.
     std::optional<Form> form;
     Settings settings;
+    std::optional<FrontEnd> front_end;
     bool operator==(const BackendConfig&) const = default;
   };
 
   // An entry under `models` or `devices`. What is empty is left to a less specific entry: first
-  // comes the device's id, then its PCI address, its model, its backend and its own default.
+  // comes the device's id, then its PCI address, its model, its backend and the default.
   struct DeviceConfig {
     std::optional<bool> enabled;
     std::optional<Form> form;
+    std::optional<FrontEnd> front_end;
     std::optional<std::string> resource;  // Only a model has one.
     bool operator==(const DeviceConfig&) const = default;
   };
@@ -39,15 +52,19 @@ struct Config {
   std::string ResourceName(const std::string& vendor_name) const;
   // Whether the backend's driver must run: it is on, or an entry may turn on one of its devices.
   bool Scans(const Backend& backend) const;
+  // Whether `api` is `dra` at any level, even if the node has no such device.
+  bool GivesAnyToDra() const;
 
   // These take a device as its Driver reported it.
   Form FormOf(const Device& device) const;
+  FrontEnd FrontEndOf(const Device& device) const;
   std::string ResourceOf(const Device& device) const;
   // The entry that turns the device off, such as "models.MI100"; empty if it is enabled.
   std::string DisablingEntry(const Backend& backend, const Device& device) const;
 
   bool operator==(const Config&) const = default;
 
+  FrontEnd front_end = FrontEnd::kDevicePlugin;
   std::chrono::milliseconds probe_interval{5000};
   // The longest that a container waits for the runtime to read its CDI file.
   std::chrono::milliseconds cdi_settle_time{250};
@@ -65,11 +82,22 @@ struct Config {
   std::map<PciAddress, DeviceConfig> devices_by_address;
 
   std::string text;  // Of the file that this was loaded from, if any.
+  // The entries of `nodes` that match, such as "nodes[0]". If there is one, `merged_text` is a file
+  // without `nodes` that means the same on this node.
+  std::vector<std::string> matched_nodes;
+  std::string merged_text;
+  // Why some entries of `nodes` could not be judged, and so do not match; empty if all could.
+  std::string nodes_caveat;
+  bool uses_labels = false;  // Some entry has matchLabels.
+  // The daemon has started and still waits for the node's labels, so it must not touch a device.
+  bool provisional = false;
 };
 
 // An error names the line, the key and what was expected.
-absl::StatusOr<Config> ParseConfig(const std::string& yaml, std::span<const Backend> backends);
+absl::StatusOr<Config> ParseConfig(const std::string& yaml, std::span<const Backend> backends,
+                                   const NodeIdentity& node = {});
 absl::StatusOr<std::string> ReadConfigFile(const std::string& path);
-absl::StatusOr<Config> LoadConfig(const std::string& path, std::span<const Backend> backends);
+absl::StatusOr<Config> LoadConfig(const std::string& path, std::span<const Backend> backends,
+                                  const NodeIdentity& node = {});
 
 }  // namespace accelslice

@@ -98,6 +98,17 @@ absl::Status YamlEntry::ReadKeys(const Keys& keys) const {
   });
 }
 
+absl::Status YamlEntry::ForEachItem(const Reader& read) const {
+  if (empty()) return absl::OkStatus();
+  if (!value_.IsSequence()) return Expected("a list");
+  for (size_t index = 0; index < value_.size(); ++index) {
+    const YAML::Node item = value_[index];
+    RETURN_IF_ERROR(
+        read(YamlEntry(absl::StrCat(path_, "[", index, "]"), "", item.Mark().line + 1, item)));
+  }
+  return absl::OkStatus();
+}
+
 absl::Status YamlEntry::ReadBool(bool& out) const {
   return YAML::convert<bool>::decode(value_, out) ? absl::OkStatus() : Expected("true or false");
 }

@@ -14,7 +14,7 @@
 
 namespace accelslice {
 
-// A key and its value, or the whole document.
+// A key and its value, an item of a list, or the whole document.
 class YamlEntry {
  public:
   using Reader = std::function<absl::Status(const YamlEntry&)>;
@@ -23,8 +23,11 @@ class YamlEntry {
   // Refuses more than one document.
   static absl::StatusOr<YamlEntry> Parse(const std::string& yaml);
 
+  // Such as "nodes[0].backends".
+  const std::string& path() const { return path_; }
   const std::string& key() const { return key_; }
   bool empty() const { return value_.IsNull(); }
+  bool is_scalar() const { return value_.IsScalar(); }
   // The value without its quotes; empty unless it is a scalar.
   const std::string& text() const { return value_.Scalar(); }
 
@@ -32,6 +35,8 @@ class YamlEntry {
   absl::Status ForEach(const Reader& read) const;
   // The same, for a mapping that may hold only `keys`.
   absl::Status ReadKeys(const Keys& keys) const;
+  // Reads a list. No value counts as an empty one.
+  absl::Status ForEachItem(const Reader& read) const;
 
   absl::Status ReadBool(bool& out) const;
   absl::Status ReadNumber(int least, int most, int& out) const;

@@ -51,6 +51,7 @@ void ApplyDeviceSettings(const Config& config, const Backend& backend, BackendDe
       device.attributes.Set(kDisabledBy, entry);
     }
     device.form = config.FormOf(device);
+    if (config.FrontEndOf(device) == FrontEnd::kDra) scanned.given_to_dra.insert(device.id);
     device.attributes.Set(kVendorResource, device.resource);
     device.resource = config.ResourceOf(device);
   }

@@ -13,9 +13,9 @@ namespace accelslice {
 
 using DevicesByBackend = std::map<std::string, std::shared_ptr<const BackendDevices>>;
 
-// Gives the devices, as their Driver reported them, their form and their resource, and marks the
-// disabled ones. Those stay listed, since pods may still hold them. Drops the problems of disabled
-// cards, and those of a backend of which nothing is turned on.
+// Gives the devices, as their Driver reported them, their form, their front end and their resource,
+// and marks the disabled ones. Those stay listed, since pods may still hold them. Drops the
+// problems of disabled cards, and those of a backend of which nothing is turned on.
 void ApplyDeviceSettings(const Config& config, const Backend& backend, BackendDevices& scanned);
 
 // These take a device that has been through ApplyDeviceSettings.

@@ -2,10 +2,12 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <set>
 #include <string>
 #include <vector>
 
+#include "daemon/config/front_end.h"
 #include "hal/backend.h"
 #include "hal/driver.h"
 #include "hal/planner.h"
@@ -14,6 +16,10 @@ namespace accelslice {
 
 // One backend's hardware, with the configuration applied.
 struct BackendDevices {
+  FrontEnd FrontEndOf(const DeviceId& id) const {
+    return given_to_dra.contains(id) ? FrontEnd::kDra : FrontEnd::kDevicePlugin;
+  }
+
   std::string backend;
   const Planner* planner = nullptr;
   std::vector<Device> devices;
@@ -22,6 +28,10 @@ struct BackendDevices {
   std::set<DeviceId> vanished;
   // What an operator should know although nothing is wrong.
   std::string notice;
+  // By the configuration. One that has a holder stays with its holder's front end for now.
+  std::set<DeviceId> given_to_dra;
+  // The root complex of each card, such as "pci0000:00". Known only while a device is given to DRA.
+  std::map<PciAddress, std::string> pcie_roots;
 };
 
 // Thread-safe. A call's effect has been scanned and reported by the time that it returns.

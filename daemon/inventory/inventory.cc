@@ -45,14 +45,32 @@ Prober::Sink WithNotice(const Backend& backend, const HostRoot& root, const Live
   };
 }
 
+// The slot decides the root, so each address is looked up until it has one, and then no more.
+Prober::Sink WithPcieRoots(const HostRoot& root, const Prober::Sink& sink) {
+  return [&root, sink, known = std::map<PciAddress, std::string>()](
+             const std::shared_ptr<const BackendDevices>& scanned) mutable {
+    if (scanned->given_to_dra.empty()) return sink(scanned);
+    for (const Device& device : scanned->devices) {
+      if (known.contains(device.pci_address)) continue;
+      const std::string path = root.Resolve(device.pci_address.SysfsPath()).value_or("");
+      if (!path.starts_with("/sys/devices/pci")) continue;
+      const size_t start = path.find("pci");
+      known[device.pci_address] = path.substr(start, path.find('/', start) - start);
+    }
+    auto located = std::make_shared<BackendDevices>(*scanned);
+    located->pcie_roots = known;
+    sink(std::move(located));
+  };
+}
+
 }  // namespace
 
 Inventory::Inventory(std::span<const Backend> backends, HostRoot root, const LiveConfig& config,
                      const Clock& clock, const Prober::Sink& sink, DriverWrapper wrap)
     : root_(std::move(root)), config_(config), clock_(clock), wrap_(std::move(wrap)) {
   for (const Backend& backend : backends) {
-    auto prober =
-        std::make_unique<Prober>(backend, clock, WithNotice(backend, root_, config, sink));
+    auto prober = std::make_unique<Prober>(
+        backend, clock, WithNotice(backend, root_, config, WithPcieRoots(root_, sink)));
     ApplyConfig(scanners_[backend.name] = {&backend, std::move(prober)});
   }
 }
@@ -108,6 +126,7 @@ absl::Status Inventory::DestroyPartition(const std::string& backend, const Slice
 
 void Inventory::Scan(Scanner& scanner, DeviceOwners& owners) {
   ApplyConfig(scanner);
+  if (scanner.config->provisional) return;
   Prober& prober = *scanner.prober;
   std::shared_ptr<const BackendDevices> scanned;
   const auto configure = [&](const std::set<DeviceId>& held) {
@@ -134,7 +153,9 @@ void Inventory::ApplyConfig(Scanner& scanner) {
   if (before != scanner.config) scanner.prober->SetConfig(*scanner.config);
   Config::BackendConfig wanted = scanner.config->ForBackend(scanner.backend->name);
   wanted.enabled = scanner.config->Scans(*scanner.backend);
-  wanted.form.reset();  // It is no concern of a driver's.
+  // These are no concern of a driver's.
+  wanted.form.reset();
+  wanted.front_end.reset();
   if (wanted != scanner.driver_config &&
       scanner.prober->ReplaceDriver([&] { return MakeDriver(*scanner.backend, wanted); })) {
     scanner.driver_config = wanted;

@@ -34,7 +34,8 @@ class Inventory : public Hardware {
   // Scans all the backends side by side, and changes nothing.
   void ScanOnce();
 
-  // Adds the tasks that scan, and that apply the backends' settings.
+  // Adds the tasks that scan, and that apply the backends' settings. They do nothing while the
+  // configuration is provisional.
   void AddTasks(Loop& loop, DeviceOwners& owners);
   // Takes up a new configuration without waiting for the next scan.
   void Refresh();

@@ -76,6 +76,39 @@ TEST(Config, TheMostSpecificFormWins) {
   EXPECT_EQ(config->FormOf(device), Form::kEither);
 }
 
+TEST(Config, TheMostSpecificApiWins) {
+  const auto config = Parse(R"(version: 1
+api: dra
+backends: {a: {api: device-plugin}}
+models: {Big: {api: dra}, Small: {form: whole}}
+devices: {"c3:00.0": {api: device-plugin}, a-1: {api: dra}}
+)");
+  ASSERT_OK(config);
+  Device device{.backend = "b", .model = "Small"};
+  EXPECT_EQ(Config().FrontEndOf(device), FrontEnd::kDevicePlugin);
+  EXPECT_EQ(config->FrontEndOf(device), FrontEnd::kDra);
+  device.backend = "a";
+  EXPECT_EQ(config->FrontEndOf(device), FrontEnd::kDevicePlugin);
+  device.model = "Big";
+  EXPECT_EQ(config->FrontEndOf(device), FrontEnd::kDra);
+  device.pci_address.bus = 0xc3;
+  EXPECT_EQ(config->FrontEndOf(device), FrontEnd::kDevicePlugin);
+  device.id = DeviceId("a-1");
+  EXPECT_EQ(config->FrontEndOf(device), FrontEnd::kDra);
+}
+
+TEST(Config, TellsWhetherAnyLevelNamesDra) {
+  for (const std::string line :
+       {"api: dra", "backends: {a: {api: dra}}", "models: {Big: {api: dra}}",
+        "devices: {a-1: {api: dra}}", "devices: {'c3:00.0': {api: dra}}"}) {
+    EXPECT_TRUE(Parse("version: 1\n" + line).value().GivesAnyToDra()) << line;
+  }
+  for (const std::string line :
+       {"", "models: {Big: {api: device-plugin}}", "nodes: [{names: [other], api: dra}]"}) {
+    EXPECT_FALSE(Parse("version: 1\n" + line).value().GivesAnyToDra()) << line;
+  }
+}
+
 TEST(Config, TheMostSpecificEntryTurnsADeviceOnOrOff) {
   const auto config = Parse(R"(version: 1
 backends: {a: {enabled: false}}
@@ -171,7 +204,8 @@ TEST(Config, TheVersionIsCheckedFirst) {
 
 TEST(Config, AnErrorNamesTheLineTheKeyAndWhatWasExpected) {
   const std::pair<std::string, std::string> cases[] = {
-      {"probe: 1s", "probe: unknown key; expected one of: backends, "},
+      {"probe: 1s", "probe: unknown key; expected one of: api, backends, "},
+      {"api: DRA", "api: expected device-plugin or dra"},
       {"version: 1", "version: duplicate key; it is also on line 1"},
       {"---\nversion: 1", "expected one YAML document"},
       {"devices: }", "not valid YAML"},
