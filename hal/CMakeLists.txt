@@ -7,6 +7,7 @@ add_library(hal STATIC
   driver.cc
   files.cc
   host_root.cc
+  offers.cc
   pci.cc
   planner.cc
   runtime_power.cc

@@ -1,8 +1,21 @@
 #include "hal/planner.h"
 
 #include <algorithm>
+#include <array>
+
+#include "hal/status.h"
 
 namespace accelslice {
+namespace {
+
+template <typename Entry>
+void AppendMissing(const std::vector<Entry>& more, std::vector<Entry>& entries) {
+  for (const Entry& entry : more) {
+    if (std::ranges::count(entries, entry) == 0) entries.push_back(entry);
+  }
+}
+
+}  // namespace
 
 std::vector<std::string> DeviceUsage::ForeignPartitions() const {
   std::vector<std::string> foreign;
@@ -10,6 +23,16 @@ std::vector<std::string> DeviceUsage::ForeignPartitions() const {
     if (std::ranges::count(slices, name, &Slice::partition) == 0) foreign.push_back(name);
   }
   return foreign;
+}
+
+bool Planner::AreLinked(const Device& a, const Device& b) const {
+  return a.pci_address == b.pci_address ||
+         (a.fabric_peers.contains(b.pci_address) && b.fabric_peers.contains(a.pci_address));
+}
+
+absl::StatusOr<ContainerEdits> Planner::CombinedEdits(std::span<const DeviceShare> shares) const {
+  return absl::FailedPreconditionError(absl::StrCat(
+      "a container with a slice of ", shares.front().device->model, " can use no other beside it"));
 }
 
 Mebibytes ScaledMemory(const Request& request, const Device& device) {
@@ -41,6 +64,28 @@ ContainerEdits NodeEdits(std::span<const Device* const> devices) {
     for (const std::string& node : device->device_nodes) edits.AddNode(node);
   }
   return edits;
+}
+
+absl::StatusOr<ContainerEdits> MergedEdits(const Planner& planner,
+                                           std::span<const DeviceShare> shares) {
+  ContainerEdits merged;
+  for (const auto& [device, slice] : shares) {
+    ContainerEdits edits;
+    if (slice == nullptr) {
+      edits = planner.WholeEdits(std::array{device});
+    } else {
+      ASSIGN_OR_RETURN(edits, planner.SliceEdits(*device, *slice));
+    }
+    merged.env.merge(edits.env);
+    merged.guards.merge(edits.guards);
+    merged.files.merge(edits.files);
+    merged.links.merge(edits.links);
+    AppendMissing(edits.nodes, merged.nodes);
+    AppendMissing(edits.mounts, merged.mounts);
+    AppendMissing(edits.hooks, merged.hooks);
+    AppendMissing(edits.library_directories, merged.library_directories);
+  }
+  return merged;
 }
 
 }  // namespace accelslice

@@ -10,6 +10,7 @@
 #include "absl/status/statusor.h"
 #include "hal/container_edits.h"
 #include "hal/device.h"
+#include "hal/offers.h"
 #include "hal/slice.h"
 
 namespace accelslice {
@@ -31,6 +32,12 @@ struct Capacity {
   bool operator==(const Capacity&) const = default;
 };
 
+// What a container has of one device.
+struct DeviceShare {
+  const Device* device = nullptr;
+  const Slice* slice = nullptr;  // Null for the whole device.
+};
+
 // A fixed size of slice that a request can name.
 struct Shape {
   std::string name;
@@ -47,7 +54,8 @@ class Planner {
   virtual ~Planner() = default;
 
   // The slice that `request` would become, or why there is none. The request is positive and no
-  // larger than the device. Four quarters must fill an empty device.
+  // larger than the device. Four quarters must fill an empty device. A request that names a shape
+  // gets no other.
   virtual absl::StatusOr<Slice> Plan(const Request& request, const DeviceUsage& usage,
                                      std::span<const DeviceUsage> host) const = 0;
 
@@ -57,6 +65,9 @@ class Planner {
   // Rates two devices for one job; lower is better. A group's rating is the sum over its pairs.
   // Symmetric and not negative.
   virtual int LinkCost(const Device& a, const Device& b) const = 0;
+
+  // Whether the vendor's own fabric joins two devices directly. Symmetric.
+  virtual bool AreLinked(const Device& a, const Device& b) const;
 
   // Why one container cannot use these whole devices together, if it cannot.
   virtual absl::Status CheckGroup(std::span<const Device* const> /*devices*/) const {
@@ -70,12 +81,29 @@ class Planner {
   virtual absl::StatusOr<ContainerEdits> SliceEdits(const Device& device,
                                                     const Slice& slice) const = 0;
 
+  // What one container needs for several shares, at least one of them a slice. Two slices may lie
+  // on one device. Fails, with the reason, where the vendor's software cannot use them together.
+  virtual absl::StatusOr<ContainerEdits> CombinedEdits(std::span<const DeviceShare> shares) const;
+
+  // The PCI address by which the vendor's runtime knows the device. The limiter counts by it.
+  virtual PciAddress RuntimeAddress(const Device& device) const { return device.pci_address; }
+
   // The slice's key in Device::consumption_by_partition; empty if it has no hardware of its own.
   virtual std::string MeasuredPartition(const Slice& slice) const { return slice.partition; }
 
   // The smallest first, and of one size the one that is most likely to fit. Empty where shapes
   // have no names.
   virtual std::vector<Shape> Shapes(const Device& /*device*/) const { return {}; }
+
+  // What the device offers beside an administrator's partitions. Slices that were made from the
+  // offers do not change them. None if the device can only be served whole.
+  virtual Offers OffersOf(const DeviceUsage& /*usage*/,
+                          std::span<const DeviceUsage> /*host*/) const {
+    return {};
+  }
+
+  // The devices that run the same programs, such as "amd-gpu". No configuration changes it.
+  virtual std::string KindOf(const Device& device) const { return device.backend; }
 };
 
 // Arithmetic for slices of any size, rounded so that four quarters fill a device.
@@ -90,5 +118,8 @@ int FreeGib(const DeviceUsage& usage);
 
 // The devices' nodes, each once.
 ContainerEdits NodeEdits(std::span<const Device* const> devices);
+// What each of the shares needs by itself, with each path once. Of a variable, the first value.
+absl::StatusOr<ContainerEdits> MergedEdits(const Planner& planner,
+                                           std::span<const DeviceShare> shares);
 
 }  // namespace accelslice

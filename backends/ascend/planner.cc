@@ -6,6 +6,7 @@
 
 #include "backends/ascend/models.h"
 #include "backends/ascend/names.h"
+#include "hal/status.h"
 
 namespace accelslice::ascend {
 namespace {
@@ -21,10 +22,11 @@ constexpr int kOtherModuleCost = 100000;
 struct Room {
   // A request cannot ask for the media units, so it gets its share unless another vNPU has them
   // all.
+  Media MediaOnOffer() const { return media_taken ? Media::kNone : Media::kShare; }
+
   bool Fits(const Template& shape) const {
-    return shape.media == (media_taken ? Media::kNone : Media::kShare) && places > 0 &&
-           shape.ai_cores <= ai_cores && shape.ai_cpus <= ai_cpus &&
-           shape.ai_cores / vgroup_cores <= empty_vgroups;
+    return shape.media == MediaOnOffer() && places > 0 && shape.ai_cores <= ai_cores &&
+           shape.ai_cpus <= ai_cpus && shape.ai_cores / vgroup_cores <= empty_vgroups;
   }
 
   Room Less(const Template& shape) const {
@@ -153,6 +155,53 @@ Slice VnpuOf(const Template& shape, int place, const Device& device, const Varia
   return slice;
 }
 
+int MostOnEmptyChip(const Template& shape, const Variant& variant) {
+  return std::min(
+      {variant.places, variant.ai_cores / shape.ai_cores, variant.ai_cpus / shape.ai_cpus});
+}
+
+// Of each size the template with the fewest AI CPUs, since only those are sure to fill the chip.
+std::vector<const Template*> OfferedTemplates(const Variant& variant, Media media) {
+  std::vector<const Template*> offered;
+  for (const Template& shape : variant.templates) {
+    if (shape.media != media) continue;
+    if (!offered.empty() && offered.back()->ai_cores == shape.ai_cores) offered.pop_back();
+    offered.push_back(&shape);
+  }
+  return offered;
+}
+
+// vNPUs that are smaller than a vGroup may each be left in one of their own as others end. So each
+// books a vGroup, and one beyond the number of vGroups excludes all larger vNPUs instead.
+Offers OfferVnpus(const Room& room, const Variant& variant) {
+  Offers offers{.counters = {{"ai-cores", std::max(0, room.ai_cores)},
+                             {"ai-cpus", std::max(0, room.ai_cpus)},
+                             {"places", std::max(0, room.places)},
+                             {"vgroups", room.empty_vgroups}}};
+  Counters excluders;
+  for (const Template* shape : OfferedTemplates(variant, room.MediaOnOffer())) {
+    const int vgroups = shape->ai_cores / variant.vgroup_cores;
+    for (int index = 0; index < MostOnEmptyChip(*shape, variant); ++index) {
+      Offer offer{
+          .name = absl::StrCat(shape->name, "-", index),
+          .shape = std::string(shape->name),
+          .memory = variant.MemoryOf(shape->ai_cores),
+          .core_percent = 100 * shape->ai_cores / variant.ai_cores,
+          .takes = {{"ai-cores", shape->ai_cores}, {"ai-cpus", shape->ai_cpus}, {"places", 1}}};
+      if (vgroups > 0) offer.takes.insert(excluders.begin(), excluders.end());
+      if (index < variant.ai_cores / variant.vgroup_cores) {
+        offer.takes["vgroups"] = std::max(1, vgroups);
+      } else {
+        const std::string counter = absl::StrCat("without-small-", index);
+        offers.counters[counter] = offer.takes[counter] = variant.places;
+        excluders[counter] = 1;
+      }
+      offers.list.push_back(std::move(offer));
+    }
+  }
+  return offers;
+}
+
 // Empty for a chip that is no die of a module.
 std::string ModuleOf(const Device* device) { return device->attributes.Text(kModule); }
 
@@ -253,6 +302,20 @@ absl::StatusOr<ContainerEdits> AscendPlanner::SliceEdits(const Device& device,
   return edits;
 }
 
+absl::StatusOr<ContainerEdits> AscendPlanner::CombinedEdits(
+    std::span<const DeviceShare> shares) const {
+  std::vector<const Device*> chips;
+  for (const auto& [device, slice] : shares) {
+    if (slice != nullptr && !slice->partition.empty()) {
+      return absl::FailedPreconditionError(
+          "Huawei's software lets a container with a vNPU use no other vNPU or chip");
+    }
+    chips.push_back(device);
+  }
+  RETURN_IF_ERROR(CheckGroup(chips));
+  return WholeEdits(chips);
+}
+
 std::vector<Shape> AscendPlanner::Shapes(const Device& device) const {
   const Variant* variant = VariantOf(device);
   if (variant == nullptr) return {};
@@ -260,14 +323,21 @@ std::vector<Shape> AscendPlanner::Shapes(const Device& device) const {
   for (const Template& vnpu : variant->templates) {
     if (vnpu.media != Media::kShare) continue;
     shapes.push_back({std::string(vnpu.name), variant->MemoryOf(vnpu.ai_cores), vnpu.ai_cores,
-                      std::min({variant->places, variant->ai_cores / vnpu.ai_cores,
-                                variant->ai_cpus / vnpu.ai_cpus}),
-                      Attributes().Set(kAiCpus, vnpu.ai_cpus)});
+                      MostOnEmptyChip(vnpu, *variant), Attributes().Set(kAiCpus, vnpu.ai_cpus)});
   }
   std::ranges::sort(shapes, {}, [](const Shape& shape) {
     return std::pair(shape.cores, shape.attributes.Number(kAiCpus));
   });
   return shapes;
+}
+
+Offers AscendPlanner::OffersOf(const DeviceUsage& usage,
+                               std::span<const DeviceUsage> /*host*/) const {
+  const Variant* variant = VariantOf(*usage.device);
+  if (variant == nullptr) return {};
+  Device without_slices = *usage.device;
+  for (const Slice* slice : usage.slices) without_slices.partitions.erase(slice->partition);
+  return OfferVnpus(RoomOn({&without_slices}, *variant), *variant);
 }
 
 }  // namespace accelslice::ascend

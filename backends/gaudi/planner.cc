@@ -1,5 +1,6 @@
 #include "backends/gaudi/planner.h"
 
+#include <algorithm>
 #include <array>
 #include <set>
 
@@ -53,6 +54,11 @@ int GaudiPlanner::LinkCost(const Device& a, const Device& b) const {
   return kUnalignedCost;
 }
 
+// The modules of a baseboard are fully meshed through their own ports.
+bool GaudiPlanner::AreLinked(const Device& a, const Device& b) const {
+  return a.attributes.Has(kModule) && b.attributes.Has(kModule);
+}
+
 ContainerEdits GaudiPlanner::WholeEdits(std::span<const Device* const> devices) const {
   ContainerEdits edits = NodeEdits(devices);
   std::set<int64_t> numbers;
@@ -82,6 +88,19 @@ absl::StatusOr<ContainerEdits> GaudiPlanner::SliceEdits(const Device& device,
   return WholeEdits(std::array{&device});
 }
 
+absl::StatusOr<ContainerEdits> GaudiPlanner::CombinedEdits(
+    std::span<const DeviceShare> shares) const {
+  std::vector<const Device*> devices(shares.size());
+  std::ranges::transform(shares, devices.begin(), &DeviceShare::device);
+  return WholeEdits(devices);
+}
+
 std::string GaudiPlanner::MeasuredPartition(const Slice& /*slice*/) const { return kWholeCard; }
+
+Offers GaudiPlanner::OffersOf(const DeviceUsage& usage,
+                              std::span<const DeviceUsage> /*host*/) const {
+  const Offer card{.memory = Mebibytes::FromGib(usage.device->nominal_gib), .core_percent = 100};
+  return {.list = {card}};
+}
 
 }  // namespace accelslice::gaudi

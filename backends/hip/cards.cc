@@ -137,6 +137,8 @@ class CardReader {
       Device& device = card.devices.emplace_back(common);
       device.id = Id(*node, index, serials);
       device.attributes.Set(kVendorId, maker_.vendor_id).Set(kGpuId, node->gpu_id);
+      device.attributes.Set(kKfdNumber, node->number);
+      if (partitioned_) device.attributes.Set(kLocationFunction, node->location().function);
       // The chips that partition are also those on which ROCm keeps gibibytes of scratch.
       if (CanPartition(*node)) {
         device.attributes.Set(kKeptScratchMib, kKeptScratchPerXcc.count() * node->num_xcc);

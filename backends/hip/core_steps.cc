@@ -61,6 +61,14 @@ absl::Status CoreStepPool::Reserve(absl::string_view ranges) {
   return absl::OkStatus();
 }
 
+std::vector<int> CoreStepPool::UsedCores() const {
+  std::vector<int> cores;
+  for (int core = 0; core < total() * cores_per_step_; ++core) {
+    if (used_[core / cores_per_step_]) cores.push_back(core);
+  }
+  return cores;
+}
+
 std::vector<int> CoreStepPool::LowestFree(int steps) const {
   std::vector<int> cores;
   for (int step = 0; steps > 0; ++step) {

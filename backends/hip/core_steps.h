@@ -24,6 +24,8 @@ class CoreStepPool {
 
   // Marks the cores in `ranges` as used. Fails unless they are whole steps of this device.
   absl::Status Reserve(absl::string_view ranges);
+  // Ascending.
+  std::vector<int> UsedCores() const;
   // The cores of the lowest `steps` free steps, ascending. That many must be free.
   std::vector<int> LowestFree(int steps) const;
 

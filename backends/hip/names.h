@@ -22,6 +22,10 @@ inline constexpr char kCusPerStep[] = "cus_per_step";
 inline constexpr char kVendorId[] = "vendor_id";
 // A device's attribute: what KFD calls it in the files of a process.
 inline constexpr char kGpuId[] = "gpu_id";
+// A device's attribute: the number of its KFD node. ROCm counts a container's GPUs in that order.
+inline constexpr char kKfdNumber[] = "kfd_node";
+// A compute partition's attribute: what ROCm reports as the function of its PCI address.
+inline constexpr char kLocationFunction[] = "location_function";
 // A device's attribute: how many slices it may hold, if the configuration says.
 inline constexpr char kMaxSlices[] = "max_slices";
 // An attribute of a device under `cores: shared`, and of the slices that it granted as such. Those

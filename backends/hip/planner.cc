@@ -7,6 +7,7 @@
 #include <set>
 #include <vector>
 
+#include "absl/strings/str_join.h"
 #include "backends/hip/core_steps.h"
 #include "backends/hip/names.h"
 #include "backends/hip/vdcu.h"
@@ -76,14 +77,18 @@ class Occupants {
   DeviceUsage all_;
 };
 
+int MostSlices(const Device& device) {
+  const int most = static_cast<int>(device.attributes.Number(kMaxSlices, INT_MAX));
+  return IsDcu(device) ? std::min(most, kMaxVdcusPerCard) : most;
+}
+
 // Why the device takes no further slice of any size.
 absl::Status CheckOpen(const DeviceUsage& usage) {
   if (IsDcu(*usage.device) && std::ssize(usage.slices) >= kMaxVdcusPerCard) {
     return absl::ResourceExhaustedError(
         absl::StrCat("a DCU holds at most ", kMaxVdcusPerCard, " vDCUs"));
   }
-  if (const int64_t most = usage.device->attributes.Number(kMaxSlices, INT_MAX);
-      std::ssize(usage.slices) >= most) {
+  if (const int most = MostSlices(*usage.device); std::ssize(usage.slices) >= most) {
     return absl::ResourceExhaustedError(absl::StrCat("it holds its maxSlices of ", most));
   }
   if (!SharesCores(usage) && std::ranges::any_of(usage.slices, IsUnmasked)) {
@@ -114,14 +119,77 @@ void AllowForScratch(const Device& device, Slice& slice) {
 
 int FreePercent(const CoreStepPool& pool) { return pool.free() * 100 / pool.total(); }
 
-absl::StatusOr<std::string> VdcuFile(const Device& device, const Slice& slice) {
-  std::vector<int> cus;
-  if (!IsUnmasked(&slice)) {
-    ASSIGN_OR_RETURN(cus, ParseRanges(slice.attributes.Text(kCus), kMaxVdcuCus));
+// Each device once, with the container's slices of it, in the order in which its runtime counts
+// them.
+std::vector<DeviceUsage> InRuntimeOrder(std::span<const DeviceShare> shares) {
+  std::vector<DeviceUsage> usages;
+  for (const auto& [device, slice] : shares) {
+    auto usage = std::ranges::find(usages, device, &DeviceUsage::device);
+    if (usage == usages.end()) usage = usages.insert(usage, DeviceUsage{device});
+    if (slice != nullptr) usage->slices.push_back(slice);
   }
-  const int pipe = static_cast<int>(slice.attributes.Number(kPipe, -1));
-  if (pipe < 0) return absl::DataLossError("a slice of " + device.id.str() + " has no pipe");
-  return FormatVdcu(device.pci_address, {cus, slice.memory, pipe});
+  std::ranges::sort(usages, {}, [](const DeviceUsage& usage) {
+    return usage.device->attributes.Number(kKfdNumber);
+  });
+  return usages;
+}
+
+// The CUs of all the slices together; none if one of them may use every CU.
+absl::StatusOr<std::vector<int>> MaskOf(const DeviceUsage& usage) {
+  // ROCm ignores a bad mask and gives the whole device, so check it against today's shape.
+  ASSIGN_OR_RETURN(const CoreStepPool pool, PoolOf(usage));
+  return std::ranges::any_of(usage.slices, IsUnmasked) ? std::vector<int>() : pool.UsedCores();
+}
+
+// The slices of one card become one vDCU.
+absl::Status AddVdcus(std::span<const DeviceUsage> usages, ContainerEdits& edits) {
+  for (int index = 0; const DeviceUsage& usage : usages) {
+    const Device& device = *usage.device;
+    if (!IsDcu(device) || usage.slices.empty()) {
+      return absl::FailedPreconditionError(
+          "a container with a vDCU can use other vDCUs, but no whole DCU and no AMD GPU");
+    }
+    Vdcu vdcu{.pipe = static_cast<int>(usage.slices.front()->attributes.Number(kPipe, -1))};
+    if (vdcu.pipe < 0) return absl::DataLossError("a slice of " + device.id.str() + " has no pipe");
+    ASSIGN_OR_RETURN(vdcu.cus, MaskOf(usage));
+    if (!vdcu.cus.empty() && vdcu.cus.back() >= kMaxVdcuCus) {
+      return absl::DataLossError("a vDCU file cannot name the CUs of a slice of " +
+                                 device.id.str());
+    }
+    for (const Slice* slice : usage.slices) vdcu.memory += slice->memory;
+    edits.files[ContainerVdcuPath(index)] = FormatVdcu(device.pci_address, vdcu, index);
+    ++index;
+  }
+  if (usages.front().device->attributes.Has(kDtk))
+    edits.mounts.push_back({"/opt/hygondriver", kDtk});
+  return absl::OkStatus();
+}
+
+absl::Status AddMasks(std::span<const DeviceUsage> usages, ContainerEdits& edits) {
+  std::vector<std::string> masks;
+  for (size_t index = 0; index < usages.size(); ++index) {
+    const DeviceUsage& usage = usages[index];
+    if (std::ranges::all_of(usage.slices, IsUnmasked)) continue;
+    ASSIGN_OR_RETURN(const std::vector<int> cus, MaskOf(usage));
+    // Even a mask of every CU is stated, so that it replaces that of the masked slice alone.
+    masks.push_back(absl::StrCat(
+        index, ":", cus.empty() ? absl::StrCat("0-", usage.device->cores - 1) : FormatRanges(cus)));
+  }
+  if (!masks.empty()) edits.env["HSA_CU_MASK"] = absl::StrJoin(masks, ";");
+  return absl::OkStatus();
+}
+
+// These hold for all of a process's GPUs, so the strictest slice decides.
+void AddProcessSettings(std::span<const DeviceShare> shares, ContainerEdits& edits) {
+  std::set<Mebibytes> scratch_limits;
+  for (const auto& [device, slice] : shares) {
+    if (slice == nullptr) continue;
+    if (slice->attributes.Has(kCountsAllCus)) edits.env["ACCELSLICE_CU_COUNT"] = "device";
+    const Mebibytes scratch(slice->attributes.Number(kKeptScratchMib));
+    if (scratch > Mebibytes()) scratch_limits.insert(scratch);
+  }
+  if (scratch_limits.empty()) return;
+  edits.env["HSA_SCRATCH_SINGLE_LIMIT_ASYNC"] = absl::StrCat(scratch_limits.begin()->bytes());
 }
 
 int OneWayCost(const Device& from, const Device& to) {
@@ -180,6 +248,12 @@ int HipPlanner::LinkCost(const Device& a, const Device& b) const {
   return std::max(OneWayCost(a, b), OneWayCost(b, a));
 }
 
+PciAddress HipPlanner::RuntimeAddress(const Device& device) const {
+  PciAddress address = device.pci_address;
+  address.function = device.attributes.Number(kLocationFunction, address.function);
+  return address;
+}
+
 // ROCm skips a GPU whose render node it cannot open, so the nodes alone choose the devices.
 ContainerEdits HipPlanner::WholeEdits(std::span<const Device* const> devices) const {
   ContainerEdits edits = NodeEdits(devices);
@@ -197,21 +271,45 @@ ContainerEdits HipPlanner::WholeEdits(std::span<const Device* const> devices) co
 
 absl::StatusOr<ContainerEdits> HipPlanner::SliceEdits(const Device& device,
                                                       const Slice& slice) const {
-  // ROCm ignores a bad mask and gives the whole device, so check it against today's shape.
-  RETURN_IF_ERROR(PoolOf({&device, {&slice}}).status());
-  ContainerEdits edits = WholeEdits(std::array{&device});
-  if (IsDcu(device)) {
-    ASSIGN_OR_RETURN(edits.files[kContainerVdcuFile], VdcuFile(device, slice));
-    if (device.attributes.Has(kDtk)) edits.mounts.push_back({"/opt/hygondriver", kDtk});
-  } else if (!IsUnmasked(&slice)) {
-    // The container's only GPU has index 0.
-    edits.env["HSA_CU_MASK"] = absl::StrCat("0:", slice.attributes.Text(kCus));
-    if (slice.attributes.Has(kCountsAllCus)) edits.env["ACCELSLICE_CU_COUNT"] = "device";
-  }
-  if (const Mebibytes scratch(slice.attributes.Number(kKeptScratchMib)); scratch > Mebibytes()) {
-    edits.env["HSA_SCRATCH_SINGLE_LIMIT_ASYNC"] = absl::StrCat(scratch.bytes());
+  return CombinedEdits(std::array{DeviceShare{&device, &slice}});
+}
+
+absl::StatusOr<ContainerEdits> HipPlanner::CombinedEdits(
+    std::span<const DeviceShare> shares) const {
+  const std::vector<DeviceUsage> usages = InRuntimeOrder(shares);
+  std::vector<const Device*> devices(usages.size());
+  std::ranges::transform(usages, devices.begin(), &DeviceUsage::device);
+  ContainerEdits edits = WholeEdits(devices);
+  if (std::ranges::any_of(devices, [](const Device* device) { return IsDcu(*device); })) {
+    RETURN_IF_ERROR(AddVdcus(usages, edits));
+  } else {
+    RETURN_IF_ERROR(AddMasks(usages, edits));
+    AddProcessSettings(shares, edits);
   }
   return edits;
+}
+
+Offers HipPlanner::OffersOf(const DeviceUsage& usage, std::span<const DeviceUsage> /*host*/) const {
+  const Device& device = *usage.device;
+  const bool shared = SharesCores(Occupants(usage).all());
+  if (!shared && std::ranges::any_of(usage.slices, IsUnmasked)) return {};
+  // No slice names a partition, so these are an administrator's vDCUs and nothing else.
+  const Occupants foreign(DeviceUsage{&device});
+  const absl::StatusOr<CoreStepPool> pool = PoolOf(foreign.all());
+  if (!pool.ok()) return {};
+  const Offer card{
+      .memory = Mebibytes(FreeMemory(foreign.all()).count() *
+                          Mebibytes::FromGib(device.nominal_gib).count() / device.memory.count()),
+      .core_percent = FreePercent(*pool),
+      .free_form = Offer::FreeForm{
+          .most_slices = MostSlices(device) - static_cast<int>(foreign.all().slices.size()),
+          .least_core_percent = (100 + pool->total() - 1) / pool->total(),
+          .exclusive_cores = !shared}};
+  return {.list = {card}};
+}
+
+std::string HipPlanner::KindOf(const Device& device) const {
+  return IsDcu(device) ? "hygon-dcu" : "amd-gpu";
 }
 
 }  // namespace accelslice::hip

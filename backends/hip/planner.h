@@ -12,9 +12,13 @@ class HipPlanner final : public Planner {
                              std::span<const DeviceUsage> host) const override;
   Capacity Remaining(const DeviceUsage& usage, std::span<const DeviceUsage> host) const override;
   int LinkCost(const Device& a, const Device& b) const override;
+  PciAddress RuntimeAddress(const Device& device) const override;
   ContainerEdits WholeEdits(std::span<const Device* const> devices) const override;
   absl::StatusOr<ContainerEdits> SliceEdits(const Device& device,
                                             const Slice& slice) const override;
+  absl::StatusOr<ContainerEdits> CombinedEdits(std::span<const DeviceShare> shares) const override;
+  Offers OffersOf(const DeviceUsage& usage, std::span<const DeviceUsage> host) const override;
+  std::string KindOf(const Device& device) const override;
 };
 
 }  // namespace accelslice::hip

@@ -62,13 +62,18 @@ absl::StatusOr<std::vector<int>> Cus(absl::string_view text) {
 
 }  // namespace
 
-std::string FormatVdcu(const PciAddress& card, const Vdcu& vdcu) {
+std::string ContainerVdcuPath(int index) {
+  return absl::StrCat("/etc/vdev/docker/vdev", index, ".conf");
+}
+
+std::string FormatVdcu(const PciAddress& card, const Vdcu& vdcu, int index) {
   std::array<uint64_t, kMasks> masks = {};
   for (const int cu : vdcu.cus) masks.at(cu / kCusPerMask) |= uint64_t{1} << (cu % kCusPerMask);
   return absl::StrFormat(
       "PciBusId: %s\ncu_mask: 0x%016x\ncu_mask: 0x%016x\ncu_count: %d\nmem: %d MiB\n"
-      "device_id: 0\nvdev_id: 0\npipe_id: %d\nenable: 1\n",
-      card.ToString(), masks[0], masks[1], vdcu.cus.size(), vdcu.memory.count(), vdcu.pipe);
+      "device_id: %d\nvdev_id: %d\npipe_id: %d\nenable: 1\n",
+      card.ToString(), masks[0], masks[1], vdcu.cus.size(), vdcu.memory.count(), index, index,
+      vdcu.pipe);
 }
 
 absl::StatusOr<PciAddress> ParseVdcuCard(absl::string_view text) {

@@ -13,8 +13,6 @@ namespace accelslice::hip {
 
 inline constexpr int kMaxVdcusPerCard = 4;
 inline constexpr int kMaxVdcuCus = 128;
-// The runtime rejects a file whose name and vdev_id disagree. That id need not be unique.
-inline constexpr char kContainerVdcuFile[] = "/etc/vdev/docker/vdev0.conf";
 
 struct Vdcu {
   // Ascending, and below kMaxVdcuCus. Empty for a vDCU that shares all the CUs.
@@ -23,8 +21,10 @@ struct Vdcu {
   int pipe = 0;  // Of two vDCUs on one pipe of a card, the later gets no device.
 };
 
-// The content of kContainerVdcuFile.
-std::string FormatVdcu(const PciAddress& card, const Vdcu& vdcu);
+// The path and the content of the file for a container's DCU of that index. The runtime rejects a
+// file whose name and vdev_id disagree. That id need not be unique on the host.
+std::string ContainerVdcuPath(int index);
+std::string FormatVdcu(const PciAddress& card, const Vdcu& vdcu, int index);
 
 // Apart from ParseVdcu, so that a garbled file can still be blamed on its card.
 absl::StatusOr<PciAddress> ParseVdcuCard(absl::string_view text);

@@ -1,11 +1,14 @@
 #include "backends/intel/planner.h"
 
 #include <algorithm>
+#include <map>
 #include <optional>
 #include <set>
+#include <tuple>
 
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "backends/intel/names.h"
@@ -18,6 +21,10 @@ namespace {
 constexpr int kSameSocketCost = 1;
 constexpr int kCrossSocketCost = 2;
 constexpr int64_t kQuotaStepMib = 2;
+constexpr char kHierarchy[] = "ZE_FLAT_DEVICE_HIERARCHY";
+constexpr char kAffinityMask[] = "ZE_AFFINITY_MASK";
+// The shape of a share that lies on all tiles evenly.
+constexpr char kAllTiles[] = "all-tiles";
 
 bool Splits(const Device& device) { return device.attributes.Has(kSplits); }
 
@@ -92,10 +99,10 @@ absl::StatusOr<Slice> PlanFunction(const Request& request, const DeviceUsage& us
   }
   const int count = FunctionCount(usage);
   const std::set<int> free = FreeFunctions(usage);
-  if (count > finest || free.empty()) {
-    return absl::ResourceExhaustedError(absl::StrCat("it is split into ", count,
-                                                     " functions, which are ",
-                                                     free.empty() ? "all taken" : "too small"));
+  if (count > finest || free.empty() || (count < finest && !request.shape.empty())) {
+    const char* fault = count > finest ? "too small" : "too large";
+    return absl::ResourceExhaustedError(absl::StrCat(
+        "it is split into ", count, " functions, which are ", free.empty() ? "all taken" : fault));
   }
   Slice slice = *usage.slices.front();
   slice.attributes.Set(kFunction, *free.begin());
@@ -110,7 +117,17 @@ Capacity RemainingFunctions(const DeviceUsage& usage) {
   return {free * (gib / count), free * 100 / count};
 }
 
+Offers OfferSplits(const Device& device) {
+  std::vector<EqualSplit> splits;
+  for (const int count : SplitCounts(device)) {
+    if (count > 1) splits.insert(splits.begin(), {SplitName(count), count, 100 / count});
+  }
+  return OfferFunctions(splits, Mebibytes::FromGib(device.nominal_gib));
+}
+
 // Tiles and shares.
+
+std::string TileShape(int tile) { return absl::StrCat("tile-", tile); }
 
 int TileCount(const Device& device) {
   return static_cast<int>(device.attributes.Number(kTiles, 1));
@@ -160,10 +177,12 @@ Capacity RemainingShares(const DeviceUsage& usage) {
 std::optional<Slice> ShareIn(const Room& room, int times, const Request& request,
                              const Device& device) {
   const auto gib = static_cast<int>(room.mib * device.nominal_gib / device.memory.count() / times);
-  const Slice slice{.device = device.id,
-                    .memory = ScaledMemory(request, device),
-                    .core_percent = FitCoreSteps(request, CoreSteps(request, device, 100),
-                                                 static_cast<int>(room.percent / times), gib)};
+  Slice slice{.device = device.id, .memory = ScaledMemory(request, device)};
+  // Whoever chooses from the offers counts only the cores that were asked for.
+  if (request.core_percent || request.shape.empty()) {
+    slice.core_percent = FitCoreSteps(request, CoreSteps(request, device, 100),
+                                      static_cast<int>(room.percent / times), gib);
+  }
   return room.Holds(Room::Of(slice, times)) ? std::optional(slice) : std::nullopt;
 }
 
@@ -175,6 +194,7 @@ std::optional<Slice> ShareOnOneTile(std::span<const Room> rooms, const Request& 
   std::optional<Slice> best;
   std::pair<int, int64_t> best_rank;
   for (int tile = 0; tile < tiles; ++tile) {
+    if (!request.shape.empty() && request.shape != TileShape(tile)) continue;
     std::optional<Slice> slice = ShareIn(rooms[tile], tiles, request, device);
     if (!slice) continue;
     const std::pair rank(slice->core_percent, -rooms[tile].mib);
@@ -199,11 +219,31 @@ absl::StatusOr<Slice> PlanShare(const Request& request, const DeviceUsage& usage
   }
   const Room on_every_tile = {std::ranges::min(rooms, {}, &Room::mib).mib,
                               std::ranges::min(rooms, {}, &Room::percent).percent};
-  if (const auto slice = ShareIn(on_every_tile, 1, request, device)) return *slice;
+  if (request.shape.empty() || request.shape == kAllTiles) {
+    if (const auto slice = ShareIn(on_every_tile, 1, request, device)) return *slice;
+  }
   const Capacity free = RemainingShares(usage);
   return absl::ResourceExhaustedError(absl::StrCat("only ", free.memory_gib, " GiB and ",
                                                    free.core_percent, "% of the cores are free",
                                                    tiles > 1 ? ", over all its tiles" : ""));
+}
+
+// Shares on single tiles and shares on all of them would leave room that no sum describes, so a
+// card holds one kind at a time.
+Offers OfferShares(const Device& device) {
+  const Offer card{.shape = kAllTiles,
+                   .memory = Mebibytes::FromGib(device.nominal_gib),
+                   .core_percent = 100,
+                   .free_form = Offer::FreeForm()};
+  Offers offers{.list = {card}};
+  const int tiles = TileCount(device);
+  for (int tile = 0; tiles > 1 && tile < tiles; ++tile) {
+    const std::string name = TileShape(tile);
+    offers.counters[name] = 1;
+    offers.list.push_back({name, name, Mebibytes(card.memory.count() / tiles), 100 / tiles,
+                           card.free_form, Counters{{name, 1}}});
+  }
+  return offers;
 }
 
 // Containers.
@@ -233,6 +273,44 @@ absl::StatusOr<ContainerEdits> FunctionEdits(const Device& device, const Slice& 
   ContainerEdits edits;
   AddNodes(split->second.Text(AddressKey(function)), absl::StrSplit(nodes, ','), edits);
   return edits;
+}
+
+bool IsOnOneTile(const DeviceShare& share) {
+  return share.slice != nullptr && share.slice->attributes.Has(kTile);
+}
+
+bool IsSpread(const DeviceShare& share) {
+  return share.slice != nullptr && share.slice->partition.empty() && !IsOnOneTile(share) &&
+         TileCount(*share.device) > 1;
+}
+
+// Counts the container's own cards and functions as the runtime does: the integrated ones last, and
+// otherwise by address. A flat hierarchy numbers their tiles right through.
+std::string AffinityMask(std::span<const DeviceShare> shares, bool flat) {
+  struct Gpu {
+    int tiles = 1;
+    std::set<int64_t> granted;
+  };
+  std::map<std::tuple<bool, PciAddress, int64_t>, Gpu> gpus;
+  for (const auto& [device, slice] : shares) {
+    const Attributes place = slice != nullptr ? slice->attributes : Attributes();
+    Gpu& gpu = gpus[{device->integrated, device->pci_address, place.Number(kFunction)}];
+    gpu.tiles = place.Has(kFunction) ? 1 : TileCount(*device);
+    for (int tile = 0; tile < gpu.tiles; ++tile) gpu.granted.insert(place.Number(kTile, tile));
+  }
+  std::vector<std::string> items;
+  int index = 0;
+  for (const auto& [order, gpu] : gpus) {
+    if (!flat && std::ssize(gpu.granted) == gpu.tiles) {
+      items.push_back(absl::StrCat(index));
+    } else {
+      for (const int64_t tile : gpu.granted) {
+        items.push_back(flat ? absl::StrCat(index + tile) : absl::StrCat(index, ".", tile));
+      }
+    }
+    index += flat ? gpu.tiles : 1;
+  }
+  return absl::StrJoin(items, ",");
 }
 
 }  // namespace
@@ -274,17 +352,33 @@ absl::StatusOr<ContainerEdits> IntelPlanner::SliceEdits(const Device& device,
       return absl::FailedPreconditionError(absl::StrCat(device.id.str(), " has no tile ", tile));
     }
     // The mask's meaning depends on the hierarchy, and it counts only the container's own tiles.
-    edits.env = {{"ZE_FLAT_DEVICE_HIERARCHY", "FLAT"}, {"ZE_AFFINITY_MASK", absl::StrCat(tile)}};
+    edits.env = {{kHierarchy, "FLAT"}, {kAffinityMask, absl::StrCat(tile)}};
   } else if (TileCount(device) > 1) {
     // The card is then one device, over whose tiles the runtime spreads memory and work.
-    edits.env = {{"ZE_FLAT_DEVICE_HIERARCHY", "COMPOSITE"}};
+    edits.env = {{kHierarchy, "COMPOSITE"}};
   }
+  return edits;
+}
+
+absl::StatusOr<ContainerEdits> IntelPlanner::CombinedEdits(
+    std::span<const DeviceShare> shares) const {
+  ASSIGN_OR_RETURN(ContainerEdits edits, MergedEdits(*this, shares));
+  const bool flat = std::ranges::none_of(shares, IsSpread);
+  if (!flat) edits.env[kHierarchy] = "COMPOSITE";
+  if (std::ranges::any_of(shares, IsOnOneTile))
+    edits.env[kAffinityMask] = AffinityMask(shares, flat);
   return edits;
 }
 
 std::string IntelPlanner::MeasuredPartition(const Slice& slice) const {
   if (slice.partition.empty()) return "";
   return FunctionName(slice.partition, slice.attributes.Number(kFunction));
+}
+
+Offers IntelPlanner::OffersOf(const DeviceUsage& usage,
+                              std::span<const DeviceUsage> /*host*/) const {
+  if (!CheckOpen(usage).ok()) return {};
+  return Splits(*usage.device) ? OfferSplits(*usage.device) : OfferShares(*usage.device);
 }
 
 }  // namespace accelslice::intel

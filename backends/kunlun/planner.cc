@@ -33,6 +33,30 @@ int64_t FreeHandles(std::span<const DeviceUsage> host) {
   return std::max<int64_t>(free, 0);
 }
 
+// The most functions that each card of `host` can count on, whatever the others do within theirs.
+// Every card gets its coarsest split before any gets a finer one, and keeps what it has now.
+std::vector<int64_t> DivideHandles(std::span<const DeviceUsage> host) {
+  std::vector<int64_t> allowed(host.size());
+  std::ranges::transform(host, allowed.begin(), FunctionCount);
+  int64_t free = FreeHandles(host);
+  for (const bool finest : {false, true}) {
+    for (size_t card = 0; card < host.size(); ++card) {
+      const Device& device = *host[card].device;
+      const std::span<const Split> splits = ChipOf(device).splits;
+      if (splits.empty() || !device.unsliceable.empty() || device.form == Form::kWhole) continue;
+      const int64_t more = (finest ? splits.front() : splits.back()).functions - allowed[card];
+      if (more <= 0 || more > free) continue;
+      allowed[card] += more;
+      free -= more;
+    }
+  }
+  return allowed;
+}
+
+int CorePercent(const Split& split, const Device& device) {
+  return 100 * split.clusters_each / device.cores;
+}
+
 // The smallest functions first. Empty if only the whole card covers the request.
 std::span<const Split> CoveringSplits(const Request& request, const Device& device) {
   const std::span<const Split> splits = ChipOf(device).splits;
@@ -100,6 +124,7 @@ absl::StatusOr<Slice> KunlunPlanner::Plan(const Request& request, const DeviceUs
   // The card offers the memory of larger functions too, so one of those must do for a small
   // request.
   const auto split = std::ranges::find_if(covering, [&](const Split& each) {
+    if (!request.shape.empty() && request.shape != PartitionName(each.functions)) return false;
     return usage.slices.empty() ? FreeHandles(host) >= each.functions
                                 : !FreeFunctions(usage, each).empty();
   });
@@ -112,7 +137,7 @@ absl::StatusOr<Slice> KunlunPlanner::Plan(const Request& request, const DeviceUs
   }
   // The driver divides memory in units of 8 MiB.
   slice.memory = Mebibytes(device.memory.count() / split->functions / 8 * 8);
-  slice.core_percent = 100 * split->clusters_each / device.cores;
+  slice.core_percent = CorePercent(*split, device);
   slice.partition = PartitionName(split->functions);
   slice.attributes.Set(kFunctions, split->functions)
       .Set(kFunction, FreeFunctions(usage, *split).front());
@@ -128,8 +153,7 @@ Capacity KunlunPlanner::Remaining(const DeviceUsage& usage,
       // An idle card that cannot be split offers nothing, or it would draw small requests.
       if (FreeHandles(host) >= split.functions) return {device.nominal_gib, 100};
     } else if (const int free = static_cast<int>(FreeFunctions(usage, split).size()); free > 0) {
-      return {free * (device.nominal_gib / split.functions),
-              free * (100 * split.clusters_each / device.cores)};
+      return {free * (device.nominal_gib / split.functions), free * CorePercent(split, device)};
     }
   }
   return {};
@@ -168,8 +192,27 @@ absl::StatusOr<ContainerEdits> KunlunPlanner::SliceEdits(const Device& device,
   return edits;
 }
 
+// Each function is a device of its own to the runtime.
+absl::StatusOr<ContainerEdits> KunlunPlanner::CombinedEdits(
+    std::span<const DeviceShare> shares) const {
+  return MergedEdits(*this, shares);
+}
+
 std::string KunlunPlanner::MeasuredPartition(const Slice& slice) const {
   return MeasuredName(slice.attributes.Number(kFunctions), slice.attributes.Number(kFunction));
+}
+
+Offers KunlunPlanner::OffersOf(const DeviceUsage& usage, std::span<const DeviceUsage> host) const {
+  const Device& device = *usage.device;
+  if (!usage.ForeignPartitions().empty()) return {};
+  const auto card = std::ranges::find(host, &device, &DeviceUsage::device);
+  const int64_t allowed = DivideHandles(host).at(card - host.begin());
+  std::vector<EqualSplit> splits;
+  for (const Split& split : ChipOf(device).splits) {
+    if (split.functions > allowed) continue;
+    splits.push_back({PartitionName(split.functions), split.functions, CorePercent(split, device)});
+  }
+  return OfferFunctions(splits, Mebibytes::FromGib(device.nominal_gib));
 }
 
 }  // namespace accelslice::kunlun

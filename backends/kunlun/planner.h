@@ -14,7 +14,10 @@ class KunlunPlanner final : public Planner {
   ContainerEdits WholeEdits(std::span<const Device* const> devices) const override;
   absl::StatusOr<ContainerEdits> SliceEdits(const Device& device,
                                             const Slice& slice) const override;
+  absl::StatusOr<ContainerEdits> CombinedEdits(std::span<const DeviceShare> shares) const override;
   std::string MeasuredPartition(const Slice& slice) const override;
+  Offers OffersOf(const DeviceUsage& usage, std::span<const DeviceUsage> host) const override;
+  std::string KindOf(const Device& /*device*/) const override { return "kunlun-xpu"; }
 };
 
 }  // namespace accelslice::kunlun

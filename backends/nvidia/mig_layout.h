@@ -37,6 +37,7 @@ class MigLayout {
   std::string Format() const;
 
   bool empty() const { return profiles_.empty(); }
+  const std::vector<MigProfile>& profiles() const { return profiles_; }
   // The rest is for a layout that is not empty.
   const MigProfile& whole() const { return profiles_.back(); }
 

@@ -18,14 +18,24 @@ constexpr int kCrossSocket = 50;
 bool IsInMigMode(const Device& device) { return device.attributes.Has(kMigProfiles); }
 
 // A slice from before the mode was switched has no places, and so takes all.
+Places PlacesOf(const Attributes& occupant) {
+  return PlacesAt(occupant.Number(kStart), occupant.Number(kSize));
+}
+
 Places TakenPlaces(const DeviceUsage& usage) {
   Places taken = 0;
-  const auto take = [&](const Attributes& occupant) {
-    taken |= PlacesAt(occupant.Number(kStart), occupant.Number(kSize));
-  };
-  for (const auto& [name, partition] : usage.device->partitions) take(partition);
-  for (const Slice* slice : usage.slices) take(slice->attributes);
+  for (const auto& [name, partition] : usage.device->partitions) taken |= PlacesOf(partition);
+  for (const Slice* slice : usage.slices) taken |= PlacesOf(slice->attributes);
   return taken;
+}
+
+// That of the one instance which `shape` names, if it is free.
+std::optional<int> NamedStart(const MigProfile& profile, const std::string& shape, Places taken) {
+  for (const int start : profile.starts) {
+    if (profile.PartitionAt(start) == shape && (PlacesAt(start, profile.size) & taken) == 0)
+      return start;
+  }
+  return std::nullopt;
 }
 
 absl::StatusOr<Slice> PlanInstance(const Request& request, const DeviceUsage& usage) {
@@ -33,10 +43,14 @@ absl::StatusOr<Slice> PlanInstance(const Request& request, const DeviceUsage& us
   const MigLayout layout = MigLayout::Parse(device.attributes.Text(kMigProfiles));
   if (layout.empty()) return absl::FailedPreconditionError("NVML gives no MIG profile for it");
   const MigProfile& profile = layout.SmallestCover(request, device);
-  const std::optional<int> start = layout.BestStart(profile, TakenPlaces(usage));
+  const Places taken = TakenPlaces(usage);
+  const std::optional<int> start = request.shape.empty()
+                                       ? layout.BestStart(profile, taken)
+                                       : NamedStart(profile, request.shape, taken);
   if (!start) {
-    return absl::ResourceExhaustedError(
-        absl::StrCat("every place for a MIG instance of ", profile.name, " is taken"));
+    return absl::ResourceExhaustedError(absl::StrCat(request.shape.empty() ? "every" : "the chosen",
+                                                     " place for a MIG instance of ", profile.name,
+                                                     " is taken"));
   }
   Slice slice{
       .device = device.id,
@@ -48,6 +62,45 @@ absl::StatusOr<Slice> PlanInstance(const Request& request, const DeviceUsage& us
   };
   slice.attributes.Set(kStart, *start).Set(kSize, profile.size);
   return slice;
+}
+
+// A request's cores are rounded down to sevenths, so a profile may go by its share of the memory
+// where that rounds down to its cores. Four quarters then fill a card.
+int NominalCores(const MigProfile& profile, const MigProfile& whole) {
+  return std::clamp(100 * profile.size / whole.size,
+                    (100 * profile.core_slices + whole.core_slices - 1) / whole.core_slices,
+                    (100 * (profile.core_slices + 1) - 1) / whole.core_slices);
+}
+
+Offers OfferInstances(const DeviceUsage& usage) {
+  const Device& device = *usage.device;
+  const MigLayout layout = MigLayout::Parse(device.attributes.Text(kMigProfiles));
+  Places foreign = 0;
+  for (const std::string& name : usage.ForeignPartitions()) {
+    foreign |= PlacesOf(device.partitions.at(name));
+  }
+  Offers offers;
+  for (const MigProfile& profile : layout.profiles()) {
+    if (&profile == &layout.whole()) continue;
+    // In the order in which Plan would fill the card with them.
+    Places listed = 0;
+    while (const std::optional<int> start = layout.BestStart(profile, listed)) {
+      if (PlacesAt(*start, profile.size) == ~Places()) break;
+      Offer offer{.name = absl::StrCat(profile.name, "-at-", *start),
+                  .shape = profile.PartitionAt(*start),
+                  .memory = Mebibytes(Mebibytes::FromGib(device.nominal_gib).count() *
+                                      profile.size / layout.whole().size),
+                  .core_percent = NominalCores(profile, layout.whole())};
+      for (int place = *start; place < *start + profile.size; ++place) {
+        const std::string counter = absl::StrCat("place-", place);
+        offers.counters[counter] = (foreign & PlacesAt(place, 1)) == 0 ? 1 : 0;
+        offer.takes[counter] = 1;
+      }
+      offers.list.push_back(std::move(offer));
+      listed |= PlacesAt(*start, profile.size);
+    }
+  }
+  return offers;
 }
 
 // Nothing holds a slice to its cores. Those that are asked for are booked all the same, so that
@@ -142,6 +195,26 @@ absl::StatusOr<ContainerEdits> NvidiaPlanner::SliceEdits(const Device& device,
                                    instance->second.Number(kCapabilityMajor), minor));
   }
   return edits;
+}
+
+absl::StatusOr<ContainerEdits> NvidiaPlanner::CombinedEdits(
+    std::span<const DeviceShare> shares) const {
+  const auto instances = std::ranges::count_if(
+      shares, [](const DeviceShare& share) { return IsInMigMode(*share.device); });
+  if (instances > 0 && instances < std::ssize(shares)) {
+    return absl::FailedPreconditionError(
+        "CUDA hides a card that is not in MIG mode from a container that has a MIG instance");
+  }
+  return MergedEdits(*this, shares);
+}
+
+Offers NvidiaPlanner::OffersOf(const DeviceUsage& usage,
+                               std::span<const DeviceUsage> /*host*/) const {
+  if (IsInMigMode(*usage.device)) return OfferInstances(usage);
+  const Offer card{.memory = Mebibytes::FromGib(usage.device->nominal_gib),
+                   .core_percent = 100,
+                   .free_form = Offer::FreeForm()};
+  return {.list = {card}};
 }
 
 }  // namespace accelslice::nvidia
