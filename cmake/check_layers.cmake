@@ -2,8 +2,10 @@
 # include path, so the compiler alone would let that pass. Run with -DROOT=<source directory>.
 cmake_minimum_required(VERSION 3.25)
 
-# A folder of daemon/ may include its own headers, and those of the folders before it.
-set(layers base config cdi inventory ledger kube kubelet deviceplugin status doctor selftest commands)
+# A folder of daemon/ may include its own headers, and those of the folders before it. The two front
+# ends know nothing of each other.
+set(layers
+  base config cdi inventory ledger kube kubelet deviceplugin dra status doctor selftest commands)
 
 # Sets `allowed` to a regular expression for the project's headers that `file` may include.
 function(allowed_headers file)
@@ -21,6 +23,9 @@ function(allowed_headers file)
       message(FATAL_ERROR "daemon/${CMAKE_MATCH_1} is not among the layers of ${CMAKE_CURRENT_LIST_FILE}")
     endif()
     list(SUBLIST layers 0 ${position} lower)
+    if(CMAKE_MATCH_1 STREQUAL "dra")
+      list(REMOVE_ITEM lower deviceplugin)
+    endif()
     list(APPEND lower ${CMAKE_MATCH_1})
     list(JOIN lower "|" folders)
     # A subfolder, such as one scheduler's, is known only to itself and to commands/.

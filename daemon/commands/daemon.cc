@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_join.h"
 #include "backends/backends.h"
+#include "daemon/base/printable.h"
 #include "daemon/base/progress.h"
 #include "daemon/kube/api_client.h"
 #include "daemon/ledger/recovery.h"
@@ -11,6 +12,7 @@
 #include "daemon/status/client.h"
 #include "daemon/status/node_labels.h"
 #include "daemon/status/report.h"
+#include "daemon/status/wording.h"
 #include "hal/status.h"
 #include "hal/utf8.h"
 
@@ -50,8 +52,7 @@ absl::StatusOr<std::unique_ptr<Daemon>> Daemon::Create(Loop& loop, const Flags& 
                                                        const Config& config,
                                                        std::span<const Backend> backends,
                                                        StateFile& state) {
-  const absl::StatusOr<Records> stored = state.Load();
-  if (!absl::IsDataLoss(stored.status())) RETURN_IF_ERROR(stored.status());
+  ASSIGN_OR_RETURN(StateFile::Loaded stored, state.Load());
   // Only the stock scheduler can be served without the API.
   absl::StatusOr<std::unique_ptr<Api>> api = Connect(flags, loop.clock());
   const absl::Status connected = api.status();
@@ -59,11 +60,11 @@ absl::StatusOr<std::unique_ptr<Daemon>> Daemon::Create(Loop& loop, const Flags& 
     RETURN_IF_ERROR(Annotate(connected, "--scheduler needs API access"));
 
   std::unique_ptr<Daemon> daemon(new Daemon(loop, flags, config, backends, state,
-                                            stored.value_or(Records()),
+                                            std::move(stored.records),
                                             std::move(api).value_or(nullptr)));
   daemon->problems_.Report("serving without API access", connected);
   daemon->problems_.Report("grants were rebuilt from the CDI files and the kubelet's checkpoint",
-                           stored.status());
+                           stored.damage);
   return daemon;
 }
 
@@ -87,9 +88,11 @@ Daemon::Daemon(Loop& loop, const Flags& flags, const Config& config,
                  }),
       ledger_(WithRecoveredGrants(std::move(records), state), state, inventory_, specs_),
       idle_memory_(loop, ledger_),
-      usage_meter_(loop, ledger_, HostRoot(flags.host_root), problems_),
       api_(std::move(api)),
       cache_(api_ ? std::make_unique<ClusterCache>(*api_) : nullptr),
+      usage_meter_(loop, ledger_, WatchedPodsOf(cache_.get()), HostRoot(flags.host_root),
+                   problems_),
+      reloader_(FollowConfig(backends)),
       hami_mode_(flags.scheduler == Scheduler::kDefault
                      ? nullptr
                      : std::make_unique<HamiMode>(flags.scheduler, *cache_, stock_mode_)),
@@ -114,6 +117,7 @@ Daemon::Daemon(Loop& loop, const Flags& flags, const Config& config,
   if (evictor_)
     preemptor_ = std::make_unique<Preemptor>(loop, *api_, WatchedPodsOf(cache_.get()), ledger_,
                                              plugin_.waiting_pods(), problems_, config_);
+  AddDra();
   for (const Backend& backend : backends) {
     reconcilers_.emplace_back(loop, std::string(backend.name), ledger_, problems_);
   }
@@ -124,13 +128,10 @@ Daemon::Daemon(Loop& loop, const Flags& flags, const Config& config,
   };
   AddLabelTask(loop, FeaturesDirectory(flags), labels, problems_);
   AddProgressTasks();
-  if (!flags.config.empty()) {
-    reloader_ = std::make_unique<ConfigReloader>(loop, flags.config, backends, config_, problems_,
-                                                 [this] { inventory_.Refresh(); });
-  }
 }
 
 Daemon::~Daemon() {
+  problems_.Report("suspending claims", ledger_.SuspendClaims());
   inventory_.Interrupt();
   loop_.Stop();
   loop_.Join();
@@ -142,10 +143,36 @@ Records Daemon::WithRecoveredGrants(Records records, StateFile& state) {
   problems_.Report("reading the CDI files", RecoverGrants(specs_, records));
   if (records.grants.size() > stored) {
     Log(LogLevel::kWarning, "recovered the grants of ", records.grants.size() - stored,
-        " pods from the CDI files");
+        " pods or claims from the CDI files");
     problems_.Report("saving recovered grants", state.Save(records));
   }
   return records;
+}
+
+std::unique_ptr<ConfigReloader> Daemon::FollowConfig(std::span<const Backend> backends) {
+  if (flags_.config.empty()) return nullptr;
+  auto reloader =
+      std::make_unique<ConfigReloader>(loop_, ConfigSourceOf(flags_, backends), cache_ != nullptr,
+                                       config_, problems_, [this] { inventory_.Refresh(); });
+  if (cache_ == nullptr) return reloader;
+  cache_->SubscribeToNode([&reloader = *reloader](const NodeObject& node) {
+    reloader.ObserveLabels(node.uid.empty() ? std::nullopt : std::optional(node.labels));
+  });
+  return reloader;
+}
+
+void Daemon::AddDra() {
+  resource_api_ =
+      ConnectResourceApi(flags_.kubeconfig, flags_.node_name, loop_.clock()).value_or(nullptr);
+  if (api_ == nullptr || resource_api_ == nullptr) {
+    ledger_.Subscribe([this] { problems_.Report("DRA", CheckDraUnused(*ledger_.snapshot())); });
+    return;
+  }
+  dra_ = std::make_unique<DraPlugin>(
+      loop_,
+      DraPlugin::Options{flags_.node_name, flags_.PluginRegistryDir(), flags_.cgroup_root,
+                         inventory_.size()},
+      config_, ledger_, *api_, *resource_api_, *cache_, unread_specs_, problems_);
 }
 
 void Daemon::AddProgressTasks() {
@@ -171,18 +198,26 @@ absl::Status Daemon::CheckProgress() const {
   return progress;
 }
 
-absl::Status Daemon::Ready() const { return plugin_.Ready(inventory_.size()); }
+absl::Status Daemon::Ready() const {
+  RETURN_IF_ERROR(plugin_.Ready(inventory_.size()));
+  return dra_ ? dra_->Ready() : CheckDraUnused(*ledger_.snapshot());
+}
 
 api::Status Daemon::Status() const {
   // Asked first, so that a status that says "ready" has the hardware in it.
   const bool ready = Ready().ok();
-  api::Status status = Report(*ledger_.snapshot(), &specs_, usage_meter_.usages());
+  const DraStatus dra = dra_ ? dra_->Status() : DraStatus();
+  const PodsByUid pods = dra.active ? cache_->WatchedPods() : PodsByUid();
+  api::Status status = Report(*ledger_.snapshot(), &specs_, usage_meter_.usages(), pods);
   status.set_version(ACCELSLICE_VERSION);
   status.set_ready(ready);
   status.set_node(ValidUtf8(flags_.node_name));
   status.set_scheduler(std::string(Name(flags_.scheduler)));
-  status.set_config(ValidUtf8(config_.Get()->text));
+  ReportConfig(*config_.Get(), status);
   ReportActivity(plugin_.Status(), inventory_.WorkerRestarts(), status);
+  ReportDra(dra, pods, status);
+  if (evictor_) ReportEvictions(Evictor::kEventReason, evictor_->evictions(), status);
+  if (preemptor_) ReportEvictions(Preemptor::kEventReason, preemptor_->evictions(), status);
   CheckProgress().IgnoreError();  // A loop that is stuck cannot report itself.
   for (const std::string& problem : problems_.List()) status.add_problems(ValidUtf8(problem));
   return status;
@@ -191,18 +226,23 @@ api::Status Daemon::Status() const {
 void Daemon::Withdraw(Duration limit) {
   if (patcher_ == nullptr) return;
   plugin_.publisher().Withdraw();
+  if (dra_) dra_->Withdraw();
+  const auto done = [&] { return plugin_.publisher().settled() && (!dra_ || dra_->IsWithdrawn()); };
   Clock& clock = loop_.clock();
   const TimePoint deadline = clock.Now() + limit;
-  while (!plugin_.publisher().settled() && clock.Now() < deadline)
-    clock.SleepFor(std::chrono::milliseconds(10));
+  while (!done() && clock.Now() < deadline) clock.SleepFor(std::chrono::milliseconds(10));
 }
 
 absl::StatusOr<std::string> Daemon::Cordon(const std::string& device,
                                            const std::optional<std::string>& reason) {
   if (reason) RETURN_IF_ERROR(CheckCordonReason(*reason));
   ASSIGN_OR_RETURN(const std::vector<DeviceId> ids, ledger_.Cordon(device, reason));
+  const api::Status status = Status();
   return absl::StrJoin(ids, "\n", [&](std::string* lines, const DeviceId& id) {
     absl::StrAppend(lines, id.str(), reason ? " cordoned" : " uncordoned");
+    const auto found = std::ranges::find(status.devices(), id.str(), &api::Device::id);
+    if (reason && found != status.devices().end() && !found->grants().empty())
+      absl::StrAppend(lines, "\n  on it: ", Printable(Holders(*found)));
   });
 }
 

@@ -15,6 +15,7 @@
 #include "daemon/deviceplugin/stock/evictor.h"
 #include "daemon/deviceplugin/stock/preemptor.h"
 #include "daemon/deviceplugin/stock/stock_mode.h"
+#include "daemon/dra/dra_plugin.h"
 #include "daemon/inventory/inventory.h"
 #include "daemon/kubelet/usage_meter.h"
 #include "daemon/ledger/idle_memory_watcher.h"
@@ -38,11 +39,11 @@ class Daemon {
   absl::Status CheckProgress() const;
   absl::Status Ready() const;
   api::Status Status() const;
-  // Keeps the scheduler from sending pods, which would fail admission once the daemon has gone.
+  // Keeps the scheduler from sending pods, which could not start once the daemon has gone.
   // Waits up to `limit` for those on their way. Thread-safe.
   void Withdraw(Duration limit);
 
-  // As Ledger::Cordon, with a line of text for each device. Thread-safe.
+  // As Ledger::Cordon, with text that names each device and its holders. Thread-safe.
   absl::StatusOr<std::string> Cordon(const std::string& device,
                                      const std::optional<std::string>& reason);
 
@@ -52,6 +53,9 @@ class Daemon {
 
   // Adds the grants of running containers that the state file lacks.
   Records WithRecoveredGrants(Records records, StateFile& state);
+  std::unique_ptr<ConfigReloader> FollowConfig(std::span<const Backend> backends);
+  // Without API access, it only reports when DRA is needed.
+  void AddDra();
   // Adds the tasks that notice a stuck lock, and that log whatever is stuck.
   void AddProgressTasks();
 
@@ -66,10 +70,12 @@ class Daemon {
   Ledger ledger_;
   std::list<Reconciler> reconcilers_;
   IdleMemoryWatcher idle_memory_;
-  UsageMeter usage_meter_;
   // Those that are pointers depend on API access and on the scheduler, and may be null.
   const std::unique_ptr<Api> api_;
   const std::unique_ptr<ClusterCache> cache_;
+  UsageMeter usage_meter_;
+  // Null without --config. It comes before the parts that start the node's watch.
+  const std::unique_ptr<ConfigReloader> reloader_;
   UnplaceableRequests unplaceable_;
   StockMode stock_mode_{unplaceable_};
   const std::unique_ptr<HamiMode> hami_mode_;
@@ -78,7 +84,8 @@ class Daemon {
   DevicePlugin plugin_;
   const std::unique_ptr<Evictor> evictor_;
   std::unique_ptr<Preemptor> preemptor_;
-  std::unique_ptr<ConfigReloader> reloader_;
+  std::unique_ptr<ResourceApi> resource_api_;
+  std::unique_ptr<DraPlugin> dra_;
 };
 
 }  // namespace accelslice

@@ -5,6 +5,7 @@
 // kPermissionDenied, 500 kInternal, and an API server that is away kUnavailable.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <functional>
 #include <map>
@@ -28,9 +29,17 @@ struct NodeObject {
   Annotations annotations;
   std::map<std::string, int> allocatable;  // Of the extended resources.
   std::string heartbeat;                   // Changes with each of the kubelet's reports.
+  std::string uid;
+  std::map<std::string, std::string> labels;
 };
 
 struct PodObject {
+  // One entry of a container's resources.claims.
+  struct ClaimUse {
+    std::string claim;    // The ResourceClaim's own name, in the pod's namespace.
+    std::string request;  // Empty for all of them.
+  };
+
   struct Container {
     enum class Kind { kInit, kSidecar, kApp };
 
@@ -38,7 +47,16 @@ struct PodObject {
     Kind kind = Kind::kApp;
     // Those that are whole numbers. A request stands in for a missing limit.
     std::map<std::string, int64_t> limits;
+    std::vector<ClaimUse> claims;
   };
+
+  // Whether one of its containers names the claim. An earlier claim may have had the same name.
+  bool Uses(const ObjectReference& claim) const {
+    return pod.name_space == claim.name_space &&
+           std::ranges::any_of(containers, [&](const Container& container) {
+             return std::ranges::count(container.claims, claim.name, &ClaimUse::claim) > 0;
+           });
+  }
 
   ObjectReference pod;
   std::string resource_version;

@@ -27,8 +27,11 @@ class ClusterCache {
   }
 
   // `listener` gets the node whenever the watch has news of it, and an empty one when the watch
-  // fails. Call before WatchNode.
+  // fails.
   void SubscribeToNode(std::function<void(const NodeObject&)> listener);
+  // `listener` is called whenever WatchedPods may have changed, and must be quick.
+  void SubscribeToPods(std::function<void()> listener) { pods_.Subscribe(std::move(listener)); }
+  bool watches_pods() const { return pods_.current(); }
   // The node's pods, by the UID that the kubelet knows. Never calls the API server, so it is empty
   // without a watch.
   PodsByUid WatchedPods() const;

@@ -1,12 +1,10 @@
 #include "daemon/kube/object_json.h"
 
 #include <algorithm>
-#include <cmath>
 #include <utility>
 
 #include "absl/strings/match.h"
-#include "absl/strings/numbers.h"
-#include "absl/strings/strip.h"
+#include "daemon/kube/quantity.h"
 #include "nlohmann/json.hpp"
 
 namespace accelslice {
@@ -15,18 +13,11 @@ namespace {
 using nlohmann::json;
 using Kind = PodObject::Container::Kind;
 
-// The API server rewrites 16000 as "16k".
+// The API server rewrites 16000 as "16k". The cap leaves room for sums.
 std::optional<int64_t> WholeQuantity(absl::string_view text) {
-  constexpr std::pair<const char*, double> kSuffixes[] = {
-      {"k", 1e3},     {"M", 1e6},     {"G", 1e9},     {"T", 1e12}, {"Ki", 0x1p10},
-      {"Mi", 0x1p20}, {"Gi", 0x1p30}, {"Ti", 0x1p40}, {"", 1}};
-  for (const auto& [suffix, factor] : kSuffixes) {
-    double number = 0;
-    if (!absl::ConsumeSuffix(&text, suffix)) continue;
-    if (!absl::SimpleAtod(text, &number) || number < 0 || number != std::floor(number)) break;
-    return static_cast<int64_t>(std::min(number * factor, 0x1p53));
-  }
-  return std::nullopt;
+  const std::optional<Quantity> quantity = ParseQuantity(text);
+  if (!quantity || !quantity->whole) return std::nullopt;
+  return std::min(quantity->value, int64_t{1} << 53);
 }
 
 std::string Text(const json& value) { return value.is_null() ? "" : value.get<std::string>(); }
@@ -35,8 +26,35 @@ Annotations AnnotationsOf(json& object) {
   return object["metadata"].value("annotations", Annotations());
 }
 
-PodObject::Container ReadContainer(json& object, Kind kind) {
-  PodObject::Container container = {Text(object["name"]), kind};
+// The ResourceClaim behind one of the pod's own names for them. Empty while its template has yet
+// to give one.
+std::string ClaimBehind(json& pod, const json& name) {
+  for (json* entries : {&pod["status"]["resourceClaimStatuses"], &pod["spec"]["resourceClaims"]}) {
+    for (json& entry : *entries) {
+      if (entry["name"] == name) return Text(entry["resourceClaimName"]);
+    }
+  }
+  return "";
+}
+
+std::vector<PodObject::ClaimUse> ReadClaimUses(json& pod, json& container) {
+  std::vector<PodObject::ClaimUse> uses;
+  for (json& use : container["resources"]["claims"]) {
+    std::string claim = ClaimBehind(pod, use["name"]);
+    if (!claim.empty()) uses.push_back({std::move(claim), Text(use["request"])});
+  }
+  // The scheduler makes this claim for the extended resources that a DeviceClass stands for.
+  json& extended = pod["status"]["extendedResourceClaimStatus"];
+  for (json& mapping : extended["requestMappings"]) {
+    if (mapping["containerName"] == container["name"])
+      uses.push_back({Text(extended["resourceClaimName"]), Text(mapping["requestName"])});
+  }
+  return uses;
+}
+
+PodObject::Container ReadContainer(json& pod, json& object, Kind kind) {
+  PodObject::Container container = {
+      .name = Text(object["name"]), .kind = kind, .claims = ReadClaimUses(pod, object)};
   for (const char* section : {"limits", "requests"}) {
     for (const auto& [resource, quantity] : object["resources"][section].items()) {
       if (const auto count = WholeQuantity(Text(quantity)))
@@ -70,17 +88,20 @@ PodObject ReadPod(json& object) {
     if (owner["apiVersion"] == "batch/v1" && owner["kind"] == "Job") pod.job = Text(owner["name"]);
   }
   for (json& init : object["spec"]["initContainers"]) {
-    pod.containers.push_back(
-        ReadContainer(init, init["restartPolicy"] == "Always" ? Kind::kSidecar : Kind::kInit));
+    pod.containers.push_back(ReadContainer(
+        object, init, init["restartPolicy"] == "Always" ? Kind::kSidecar : Kind::kInit));
   }
   for (json& app : object["spec"]["containers"])
-    pod.containers.push_back(ReadContainer(app, Kind::kApp));
+    pod.containers.push_back(ReadContainer(object, app, Kind::kApp));
   return pod;
 }
 
 NodeObject ReadNode(json& object) {
   json& metadata = object["metadata"];
-  NodeObject node = {Text(metadata["resourceVersion"]), AnnotationsOf(object)};
+  NodeObject node = {.resource_version = Text(metadata["resourceVersion"]),
+                     .annotations = AnnotationsOf(object),
+                     .uid = Text(metadata["uid"]),
+                     .labels = metadata.value("labels", Annotations())};
   for (const auto& [resource, quantity] : object["status"]["allocatable"].items()) {
     const std::optional<int64_t> amount = WholeQuantity(Text(quantity));
     if (amount && absl::StrContains(resource, '/') && std::in_range<int>(*amount))

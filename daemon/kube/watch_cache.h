@@ -7,6 +7,7 @@
 #include <mutex>
 #include <optional>
 #include <thread>
+#include <vector>
 
 #include "daemon/base/log.h"
 #include "daemon/base/mutex.h"
@@ -29,9 +30,11 @@ class WatchCache {
   WatchCache(std::string kind, ListWatch<Object>& source)
       : kind_(std::move(kind)), source_(source) {}
 
-  // `listener` is called when a watch opens or fails, and after each of its events. Call before
-  // Start.
-  void Subscribe(std::function<void()> listener) { listener_ = std::move(listener); }
+  // `listener` is called when a watch opens or fails, and after each of its events.
+  void Subscribe(std::function<void()> listener) {
+    const MutexLock lock(listeners_mutex_);
+    listeners_.push_back(std::move(listener));
+  }
 
   // Calls RunOnce from now on, on a thread, since a watch blocks. Calling it again is harmless.
   void Start() {
@@ -63,7 +66,7 @@ class WatchCache {
       const bool away = absl::IsUnavailable(ended) || (forbidden && backoff_ <= kLongestPause);
       if (has_opened_ && away) last_outage_ = SteadyClock::now();
     }
-    listener_();
+    Notify();
     // After 410 Gone, or a gap in the events, only a new list is sure to be right.
     if (absl::IsFailedPrecondition(ended) || absl::IsDataLoss(ended) || absl::IsOutOfRange(ended)) {
       resource_version_.clear();
@@ -83,6 +86,12 @@ class WatchCache {
       if (current_ && wanted(entry.first)) selected.insert(entry);
     }
     return selected;
+  }
+
+  // False until a watch has opened, and after one has failed.
+  bool current() const {
+    const MutexLock lock(mutex_);
+    return current_;
   }
 
   // When a watch that used to work last found the API server away.
@@ -106,9 +115,14 @@ class WatchCache {
         std::string(resource_version_),
         [this](WatchEvent<Object> event) {
           Apply(std::move(event));
-          listener_();
+          Notify();
         },
         stop);
+  }
+
+  void Notify() {
+    const MutexLock lock(listeners_mutex_);
+    for (const auto& listener : listeners_) listener();
   }
 
   void Apply(WatchEvent<Object> event) {
@@ -123,7 +137,8 @@ class WatchCache {
 
   const std::string kind_;
   ListWatch<Object>& source_;
-  std::function<void()> listener_ = [] {};
+  Mutex listeners_mutex_;
+  std::vector<std::function<void()>> listeners_ ABSL_GUARDED_BY(listeners_mutex_);
   // Only RunOnce uses these.
   std::string resource_version_;
   Duration backoff_{};

@@ -33,17 +33,34 @@ absl::StatusOr<std::vector<std::string>> Children(const HostRoot& root, const st
 }  // namespace
 
 absl::StatusOr<IdlePods> PodCgroups::Idle(const std::set<std::string>& pod_uids) {
+  IdlePods pods;
+  for (const std::string& uid : pod_uids) pods[uid] = IdleCgroup::kGone;
+  RETURN_IF_ERROR(ForEachPod([&](const std::string& uid, const std::string& cgroup) {
+    const auto pod = pods.find(uid);
+    if (pod == pods.end()) return;
+    pod->second = IdleCgroup::kEmpty;
+    if (!IsEmpty(cgroup)) pods.erase(pod);
+  }));
+  return pods;
+}
+
+absl::StatusOr<std::set<std::string>> PodCgroups::Busy() {
+  std::set<std::string> pods;
+  RETURN_IF_ERROR(ForEachPod([&](const std::string& uid, const std::string& cgroup) {
+    if (!IsEmpty(cgroup)) pods.insert(uid);
+  }));
+  return pods;
+}
+
+absl::Status PodCgroups::ForEachPod(Visit visit) {
   if (kubepods_.empty()) kubepods_ = FindKubepods();
   if (kubepods_.empty()) {
     return absl::NotFoundError(absl::StrCat("there is no kubepods cgroup under ", root_.Path("/"),
                                             "; point --cgroup-root at the host's cgroups"));
   }
-  IdlePods pods;
-  for (const std::string& uid : pod_uids) pods[uid] = IdleCgroup::kGone;
   absl::Status status;
-  for (const std::string& kubepods : kubepods_) status.Update(EraseBusy(kubepods, pods));
-  if (status.ok()) return pods;
-  kubepods_.clear();
+  for (const std::string& kubepods : kubepods_) status.Update(ForEachPodUnder(kubepods, visit));
+  if (!status.ok()) kubepods_.clear();
   return status;
 }
 
@@ -66,17 +83,14 @@ std::vector<std::string> PodCgroups::FindKubepods() const {
   return {};
 }
 
-absl::Status PodCgroups::EraseBusy(const std::string& parent, IdlePods& pods) const {
+absl::Status PodCgroups::ForEachPodUnder(const std::string& parent, Visit visit) const {
   ASSIGN_OR_RETURN(const std::vector<std::string> children, Children(root_, parent));
   for (const std::string& child : children) {
     const std::string cgroup = absl::StrCat(parent, "/", child);
     const std::string name = PlainName(child);
-    if (name == "burstable" || name == "besteffort") RETURN_IF_ERROR(EraseBusy(cgroup, pods));
-    if (!absl::StartsWith(name, "pod")) continue;
-    const auto pod = pods.find(name.substr(3));
-    if (pod == pods.end()) continue;
-    pod->second = IdleCgroup::kEmpty;
-    if (!IsEmpty(cgroup)) pods.erase(pod);
+    if (name == "burstable" || name == "besteffort")
+      RETURN_IF_ERROR(ForEachPodUnder(cgroup, visit));
+    if (absl::StartsWith(name, "pod")) visit(name.substr(3), cgroup);
   }
   return absl::OkStatus();
 }

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "hal/host_root.h"
 
@@ -22,10 +23,15 @@ class PodCgroups {
   // Those of `pod_uids` whose cgroup is gone or empty. One that cannot be read is not among them,
   // and it is an error if there is no kubepods cgroup to look in.
   absl::StatusOr<IdlePods> Idle(const std::set<std::string>& pod_uids);
+  // The UIDs of all the pods that are not idle.
+  absl::StatusOr<std::set<std::string>> Busy();
 
  private:
+  using Visit = absl::FunctionRef<void(const std::string& uid, const std::string& cgroup)>;
+
   std::vector<std::string> FindKubepods() const;
-  absl::Status EraseBusy(const std::string& parent, IdlePods& pods) const;
+  absl::Status ForEachPod(Visit visit);
+  absl::Status ForEachPodUnder(const std::string& parent, Visit visit) const;
   bool IsEmpty(const std::string& cgroup) const;
 
   HostRoot root_;
