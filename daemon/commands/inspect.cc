@@ -6,8 +6,10 @@
 #include "backends/backends.h"
 #include "daemon/commands/commands.h"
 #include "daemon/doctor/checks.h"
+#include "daemon/doctor/dra_checks.h"
 #include "daemon/inventory/configured_devices.h"
 #include "daemon/inventory/inventory.h"
+#include "daemon/kube/api_client.h"
 #include "daemon/status/client.h"
 #include "daemon/status/render.h"
 #include "daemon/status/report.h"
@@ -40,12 +42,24 @@ Snapshot Scan(const Flags& flags, const Config& config, std::span<const Backend>
   return snapshot;
 }
 
-Finding CheckConfig(const std::string& path, const absl::Status& loaded) {
+Finding CheckConfig(const std::string& path, const absl::StatusOr<Config>& loaded) {
+  if (loaded.ok() && !loaded->nodes_caveat.empty()) {
+    return {"config", Verdict::kWarning, path + ": " + loaded->nodes_caveat,
+            "Give the daemon API access and --node-name, and the doctor the daemon's flags."};
+  }
   if (loaded.ok()) {
     return {"config", Verdict::kOk, path.empty() ? "no --config was given" : path + " is valid"};
   }
-  return {"config", Verdict::kFailure, std::string(loaded.message()),
+  return {"config", Verdict::kFailure, std::string(loaded.status().message()),
           "Correct the file. The other checks ran with the defaults."};
+}
+
+Findings TryDraAccess(const Flags& flags) {
+  Clock clock;
+  const auto api = ConnectApi(flags.kubeconfig, flags.node_name, clock);
+  if (!api.ok()) return ExplainNoAccess(api.status());
+  const auto resources = ConnectResourceApi(flags.kubeconfig, flags.node_name, clock);
+  return resources.ok() ? CheckDraAccess(**api, **resources) : ExplainNoAccess(resources.status());
 }
 
 }  // namespace
@@ -59,6 +73,7 @@ absl::Status PrintDevices(const Flags& flags) {
   for (const std::string& entry : UnmatchedEntries(config, snapshot.backends)) {
     status.add_notices(ValidUtf8(entry) + " matches no device on this node");
   }
+  if (!config.nodes_caveat.empty()) status.add_notices(config.nodes_caveat);
   std::cout << (flags.output == Output::kJson ? RenderDevicesJson(status) : RenderDevices(status));
   return absl::OkStatus();
 }
@@ -69,15 +84,21 @@ absl::Status Doctor(const Flags& flags) {
   const Snapshot snapshot = Scan(flags, config.value_or(Config()), backends);
   const HostRoot root(flags.host_root);
 
-  Findings findings = {CheckConfig(flags.config, config.status())};
-  for (const Findings& more :
-       {CheckDrivers(snapshot),
-        CheckKubelet(root, flags.device_plugin_dir, flags.pod_resources_socket),
-        CheckCgroups(flags.cgroup_root), CheckRuntimes(root, flags.cdi_dir),
-        CheckNodePermissions(root, snapshot), CheckRivals(flags.device_plugin_dir, snapshot),
-        CheckStateDirectory(flags.state_dir)}) {
-    findings.insert(findings.end(), more.begin(), more.end());
+  Findings findings = {CheckConfig(flags.config, config)};
+  const auto add = [&](std::initializer_list<Findings> lists) {
+    for (const Findings& more : lists) findings.insert(findings.end(), more.begin(), more.end());
+  };
+  add({CheckDrivers(snapshot),
+       CheckKubelet(root, flags.device_plugin_dir, flags.pod_resources_socket),
+       CheckCgroups(flags.cgroup_root), CheckRuntimes(root, flags.cdi_dir),
+       CheckNodePermissions(root, snapshot), CheckRivals(flags.device_plugin_dir, snapshot),
+       CheckStateDirectory(flags.state_dir)});
+  if (std::ranges::any_of(snapshot.backends,
+                          [](const auto& each) { return !each.second->given_to_dra.empty(); })) {
+    add({CheckPluginRegistry(flags.PluginRegistryDir()), TryDraAccess(flags),
+         CheckCdiForDra(findings)});
   }
+  if (const auto status = FetchStatus(flags); status.ok()) add({CheckWaiting(*status)});
   std::cout << (flags.output == Output::kJson ? RenderFindingsJson(findings)
                                               : RenderFindings(findings));
   const auto failures = std::ranges::count(findings, Verdict::kFailure, &Finding::verdict);

@@ -4,6 +4,7 @@
 #include "daemon/base/log.h"
 #include "daemon/deviceplugin/list_streams.h"
 #include "daemon/deviceplugin/responses.h"
+#include "daemon/ledger/refusal.h"
 #include "grpcpp/server.h"
 #include "grpcpp/server_builder.h"
 #include "grpcpp/server_posix.h"
@@ -106,7 +107,7 @@ class PluginServer::Service : public v1beta1::DevicePlugin::WithCallbackMethod_L
                       absl::FunctionRef<absl::Status()> call) {
     const TimePoint started = SteadyClock::now();
     const absl::Status status = call();
-    calls_.Record(method, started, status.ok());
+    calls_.Record(method, started, status.ok() || RefusalOf(status) == Refusal::kNoRoom);
     if (!status.ok()) Log(refusal_level, "refused ", method, ": ", status.message());
     return {static_cast<grpc::StatusCode>(status.code()), std::string(status.message())};
   }

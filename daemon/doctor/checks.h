@@ -1,4 +1,4 @@
-// The doctor's checks. None changes the node or talks to another process.
+// The doctor's checks of the node. None changes the node or talks to another process.
 #pragma once
 
 #include <string>

@@ -1,5 +1,6 @@
 add_library(kubelet STATIC
   checkpoint.cc
+  claim_users.cc
   host_processes.cc
   plugin_sockets.cc
   pod_cgroups.cc

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <set>
-#include <span>
 #include <vector>
 
 #include "daemon/base/log.h"
+#include "daemon/kubelet/claim_users.h"
 #include "daemon/kubelet/host_processes.h"
 
 namespace accelslice {
@@ -21,26 +21,52 @@ constexpr auto kWakeDelay = std::chrono::milliseconds(100);
 constexpr Mebibytes kOverheadOfProcess = Mebibytes::FromGib(1);
 constexpr int kOverheadPercent = 25;
 
-// The readings of each slice's processes, or the one of its partition.
-using Consumers = std::map<SliceUsages::key_type, std::vector<Consumption>>;
+struct Readings {
+  std::vector<Consumption> consumers;  // A slice's processes, or its partition.
+  Mebibytes cap;                       // Of all the slices that they may use on the device.
+};
+using Consumers = std::map<SliceUsages::key_type, Readings>;
 
-// The slice that a process of the grant's pod uses on `device`.
-std::optional<size_t> SliceOfProcess(const HostRoot& root, int pid, const Grant& grant,
-                                     const DeviceId& device) {
-  const std::vector<Slice>& slices = grant.slices;
-  const auto count = std::ranges::count(slices, device, &Slice::device);
-  if (count == 0) return std::nullopt;
-  if (count == 1) return std::ranges::find(slices, device, &Slice::device) - slices.begin();
+// A slice that a container may use.
+struct Access {
+  std::string container;
+  SliceUsages::key_type key;
+  const Slice* slice = nullptr;
+};
+using AccessByPod = std::map<std::string, std::vector<Access>>;  // By UID.
 
-  const std::optional<std::string> name = ContainerOfProcess(root, pid, grant.request.owner.uid);
-  for (const ContainerRequest& container : grant.request.containers) {
-    if (container.name == name && container.slice && slices[*container.slice].device == device)
-      return container.slice;
+AccessByPod FindAccess(const Snapshot& snapshot, const WatchedPods& watched_pods) {
+  AccessByPod access;
+  std::optional<PodsByUid> pods;
+  for (const auto& [uid, grant] : snapshot.records->grants) {
+    const AllocationRequest& request = grant->request;
+    for (const ContainerRequest& part : request.containers) {
+      if (!part.slice) continue;
+      std::vector<ClaimUser> users = {{request.owner, part.name}};
+      if (request.front_end == FrontEnd::kDra) {
+        if (!pods) pods = watched_pods ? watched_pods() : PodsByUid();
+        users = UsersOf(*pods, request.owner, part.name);
+      }
+      for (const auto& [pod, container] : users)
+        access[pod.uid].push_back({container, {uid, *part.slice}, &grant->slices[*part.slice]});
+    }
   }
-  return std::nullopt;
+  return access;
 }
 
-absl::Status AddProcesses(const HostRoot& root, const Snapshot& snapshot, const Device& device,
+// Of what its pod has, that which a process can use on `device`.
+std::vector<Access> AccessOfProcess(const HostRoot& root, int pid, const std::string& pod_uid,
+                                    std::vector<Access> access, const DeviceId& device) {
+  std::erase_if(access, [&](const Access& each) { return each.slice->device != device; });
+  if (access.empty()) return access;
+  if (std::ranges::count(access, access.front().key, &Access::key) == std::ssize(access))
+    return {access.front()};
+  const std::optional<std::string> name = ContainerOfProcess(root, pid, pod_uid);
+  std::erase_if(access, [&](const Access& each) { return each.container != name; });
+  return access;
+}
+
+absl::Status AddProcesses(const HostRoot& root, const AccessByPod& pods, const Device& device,
                           Consumers& consumers) {
   if (!device.consumption_by_process || device.consumption_by_process->empty())
     return absl::OkStatus();
@@ -50,15 +76,20 @@ absl::Status AddProcesses(const HostRoot& root, const Snapshot& snapshot, const 
   }
   for (const auto& [pid, consumption] : *device.consumption_by_process) {
     const std::optional<std::string> uid = PodOfProcess(root, pid);
-    const Grant* grant = uid ? snapshot.GrantOf(*uid) : nullptr;
-    if (grant == nullptr) continue;
-    if (const std::optional<size_t> slice = SliceOfProcess(root, pid, *grant, device.id))
-      consumers[{*uid, *slice}].push_back(consumption);
+    if (!uid || !pods.contains(*uid)) continue;
+    const std::vector<Access> access = AccessOfProcess(root, pid, *uid, pods.at(*uid), device.id);
+    if (access.empty()) continue;
+    Mebibytes cap;
+    for (const Access& each : access) cap += each.slice->memory;
+    Readings& readings = consumers[access.front().key];
+    readings.consumers.push_back(consumption);
+    readings.cap = std::max(readings.cap, cap);
   }
   return absl::OkStatus();
 }
 
-absl::Status FindConsumers(const HostRoot& root, const Snapshot& snapshot, Consumers& consumers) {
+absl::Status FindConsumers(const HostRoot& root, const Snapshot& snapshot, const AccessByPod& pods,
+                           Consumers& consumers) {
   std::set<const Device*> sliced;
   Consumers partitions;
   for (const auto& [uid, grant] : snapshot.records->grants) {
@@ -73,22 +104,29 @@ absl::Status FindConsumers(const HostRoot& root, const Snapshot& snapshot, Consu
       sliced.insert(found->device);
       const auto& readings = found->device->consumption_by_partition;
       const auto reading = readings.find(found->planner->MeasuredPartition(slice));
-      if (reading != readings.end()) partitions[{uid, i}] = {reading->second};
+      if (reading != readings.end()) partitions[{uid, i}] = {{reading->second}, slice.memory};
     }
   }
   absl::Status first_failure;
   for (const Device* device : sliced)
-    first_failure.Update(AddProcesses(root, snapshot, *device, consumers));
+    first_failure.Update(AddProcesses(root, pods, *device, consumers));
   for (auto& [key, reading] : partitions) consumers[key] = std::move(reading);
   return first_failure;
 }
 
-SliceUsage Sum(std::span<const Consumption> consumers, const Grant& grant, size_t index) {
+std::string DescribeHolder(const AllocationRequest& request, size_t slice) {
+  const auto owner = std::find_if(request.containers.rbegin(), request.containers.rend(),
+                                  [&](const auto& each) { return each.slice == slice; });
+  return absl::StrCat(request.front_end == FrontEnd::kDra ? "request " : "container ", owner->name,
+                      " of ", request.OwnerKind(), " ", request.owner.Describe());
+}
+
+SliceUsage Sum(const Readings& readings, const Grant& grant, size_t index) {
   const Slice& slice = grant.slices[index];
   SliceUsage usage;
   auto& [memory, utilization] = usage.measured;
-  Mebibytes allowed(slice.memory.count() * (100 + kOverheadPercent) / 100);
-  for (const Consumption& consumer : consumers) {
+  Mebibytes allowed(readings.cap.count() * (100 + kOverheadPercent) / 100);
+  for (const Consumption& consumer : readings.consumers) {
     if (consumer.memory_used) {
       memory = memory.value_or(Mebibytes()) + *consumer.memory_used;
       allowed += std::min(*consumer.memory_used, kOverheadOfProcess);
@@ -97,21 +135,19 @@ SliceUsage Sum(std::span<const Consumption> consumers, const Grant& grant, size_
       utilization = std::min(utilization.value_or(0) + *consumer.utilization_percent, 100.0);
   }
   if (memory > allowed && slice.memory_enforcement != Enforcement::kHardware) {
-    const auto& containers = grant.request.containers;
-    const auto owner = std::find_if(containers.rbegin(), containers.rend(),
-                                    [&](const auto& each) { return each.slice == index; });
-    usage.overrun = absl::StrCat("container ", owner->name, " of pod ",
-                                 grant.request.owner.Describe(), " uses ", memory->count(),
+    usage.overrun = absl::StrCat(DescribeHolder(grant.request, index), " uses ", memory->count(),
                                  " MiB of ", slice.device.str(), ", above its cap of ",
-                                 slice.memory.count(), " MiB; other pods there may run out");
+                                 readings.cap.count(), " MiB; other pods there may run out");
   }
   return usage;
 }
 
 }  // namespace
 
-UsageMeter::UsageMeter(Loop& loop, const Ledger& ledger, HostRoot root, Problems& problems)
+UsageMeter::UsageMeter(Loop& loop, const Ledger& ledger, WatchedPods watched_pods, HostRoot root,
+                       Problems& problems)
     : ledger_(ledger),
+      watched_pods_(std::move(watched_pods)),
       root_(std::move(root)),
       problems_(problems),
       task_(loop.Add({.name = kTaskName, .may_block = true, .wake_delay = kWakeDelay},
@@ -127,7 +163,8 @@ SliceUsages UsageMeter::usages() const {
 TimePoint UsageMeter::RunOnce(TimePoint /*now*/) {
   const std::shared_ptr<const Snapshot> snapshot = ledger_.snapshot();
   Consumers consumers;
-  problems_.Report(kTaskName, FindConsumers(root_, *snapshot, consumers));
+  problems_.Report(
+      kTaskName, FindConsumers(root_, *snapshot, FindAccess(*snapshot, watched_pods_), consumers));
 
   SliceUsages before = usages();
   SliceUsages measured;

@@ -8,6 +8,7 @@
 
 #include "daemon/base/loop.h"
 #include "daemon/base/problems.h"
+#include "daemon/kube/api.h"
 #include "daemon/ledger/ledger.h"
 #include "hal/host_root.h"
 
@@ -19,12 +20,15 @@ struct SliceUsage {
   std::string overrun;
 };
 
-// By pod UID and index among the grant's slices. A slice of which nothing is reported is missing.
+// By owner UID and index among the grant's slices. A slice of which nothing is reported is missing.
+// A container's processes on a device all count for the first of its slices there.
 using SliceUsages = std::map<std::pair<std::string, size_t>, SliceUsage>;
 
 class UsageMeter {
  public:
-  UsageMeter(Loop& loop, const Ledger& ledger, HostRoot root, Problems& problems);
+  // `watched_pods` tells who uses a claim, and is null without API access.
+  UsageMeter(Loop& loop, const Ledger& ledger, WatchedPods watched_pods, HostRoot root,
+             Problems& problems);
 
   // These are thread-safe.
   // Call after each scan, so that its processes are looked up before their ids are reused.
@@ -35,6 +39,7 @@ class UsageMeter {
   TimePoint RunOnce(TimePoint now);
 
   const Ledger& ledger_;
+  const WatchedPods watched_pods_;
   const HostRoot root_;
   Problems& problems_;
   mutable Mutex mutex_;

@@ -4,20 +4,13 @@
 
 #include "daemon/base/unix_socket.h"
 #include "daemon/kubelet/takeover.h"
+#include "daemon/ledger/state_file.h"
 #include "daemon/ledger/state_format.h"
 #include "hal/files.h"
 #include "hal/status.h"
 
 namespace accelslice::selftest {
 namespace {
-
-absl::StatusOr<Records> ReadRecords(const std::string& path) {
-  constexpr size_t kMaxBytes = size_t{64} << 20;
-  const absl::StatusOr<std::string> text = ReadFile(path, kMaxBytes);
-  if (absl::IsNotFound(text.status())) return Records();
-  RETURN_IF_ERROR(text.status());
-  return Annotate(DecodeState(*text), path);
-}
 
 // An idle device is not empty: a chip's own system can take 3 GiB of 32, or 4 GiB of 64.
 Mebibytes MostMemoryUsedWhileIdle(const Device& device) {
@@ -43,11 +36,14 @@ Snapshot NodeUse::With(std::shared_ptr<const BackendDevices> scanned) const {
 absl::StatusOr<NodeUse> ReadNodeUse(const std::string& state_dir, const SpecDirectory& specs,
                                     const std::string& device_plugin_dir) {
   NodeUse use;
-  ASSIGN_OR_RETURN(use.stored, ReadRecords(state_dir + "/state.json"));
-  for (const std::string& name : specs.List()) {
-    ASSIGN_OR_RETURN(const std::string state, Annotate(specs.ReadState(name), specs.PathOf(name)));
-    ASSIGN_OR_RETURN(Records carried, Annotate(DecodeState(state), specs.PathOf(name)));
-    use.in_specs.merge(carried.grants);
+  ASSIGN_OR_RETURN(use.stored, ReadRecords(state_dir));
+  for (const FrontEnd front_end : {FrontEnd::kDevicePlugin, FrontEnd::kDra}) {
+    for (const std::string& name : specs.List(front_end)) {
+      const std::string path = specs.PathOf(name, front_end);
+      ASSIGN_OR_RETURN(const std::string state, Annotate(specs.ReadState(name, front_end), path));
+      ASSIGN_OR_RETURN(Records carried, Annotate(DecodeState(state), path));
+      use.in_specs.merge(carried.grants);
+    }
   }
   const auto checkpoint = CheckpointFile(device_plugin_dir).Read();
   if (absl::IsNotFound(checkpoint.status())) return use;

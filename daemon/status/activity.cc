@@ -1,6 +1,10 @@
 #include "daemon/status/activity.h"
 
+#include <algorithm>
+
 #include "daemon/base/recent_log.h"
+#include "daemon/kubelet/claim_users.h"
+#include "daemon/ledger/refusal.h"
 #include "hal/utf8.h"
 
 namespace accelslice {
@@ -22,6 +26,21 @@ void Fill(const CallStats::Totals& totals, api::Call& out) {
   }
 }
 
+void AddCalls(const std::map<absl::string_view, CallStats::Totals>& calls, api::Status& status) {
+  for (const auto& [method, totals] : calls) {
+    api::Call& out = *status.add_calls();
+    out.set_method(std::string(method));
+    Fill(totals, out);
+  }
+}
+
+// What a pod and a claim that wait have in common.
+void SetWait(const auto& waiting, auto& out) {
+  out.set_reason(ValidUtf8(waiting.reason.message()));
+  out.set_since(Rfc3339(waiting.since));
+  out.set_stuck(RefusalOf(waiting.reason) != Refusal::kNoRoom);
+}
+
 }  // namespace
 
 void ReportActivity(const PluginStatus& plugin, const std::map<std::string, int>& worker_restarts,
@@ -38,14 +57,9 @@ void ReportActivity(const PluginStatus& plugin, const std::map<std::string, int>
     out.set_namespace_(waiting.pod.name_space);
     out.set_pod(waiting.pod.name);
     out.set_pod_uid(waiting.pod.uid);
-    out.set_reason(ValidUtf8(waiting.reason.message()));
-    out.set_since(Rfc3339(waiting.since));
+    SetWait(waiting, out);
   }
-  for (const auto& [method, totals] : plugin.calls) {
-    api::Call& out = *status.add_calls();
-    out.set_method(std::string(method));
-    Fill(totals, out);
-  }
+  AddCalls(plugin.calls, status);
   for (const auto& [backend, restarts] : worker_restarts) {
     api::Worker& out = *status.add_workers();
     out.set_backend(backend);
@@ -57,6 +71,36 @@ void ReportActivity(const PluginStatus& plugin, const std::map<std::string, int>
     out.set_level(entry.level);
     out.set_message(ValidUtf8(entry.message));
   }
+}
+
+void ReportDra(const DraStatus& dra, const PodsByUid& pods, api::Status& status) {
+  AddCalls(dra.calls, status);
+  if (!dra.active) return;
+  status.mutable_dra()->set_registered(dra.registered);
+  status.mutable_dra()->set_published(dra.published);
+  status.mutable_dra()->set_whole_only_reason(ValidUtf8(dra.whole_only_reason));
+  for (const WaitingClaim& waiting : dra.waiting) {
+    api::WaitingClaim& out = *status.add_waiting_claims();
+    out.set_namespace_(waiting.claim.name_space);
+    out.set_claim(waiting.claim.name);
+    out.set_claim_uid(waiting.claim.uid);
+    for (const ClaimUser& user : UsersOf(pods, waiting.claim)) {
+      if (std::ranges::count(out.pods(), user.pod.name) == 0) out.add_pods(user.pod.name);
+    }
+    SetWait(waiting, out);
+  }
+}
+
+void ReportEvictions(const std::string& reason, int count, api::Status& status) {
+  api::Evictions& out = *status.add_evictions();
+  out.set_reason(reason);
+  out.set_count(count);
+}
+
+void ReportConfig(const Config& config, api::Status& status) {
+  status.set_config(ValidUtf8(config.text));
+  status.set_merged_config(ValidUtf8(config.merged_text));
+  for (const std::string& entry : config.matched_nodes) status.add_matched_nodes(entry);
 }
 
 }  // namespace accelslice

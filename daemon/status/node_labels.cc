@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstdio>
+#include <set>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_split.h"
@@ -35,7 +36,7 @@ std::string LabelText(absl::string_view text) {
 }
 
 void AddLabels(const std::string& resource, const std::vector<const Device*>& devices,
-               Labels& labels) {
+               const std::set<FrontEnd>& front_ends, Labels& labels) {
   const std::pair<std::string, std::string> parts = absl::StrSplit(resource, '/');
   // Node Feature Discovery accepts this domain's subdomains with no configuration.
   const auto key = [&](const std::string& fact) {
@@ -55,6 +56,7 @@ void AddLabels(const std::string& resource, const std::vector<const Device*>& de
   set("count", StrCat(devices.size()));
   set("model", common(&Device::model));
   set("driver", common(&Device::driver_version));
+  set("api", front_ends.size() > 1 ? "mixed" : std::string(Name(*front_ends.begin())));
   const int least_gib = std::ranges::min(devices, {}, &Device::nominal_gib)->nominal_gib;
   if (least_gib > 0) set("memory-gib", StrCat(least_gib));
 
@@ -67,13 +69,17 @@ void AddLabels(const std::string& resource, const std::vector<const Device*>& de
 
 Labels LabelsOf(const Snapshot& snapshot) {
   std::map<std::string, std::vector<const Device*>> by_resource;
+  std::map<std::string, std::set<FrontEnd>> front_ends;
   for (const auto& [backend, scanned] : snapshot.backends) {
     for (const Device& device : scanned->devices) {
-      if (!IsDisabled(device)) by_resource[device.resource].push_back(&device);
+      if (IsDisabled(device)) continue;
+      by_resource[device.resource].push_back(&device);
+      front_ends[device.resource].insert(scanned->FrontEndOf(device.id));
     }
   }
   Labels labels;
-  for (const auto& [resource, devices] : by_resource) AddLabels(resource, devices, labels);
+  for (const auto& [resource, devices] : by_resource)
+    AddLabels(resource, devices, front_ends[resource], labels);
   return labels;
 }
 

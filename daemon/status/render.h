@@ -14,8 +14,8 @@ std::string RenderDevicesJson(const api::Status& status);
 
 // The hardware, its health and readings, then the problems.
 std::string RenderDevices(const api::Status& status);
-// What is wrong, each device with its pods, the resources and the last changes. Empty sections are
-// left out.
+// What is wrong, who waits, each device with its pods, the resources and the last changes. Empty
+// sections are left out.
 std::string RenderStatus(const api::Status& status);
 
 // Prometheus's text format.

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <map>
 #include <optional>
 #include <vector>
@@ -29,13 +30,29 @@ Value If(bool known, double value) { return known ? Value(value) : std::nullopt;
 Value Known(double value) { return value; }
 Value Flag(bool value) { return value ? 1 : 0; }
 
+Value CountStuck(const auto& waiting) {
+  return std::ranges::count_if(waiting, [](const auto& each) { return each.stuck(); });
+}
+
 std::vector<Metric<api::Status>> DaemonMetrics() {
   return {
-      {"ready", "1 if every resource has a live kubelet stream.",
+      {"ready", "1 if the kubelet is connected for all that the daemon serves.",
        [](auto& s) { return Flag(s.ready()); }},
       {"problems", "Problems that status lists.", [](auto& s) { return Known(s.problems_size()); }},
       {"waiting_pods", "Pods that wait for room on a device.",
        [](auto& s) { return Known(s.waiting_size()); }},
+      {"stuck_pods", "Those of the waiting pods that lack something other than room.",
+       [](auto& s) { return CountStuck(s.waiting()); }},
+      {"waiting_claims", "Claims that could not be prepared yet.",
+       [](auto& s) { return Known(s.waiting_claims_size()); }},
+      {"stuck_claims", "Those of the waiting claims that lack something other than room.",
+       [](auto& s) { return CountStuck(s.waiting_claims()); }},
+      {"dra_registered", "1 if the kubelet has accepted the DRA driver.",
+       [](auto& s) { return If(s.has_dra(), s.dra().registered() ? 1 : 0); }},
+      {"dra_published", "1 if the node's ResourceSlices are up to date.",
+       [](auto& s) { return If(s.has_dra(), s.dra().published() ? 1 : 0); }},
+      {"dra_whole_only", "1 if DRA publishes only whole devices.",
+       [](auto& s) { return If(s.has_dra(), s.dra().whole_only_reason().empty() ? 0 : 1); }},
   };
 }
 
@@ -48,6 +65,10 @@ std::vector<Metric<api::Device>> DeviceMetrics() {
       {"device_cordoned", "1 if cordoned.", [](auto& d) { return Flag(d.cordoned()); }},
       {"device_held_back", "1 if the daemon keeps new pods off the device.",
        [](auto& d) { return Flag(!d.held_back_reason().empty()); }},
+      {"device_dra", "1 if DRA serves it, 0 if the device plugin does.",
+       [](auto& d) { return Flag(d.api() == "dra"); }},
+      {"device_moving", "1 if it goes to the other API once its holders have ended.",
+       [](auto& d) { return Flag(!d.moving_to().empty()); }},
       {"device_memory_bytes", "The device's memory.",
        [](auto& d) { return If(d.memory_mib() > 0, d.memory_mib() * kMib); }},
       {"device_cores", "The device's cores.", [](auto& d) { return If(d.cores() > 0, d.cores()); }},
@@ -125,19 +146,35 @@ Labelled<api::Device> DeviceFacts(const api::Status& status) {
   return labelled;
 }
 
+Labels LabelsOf(const api::Grant& g, const api::Device& device) {
+  return {{"namespace", g.namespace_()},
+          {"pod", g.pod().empty() ? g.pod_uid() : g.pod()},
+          {"container", g.container()},
+          {"device", device.id()}};
+}
+
 Labelled<api::Grant> OwnedGrants(const api::Status& status) {
   Labelled<api::Grant> labelled;
   for (const api::Device& device : status.devices()) {
     for (const api::Grant& g : device.grants()) {
-      if (!g.borrowed_from().empty()) continue;
-      labelled.emplace_back(Labels{{"namespace", g.namespace_()},
-                                   {"pod", g.pod().empty() ? g.pod_uid() : g.pod()},
-                                   {"container", g.container()},
-                                   {"device", device.id()}},
-                            &g);
+      if (g.borrowed_from().empty()) labelled.emplace_back(LabelsOf(g, device), &g);
     }
   }
   return labelled;
+}
+
+// Each container once for each of its claims on a device, whether or not the share counts under it.
+Labelled<api::Grant> ClaimUsers(const api::Status& status) {
+  std::map<Labels, const api::Grant*> distinct;
+  for (const api::Device& device : status.devices()) {
+    for (const api::Grant& g : device.grants()) {
+      if (g.claim_uid().empty()) continue;
+      Labels labels = LabelsOf(g, device);
+      labels.push_back({"claim", g.claim()});
+      distinct[labels] = &g;
+    }
+  }
+  return {distinct.begin(), distinct.end()};
 }
 
 // Subjects with equal labels are summed, as a pod and its replacement of the same name can be.
@@ -186,13 +223,18 @@ std::string RenderMetrics(const api::Status& status) {
   Add(DeviceFacts(status), {{"device_info", "Facts about a device.", one}}, families);
   Add(By("device", &api::Device::id, status.devices()), DeviceMetrics(), families);
   Add(OwnedGrants(status), GrantMetrics(), families);
+  Add(ClaimUsers(status), {{"claim_info", "A container that uses a claim.", one}}, families);
+  Add(By("reason", &api::Evictions::reason, status.evictions()),
+      {{"evictions_total", "Pods that the daemon has evicted.",
+        [](auto& e) { return Known(e.count()); }}},
+      families);
   Add(By("resource", &api::Resource::name, status.resources()), ResourceMetrics(), families);
   Add(By("backend", &api::Worker::backend, status.workers()),
       {{"worker_restarts_total", "Restarts of the process that runs a vendor's library.",
         [](auto& w) { return Known(w.restarts()); }}},
       families);
   Add(calls,
-      {{"call_errors_total", "The kubelet's calls that failed.",
+      {{"call_errors_total", "The kubelet's calls that failed, other than for lack of room.",
         [](auto& c) { return Known(c.errors()); }}},
       families);
   families.push_back(Durations(calls));

@@ -41,11 +41,23 @@ void PutTroubles(std::string& html, const api::Status& status) {
   }
 }
 
+void PutWaits(std::string& html, const api::Status& status) {
+  const std::vector<Trouble> waits = Waits(status);
+  if (!waits.empty()) Put(html, "<h2>Waiting for room</h2>");
+  for (const Trouble& wait : waits) Put(html, "<p class=notice>$0: $1</p>\n", wait.what, wait.why);
+}
+
+void PutFigures(std::string& html, const std::vector<Figures>& figures) {
+  Put(html, "<dl>");
+  for (const auto& [kind, text] : figures) Put(html, "<dt>$0<dd>$1", kind, text);
+  Put(html, "</dl>");
+}
+
 void PutBar(std::string& html, const Bar& bar, const api::Device& device) {
-  Put(html, "<div class=meter><small>$0</small><div class=bar>", bar.name);
+  Put(html, "<div class=meter><small>$0 booked</small><div class=bar>", bar.name);
   for (int i = 0; i < device.grants_size(); ++i) {
     Put(html, "<i class=c$0 style='width:$1%' title='$2'></i>", i % kColours, bar.shares[i] * 100,
-        PodName(device.grants(i)));
+        HolderName(device.grants(i)));
   }
   Put(html, "</div><small>$0</small></div>", bar.caption);
 }
@@ -57,16 +69,18 @@ void PutDevice(std::string& html, const api::Device& device) {
       IsHealthy(device) && !restrictions.empty() ? "warn" : health, device.model(),
       device.pci_address());
   for (const std::string& word : restrictions) Put(html, "<b class=warn>$0</b>", word);
-  Put(html, "<b class=$0>$1</b></header><p><code>$2</code></p>", health, device.health(),
-      device.id());
+  Put(html, "<b class=$0>$1</b></header><p><code>$2 · $3</code></p>", health, device.health(),
+      device.id(), device.api());
   if (!device.health_reason().empty()) Put(html, "<p>$0</p>", device.health_reason());
   for (const Bar& bar : Bars(device)) PutBar(html, bar, device);
-  Put(html, "<p><small>$0</small></p>", Figures(device));
+  PutFigures(html, FiguresOf(device));
   for (const std::string& note : SlicingNotes(device)) Put(html, "<p><small>$0</small></p>", note);
   for (int i = 0; i < device.grants_size(); ++i) {
     const api::Grant& grant = device.grants(i);
-    Put(html, "<p class='pod c$0'>$1 <code>$2</code><small>$3</small></p>", i % kColours,
-        PodName(grant), grant.container(), Figures(grant));
+    Put(html, "<div class='pod c$0'>$1 <code>$2</code>", i % kColours, HolderName(grant),
+        grant.container());
+    PutFigures(html, FiguresOf(grant));
+    Put(html, "</div>");
   }
   Put(html, "</article>\n");
 }
@@ -80,6 +94,13 @@ void PutDevices(std::string& html, const api::Status& status) {
   });
   for (const api::Device& device : devices) PutDevice(html, device);
   Put(html, "</div>");
+}
+
+void PutConfig(std::string& html, const api::Status& status) {
+  if (status.matched_nodes().empty()) return;
+  Put(html, "<h2>$0</h2><pre class=notice>", MergedConfigTitle(status));
+  for (const std::string& line : MergedConfig(status)) Put(html, "$0\n", line);
+  Put(html, "</pre>");
 }
 
 void PutChanges(std::string& html, const api::Status& status) {
@@ -99,8 +120,11 @@ std::string RenderPage(const api::Status& status) {
       "<h1>$0</h1><p><small>accelslice $1 · $2 scheduler · <a href=v1/status>JSON</a> · "
       "<a href=metrics>metrics</a></small></p>\n",
       status.node().empty() ? "This node" : status.node(), status.version(), status.scheduler());
+  for (const std::string& line : Summary(status)) Put(html, "<p><small>$0</small></p>", line);
   PutTroubles(html, status);
+  PutWaits(html, status);
   PutDevices(html, status);
+  PutConfig(html, status);
   PutChanges(html, status);
   return absl::StrReplaceAll(kPage, {{"<!--status-->", html}});
 }

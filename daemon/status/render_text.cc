@@ -92,13 +92,13 @@ std::string HardwareTable(const api::Status& status) {
                std::move(rows));
 }
 
-std::string TroubleList(const api::Status& status) {
+std::string TroubleList(absl::string_view title, const std::vector<Trouble>& troubles) {
   std::vector<std::string> lines;
-  for (const Trouble& trouble : Troubles(status)) {
+  for (const Trouble& trouble : troubles) {
     lines.push_back(StrCat(trouble.what, trouble.why.empty() ? "" : ": ", trouble.why));
     if (!trouble.pods.empty()) lines.push_back("  on it: " + trouble.pods);
   }
-  return List("Needs attention", lines);
+  return List(title, lines);
 }
 
 // Marks a grant in the bars and in the list below them.
@@ -118,17 +118,18 @@ std::string Drawn(const Bar& bar) {
 // A block and not a row, because an id alone can take 51 columns.
 std::string DeviceBlock(const api::Device& device) {
   const std::vector<Bar> bars = Bars(device);
-  std::vector<std::string> lines = SlicingNotes(device);
-  lines.insert(lines.begin(),
-               {absl::StrFormat("%-43s %s", Drawn(bars[0]), Drawn(bars[1])), Figures(device)});
-  std::erase(lines, "");
+  std::vector<std::string> lines = {absl::StrFormat("%-43s %s", Drawn(bars[0]), Drawn(bars[1]))};
+  for (const auto& [kind, text] : FiguresOf(device)) lines.push_back(StrCat(kind, ": ", text));
+  for (const std::string& note : SlicingNotes(device)) lines.push_back(note);
   for (int i = 0; i < device.grants_size(); ++i) {
     const api::Grant& grant = device.grants(i);
-    lines.push_back(absl::StrFormat("%c  %s %s: %s", Letter(i), PodName(grant), grant.container(),
-                                    Figures(grant)));
+    lines.push_back(absl::StrFormat("%c  %s%s%s", Letter(i), HolderName(grant),
+                                    grant.container().empty() ? "" : " ", grant.container()));
+    for (const auto& [kind, text] : FiguresOf(grant))
+      lines.push_back(StrCat("     ", kind, ": ", text));
   }
   return List(Printable(StrCat(device.id(), "  ", device.model(), "  ", device.pci_address(), "  ",
-                               HealthCell(device))),
+                               device.api(), "  ", HealthCell(device))),
               lines);
 }
 
@@ -164,10 +165,15 @@ std::string RenderDevices(const api::Status& status) {
 }
 
 std::string RenderStatus(const api::Status& status) {
-  std::vector<std::string> sections = {TroubleList(status),
+  std::vector<std::string> sections = {TroubleList("Needs attention", Troubles(status)),
+                                       TroubleList("Waiting for room", Waits(status)),
                                        status.devices().empty() ? NoDevices(status) : ""};
   for (const api::Device& device : status.devices()) sections.push_back(DeviceBlock(device));
   sections.push_back(ResourceTable(status));
+  sections.emplace_back();
+  for (const std::string& line : Summary(status))
+    absl::StrAppend(&sections.back(), Printable(line), "\n");
+  sections.push_back(List(Printable(MergedConfigTitle(status)), MergedConfig(status)));
   sections.push_back(ChangeList(status));
   return Sections(std::move(sections));
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "daemon/inventory/configured_devices.h"
+#include "daemon/kubelet/claim_users.h"
 #include "daemon/ledger/container_access.h"
 #include "daemon/ledger/node_state.h"
 #include "hal/notice.h"
@@ -35,6 +36,8 @@ void Fill(const DeviceState& state, api::Device& out) {
   out.set_health(std::string(Name(device.health.state)));
   out.set_health_reason(device.health.reason);
   out.set_form(std::string(Name(device.form)));
+  out.set_api(std::string(Name(state.front_end)));
+  if (state.moving_to) out.set_moving_to(std::string(Name(*state.moving_to)));
   out.set_disabled_by(DisabledBy(device));
   out.set_unsliceable_reason(device.unsliceable);
   out.set_driver_version(device.driver_version);
@@ -51,34 +54,62 @@ void Fill(const DeviceState& state, api::Device& out) {
   if (readings.power_watts) out.set_power_watts(*readings.power_watts);
 }
 
-api::Device& DeviceFor(const DeviceId& id, const ContainerRequest& container, api::Status& status) {
+api::Device& DeviceFor(const DeviceId& id, const ContainerRequest& container, FrontEnd front_end,
+                       api::Status& status) {
   for (api::Device& device : *status.mutable_devices()) {
     if (device.id() == id.str()) return device;
   }
   api::Device& missing = *status.add_devices();
   missing.set_id(id.str());
   missing.set_resource(container.resource);
+  missing.set_api(std::string(Name(front_end)));
   missing.set_numa_node(-1);
   missing.set_health(std::string(Name(Health::State::kUnknown)));
   missing.set_health_reason("a pod holds this device, but no backend has found it");
   return missing;
 }
 
-// Adds the part of a grant that whole devices and slices have in common.
-api::Grant& AddGrant(const AllocationRequest& request, const ContainerRequest& container,
-                     const DeviceId& id, api::Device& device) {
+api::Grant& AddGrant(const ObjectReference& pod, const std::string& container,
+                     api::Device& device) {
   api::Grant& out = *device.add_grants();
-  out.set_namespace_(request.owner.name_space);
-  out.set_pod(request.owner.name);
-  out.set_pod_uid(request.owner.uid);
-  out.set_container(container.name);
+  out.set_namespace_(pod.name_space);
+  out.set_pod(pod.name);
+  out.set_pod_uid(pod.uid);
+  out.set_container(container);
+  return out;
+}
+
+api::Grant& AddPodGrant(const AllocationRequest& request, const ContainerRequest& container,
+                        api::Device& device) {
+  api::Grant& out = AddGrant(request.owner, container.name, device);
   const auto owner = std::find_if(
       request.containers.rbegin(), request.containers.rend(), [&](const ContainerRequest& other) {
         return container.slice ? other.slice == container.slice
-                               : std::ranges::count(other.whole, id) > 0;
+                               : std::ranges::count(other.whole, DeviceId(device.id())) > 0;
       });
   if (&*owner != &container) out.set_borrowed_from(owner->name);
   return out;
+}
+
+// Adds a grant for each container that has `part`, with only the names in it.
+std::vector<api::Grant*> AddHolders(const AllocationRequest& request, const ContainerRequest& part,
+                                    const PodsByUid& pods, api::Device& device) {
+  if (request.front_end != FrontEnd::kDra) return {&AddPodGrant(request, part, device)};
+  const ObjectReference& claim = request.owner;
+  std::vector<ClaimUser> users = UsersOf(pods, claim, part.name);
+  if (users.empty()) users.push_back({.pod = {.name_space = claim.name_space}});
+  const ClaimUser& first = users.front();
+  std::vector<api::Grant*> grants;
+  for (const ClaimUser& user : users) {
+    api::Grant& out = *grants.emplace_back(&AddGrant(user.pod, user.container, device));
+    out.set_claim(claim.name);
+    out.set_claim_uid(claim.uid);
+    out.set_request(part.name);
+    if (&user == &first) continue;
+    out.set_borrowed_from(user.pod == first.pod ? first.container
+                                                : first.pod.name + "/" + first.container);
+  }
+  return grants;
 }
 
 void SetShare(const Slice& share, api::Grant& out) {
@@ -111,45 +142,54 @@ void SetMeasured(const api::Device& whole, api::Grant& out) {
   out.set_over_memory(false);
 }
 
-void AddGrants(const Grant& grant, const SpecDirectory* specs, const SliceUsages& usages,
-               api::Status& status) {
-  for (const ContainerRequest& container : grant.request.containers) {
-    for (const DeviceId& id : container.whole) {
-      api::Device& device = DeviceFor(id, container, status);
-      api::Grant& out = AddGrant(grant.request, container, id, device);
-      out.set_whole(true);
-      SetMeasured(device, out);
+void AddWholeDevices(const AllocationRequest& request, const ContainerRequest& part,
+                     const PodsByUid& pods, api::Status& status) {
+  for (const DeviceId& id : part.whole) {
+    api::Device& device = DeviceFor(id, part, request.front_end, status);
+    for (api::Grant* out : AddHolders(request, part, pods, device)) {
+      out->set_whole(true);
+      SetMeasured(device, *out);
       SetShare(
           {id, Mebibytes(device.memory_mib()), 100, Enforcement::kHardware, Enforcement::kHardware},
-          out);
+          *out);
     }
-    if (!container.slice) continue;
-    const Slice& slice = grant.slices[*container.slice];
-    api::Grant& out = AddGrant(grant.request, container, slice.device,
-                               DeviceFor(slice.device, container, status));
-    out.set_requested_memory_gib(container.request.memory.NearestGib());
-    out.set_requested_core_percent(container.request.core_percent.value_or(0));
-    SetShare(slice, out);
-    const auto usage = usages.find({grant.request.owner.uid, *container.slice});
-    if (usage != usages.end() && out.borrowed_from().empty()) {
-      SetMeasured(usage->second, out);
-      if (out.over_memory()) status.add_problems(usage->second.overrun);
-    }
-    if (specs == nullptr || !NeedsLimiter(slice) || container.cdi_names.empty()) continue;
-    if (const auto use = specs->ReadUse(container.cdi_names.front(), slice.memory))
-      SetUse(*use, out);
+  }
+}
+
+void AddSlice(const Grant& grant, const ContainerRequest& part, size_t index,
+              const SpecDirectory* specs, const SliceUsages& usages, const PodsByUid& pods,
+              api::Status& status) {
+  const AllocationRequest& request = grant.request;
+  const Slice& slice = grant.slices[index];
+  const auto usage = usages.find({request.owner.uid, index});
+  std::optional<LimiterUse> use;
+  if (specs != nullptr && NeedsLimiter(slice) && !part.cdi_names.empty())
+    use = specs->ReadUse(CountersOf(grant, part), slice.memory);
+  api::Device& device = DeviceFor(slice.device, part, request.front_end, status);
+  for (api::Grant* out : AddHolders(request, part, pods, device)) {
+    out->set_requested_memory_gib(part.request.memory.NearestGib());
+    out->set_requested_core_percent(part.request.core_percent.value_or(0));
+    SetShare(slice, *out);
+    if (use) SetUse(*use, *out);
+    if (usage == usages.end() || !out->borrowed_from().empty()) continue;
+    SetMeasured(usage->second, *out);
+    if (out->over_memory()) status.add_problems(usage->second.overrun);
   }
 }
 
 }  // namespace
 
-api::Status Report(const Snapshot& snapshot, const SpecDirectory* specs,
-                   const SliceUsages& usages) {
+api::Status Report(const Snapshot& snapshot, const SpecDirectory* specs, const SliceUsages& usages,
+                   const PodsByUid& pods) {
   api::Status status;
   NodeState node_state(snapshot);
   for (const DeviceState& state : node_state.devices()) Fill(state, *status.add_devices());
-  for (const auto& [uid, grant] : snapshot.records->grants)
-    AddGrants(*grant, specs, usages, status);
+  for (const auto& [uid, grant] : snapshot.records->grants) {
+    for (const ContainerRequest& part : grant->request.containers) {
+      AddWholeDevices(grant->request, part, pods, status);
+      if (part.slice) AddSlice(*grant, part, *part.slice, specs, usages, pods, status);
+    }
+  }
   for (const auto& [uid, grant] : *snapshot.reserved_grants) {
     for (api::Device& device : *status.mutable_devices()) {
       if (grant->addresses.contains(DeviceId(device.id())))

@@ -10,8 +10,8 @@ namespace accelslice {
 
 // The devices with their grants, and the backends' problems. A device that is held but has not
 // been found is listed too, so that no grant goes unseen. With `specs`, it reads the limiters'
-// counters.
+// counters. `pods` tells who uses each claim.
 api::Status Report(const Snapshot& snapshot, const SpecDirectory* specs = nullptr,
-                   const SliceUsages& usages = {});
+                   const SliceUsages& usages = {}, const PodsByUid& pods = {});
 
 }  // namespace accelslice

@@ -15,7 +15,7 @@ struct RouteSources {
   std::function<api::Status()> status;
   std::function<absl::Status()> ready;
   std::function<absl::Status()> live = absl::OkStatus;
-  // If set, serves POST /v1/cordon and /v1/uncordon, and returns a line for each device.
+  // If set, serves POST /v1/cordon and /v1/uncordon, and returns what was done, as lines.
   std::function<absl::StatusOr<std::string>(const std::string& device,
                                             const std::optional<std::string>& reason)>
       cordon;

@@ -1,11 +1,13 @@
 #include "daemon/status/wording.h"
 
 #include <algorithm>
+#include <iterator>
 #include <set>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 
 namespace accelslice {
 namespace {
@@ -28,10 +30,33 @@ std::string NameOf(const auto& container) {
   return container.pod_uid().empty() ? "an unnamed pod" : container.pod_uid();
 }
 
-std::string PodsOn(const api::Device& device) {
-  std::set<std::string> pods;
-  for (const api::Grant& grant : device.grants()) pods.insert(PodName(grant));
-  return pods.empty() ? "no pods" : absl::StrJoin(pods, ", ");
+std::string ClaimName(const auto& user) { return StrCat(user.namespace_(), "/", user.claim()); }
+
+std::vector<Figures> WithoutEmpty(std::vector<Figures> figures) {
+  std::erase_if(figures, [](const Figures& each) { return each.text.empty(); });
+  return figures;
+}
+
+std::string Limit(const std::string& enforcement, absl::string_view without) {
+  return StrCat(" (limit: ", enforcement, enforcement == "none" ? without : "", ")");
+}
+
+// Those that explain why the daemon is not ready.
+std::vector<Trouble> FrontEndTroubles(const api::Status& status) {
+  std::vector<Trouble> troubles;
+  std::vector<std::string> unconnected;
+  for (const api::Resource& resource : status.resources()) {
+    if (!resource.connected()) unconnected.push_back(resource.name());
+  }
+  if (!unconnected.empty())
+    troubles.push_back({true, "The kubelet is not connected", absl::StrJoin(unconnected, ", ")});
+  if (status.has_dra() && !status.dra().registered())
+    troubles.push_back({true, "The kubelet has not registered the DRA driver"});
+  if (status.has_dra() && !status.dra().published())
+    troubles.push_back({true, "The node's ResourceSlices are not up to date"});
+  if (troubles.empty() && !status.ready())
+    troubles.push_back({true, "The daemon is not ready", "/readyz gives the reason"});
+  return troubles;
 }
 
 }  // namespace
@@ -48,42 +73,75 @@ std::vector<std::string> Restrictions(const api::Device& device) {
   if (!device.disabled_by().empty()) words.emplace_back("disabled");
   if (device.cordoned()) words.emplace_back("cordoned");
   if (!device.held_back_reason().empty()) words.emplace_back("held back");
+  if (!device.moving_to().empty()) words.emplace_back("moving");
   return words;
 }
 
 std::vector<Trouble> Troubles(const api::Status& status) {
-  std::vector<Trouble> troubles;
-  std::vector<std::string> unconnected;
-  for (const api::Resource& resource : status.resources()) {
-    if (!resource.connected()) unconnected.push_back(resource.name());
-  }
-  if (!unconnected.empty()) {
-    troubles.push_back({true, "The kubelet is not connected", absl::StrJoin(unconnected, ", ")});
-  } else if (!status.ready()) {
-    troubles.push_back({true, "The daemon is not ready", "/readyz gives the reason"});
-  }
+  std::vector<Trouble> troubles = FrontEndTroubles(status);
   for (const api::Device& d : status.devices()) {
     if (!IsHealthy(d) && (d.disabled_by().empty() || !d.grants().empty())) {
       troubles.push_back(
           {true, StrCat(d.id(), d.health() == "unknown" ? " has unknown health" : " is unhealthy"),
-           d.health_reason(), PodsOn(d)});
+           d.health_reason(), Holders(d)});
     }
     if (!d.held_back_reason().empty())
       troubles.push_back({true, d.id() + " is held back", d.held_back_reason()});
     if (d.cordoned()) {
-      troubles.push_back({false, d.id() + " is cordoned", d.cordon_reason(), PodsOn(d)});
+      troubles.push_back({false, d.id() + " is cordoned", d.cordon_reason(), Holders(d)});
+    }
+    if (!d.moving_to().empty()) {
+      troubles.push_back({false, StrCat(d.id(), " is moving to ", d.moving_to()),
+                          "it takes no new pods until those on it have ended", Holders(d)});
     }
   }
+  if (const std::string& reason = status.dra().whole_only_reason(); !reason.empty())
+    troubles.push_back({false, "DRA publishes only whole devices", reason});
   for (const std::string& problem : status.problems()) {
     troubles.push_back({true, "Problem", problem});
   }
   for (const std::string& notice : status.notices()) troubles.push_back({false, "Notice", notice});
-  for (const api::WaitingPod& pod : status.waiting()) {
-    troubles.push_back(
-        {false, StrCat(NameOf(pod), " has waited since ", pod.since()), pod.reason()});
-  }
+  std::ranges::move(Waits(status, /*stuck=*/true), std::back_inserter(troubles));
   std::ranges::stable_partition(troubles, &Trouble::fault);
   return troubles;
+}
+
+std::vector<Trouble> Waits(const api::Status& status, bool stuck) {
+  std::vector<Trouble> waits;
+  const auto add = [&](const std::string& name, const auto& waiting) {
+    if (waiting.stuck() != stuck) return;
+    waits.push_back({stuck, StrCat(name, " has waited since ", waiting.since()), waiting.reason()});
+  };
+  for (const api::WaitingPod& pod : status.waiting()) add(NameOf(pod), pod);
+  for (const api::WaitingClaim& claim : status.waiting_claims()) {
+    add(StrCat("claim ", ClaimName(claim), claim.pods().empty() ? "" : " of ",
+               absl::StrJoin(claim.pods(), ", ")),
+        claim);
+  }
+  return waits;
+}
+
+std::vector<std::string> Summary(const api::Status& status) {
+  std::vector<std::string> lines;
+  if (status.has_dra()) {
+    lines.push_back(StrCat("DRA: ", status.dra().registered() ? "" : "not ", "registered, ",
+                           status.dra().published() ? "" : "not ", "published"));
+  }
+  std::vector<std::string> counts;
+  for (const api::Evictions& evictions : status.evictions()) {
+    if (evictions.count() > 0) counts.push_back(StrCat(evictions.count(), " ", evictions.reason()));
+  }
+  if (!counts.empty())
+    lines.push_back("Evictions since the daemon started: " + absl::StrJoin(counts, ", "));
+  return lines;
+}
+
+std::vector<std::string> MergedConfig(const api::Status& status) {
+  return absl::StrSplit(status.merged_config(), '\n', absl::SkipEmpty());
+}
+
+std::string MergedConfigTitle(const api::Status& status) {
+  return StrCat("Configuration on this node, with ", absl::StrJoin(status.matched_nodes(), ", "));
 }
 
 std::vector<Bar> Bars(const api::Device& device) {
@@ -106,16 +164,31 @@ std::vector<Bar> Bars(const api::Device& device) {
   return {memory, cores};
 }
 
-std::string PodName(const api::Grant& grant) { return NameOf(grant); }
+std::string HolderName(const api::Grant& grant) {
+  if (grant.claim_uid().empty()) return NameOf(grant);
+  if (grant.pod().empty()) return StrCat("claim ", ClaimName(grant), " (no pod known)");
+  return StrCat(NameOf(grant), " (claim ", grant.claim(), ")");
+}
 
-std::string Figures(const api::Grant& g) {
-  if (!g.borrowed_from().empty()) return "borrows from " + g.borrowed_from();
-  return JoinKnown({
-      {g.whole(), "whole device"},
-      {!g.whole(), StrCat(Gib(g.memory_mib()), " GiB (limit: ", g.memory_enforcement(), ")")},
-      {!g.whole() && g.core_percent() == 0, "shared cores (no mask)"},
-      {!g.whole() && g.core_percent() > 0,
-       StrCat(g.core_percent(), "% (limit: ", g.core_enforcement(), ")")},
+std::string Holders(const api::Device& device) {
+  std::set<std::string> names;
+  for (const api::Grant& grant : device.grants()) names.insert(HolderName(grant));
+  return names.empty() ? "no pods" : absl::StrJoin(names, ", ");
+}
+
+std::vector<Figures> FiguresOf(const api::Grant& g) {
+  if (!g.borrowed_from().empty()) {
+    return {{"booked",
+             StrCat(g.claim_uid().empty() ? "borrows from " : "shares with ", g.borrowed_from())}};
+  }
+  const std::string memory =
+      Gib(g.memory_mib()) + " GiB" +
+      Limit(g.memory_enforcement(), " until a program uses the device under the limiter");
+  const std::string cores =
+      g.core_percent() == 0
+          ? "shared cores (no mask)"
+          : StrCat(g.core_percent(), "%", Limit(g.core_enforcement(), ", so it can use all cores"));
+  const std::string measured = JoinKnown({
       {g.has_measured_memory_mib(),
        StrCat("uses ", g.measured_memory_mib(), " MiB", g.over_memory() ? " (above its cap)" : "")},
       {g.has_utilization_percent(), StrFormat("%.0f%% busy", g.utilization_percent())},
@@ -124,16 +197,19 @@ std::string Figures(const api::Grant& g) {
       {g.has_memory_peak_mib(), StrCat("peak ", g.memory_peak_mib(), " MiB")},
       {g.refused_allocations() > 0, StrCat(g.refused_allocations(), " allocations refused")},
   });
+  return WithoutEmpty({{"booked", g.whole() ? "whole device" : StrCat(memory, ", ", cores)},
+                       {"measured", measured}});
 }
 
-std::string Figures(const api::Device& d) {
-  return JoinKnown({
-      {IsSliceable(d), StrCat(d.free_memory_gib(), " GiB and ", d.free_core_percent(), "% free")},
+std::vector<Figures> FiguresOf(const api::Device& d) {
+  const std::string free = StrCat(d.free_memory_gib(), " GiB and ", d.free_core_percent(), "%");
+  const std::string measured = JoinKnown({
       {d.has_memory_used_mib(), StrCat(d.memory_used_mib(), " MiB used")},
       {d.has_utilization_percent(), StrFormat("%.0f%% busy", d.utilization_percent())},
       {d.has_temperature_celsius(), StrFormat("%.0f C", d.temperature_celsius())},
       {d.has_power_watts(), StrFormat("%.0f W", d.power_watts())},
   });
+  return WithoutEmpty({{"free to book", IsSliceable(d) ? free : ""}, {"measured", measured}});
 }
 
 std::vector<std::string> SlicingNotes(const api::Device& device) {

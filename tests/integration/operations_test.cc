@@ -14,6 +14,7 @@ using testing::AllOf;
 using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
+using testing::Not;
 using testing::SizeIs;
 
 class Cordon : public NodeTest {
@@ -40,7 +41,8 @@ TEST_P(VendorCordon, KeepsRunningPodsAndTakesNoNewOnesAcrossAReboot) {
   const std::string unit = Allocatable().contains(memory) ? memory : resource;
   const ContainerView first = RunPod({"first", {App("main", {{unit, 1}})}});
   const api::Device card = Device(DeviceOf(first));
-  Do({"cordon", card.id(), "--reason=fan"});
+  EXPECT_EQ(Must(node().Command({"cordon", card.id(), "--reason=fan"})).output,
+            card.id() + " cordoned\n  on it: default/first\n");
   Must(node().AwaitReady());
   EXPECT_EQ(Device(card.id()).free_memory_gib(), 0);
   const ContainerView second = RunPod({"second", {App("main", {{resource, 1}})}});
@@ -147,6 +149,44 @@ TEST_F(Reload, KeepsTheLastGoodFileWhileTheFileIsBadEmptyOrMissing) {
   Apply("");
   ASSERT_EVENTUALLY(Problems(), IsEmpty());
   ASSERT_EVENTUALLY(Allocatable(), Totals(8, 512, 800));
+}
+
+TEST_F(Reload, ARestartOnABadFileServesItsPodsOnTheLastGoodOne) {
+  const std::string good = QuickConfig("backends: {hip: {form: whole}}\n");
+  Start({.profile = "mi210", .config = good});
+  const ContainerView view = RunPod(WholePod("whole"));
+  ASSERT_EVENTUALLY(GetFile(node().state_dir() + "/last-good-config.yaml").value_or(""), good);
+  Write(QuickConfig("evictAftr: 10s\n"));
+
+  Must(node().StartDaemon());
+  EXPECT_THAT(Problems(), AllOf(HasSubstr("last good"), HasSubstr("line 3: evictAftr")));
+  EXPECT_EQ(Status().config(), good);
+  EXPECT_THAT(Allocatable(), SizeIs(1));
+  EXPECT_EQ(Must(kubelet().StartPod("whole")).at("main"), view);
+  Apply("");
+  ASSERT_EVENTUALLY(Problems(), IsEmpty());
+}
+
+TEST_F(Reload, WithoutApiAccessNamesApplyAndLabelsAreSaidNotTo) {
+  Start({.profile = "mi210",
+         .config = QuickConfig(R"(nodes:
+  - {names: [gpu-17], backends: {hip: {form: whole}}}
+  - {matchLabels: {pool: idle}, backends: {hip: {enabled: false}}}
+)"),
+         .flags = {"--node-name=gpu-17"}});
+  EXPECT_EQ(Allocatable(), (Limits{{kGpu, 8}}));
+  EXPECT_THAT(Problems(), HasSubstr("matchLabels cannot apply"));
+
+  // The other commands go by the labels that a daemon has saved.
+  const auto devices = [&] {
+    return Must(node().Command(
+                    {"devices", "--node-name=gpu-17", "--state-dir=" + node().state_dir()}))
+        .output;
+  };
+  EXPECT_THAT(devices(), AllOf(HasSubstr("MI210"), HasSubstr("matchLabels cannot apply")));
+  Must(PutFile(node().state_dir() + "/node-labels.json",
+               R"({"version": 1, "labels": {"pool": "idle"}})"));
+  EXPECT_THAT(devices(), Not(testing::AnyOf(HasSubstr("MI210"), HasSubstr("cannot apply"))));
 }
 
 TEST_F(Reload, LeavesGrantsAloneThroughAFormChangeAndARename) {

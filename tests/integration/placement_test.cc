@@ -249,6 +249,10 @@ TEST_F(Placement, APodThatFitsNoSingleCardWaitsUntilThereIsRoom) {
   EXPECT_THAT(kubelet().Run(SlicePod("large", 30, 25)),
               AllOf(FailsWith("no device has 30 GiB"), FailsWith("most: 20 GiB")));
   EXPECT_THAT(Status().waiting(), ElementsAre(testing::Property(&api::WaitingPod::pod, "large")));
+  EXPECT_FALSE(Status().waiting(0).stuck());
+  EXPECT_THAT(Status().calls(), testing::Each(testing::Property(&api::Call::errors, 0)));
+  EXPECT_THAT(Must(node().Command({"doctor"})).output,
+              testing::HasSubstr("default/large has waited since"));
 
   Must(kubelet().Delete("tenant-3"));
   ASSERT_EVENTUALLY(kubelet().StartPod("large").status(), absl::OkStatus());

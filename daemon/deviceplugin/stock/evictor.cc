@@ -110,11 +110,12 @@ absl::Status Evictor::Evict(const PodObject& object, const absl::Status& cause) 
     return evicted;
   }
   phases_[object.pod.uid] = Phase::kEvicted;
+  ++evictions_;
   const std::string message = absl::StrCat(
       "evicted after finding no room on this node for ",
       absl::FormatDuration(absl::FromChrono(config_.Get()->evict_after)), ": ", cause.message());
   Log(LogLevel::kWarning, "pod ", object.pod.Describe(), " ", message);
-  return api_.RecordWarning(object.pod, "NoRoomOnDevices", message);
+  return api_.RecordWarning(object.pod, kEventReason, message);
 }
 
 }  // namespace accelslice

@@ -3,6 +3,7 @@
 // go to another node or stay Pending.
 #pragma once
 
+#include <atomic>
 #include <map>
 #include <string>
 
@@ -17,9 +18,14 @@ namespace accelslice {
 
 class Evictor {
  public:
+  static constexpr char kEventReason[] = "NoRoomOnDevices";
+
   Evictor(Loop& loop, Api& api, ClusterCache& cache, const Ledger& ledger, WaitingPods& waiting,
           DeviceListPublisher& publisher, UnplaceableRequests& unplaceable, Problems& problems,
           const LiveConfig& config);
+
+  // How many pods it has evicted. Thread-safe.
+  int evictions() const { return evictions_; }
 
  private:
   // A pod is evicted a round after it is marked, once the node lists less than the pod asks for.
@@ -42,6 +48,7 @@ class Evictor {
   Problems& problems_;
   const LiveConfig& config_;
   std::map<std::string, Phase> phases_;  // By pod UID.
+  std::atomic<int> evictions_ = 0;
   Loop::Task& task_;
 };
 

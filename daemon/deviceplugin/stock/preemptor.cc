@@ -65,7 +65,7 @@ absl::Status Preemptor::MakeRoom(TimePoint now) {
   for (const WaitingPod& each : waiting) turn.overtaken.insert(each.pod.uid);
 
   // Each pod in turn is placed on the node as it will be.
-  Snapshot future = snapshot->Without(
+  Snapshot future = snapshot->WithoutPods(
       [&](const Grant& grant) { return IsEnding(pods, grant.request.owner.uid); });
   for (const WaitingPod& each : waiting) {
     if (!task_.Continue()) break;
@@ -124,12 +124,13 @@ absl::StatusOr<std::set<std::string>> Preemptor::FindVictims(const Snapshot& sna
 absl::Status Preemptor::Evict(const PodObject& victim, const PodObject& preemptor) {
   RETURN_IF_ERROR(Annotate(api_.Evict(victim), victim.pod.Describe()));
   evicted_.insert(victim.pod.uid);
+  ++evictions_;
   // The event may be read in another namespace, so it does not name the preemptor.
   const std::string message =
       absl::StrCat("evicted to make room on its device for a pod of priority ", preemptor.priority);
   Log(LogLevel::kWarning, "pod ", victim.pod.Describe(), " ", message, ": ",
       preemptor.pod.Describe());
-  return api_.RecordWarning(victim.pod, "PreemptedOnDevice", message);
+  return api_.RecordWarning(victim.pod, kEventReason, message);
 }
 
 }  // namespace accelslice

@@ -3,6 +3,8 @@
 // device.
 #pragma once
 
+#include <atomic>
+
 #include "daemon/base/loop.h"
 #include "daemon/base/problems.h"
 #include "daemon/config/live_config.h"
@@ -14,8 +16,13 @@ namespace accelslice {
 
 class Preemptor {
  public:
+  static constexpr char kEventReason[] = "PreemptedOnDevice";
+
   Preemptor(Loop& loop, Api& api, WatchedPods watched_pods, const Ledger& ledger,
             WaitingPods& waiting, Problems& problems, const LiveConfig& config);
+
+  // How many pods it has evicted. Thread-safe.
+  int evictions() const { return evictions_; }
 
  private:
   TimePoint RunOnce(TimePoint now);
@@ -42,6 +49,7 @@ class Preemptor {
   const LiveConfig& config_;
   std::set<std::string> evicted_;            // The watch may not show it yet.
   std::map<std::string, Exemption> exempt_;  // The pods whose dry run was refused.
+  std::atomic<int> evictions_ = 0;
   Loop::Task& task_;
 };
 

@@ -15,6 +15,13 @@ groups:
         annotations:
           summary: The kubelet is not connected to accelslice on {{ $labels.instance }}.
           description: New pods get no devices. Run `accelslice doctor` on the node.
+      - alert: AccelsliceDraNotPublished
+        expr: accelslice_dra_published == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: The ResourceSlices of {{ $labels.instance }} are not up to date.
+          description: The scheduler sees the wrong devices there, or none. `accelslice status` names the cause.
       - alert: AccelsliceDeviceUnhealthy
         expr: accelslice_device_healthy == 0 unless accelslice_device_cordoned == 1 unless accelslice_device_disabled == 1
         for: 5m
@@ -44,12 +51,12 @@ groups:
           summary: Pod {{ $labels.namespace }}/{{ $labels.pod }} uses more device memory than it was granted.
           description: Other pods on {{ $labels.device }} may run out. Raise the request of container {{ $labels.container }}, or end the pod.
       - alert: AccelslicePodsWaiting
-        expr: accelslice_waiting_pods > 0
+        expr: accelslice_stuck_pods + accelslice_stuck_claims > 0
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: Pods wait for a device on {{ $labels.instance }}.
-          description: '`accelslice status` names each pod and what it lacks.'
+          summary: Pods on {{ $labels.instance }} wait for something other than room.
+          description: '`accelslice status` names each pod or claim, and the cause.'
       - alert: AccelsliceProblems
         expr: accelslice_problems > 0
         for: 15m

@@ -3,8 +3,8 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
-#include "gmock/gmock.h"
 #include "hal/files.h"
+#include "tests/unit/daemon/doctor/finding_matcher.h"
 #include "tests/unit/file_tree.h"
 
 namespace accelslice {
@@ -15,12 +15,6 @@ using testing::HasSubstr;
 using enum Verdict;
 
 constexpr char kContainerd[] = "/etc/containerd/config.toml";
-
-MATCHER_P2(Is, verdict, phrase, "") {
-  *result_listener << RenderFindings({arg});
-  return arg.verdict == verdict && arg.detail.find(phrase) != std::string::npos &&
-         arg.advice.empty() == (verdict == kOk);
-}
 
 FileDescriptor Listen(const FileTree& tree, const std::string& path) {
   tree.Write(path, "");  // For its directories.

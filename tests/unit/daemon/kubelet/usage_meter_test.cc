@@ -1,6 +1,6 @@
 #include "daemon/kubelet/usage_meter.h"
 
-#include "tests/unit/daemon/ledger/rig.h"
+#include "tests/unit/daemon/kubelet/claim_pods.h"
 #include "tests/unit/fake_clock.h"
 #include "tests/unit/file_tree.h"
 #include "tests/unit/status_matchers.h"
@@ -28,6 +28,11 @@ class UsageMeterTest : public ::testing::Test {
     (*card().consumption_by_process)[pid] = {Mebibytes(mib), percent};
   }
 
+  void Claim(const std::string& name, const std::vector<int>& gibs) {
+    rig_.Give(card().id, FrontEnd::kDra);
+    ASSERT_OK(rig_.ledger().Prepare(SlicesClaim(name, card().id, gibs)));
+  }
+
   SliceUsages Measure() {
     rig_.Scan();
     meter_.Wake();
@@ -45,7 +50,8 @@ class UsageMeterTest : public ::testing::Test {
   const FileTree host_;
   Rig rig_{{SimulatedDevices("mi210", 1), ToyDevices(1)}};
   Problems problems_;
-  UsageMeter meter_{loop_, rig_.ledger(), host_.root(), problems_};
+  PodsByUid pods_;
+  UsageMeter meter_{loop_, rig_.ledger(), [this] { return pods_; }, host_.root(), problems_};
 };
 
 TEST_F(UsageMeterTest, AContainersProcessesAreSummedAndNobodyElses) {
@@ -71,6 +77,37 @@ TEST_F(UsageMeterTest, APodsOnlySliceNeedsNoMountToBeCharged) {
   AddProcess(1, kPod, "c0", 300);
   host_.Remove("/proc/1/mountinfo");
   EXPECT_EQ(Measure(kPod).measured.memory_used, Mebibytes(300));
+}
+
+TEST_F(UsageMeterTest, AClaimsSliceHasTheProcessesOfAllItsPods) {
+  Claim("share", {16});
+  AddProcess(1, kPod, "main", 20000);
+  AddProcess(2, kOtherPod, "main", 10000);
+  EXPECT_THAT(Measure(), IsEmpty());
+  AddPod(pods_, kPod, {Using("main", "share")});
+  AddPod(pods_, kOtherPod, {Using("main", "share")});
+  EXPECT_THAT(Measure("share-uid").overrun,
+              HasSubstr("request c0 of claim ml/share uses 30000 MiB"));
+}
+
+TEST_F(UsageMeterTest, ContainersWithDifferentClaimsOnOneCardAreToldApart) {
+  Claim("left", {16});
+  Claim("right", {16});
+  AddPod(pods_, kPod, {Using("a", "left"), Using("b", "right")});
+  AddProcess(1, kPod, "b", 700);
+  AddProcess(2, kPod, "a", 300);
+  EXPECT_EQ(Measure("left-uid").measured.memory_used, Mebibytes(300));
+  EXPECT_EQ(Measure("right-uid").measured.memory_used, Mebibytes(700));
+}
+
+TEST_F(UsageMeterTest, AContainerMayFillBothItsSlicesOfOneCard) {
+  Claim("pair", {16, 16});
+  AddPod(pods_, kPod, {Using("main", "pair")});
+  AddProcess(1, kPod, "main", 32000);
+  EXPECT_EQ(Measure().size(), 1);
+  EXPECT_EQ(Measure("pair-uid").overrun, "");
+  AddProcess(1, kPod, "main", 50000);
+  EXPECT_THAT(Measure("pair-uid").overrun, HasSubstr("above its cap of 32760 MiB"));
 }
 
 TEST_F(UsageMeterTest, WhatIsNotReportedStaysUnknown) {

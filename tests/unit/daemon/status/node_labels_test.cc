@@ -28,12 +28,27 @@ std::string Key(const std::string& fact) {
 TEST(NodeLabels, ANodeWithTwoModelsIsLabelledWithNeitherAsItsOwn) {
   EXPECT_EQ(LabelsFor({Card("Big", 64), Card("Small", 16), Card("Big", 64)}),
             (Labels{{Key("vendor"), "acme.com"},
+                    {Key("api"), "device-plugin"},
                     {Key("count"), "3"},
                     {Key("model"), "mixed"},
                     {Key("driver"), "6.1-b2"},
                     {Key("memory-gib"), "16"},
                     {Key("has-Big"), "2"},
                     {Key("has-Small"), "1"}}));
+}
+
+TEST(NodeLabels, TheApiIsTheOneThatTheConfigurationGivesAllDevices) {
+  const auto api_with = [](std::set<DeviceId> given_to_dra) {
+    BackendDevices scanned = {.devices = {Card("X", 8), Card("X", 8)}};
+    scanned.devices[0].id = DeviceId("a");
+    scanned.devices[1].id = DeviceId("b");
+    scanned.given_to_dra = std::move(given_to_dra);
+    Snapshot snapshot;
+    snapshot.backends["acme"] = std::make_shared<BackendDevices>(std::move(scanned));
+    return LabelsOf(snapshot).at(Key("api"));
+  };
+  EXPECT_EQ(api_with({DeviceId("a")}), "mixed");
+  EXPECT_EQ(api_with({DeviceId("a"), DeviceId("b")}), "dra");
 }
 
 TEST(NodeLabels, AnyModelNameMakesValidLabels) {

@@ -9,10 +9,16 @@ namespace {
 using testing::AllOf;
 using testing::HasSubstr;
 using testing::Not;
+using testing::StartsWith;
+
+api::Status Parse(const std::string& text) {
+  api::Status status;
+  EXPECT_TRUE(google::protobuf::TextFormat::ParseFromString(text, &status));
+  return status;
+}
 
 api::Status Busy() {
-  api::Status status;
-  EXPECT_TRUE(google::protobuf::TextFormat::ParseFromString(R"(
+  return Parse(R"(
     devices { id: "d1" model: "M" pci_address: "0000:63:00.0" numa_node: -1 memory_mib: 65520
               health: "unhealthy" health_reason: "reset" form: "either" nominal_memory_gib: 64
               free_memory_gib: 48 free_core_percent: 75 power_watts: 41.2
@@ -22,9 +28,7 @@ api::Status Busy() {
                        memory_mib: 16380 core_percent: 25 } }
     resources { name: "x.com/gpu" allocatable: 7 }
     waiting { namespace: "ml" pod: "b" reason: "no room" since: "2026-01-01T00:00:00Z" }
-    problems: "two\nlines\033")",
-                                                            &status));
-  return status;
+    problems: "two\nlines\033")");
 }
 
 TEST(Render, JsonHasDefaultsButNoUnknownReadings) {
@@ -53,9 +57,11 @@ TEST(Render, UnknownValuesAreDashes) {
 TEST(Render, StatusShowsWhoHoldsWhatAndWhoWaits) {
   EXPECT_THAT(
       RenderStatus(Busy()),
-      AllOf(HasSubstr("memory [aaaaa...............] 16/64 GiB"), HasSubstr("48 GiB and 75% free"),
+      AllOf(HasSubstr("memory [aaaaa...............] 16/64 GiB"),
+            HasSubstr("\n  free to book: 48 GiB and 75%\n  measured: 41 W\n"),
             HasSubstr("d1 is unhealthy: reset\n    on it: ml/a\n"),
-            HasSubstr("a  ml/a main: 16 GiB (limit: none)"), HasSubstr("init: borrows from main"),
+            HasSubstr("a  ml/a main\n       booked: 16 GiB (limit: none until a program uses"),
+            HasSubstr("init\n       booked: borrows from main\n"),
             HasSubstr("not connected: x.com/gpu"),
             HasSubstr("ml/b has waited since 2026-01-01T00:00:00Z: no room"),
             HasSubstr("Problem: two\\nlines\\x1b\n")));
@@ -80,7 +86,8 @@ TEST(Render, MeasuredUseStandsBesideTheLimitersCountAndOnlyWhereItIsKnown) {
   api::Status status = Busy();
   api::Grant& grant = *status.mutable_devices(0)->mutable_grants(0);
   grant.set_memory_used_mib(1024);
-  EXPECT_THAT(RenderStatus(status), HasSubstr("(limit: runtime), limiter counts 1024 MiB\n"));
+  EXPECT_THAT(RenderStatus(status),
+              HasSubstr("(limit: runtime)\n       measured: limiter counts 1024 MiB\n"));
   EXPECT_THAT(RenderMetrics(status),
               AllOf(Not(HasSubstr("measured_bytes{")), Not(HasSubstr("over_memory{")),
                     Not(HasSubstr("utilization_ratio{"))));
@@ -108,6 +115,58 @@ TEST(Render, ADeviceThatIsHeldBackSaysWhy) {
   EXPECT_THAT(RenderMetrics(status), HasSubstr("device_held_back{device=\"d1\"} 1\n"));
 }
 
+TEST(Render, WaitingForRoomIsNoTroubleButBeingStuckIs) {
+  api::Status status = Parse(R"(
+    ready: true
+    waiting { namespace: "ml" pod: "b" reason: "no room" since: "T" }
+    waiting_claims { namespace: "ml" claim: "c" pods: ["p", "q"] reason: "full" since: "T" })");
+  EXPECT_THAT(RenderStatus(status),
+              StartsWith("Waiting for room:\n  ml/b has waited since T: no room\n"
+                         "  claim ml/c of p, q has waited since T: full\n"));
+  EXPECT_THAT(RenderPage(status), AllOf(HasSubstr("Nothing is wrong"), HasSubstr("claim ml/c")));
+  EXPECT_THAT(RenderMetrics(status),
+              AllOf(HasSubstr("_waiting_pods 1\n"), HasSubstr("_waiting_claims 1\n"),
+                    HasSubstr("_stuck_pods 0\n"), HasSubstr("_stuck_claims 0\n")));
+
+  status.mutable_waiting_claims(0)->set_stuck(true);
+  EXPECT_THAT(RenderStatus(status), StartsWith("Needs attention:\n  claim ml/c of p, q has"));
+  EXPECT_THAT(RenderPage(status), Not(HasSubstr("Nothing is wrong")));
+  EXPECT_THAT(RenderMetrics(status),
+              AllOf(HasSubstr("_stuck_pods 0\n"), HasSubstr("_stuck_claims 1\n")));
+}
+
+TEST(Render, DraIsMentionedOnlyWhileItIsInUse) {
+  EXPECT_THAT(RenderJson(Busy()), Not(HasSubstr(R"("dra")")));
+  EXPECT_THAT(RenderStatus(Busy()), Not(HasSubstr("DRA")));
+  EXPECT_THAT(RenderMetrics(Busy()), Not(HasSubstr("\naccelslice_dra_")));
+
+  const api::Status status = Parse(R"(dra { registered: true whole_only_reason: "no gate" })");
+  for (const std::string& text : {RenderStatus(status), RenderPage(status)}) {
+    EXPECT_THAT(text, AllOf(HasSubstr("ResourceSlices are not up to date"), HasSubstr(": no gate"),
+                            HasSubstr("DRA: registered, not published")));
+  }
+  EXPECT_THAT(RenderMetrics(status),
+              AllOf(HasSubstr("_dra_registered 1\n"), HasSubstr("_dra_published 0\n"),
+                    HasSubstr("_dra_whole_only 1\n")));
+}
+
+TEST(Render, EvictionsAreCountedByReason) {
+  const api::Status status =
+      Parse(R"(evictions { reason: "NoRoom" count: 3 } evictions { reason: "Other" })");
+  EXPECT_THAT(RenderStatus(status), HasSubstr("since the daemon started: 3 NoRoom\n"));
+  EXPECT_THAT(RenderMetrics(status), AllOf(HasSubstr("evictions_total{reason=\"NoRoom\"} 3\n"),
+                                           HasSubstr("evictions_total{reason=\"Other\"} 0\n")));
+}
+
+TEST(Render, TheMergedConfigurationKeepsItsLines) {
+  const api::Status status =
+      Parse(R"(matched_nodes: ["nodes[0]", "nodes[2]"] merged_config: "models:\n  <u>: {}\n")");
+  EXPECT_THAT(RenderStatus(status),
+              HasSubstr("with nodes[0], nodes[2]:\n  models:\n    <u>: {}\n"));
+  EXPECT_THAT(RenderPage(status), HasSubstr("models:\n  &lt;u&gt;: {}\n</pre>"));
+  EXPECT_THAT(RenderPage(Busy()), Not(HasSubstr("Configuration")));
+}
+
 TEST(Render, NamelessPodsShareOneSeries) {
   api::Status status;
   api::Device& device = *status.add_devices();
@@ -122,6 +181,9 @@ TEST(Render, MarkupInANameStaysText) {
   status.add_changes()->set_message(name);
   status.mutable_devices(0)->set_model(name);
   status.mutable_devices(0)->mutable_grants(0)->set_pod(name);
+  status.mutable_devices(0)->mutable_grants(0)->set_claim(name);
+  status.mutable_devices(0)->mutable_grants(0)->set_claim_uid(name);
+  status.add_waiting_claims()->set_reason(name);
   EXPECT_THAT(RenderPage(status),
               AllOf(HasSubstr("&lt;u a=&#39;$1&#39;&gt;&quot;\\n\uFFFD"), Not(HasSubstr("<u "))));
   EXPECT_THAT(RenderMetrics(status), HasSubstr("pod=\"<u a='$1'>\\\"\\n\uFFFD\""));

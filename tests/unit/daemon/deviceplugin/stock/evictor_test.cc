@@ -80,6 +80,7 @@ TEST_F(EvictorTest, AStuckPodIsEvictedOnceAfterTheWaitWithAnEvent) {
   EXPECT_THAT(api_.evicted, IsEmpty());
   RunFor(kLong);
   EXPECT_THAT(api_.evicted, SizeIs(1));
+  EXPECT_EQ(evictor_.evictions(), 1);
   EXPECT_THAT(api_.warnings,
               ElementsAre(HasSubstr("default/stuck NoRoomOnDevices: evicted after finding no room "
                                     "on this node for 30s: no device has 30 GiB free")));

@@ -67,10 +67,25 @@ TEST_F(PreemptorTest, TheFewestPodsOfOneDeviceGoOnceAndTheirRoomIsThePreemptors)
   Await(SlicedPod("important", 32));
   EXPECT_THAT(Victims(), ElementsAre("b32"));
   EXPECT_THAT(api_.reasons, ElementsAre("PreemptedOnDevice"));
+  EXPECT_EQ(preemptor_.evictions(), 1);
   EXPECT_THAT(waiting_.List().front().nominated, ElementsAre(rig_.SlicesOf("b32").front().device));
   ASSERT_OK(ReleaseNow(ledger(), "b32"));
   DropFromCheckpoint("b32");
   EXPECT_OK(Start("important"));
+}
+
+TEST_F(PreemptorTest, AClaimIsNotTakenForAPodThatIsAboutToMakeRoom) {
+  const DeviceId card = ledger().snapshot()->GrantOf("whole1")->addresses.begin()->first;
+  rig_.Give(card, FrontEnd::kDra);
+  for (const char* pod : {"whole1", "a24", "c16"}) {
+    ASSERT_OK(ReleaseNow(ledger(), pod));
+    DropFromCheckpoint(pod);
+  }
+  RunFor({});
+  ASSERT_OK(ledger().Prepare(ClaimOf("claim", card, {Whole(card)})));
+  rig_.Give(card, FrontEnd::kDevicePlugin);
+  Await(SlicedPod("important", 32));
+  EXPECT_THAT(Victims(), ElementsAre("b16"));
 }
 
 TEST_F(PreemptorTest, ASmallPodGoesWhereThatIsEnough) {
