@@ -67,7 +67,7 @@ absl::StatusOr<std::vector<std::string>> Allocator::Prefer(const std::string& re
   }
 
   const std::shared_ptr<const Snapshot> snapshot = ledger_.snapshot();
-  NodeState node_state(*snapshot);
+  NodeState node_state(*snapshot, FrontEnd::kDevicePlugin);
   // The kubelet's list may be older than the ledger, so devices that are still free come first.
   const auto first_taken = std::stable_partition(
       pool.begin() + std::ssize(required), pool.end(), [&](const std::string& id) {

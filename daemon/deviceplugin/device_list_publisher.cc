@@ -14,7 +14,7 @@ constexpr auto kLongestBurst = std::chrono::milliseconds(500);
 std::map<DeviceId, std::string> DevicesThatAre(absl::Status (DeviceState::*check)() const,
                                                const Snapshot& snapshot) {
   std::map<DeviceId, std::string> devices;
-  NodeState node_state(snapshot);
+  NodeState node_state(snapshot, FrontEnd::kDevicePlugin);
   for (const DeviceState& state : node_state.devices()) {
     if ((state.*check)().ok()) devices[state.device().id] = state.device().resource;
   }

@@ -16,7 +16,7 @@ constexpr auto kWakeDelay = std::chrono::milliseconds(100);
 
 std::set<std::string> DepartedPods(const PodResolver::View& view) {
   std::set<std::string> pods;
-  for (const auto& [uid, grant] : view.snapshot->records->grants) {
+  for (const auto& [uid, grant] : view.snapshot->GrantsOf(FrontEnd::kDevicePlugin)) {
     if (!view.checkpoint->contains(uid)) pods.insert(uid);
   }
   return pods;
@@ -49,7 +49,8 @@ TimePoint PodGarbageCollector::RunOnce(TimePoint now) {
 
 absl::Status PodGarbageCollector::SyncPods(bool all, TimePoint now) {
   const absl::StatusOr<PodResolver::View> view = resolver_.Sync();
-  if (absl::IsNotFound(view.status()) && ledger_.snapshot()->records->grants.empty()) {
+  if (absl::IsNotFound(view.status()) &&
+      ledger_.snapshot()->GrantsOf(FrontEnd::kDevicePlugin).empty()) {
     return absl::OkStatus();
   }
   RETURN_IF_ERROR(view.status());
@@ -95,7 +96,8 @@ absl::Status PodGarbageCollector::RefreshCheckpointIfDue(IdlePods idle,
 
 std::set<std::string> PodGarbageCollector::AllPods(const PodResolver::View& view) const {
   std::set<std::string> pods;
-  for (const auto& [uid, grant] : view.snapshot->records->grants) pods.insert(uid);
+  for (const auto& [uid, grant] : view.snapshot->GrantsOf(FrontEnd::kDevicePlugin))
+    pods.insert(uid);
   const auto inherited = [&](const Assignment& each) { return IsInherited(*view.snapshot, each); };
   for (const auto& [uid, assignments] : *view.checkpoint) {
     if (pods.contains(uid)) continue;

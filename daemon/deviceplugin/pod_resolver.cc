@@ -31,7 +31,15 @@ PodResolver::PodResolver(const std::string& device_plugin_directory,
 absl::StatusOr<PodResolver::View> PodResolver::Sync() {
   const MutexLock lock(sync_mutex_);
   const uint64_t generation = ledger_.snapshot()->generation;
-  ASSIGN_OR_RETURN(std::shared_ptr<const Checkpoint> checkpoint, checkpoint_.Read());
+  const absl::StatusOr<std::shared_ptr<const Checkpoint>> read = checkpoint_.Read();
+  if (!read.ok() && !has_synced_) {
+    // A kubelet that has never served a device plugin has no checkpoint.
+    ledger_.SetReservationRule([unknown = !absl::IsNotFound(read.status())](const Snapshot&) {
+      return Reservations{.unknown = unknown};
+    });
+  }
+  ASSIGN_OR_RETURN(std::shared_ptr<const Checkpoint> checkpoint, read);
+  has_synced_ = true;
   const std::set<std::string> never_starting = waiting_.Select(CanNeverStart);
   if (synced_ != checkpoint || never_starting_ != never_starting) {
     synced_ = checkpoint;

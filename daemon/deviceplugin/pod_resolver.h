@@ -60,6 +60,7 @@ class PodResolver {
   CheckpointFile checkpoint_;
   std::shared_ptr<const Checkpoint> synced_ ABSL_GUARDED_BY(sync_mutex_) =
       std::make_shared<Checkpoint>();
+  bool has_synced_ ABSL_GUARDED_BY(sync_mutex_) = false;
   std::set<std::string> never_starting_ ABSL_GUARDED_BY(sync_mutex_);
   const std::string pod_resources_socket_;
   Ledger& ledger_;

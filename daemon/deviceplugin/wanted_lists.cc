@@ -64,7 +64,7 @@ void KeepAllocatedNames(const Snapshot& snapshot, const IdsByResource& unplaced,
 
 void ListAwaitedDevices(const Snapshot& snapshot, const std::set<std::string>& ids,
                         DeviceList& list) {
-  NodeState node_state(snapshot);
+  NodeState node_state(snapshot, FrontEnd::kDevicePlugin);
   for (const std::string& id : ids) {
     const DeviceState* state = node_state.Find(DeviceId(id));
     if (state != nullptr && state->InService().ok())
@@ -77,7 +77,9 @@ void ListAwaitedDevices(const Snapshot& snapshot, const std::set<std::string>& i
 DeviceLists MakeDeviceLists(const Snapshot& snapshot, const SchedulerMode& mode,
                             const AdmittedPods& admitted) {
   DeviceLists held;
-  for (const Grant* grant : snapshot.Holdings()) ListHeldIds(*grant, held);
+  for (const Grant* grant : snapshot.Holdings()) {
+    if (grant->request.front_end == FrontEnd::kDevicePlugin) ListHeldIds(*grant, held);
+  }
   for (const auto& [resource, ids] : UnplacedIds(snapshot, admitted, /*never_starting=*/true)) {
     for (const std::string& id : ids) held[resource].entries.push_back({id});
   }
@@ -101,7 +103,7 @@ DeviceLists MakeDeviceLists(const Snapshot& snapshot, const SchedulerMode& mode,
 }
 
 DeviceLists MakeListsOfIdleNode(const Snapshot& snapshot, const SchedulerMode& mode) {
-  Snapshot idle = snapshot.Without([](const Grant&) { return true; });
+  Snapshot idle = snapshot.WithoutPods([](const Grant&) { return true; });
   idle.reservations.allocated.clear();
   DeviceLists lists;
   mode.AddDeviceLists(idle, lists);

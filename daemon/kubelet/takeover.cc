@@ -40,6 +40,7 @@ const Device* TheOne(const std::vector<const Device*>& devices, Predicate matche
 // Once an inherited id has been adopted, the kubelet can pass it on to another pod.
 const std::vector<DeviceId>* AdoptedAs(const Snapshot& snapshot, const Assignment& assignment) {
   for (const auto& [uid, grant] : snapshot.records->grants) {
+    if (grant->request.front_end == FrontEnd::kDra) continue;
     for (const ContainerRequest& container : grant->request.containers) {
       const auto ids = container.ids.find(assignment.resource);
       if (ids != container.ids.end() && ids->second == assignment.ids && !container.whole.empty())

@@ -5,6 +5,7 @@
 #include <tuple>
 
 #include "daemon/base/log.h"
+#include "daemon/ledger/claim_specs.h"
 #include "daemon/ledger/container_access.h"
 #include "daemon/ledger/placement.h"
 #include "daemon/ledger/state_format.h"
@@ -12,6 +13,8 @@
 
 namespace accelslice {
 namespace {
+
+constexpr absl::string_view kSuspended = "accelslice has been stopped on this node";
 
 bool SameButForReadings(const Device& a, const Device& b) {
   const auto fields = [](const Device& device) {
@@ -24,6 +27,11 @@ bool SameButForReadings(const Device& a, const Device& b) {
                     attributes);
   };
   return fields(a) == fields(b);
+}
+
+bool SameButForReadingsAndProblems(const BackendDevices& a, const BackendDevices& b) {
+  return std::ranges::equal(a.devices, b.devices, SameButForReadings) && a.vanished == b.vanished &&
+         a.given_to_dra == b.given_to_dra;
 }
 
 bool AnyGrantNeeds(const Records& records, const Slice& leftover) {
@@ -82,16 +90,17 @@ absl::Status CheckNoneVanished(const Snapshot& snapshot, const AllocationRequest
 }
 
 void LogGrant(absl::string_view verb, const Grant& grant) {
-  const std::string pod = grant.request.owner.Describe();
-  for (const ContainerRequest& container : grant.request.containers) {
-    for (const DeviceId& id : container.whole) {
-      Log(LogLevel::kInfo, verb, " ", id.str(), ", whole: pod ", pod, ", container ",
-          container.name);
-    }
+  const AllocationRequest& request = grant.request;
+  for (const ContainerRequest& container : request.containers) {
+    const std::string user = absl::StrCat(
+        request.OwnerKind(), " ", request.owner.Describe(),
+        request.front_end == FrontEnd::kDra ? ", request " : ", container ", container.name);
+    for (const DeviceId& id : container.whole)
+      Log(LogLevel::kInfo, verb, " ", id.str(), ", whole: ", user);
     if (!container.slice) continue;
     const Slice& slice = grant.slices[*container.slice];
     Log(LogLevel::kInfo, verb, " ", slice.device.str(), ", ", slice.memory.count(), " MiB and ",
-        slice.core_percent, "%: pod ", pod, ", container ", container.name);
+        slice.core_percent, "%: ", user);
   }
 }
 
@@ -181,9 +190,7 @@ void Ledger::HoldBack(const DeviceId& id, const std::optional<std::string>& reas
 void Ledger::Observe(std::shared_ptr<const BackendDevices> scanned) {
   Publish([&](Snapshot& next) {
     std::shared_ptr<const BackendDevices>& known = next.backends[scanned->backend];
-    if (!known || !std::ranges::equal(known->devices, scanned->devices, SameButForReadings)) {
-      ++next.hardware_version;
-    }
+    if (!known || !SameButForReadingsAndProblems(*known, *scanned)) ++next.hardware_version;
     known = std::move(scanned);
   });
 }
@@ -324,11 +331,27 @@ absl::Status Ledger::WriteSpecs(const std::string& owner_uid) {
   const std::shared_ptr<const Snapshot> now = snapshot();
   const Grant* grant = now->GrantOf(owner_uid);
   if (grant == nullptr) return Ended();
-  for (const ContainerRequest& container : grant->request.containers) {
-    if (container.cdi_names.empty()) continue;
-    ASSIGN_OR_RETURN(const Spec spec, MakeSpec(*now, *grant, container));
-    RETURN_IF_ERROR(specs_.Write(spec, [&] { return EncodeAlone(*grant); }));
-  }
+  const bool is_claim = grant->request.front_end == FrontEnd::kDra;
+  absl::Status usable = is_claim ? CheckHardwareIsThere(*now, *grant) : absl::OkStatus();
+  if (is_claim && claims_suspended_) usable = absl::UnavailableError(kSuspended);
+  const absl::StatusOr<std::vector<Spec>> specs = usable.ok() ? MakeSpecs(*now, *grant) : usable;
+  if (specs.ok()) return Write(*specs, *grant);
+  if (is_claim) RETURN_IF_ERROR(Write(MakeUnusableSpecs(*grant, specs.status().message()), *grant));
+  return specs.status();
+}
+
+absl::Status Ledger::SuspendClaims() {
+  const MutexLock lock(write_mutex_);
+  claims_suspended_ = true;
+  absl::Status first_failure;
+  for (const auto& [uid, grant] : snapshot()->GrantsOf(FrontEnd::kDra))
+    first_failure.Update(Write(MakeUnusableSpecs(*grant, kSuspended), *grant));
+  return first_failure;
+}
+
+absl::Status Ledger::Write(std::span<const Spec> specs, const Grant& grant) {
+  for (const Spec& spec : specs)
+    RETURN_IF_ERROR(specs_.Write(spec, [&] { return EncodeAlone(grant); }));
   return absl::OkStatus();
 }
 
@@ -348,7 +371,8 @@ absl::StatusOr<std::optional<Grant>> Ledger::Drop(const std::string& owner_uid, 
   RETURN_IF_ERROR(Commit([&](Records& records) {
     records.grants.erase(owner_uid);
     for (size_t i = 0; i < std::min(partitioned, grant->slices.size()); ++i) {
-      if (!grant->slices[i].partition.empty()) records.leftovers.push_back(grant->slices[i]);
+      if (!grant->slices[i].partition.empty())
+        records.leftovers.push_back(MakeLeftover(grant->slices[i], grant->request.front_end));
     }
   }));
   prepared_.erase(owner_uid);

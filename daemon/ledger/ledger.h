@@ -12,6 +12,7 @@
 #include <mutex>
 #include <optional>
 #include <set>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -37,8 +38,8 @@ class Ledger : public DeviceOwners {
   // Subscribe before threads start.
   void Subscribe(std::function<void()> listener);
 
-  // Keeps room for an owner that has no grant yet, until it is prepared or the reservation is
-  // cancelled. Touches neither disk nor driver. A refused owner loses what it had reserved.
+  // Keeps room for a pod that has no grant yet, until it is prepared or the reservation is
+  // cancelled. Touches neither disk nor driver. A refused pod loses what it had reserved.
   absl::Status Reserve(const AllocationRequest& request, const Turn& turn = {});
   void CancelReservation(const std::string& owner_uid);
 
@@ -66,7 +67,13 @@ class Ledger : public DeviceOwners {
 
   // Makes the owner's missing partitions and specs again. kNotFound if it or a device is gone.
   absl::Status Restore(const std::string& owner_uid);
+  // Brings the owner's specs in line with the last scan, without waiting for a driver. A claim's
+  // become unusable while something is missing (see claim_specs.h), and the error says what.
+  absl::Status WriteSpecs(const std::string& owner_uid);
   absl::Status DestroyLeftover(const Slice& leftover);
+  // Makes all claims' specs unusable until the next daemon restores them, since nobody will follow
+  // their devices meanwhile. Running containers are not affected.
+  absl::Status SuspendClaims();
 
   // Returns once a write could begin.
   void AwaitWriteLock() { const MutexLock lock(write_mutex_); }
@@ -94,14 +101,15 @@ class Ledger : public DeviceOwners {
   absl::Status ProvideOrUndo(const Recorded& first);
   absl::Status ProvideMissing(const Grant& grant);
   absl::Status CreatePartition(const Slice& slice);
-  absl::Status WriteSpecs(const std::string& owner_uid);
+  absl::Status Write(std::span<const Spec> specs, const Grant& grant)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(write_mutex_);
   absl::Status RemoveSpecs(const Grant& grant) ABSL_EXCLUSIVE_LOCKS_REQUIRED(write_mutex_);
   // As Release, for a grant of which only the first `partitioned` slices may have reached the
   // hardware. Returns the grant that it ended, if any.
   absl::StatusOr<std::optional<Grant>> Drop(const std::string& owner_uid, uint64_t generation,
                                             size_t partitioned);
 
-  // Null ends the owner's reservation.
+  // Null ends the pod's reservation.
   void SetReservedGrant(const std::string& owner_uid, std::shared_ptr<const Grant> grant)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(write_mutex_);
   // An owner that gets a grant loses its reservation in the same step.
@@ -116,6 +124,7 @@ class Ledger : public DeviceOwners {
   Mutex write_mutex_;
   Store& store_ ABSL_GUARDED_BY(write_mutex_);
   Specs& specs_ ABSL_GUARDED_BY(write_mutex_);
+  bool claims_suspended_ ABSL_GUARDED_BY(write_mutex_) = false;
   // By owner UID, the generation of its latest Prepare.
   std::map<std::string, uint64_t> prepared_ ABSL_GUARDED_BY(write_mutex_);
   // The backends that are being reconfigured, each with the devices that it leaves alone.

@@ -53,7 +53,31 @@ Capacity DeviceState::Remaining() const {
   return capacity;
 }
 
-NodeState::NodeState(const Snapshot& snapshot, const std::string& ignored_owner_uid) {
+NodeState::NodeState(const Snapshot& snapshot, std::optional<FrontEnd> viewer) {
+  AddDevices(snapshot);
+  AddHolders(snapshot, "");
+  AddFrontEnds(snapshot, [&](const DeviceId& /*id*/, const Tenure& tenure) {
+    return tenure.BarToOffers(viewer.value_or(tenure.Serving()));
+  });
+  AddBars(snapshot);
+}
+
+NodeState::NodeState(const Snapshot& snapshot, const AllocationRequest& request) {
+  AddDevices(snapshot);
+  AddHolders(snapshot, request.owner.uid);
+  AddFrontEnds(snapshot, [&](const DeviceId& id, const Tenure& tenure) {
+    if (request.front_end == FrontEnd::kDra) return tenure.BarToClaim();
+    return tenure.BarToPod(HasDevice(snapshot, request.owner.uid, id));
+  });
+  AddBars(snapshot);
+}
+
+DeviceState* NodeState::Find(const DeviceId& id) {
+  const auto found = index_.find(id);
+  return found == index_.end() ? nullptr : &devices_[found->second];
+}
+
+void NodeState::AddDevices(const Snapshot& snapshot) {
   for (const auto& [backend, scanned] : snapshot.backends) {
     for (const Device& device : scanned->devices) usages_.push_back({&device});
   }
@@ -64,6 +88,9 @@ NodeState::NodeState(const Snapshot& snapshot, const std::string& ignored_owner_
       devices_.push_back({scanned->planner, &usage, host});
     }
   }
+}
+
+void NodeState::AddHolders(const Snapshot& snapshot, const std::string& ignored_owner_uid) {
   for (const auto& [uid, grant] : snapshot.records->grants) Add(*grant, uid == ignored_owner_uid);
   for (const Slice& slice : snapshot.records->leftovers) Add(slice, 0);
   for (const auto& [uid, grant] : *snapshot.reserved_grants)
@@ -75,6 +102,20 @@ NodeState::NodeState(const Snapshot& snapshot, const std::string& ignored_owner_
   for (const auto& [id, uid] : snapshot.reservations.inherited) {
     if (DeviceState* state = Find(id)) state->inherited = uid != ignored_owner_uid;
   }
+}
+
+void NodeState::AddFrontEnds(const Snapshot& snapshot,
+                             absl::FunctionRef<std::string(const DeviceId&, const Tenure&)> bar) {
+  for (const auto& [id, tenure] : TenuresOf(snapshot)) {
+    DeviceState& state = *Find(id);
+    state.front_end = tenure.Serving();
+    if (state.front_end != tenure.configured) state.moving_to = tenure.configured;
+    if (state.front_end == FrontEnd::kDra) state.allocated = false;
+    if (state.barred.empty()) state.barred = bar(id, tenure);
+  }
+}
+
+void NodeState::AddBars(const Snapshot& snapshot) {
   for (DeviceState& state : devices_) {
     const auto cause = snapshot.reservations.withheld.find(state.device().resource);
     if (cause != snapshot.reservations.withheld.end())
@@ -92,11 +133,6 @@ NodeState::NodeState(const Snapshot& snapshot, const std::string& ignored_owner_
   for (DeviceState& state : devices_) {
     if (IsDisabled(state.device())) state.barred = "is disabled by " + DisabledBy(state.device());
   }
-}
-
-DeviceState* NodeState::Find(const DeviceId& id) {
-  const auto found = index_.find(id);
-  return found == index_.end() ? nullptr : &devices_[found->second];
 }
 
 void NodeState::Add(const Grant& grant, bool ignore_whole) {

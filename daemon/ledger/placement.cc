@@ -105,7 +105,8 @@ std::vector<DeviceState*> Candidates(NodeState& node_state, const Need& need) {
 absl::Status ExplainRefusal(std::span<DeviceState* const> candidates, const Need& need) {
   if (candidates.empty()) {
     return Refuse(Refusal::kNoSuchDevice,
-                  absl::StrCat("this node has no ", need.resource, " device now"));
+                  absl::StrCat("this node has no ", need.resource, " device ",
+                               need.device ? need.device->str() + " " : "", "now"));
   }
   Mebibytes largest;
   for (const DeviceState* state : candidates) {
@@ -135,8 +136,8 @@ absl::Status ExplainRefusal(std::span<DeviceState* const> candidates, const Need
                              sizes_explain ? "" : PlanOn(most, need).status().message(), ")"));
 }
 
-// Best fit, largest slice first. It backtracks, because a pod's first slice can take the only room
-// that its second would fit.
+// Best fit, largest slice first. It backtracks, because an owner's first slice can take the only
+// room that its second would fit.
 class Packer {
  public:
   Packer(NodeState& node_state, std::span<const Need> needs)
@@ -145,12 +146,12 @@ class Packer {
     std::ranges::stable_sort(order_, std::greater(), [&](size_t i) { return needs[i].Memory(); });
   }
 
-  absl::StatusOr<std::vector<Slice>> Pack() {
+  absl::StatusOr<std::vector<Slice>> PackFor(const AllocationRequest& request) {
     if (Pack(0)) return std::move(slices_);
     if (needs_.size() == 1) return refusal_;
     return Refuse(
         RefusalOf(refusal_).value_or(Refusal::kNoRoom),
-        absl::StrCat("the pod's ", needs_.size(),
+        absl::StrCat("the ", request.OwnerKind(), "'s ", needs_.size(),
                      " slices are placed together, and for one of them: ", refusal_.message()));
   }
 
@@ -224,7 +225,7 @@ Snapshot MakeEmptyNode(const Snapshot& snapshot) {
 absl::Status CheckFitsEmptyNode(const Snapshot& snapshot, const AllocationRequest& request,
                                 std::span<const Need> needs) {
   const Snapshot empty = MakeEmptyNode(snapshot);
-  NodeState node_state(empty);
+  NodeState node_state(empty, request);
   // While none of its devices can be sliced, too little is known of what a need could get.
   const auto has_open_device = [&](const Need& need) {
     return std::ranges::any_of(Candidates(node_state, need),
@@ -232,10 +233,10 @@ absl::Status CheckFitsEmptyNode(const Snapshot& snapshot, const AllocationReques
   };
   if (!std::ranges::all_of(needs, has_open_device)) return absl::OkStatus();
   TakeWholeDevices(node_state, {}, request).IgnoreError();
-  return Packer(node_state, needs).Pack().status();
+  return Packer(node_state, needs).PackFor(request).status();
 }
 
-// An owner keeps the room that is reserved for it on a device whose resource has been renamed.
+// A pod keeps the room that is reserved for it on a device whose resource has been renamed.
 std::vector<Need> NeedsAfterRenames(const Snapshot& snapshot, const AllocationRequest& request) {
   std::vector<Need> needs = NeedsOf(request);
   const Grant* room = snapshot.RoomOf(request.owner.uid);
@@ -251,7 +252,7 @@ std::vector<Need> NeedsAfterRenames(const Snapshot& snapshot, const AllocationRe
 absl::StatusOr<std::vector<Slice>> PlaceSlices(const Snapshot& snapshot, NodeState& node_state,
                                                const AllocationRequest& request) {
   const std::vector<Need> needs = NeedsAfterRenames(snapshot, request);
-  absl::StatusOr<std::vector<Slice>> slices = Packer(node_state, needs).Pack();
+  absl::StatusOr<std::vector<Slice>> slices = Packer(node_state, needs).PackFor(request);
   if (RefusalOf(slices.status()) != Refusal::kNoRoom) return slices;
   if (const absl::Status never = CheckFitsEmptyNode(snapshot, request, needs); !never.ok()) {
     return Refuse(Refusal::kNeverFits,
@@ -277,7 +278,12 @@ Grant Renewed(const Grant& held, const AllocationRequest& request) {
 
 absl::StatusOr<Grant> Place(const Snapshot& snapshot, const AllocationRequest& request,
                             const Turn& turn) {
-  NodeState node_state(snapshot, request.owner.uid);
+  const Grant* held = snapshot.GrantOf(request.owner.uid);
+  if (held != nullptr && request.front_end == FrontEnd::kDra) {
+    if (held->request == request) return *held;
+    return Refuse(Refusal::kConflict, "the claim still holds an earlier allocation");
+  }
+  NodeState node_state(snapshot, request);
   for (const auto& [id, uid] : snapshot.reservations.allocated) {
     DeviceState* state = node_state.Find(id);
     if (state == nullptr || state->usage->slices.empty() || !turn.overtaken.contains(uid)) continue;
@@ -290,7 +296,6 @@ absl::StatusOr<Grant> Place(const Snapshot& snapshot, const AllocationRequest& r
   }
   RETURN_IF_ERROR(TakeWholeDevices(node_state, snapshot.reservations, request));
 
-  const Grant* held = snapshot.GrantOf(request.owner.uid);
   Grant grant = held != nullptr ? Renewed(*held, request) : Grant{request};
   if (grant.slices.empty()) {
     ASSIGN_OR_RETURN(grant.slices, PlaceSlices(snapshot, node_state, request));

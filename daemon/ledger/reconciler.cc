@@ -30,6 +30,7 @@ Reconciler::Reconciler(Loop& loop, std::string backend, Ledger& ledger, Problems
 TimePoint Reconciler::RunOnce(TimePoint now) {
   const std::shared_ptr<const Snapshot> snapshot = ledger_.snapshot();
   if (!snapshot->backends.contains(backend_)) return kNever;
+  if (snapshot->hardware_version != restored_version_) UpdateClaimsSpecs(*snapshot);
   const absl::Status destroyed = DestroyLeftovers(*snapshot->records);
   problems_.Report(backend_ + ": destroying released slices", destroyed);
   if (snapshot->hardware_version != restored_version_) {
@@ -39,6 +40,13 @@ TimePoint Reconciler::RunOnce(TimePoint now) {
     restored_version_ = snapshot->hardware_version;
   }
   return destroyed.ok() ? kNever : now + kRetryDelay;
+}
+
+// This comes before any call of a driver, which may hang or fail. RestoreGrants reports the errors.
+void Reconciler::UpdateClaimsSpecs(const Snapshot& snapshot) {
+  for (const auto& [uid, grant] : snapshot.GrantsOf(FrontEnd::kDra)) {
+    if (IsOurs(*grant) && task_.Continue()) ledger_.WriteSpecs(uid).IgnoreError();
+  }
 }
 
 absl::Status Reconciler::DestroyLeftovers(const Records& records) {
@@ -53,9 +61,8 @@ absl::Status Reconciler::DestroyLeftovers(const Records& records) {
 
 absl::Status Reconciler::RestoreGrants(const Records& records) {
   absl::Status first_failure;
-  const auto is_ours = [this](const auto& entry) { return IsOurs(entry.first); };
   for (const auto& [uid, grant] : records.grants) {
-    if (std::ranges::none_of(grant->addresses, is_ours) || !task_.Continue()) continue;
+    if (!IsOurs(*grant) || !task_.Continue()) continue;
     const absl::Status status = ledger_.Restore(uid);
     // A device that is absent, or not scanned yet, is restored when it appears.
     if (!absl::IsNotFound(status))
@@ -65,5 +72,10 @@ absl::Status Reconciler::RestoreGrants(const Records& records) {
 }
 
 bool Reconciler::IsOurs(const DeviceId& id) const { return id.str().starts_with(backend_ + "-"); }
+
+bool Reconciler::IsOurs(const Grant& grant) const {
+  return std::ranges::any_of(grant.addresses,
+                             [this](const auto& entry) { return IsOurs(entry.first); });
+}
 
 }  // namespace accelslice

@@ -1,6 +1,6 @@
 // Brings one backend's hardware in line with the ledger: it destroys the partitions of released
-// slices, and makes again what a reboot or a reset has wiped. Each backend has its own, so that one
-// vendor's hang delays no other's.
+// slices, makes again what a reboot or a reset has wiped, and keeps the specs true to the devices.
+// Each backend has its own, so that one vendor's hang delays no other's.
 #pragma once
 
 #include <atomic>
@@ -18,9 +18,11 @@ class Reconciler {
 
  private:
   TimePoint RunOnce(TimePoint now);
+  void UpdateClaimsSpecs(const Snapshot& snapshot);
   absl::Status DestroyLeftovers(const Records& records);
   absl::Status RestoreGrants(const Records& records);
   bool IsOurs(const DeviceId& id) const;
+  bool IsOurs(const Grant& grant) const;
 
   const std::string backend_;
   Ledger& ledger_;

@@ -17,15 +17,13 @@ std::set<std::string> WithoutGranted(std::set<std::string> spec_names, const Rec
   return spec_names;
 }
 
-}  // namespace
-
-absl::Status RecoverGrants(SpecDirectory& specs, Records& records) {
-  absl::Status first_failure = specs.RemoveDrafts();
+absl::Status Recover(SpecDirectory& specs, FrontEnd front_end, Records& records) {
+  absl::Status first_failure;
   std::set<std::string> carriers;
-  for (const std::string& name : WithoutGranted(specs.List(), records)) {
-    const absl::StatusOr<std::string> state = specs.ReadState(name);
+  for (const std::string& name : WithoutGranted(specs.List(front_end), records)) {
+    const absl::StatusOr<std::string> state = specs.ReadState(name, front_end);
     absl::StatusOr<Records> carried = state.ok() ? DecodeState(*state) : state.status();
-    first_failure.Update(Annotate(carried.status(), specs.PathOf(name)));
+    first_failure.Update(Annotate(carried.status(), specs.PathOf(name, front_end)));
     if (!carried.ok()) continue;
     records.grants.merge(carried->grants);
     carriers.insert(name);
@@ -34,6 +32,15 @@ absl::Status RecoverGrants(SpecDirectory& specs, Records& records) {
   for (const std::string& name : WithoutGranted(carriers, records)) {
     first_failure.Update(specs.Remove(name));
   }
+  return first_failure;
+}
+
+}  // namespace
+
+absl::Status RecoverGrants(SpecDirectory& specs, Records& records) {
+  absl::Status first_failure = specs.RemoveDrafts();
+  for (const FrontEnd front_end : {FrontEnd::kDevicePlugin, FrontEnd::kDra})
+    first_failure.Update(Recover(specs, front_end, records));
   return first_failure;
 }
 

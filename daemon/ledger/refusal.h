@@ -1,4 +1,4 @@
-// Why a request cannot be placed. A refusal travels as a status, whose message is for the pod's
+// Why a request cannot be placed. A refusal travels as a status, whose message is for the owner's
 // author; its type tells it from a failure of the disk or a driver.
 #pragma once
 

@@ -88,13 +88,14 @@ std::vector<const Grant*> Snapshot::Holdings() const {
   return holdings;
 }
 
-Snapshot Snapshot::Without(absl::FunctionRef<bool(const Grant&)> ends) const {
+Snapshot Snapshot::WithoutPods(absl::FunctionRef<bool(const Grant&)> ends) const {
   Snapshot after = *this;
   Records kept = *records;
   Grants kept_reserved = *reserved_grants;
-  std::vector<Slice> ended = std::exchange(kept.leftovers, {});
+  std::vector<Slice> ended = records->Of(FrontEnd::kDevicePlugin).leftovers;
+  kept.leftovers = records->Of(FrontEnd::kDra).leftovers;
   for (const Grant* grant : Holdings()) {
-    if (!ends(*grant)) continue;
+    if (grant->request.front_end == FrontEnd::kDra || !ends(*grant)) continue;
     const std::string& uid = grant->request.owner.uid;
     kept.grants.erase(uid);
     kept_reserved.erase(uid);

@@ -15,11 +15,11 @@
 
 namespace accelslice {
 
-// The devices that a front end knows to be in an owner's hands, whether or not it has a grant yet.
+// The devices that the kubelet has put in a pod's hands, whether or not the pod has a grant yet.
 struct Reservations {
   bool operator==(const Reservations&) const = default;
 
-  // Each with the owner's UID. An allocated device takes no new slice, so that it drains.
+  // Each with the pod's UID. An allocated device takes no new slice, so that it drains.
   std::map<DeviceId, std::string> allocated;
   // These came from a plugin before ours, and take no other owner at all.
   std::map<DeviceId, std::string> inherited;
@@ -27,6 +27,8 @@ struct Reservations {
   std::map<std::string, std::string> withheld;
   // Resources of which another plugin has given out ids. This alone is known before a scan.
   std::set<std::string> foreign;
+  // The kubelet's record cannot be read, so any device may be in a pod's hands.
+  bool unknown = false;
 };
 
 struct Snapshot {
@@ -45,13 +47,15 @@ struct Snapshot {
   absl::StatusOr<std::vector<DeviceId>> Named(const std::string& name) const;
   // Null if the owner has none.
   const Grant* GrantOf(const std::string& owner_uid) const;
+  // Those of pods, or those of claims.
+  Grants GrantsOf(FrontEnd front_end) const { return records->Of(front_end).grants; }
   // The owner's grant, or else the one that is reserved for it; null if it has neither.
   const Grant* RoomOf(const std::string& owner_uid) const;
   // The grants, and those that are reserved.
   std::vector<const Grant*> Holdings() const;
-  // The node as it will be once the holdings that `ends` accepts have ended, and their partitions
-  // and the leftovers have been destroyed.
-  Snapshot Without(absl::FunctionRef<bool(const Grant&)> ends) const;
+  // The node as it will be once the pods that `ends` accepts have ended, and their partitions and
+  // those of earlier pods have been destroyed. What claims hold stays.
+  Snapshot WithoutPods(absl::FunctionRef<bool(const Grant&)> ends) const;
   // Those that a grant or a reservation names, or may mean.
   std::set<DeviceId> HeldDevices() const;
 
@@ -61,7 +65,7 @@ struct Snapshot {
   uint64_t hardware_version = 0;
 
   std::shared_ptr<const Records> records = std::make_shared<Records>();
-  // Room that is kept for owners that have yet to start. It is neither on disk nor in the hardware.
+  // Room that is kept for pods that have yet to start. It is neither on disk nor in the hardware.
   std::shared_ptr<const Grants> reserved_grants = std::make_shared<Grants>();
   Reservations reservations;
   // Devices that take no new owners for now, each with the reason. Unlike cordons, they are the

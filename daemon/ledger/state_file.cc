@@ -3,6 +3,8 @@
 #include <fcntl.h>
 #include <sys/file.h>
 
+#include <array>
+
 #include "daemon/base/atomic_file.h"
 #include "daemon/base/progress.h"
 #include "daemon/ledger/state_format.h"
@@ -13,8 +15,31 @@ namespace {
 
 constexpr size_t kMaxBytes = size_t{64} << 20;
 constexpr int kMode = 0600;
+constexpr std::array kFrontEnds = {FrontEnd::kDevicePlugin, FrontEnd::kDra};
+
+std::string PathOf(const std::string& directory, FrontEnd front_end) {
+  return directory + (front_end == FrontEnd::kDra ? "/claims.json" : "/state.json");
+}
+
+// A file that is not there reads as one without records.
+absl::StatusOr<std::string> ReadState(const std::string& path) {
+  absl::StatusOr<std::string> json = ReadFile(path, kMaxBytes);
+  if (absl::IsNotFound(json.status())) return EncodeState({}, {});
+  return json;
+}
 
 }  // namespace
+
+absl::StatusOr<Records> ReadRecords(const std::string& directory) {
+  Records records;
+  for (const FrontEnd front_end : kFrontEnds) {
+    const std::string path = PathOf(directory, front_end);
+    ASSIGN_OR_RETURN(const std::string json, ReadState(path));
+    ASSIGN_OR_RETURN(Records part, Annotate(DecodeState(json), path));
+    records.Merge(std::move(part));
+  }
+  return records;
+}
 
 absl::StatusOr<std::unique_ptr<StateFile>> StateFile::Open(const std::string& directory) {
   RETURN_IF_ERROR(MakeDirectories(directory));
@@ -24,41 +49,59 @@ absl::StatusOr<std::unique_ptr<StateFile>> StateFile::Open(const std::string& di
     if (errno != EWOULDBLOCK) return ErrnoError("lock", lock_path);
     return absl::UnavailableError(absl::StrCat("another daemon holds ", lock_path));
   }
-  return std::unique_ptr<StateFile>(new StateFile(directory + "/state.json", std::move(lock)));
+  return std::unique_ptr<StateFile>(new StateFile(directory, std::move(lock)));
 }
 
-absl::StatusOr<Records> StateFile::Load() const {
-  const absl::StatusOr<std::string> json = ReadFile(path_, kMaxBytes);
-  if (absl::IsNotFound(json.status())) return Records();
-  RETURN_IF_ERROR(json.status());
-
-  absl::StatusOr<Records> records = DecodeState(*json);
-  if (!absl::IsDataLoss(records.status())) return Annotate(std::move(records), path_);
-  const std::string copy = path_ + ".damaged";
-  RETURN_IF_ERROR(WriteAtomically(copy, *json, kMode, Durability::kSynced));
-  return Annotate(records.status(), absl::StrCat(path_, " is damaged (kept as ", copy, ")"));
+absl::StatusOr<StateFile::Loaded> StateFile::Load() {
+  Loaded loaded;
+  parts_ = {};
+  for (const FrontEnd front_end : kFrontEnds) {
+    const std::string path = PathOf(directory_, front_end);
+    ASSIGN_OR_RETURN(const std::string json, ReadState(path));
+    absl::StatusOr<Records> part = DecodeState(json);
+    if (absl::IsDataLoss(part.status())) {
+      const std::string copy = path + ".damaged";
+      RETURN_IF_ERROR(WriteAtomically(copy, json, kMode, Durability::kSynced));
+      loaded.damage.Update(
+          Annotate(part.status(), absl::StrCat(path, " is damaged (kept as ", copy, ")")));
+      continue;
+    }
+    RETURN_IF_ERROR(Annotate(part.status(), path));
+    loaded.records.Merge(*part);
+    parts_.NoteLoaded(front_end, *std::move(part));
+  }
+  return loaded;
 }
 
 absl::Status StateFile::Save(const Records& records) {
+  absl::Status saved = parts_.Save(
+      records, [this](FrontEnd front_end, const Records& part) { return Write(front_end, part); });
+  if (encoded_.size() > records.grants.size()) {
+    std::erase_if(encoded_, [](const auto& entry) { return entry.first.use_count() == 1; });
+  }
+  return saved;
+}
+
+absl::Status StateFile::Write(FrontEnd front_end, const Records& part) {
+  const std::string path = PathOf(directory_, front_end);
+  if (part == Records() && absl::IsNotFound(ReadFile(path, kMaxBytes).status()))
+    return absl::OkStatus();
   std::vector<absl::string_view> lines;
-  lines.reserve(records.grants.size());
-  for (const auto& [uid, grant] : records.grants) {
+  lines.reserve(part.grants.size());
+  for (const auto& [uid, grant] : part.grants) {
     const auto [entry, is_new] = encoded_.try_emplace(grant);
     if (is_new) entry->second = EncodeGrant(*grant);
     lines.push_back(entry->second);
   }
-  if (encoded_.size() > lines.size()) {
-    std::erase_if(encoded_, [](const auto& entry) { return entry.first.use_count() == 1; });
-  }
+  saving_ = front_end;
   saving_since_ = SteadyClock::now();
-  absl::Status saved =
-      WriteAtomically(path_, EncodeState(lines, records), kMode, Durability::kSynced);
+  absl::Status saved = WriteAtomically(path, EncodeState(lines, part), kMode, Durability::kSynced);
   saving_since_ = kNever;
   return saved;
 }
 
 absl::Status StateFile::CheckProgress() const {
-  return CheckNotStuck("saving " + path_, saving_since_, SteadyClock::now());
+  return CheckNotStuck("saving " + PathOf(directory_, saving_), saving_since_, SteadyClock::now());
 }
 
 }  // namespace accelslice

@@ -55,8 +55,19 @@ ContainerRequest ReadContainer(const wire::Container& message) {
   return container;
 }
 
+AllocationRequest ReadOwner(const wire::Grant& message) {
+  if (message.claim_uid().empty())
+    return {.owner = {message.pod_uid(), message.namespace_(), message.pod()}};
+  return {.owner = {message.claim_uid(), message.namespace_(), message.claim()},
+          .front_end = FrontEnd::kDra,
+          .combined_cdi_name = message.combined_cdi_name()};
+}
+
+// A CDI name becomes a path.
+bool IsSafeInPath(const std::string& name) { return name.find_first_of("/.") == std::string::npos; }
+
 absl::StatusOr<Grant> ReadGrant(const wire::Grant& message) {
-  Grant grant = {{.owner = {message.pod_uid(), message.namespace_(), message.pod()}}};
+  Grant grant = {ReadOwner(message)};
   for (const wire::Slice& slice : message.slices()) grant.slices.push_back(FromWire(slice));
   for (const auto& [id, text] : message.pci_addresses()) {
     const absl::StatusOr<PciAddress> address = PciAddress::Parse(text);
@@ -64,29 +75,35 @@ absl::StatusOr<Grant> ReadGrant(const wire::Grant& message) {
     grant.addresses[DeviceId(id)] = *address;
   }
   std::set<size_t> named;
-  bool complete = !message.pod_uid().empty() && !message.holders().empty();
+  bool complete = !grant.request.owner.uid.empty() && !message.holders().empty() &&
+                  IsSafeInPath(grant.request.combined_cdi_name);
   for (const wire::Container& container : message.holders()) {
     grant.request.containers.push_back(ReadContainer(container));
     if (container.has_slice()) named.insert(container.slice());
-    // The names become paths.
-    for (const std::string& name : container.cdi_names()) {
-      complete &= !name.empty() && name.find_first_of("/.") == std::string::npos;
-    }
+    for (const std::string& name : container.cdi_names())
+      complete &= !name.empty() && IsSafeInPath(name);
     complete &= container.has_slice() ? container.slice() < grant.slices.size()
                                       : !container.whole().empty();
   }
   if (complete && named.size() == grant.slices.size()) return grant;
-  return absl::DataLossError(
-      absl::StrCat("the grant of pod \"", message.pod_uid(), "\" is incomplete"));
+  return absl::DataLossError(absl::StrCat("the grant of ", grant.request.OwnerKind(), " \"",
+                                          grant.request.owner.uid, "\" is incomplete"));
 }
 
 }  // namespace
 
 std::string EncodeGrant(const Grant& grant) {
   wire::Grant message;
-  message.set_pod_uid(grant.request.owner.uid);
-  message.set_namespace_(grant.request.owner.name_space);
-  message.set_pod(grant.request.owner.name);
+  const ObjectReference& owner = grant.request.owner;
+  message.set_namespace_(owner.name_space);
+  if (grant.request.front_end == FrontEnd::kDra) {
+    message.set_claim_uid(owner.uid);
+    message.set_claim(owner.name);
+    message.set_combined_cdi_name(grant.request.combined_cdi_name);
+  } else {
+    message.set_pod_uid(owner.uid);
+    message.set_pod(owner.name);
+  }
   for (const ContainerRequest& container : grant.request.containers)
     *message.add_holders() = ContainerToWire(container);
   for (const Slice& slice : grant.slices) *message.add_slices() = ToWire(slice);
@@ -131,7 +148,8 @@ absl::StatusOr<Records> DecodeState(const std::string& json) {
   Records records;
   for (const wire::Grant& message : state.grants()) {
     ASSIGN_OR_RETURN(Grant grant, ReadGrant(message));
-    records.grants[message.pod_uid()] = std::make_shared<Grant>(std::move(grant));
+    const std::string uid = grant.request.owner.uid;
+    records.grants[uid] = std::make_shared<Grant>(std::move(grant));
   }
   for (const wire::Slice& slice : state.leftovers()) records.leftovers.push_back(FromWire(slice));
   for (const wire::Cordon& cordon : state.cordons())

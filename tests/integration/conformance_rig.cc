@@ -97,7 +97,7 @@ Core::Core(const Host& host)
 }
 
 Records Core::Recover() {
-  Records records = Must(state_->Load());
+  Records records = Must(state_->Load()).records;
   Must(RecoverGrants(specs_, records));
   return records;
 }

@@ -12,19 +12,19 @@ namespace accelslice::sim {
 namespace {
 
 constexpr int kThreads = 5;
-constexpr size_t kMaxPodsPerThread = 2;
+constexpr size_t kMaxOwnersPerThread = 2;
 
-// What the threads share. The machine's lock guards `pods` and `tally`.
+// What the threads share. The machine's lock guards `owners` and `tally`.
 struct SharedNode {
   Machine machine;
   Tally& tally;
-  LivePods pods;
+  LiveOwners owners;
   // The daemon never destroys one backend's leftovers on two threads.
   std::mutex destroying;
   std::atomic<int> operations_under_way = 0;
 };
 
-// One thread. Only it starts and ends its own pods, but any thread may release or restore them.
+// One thread. Only it starts and ends its own owners, but any thread may release or restore them.
 class Caller {
  public:
   Caller(SharedNode& node, uint32_t seed) : node_(node), machine_(node.machine), dice_(seed) {}
@@ -36,7 +36,7 @@ class Caller {
     const std::unique_lock lock = machine_.Lock();
     ++node_.tally["operations"];
     if (overlaps) ++node_.tally["operations that began during another"];
-    CheckRunningPods(node_.pods, machine_);
+    CheckRunningOwners(node_.owners, machine_);
     CheckAdministratorsPartitions(machine_);
   }
 
@@ -45,19 +45,22 @@ class Caller {
 
   void Operate() {
     const int roll = dice_.Below(100);
-    if (own_.empty() || (roll < 25 && own_.size() < kMaxPodsPerThread)) {
-      AddPod();
+    if (own_.empty() || (roll < 25 && own_.size() < kMaxOwnersPerThread)) {
+      AddOwner();
     } else if (roll < 45) {
-      EndPod();
+      EndOwner();
     } else if (roll < 55) {
       Prepare(dice_.Among(own_));
     } else if (roll < 72) {
-      ReleaseEndedPods();
+      ReleaseEndedOwners();
     } else if (roll < 82) {
       const std::lock_guard lock(node_.destroying);
       DestroyLeftovers(ledger()).IgnoreError();
     } else if (roll < 89) {
       RestoreGrants(ledger()).IgnoreError();
+    } else if (roll < 91) {
+      const std::unique_lock lock = machine_.Lock();
+      machine_.Move(machine_.AnyDevice());
     } else if (roll < 94) {
       const std::unique_lock lock = machine_.Lock();
       machine_.ChangeHealth(machine_.AnyDevice());
@@ -74,15 +77,15 @@ class Caller {
     return machine_.AnyDevice();
   }
 
-  // A new pod, or a static one that returns under its UID, perhaps before it has been released.
-  void AddPod() {
+  // A new one, or one that returns under its UID, perhaps before it has been released.
+  void AddOwner() {
     std::unique_lock lock = machine_.Lock();
     AllocationRequest request = ended_ && dice_.OneIn(2) ? *ended_ : machine_.NewRequest();
     ended_.reset();
     for (ContainerRequest& container : request.containers) {
       container.cdi_names = {machine_.NewName()};
     }
-    node_.pods[request.owner.uid] = {request};
+    node_.owners[request.owner.uid] = {request};
     lock.unlock();
     Prepare(own_.emplace_back(std::move(request)));
   }
@@ -90,25 +93,25 @@ class Caller {
   void Prepare(const AllocationRequest& request) {
     if (!ledger().Prepare(request).ok()) return;
     const std::unique_lock lock = machine_.Lock();
-    LivePod& pod = node_.pods.at(request.owner.uid);
-    if (pod.specs.empty()) StartContainers(pod, machine_, node_.tally);
+    LiveOwner& owner = node_.owners.at(request.owner.uid);
+    if (owner.specs.empty()) StartContainers(owner, machine_, node_.tally);
   }
 
-  void EndPod() {
+  void EndOwner() {
     ended_ = dice_.Among(own_);
     std::erase(own_, *ended_);
     const std::unique_lock lock = machine_.Lock();
-    node_.pods.erase(ended_->owner.uid);
+    node_.owners.erase(ended_->owner.uid);
   }
 
   // Like the garbage collector, it acts on what may no longer be true.
-  void ReleaseEndedPods() {
+  void ReleaseEndedOwners() {
     const std::shared_ptr<const Snapshot> snapshot = ledger().snapshot();
     std::vector<std::string> ended;
     {
       const std::unique_lock lock = machine_.Lock();
       for (const auto& [uid, grant] : snapshot->records->grants) {
-        if (!node_.pods.contains(uid)) ended.push_back(uid);
+        if (!node_.owners.contains(uid)) ended.push_back(uid);
       }
     }
     for (const std::string& uid : ended) ledger().Release(uid, snapshot->generation).IgnoreError();
@@ -117,10 +120,10 @@ class Caller {
   void Reconfigure(const std::string& backend) {
     ledger().Reconfigure({.name = backend}, [&](const std::set<DeviceId>& held) {
       const std::unique_lock lock = machine_.Lock();
-      for (const auto& [uid, pod] : node_.pods) {
-        for (const Share& share : pod.shares) {
+      for (const auto& [uid, owner] : node_.owners) {
+        for (const Share& share : owner.shares) {
           Require(share.device->backend != backend || held.contains(share.device->id),
-                  share.device->id.str(), " may be reconfigured under running pod ", uid);
+                  share.device->id.str(), " may be reconfigured under running owner ", uid);
         }
       }
     });

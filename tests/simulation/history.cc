@@ -6,7 +6,7 @@
 namespace accelslice::sim {
 namespace {
 
-constexpr size_t kMaxPods = 10;
+constexpr size_t kMaxOwners = 10;
 
 class History {
  public:
@@ -22,35 +22,47 @@ class History {
       machine_.Restart();
       if (!dice_.OneIn(8)) machine_.ScanAll();
     }
-    CheckRunningPods(pods_, machine_);
+    CheckRunningOwners(owners_, machine_);
     CheckAdministratorsPartitions(machine_);
+    CheckOffers(owners_, machine_);
     CheckReservationsHold(machine_);
   }
 
-  void End() { CheckNothingLeaks(machine_); }
+  void End() {
+    machine_.SetFaultOdds(0);
+    machine_.ScanAll();
+    for (auto& [uid, owner] : owners_) {
+      if (owner.specs.empty()) continue;
+      Require(ledger().WriteSpecs(uid).ok(), "the specs of ", uid, " cannot be restored");
+      LiveOwner restarted = {owner.request};
+      StartContainers(restarted, machine_, tally_);
+      Require(restarted.specs == owner.specs, uid, " restarts on something else");
+    }
+    CheckNothingLeaks(machine_);
+  }
 
  private:
   Ledger& ledger() { return machine_.ledger(); }
 
   void Operate() {
-    const int roll = dice_.Below(200);
-    if (pods_.empty() || (roll < 60 && pods_.size() < kMaxPods)) {
+    const int roll = dice_.Below(208);
+    if (owners_.empty() || (roll < 60 && owners_.size() < kMaxOwners)) {
       AllocationRequest request = machine_.NewRequest();
-      LivePod& pod = pods_[request.owner.uid];
-      pod.request = std::move(request);
-      if (dice_.OneIn(3)) {
-        ++tally_[ledger().Reserve(pod.request).ok() ? "reservations" : "refused reservations"];
+      LiveOwner& owner = owners_[request.owner.uid];
+      owner.request = std::move(request);
+      if (owner.request.front_end == FrontEnd::kDevicePlugin && dice_.OneIn(3)) {
+        ++tally_[ledger().Reserve(owner.request).ok() ? "reservations" : "refused reservations"];
       } else {
-        Prepare(pod);
+        Prepare(owner);
       }
     } else if (roll < 110) {
-      EndPod();
+      EndOwner();
     } else if (roll < 140) {
-      Prepare(dice_.Among(pods_).second);
+      Prepare(dice_.Among(owners_).second);
     } else if (roll < 144) {
-      AllocateAgain(dice_.Among(pods_).second);
+      AllocateAgain(dice_.Among(owners_).second);
     } else if (roll < 148) {
-      // A call that was overtaken by its pod's end.
+      // A call that was overtaken by its owner's end.
       if (ended_) ledger().Prepare(*ended_).IgnoreError();
     } else if (roll < 170) {
       CollectGarbage().IgnoreError();
@@ -65,41 +77,67 @@ class History {
       machine_.PartitionByHand(machine_.AnyDevice());
     } else if (roll < 197) {
       machine_.DestroyByHand();
-    } else if (roll < 199) {
+    } else if (roll < 202) {
+      machine_.Move(machine_.AnyDevice());
+    } else if (roll < 205) {
+      VanishAndReturn(machine_.AnyDevice());
+    } else if (roll < 207) {
+      if (dice_.OneIn(2)) ledger().SuspendClaims().IgnoreError();
       machine_.Restart();
       machine_.ScanAll();
       ++tally_["restarts"];
     } else {
-      for (auto& [uid, pod] : pods_) pod = {pod.request};
+      for (auto& [uid, owner] : owners_) owner = {owner.request};
       machine_.Reboot();
       machine_.ScanAll();
       ++tally_["reboots"];
     }
   }
 
-  void Prepare(LivePod& pod) {
+  void Prepare(LiveOwner& owner) {
     const std::shared_ptr<const Snapshot> before = ledger().snapshot();
-    if (!ledger().Prepare(pod.request).ok() || !pod.specs.empty()) return;
-    StartContainers(pod, machine_, tally_);
-    if (before->GrantOf(pod.request.owner.uid) != nullptr) return;
-    for (const Share& share : pod.shares) {
+    if (!ledger().Prepare(owner.request).ok() || !owner.specs.empty()) return;
+    StartContainers(owner, machine_, tally_);
+    if (before->GrantOf(owner.request.owner.uid) != nullptr) return;
+    for (const Share& share : owner.shares) {
       Require(
           share.device->health.healthy() && !before->records->cordons.contains(share.device->id),
           share.device->id.str(), " was granted while out of service");
+      const Grant* reserved = before->RoomOf(owner.request.owner.uid);
+      Require(share.front_end == FrontEnd::kDra ||
+                  machine_.ConfiguredFor(*share.device) == FrontEnd::kDevicePlugin ||
+                  (reserved != nullptr && reserved->addresses.contains(share.device->id)),
+              share.device->id.str(), " took a new pod after it was given to DRA");
     }
   }
 
-  // The kubelet stops the pod, and allocates it under new names.
-  void AllocateAgain(LivePod& pod) {
-    pod = {pod.request};
-    for (ContainerRequest& container : pod.request.containers)
-      container.cdi_names = {machine_.NewName()};
-    Prepare(pod);
+  void VanishAndReturn(const Device& device) {
+    machine_.SetVanished(device, true);
+    for (const auto& [uid, grant] : ledger().snapshot()->GrantsOf(FrontEnd::kDra)) {
+      if (!grant->addresses.contains(device.id)) continue;
+      const absl::Status written = ledger().WriteSpecs(uid);
+      Require(!written.ok(), "the specs of ", uid, " were written for a vanished device");
+      if (!absl::IsNotFound(written)) continue;  // The disk has failed.
+      for (const std::string& name : grant->request.SpecNames())
+        Require(!machine_.specs().at(name).usable, uid, " can restart on a vanished device");
+      ++tally_["claims kept off a vanished device"];
+    }
+    machine_.SetVanished(device, false);
   }
 
-  void EndPod() {
-    ended_ = dice_.Among(pods_).second.request;
-    pods_.erase(ended_->owner.uid);
+  // The kubelet stops the containers, and the owner is allocated under new names.
+  void AllocateAgain(LiveOwner& owner) {
+    owner = {owner.request};
+    if (owner.request.front_end == FrontEnd::kDra)
+      ReleaseNow(ledger(), owner.request.owner.uid).IgnoreError();
+    for (ContainerRequest& container : owner.request.containers)
+      container.cdi_names = {machine_.NewName()};
+    Prepare(owner);
+  }
+
+  void EndOwner() {
+    ended_ = dice_.Among(owners_).second.request;
+    owners_.erase(ended_->owner.uid);
     ledger().CancelReservation(ended_->owner.uid);
     if (!dice_.OneIn(4)) ReleaseNow(ledger(), ended_->owner.uid).IgnoreError();
   }
@@ -108,7 +146,7 @@ class History {
     absl::Status status;
     const std::shared_ptr<const Records> records = ledger().snapshot()->records;
     for (const auto& [uid, grant] : records->grants) {
-      if (!pods_.contains(uid)) status.Update(ReleaseNow(ledger(), uid));
+      if (!owners_.contains(uid)) status.Update(ReleaseNow(ledger(), uid));
     }
     status.Update(DestroyLeftovers(ledger()));
     return status;
@@ -117,7 +155,7 @@ class History {
   Dice& dice_;
   Tally& tally_;
   Machine machine_;
-  LivePods pods_;
+  LiveOwners owners_;
   std::optional<AllocationRequest> ended_;
 };
 

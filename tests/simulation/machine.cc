@@ -44,6 +44,18 @@ bool LacksRoom(const Device& device, const Attributes& partition) {
 
 }  // namespace
 
+void RequireOneFrontEndEach(const Records& records, const char* where) {
+  const Records pods = records.Of(FrontEnd::kDevicePlugin);
+  const Records claims = records.Of(FrontEnd::kDra);
+  const auto check = [&](const DeviceId& id) {
+    Require(!Names(pods, id), id.str(), " has holders of both front ends ", where);
+  };
+  for (const auto& [uid, grant] : claims.grants) {
+    for (const auto& [id, address] : grant->addresses) check(id);
+  }
+  for (const Slice& leftover : claims.leftovers) check(leftover.device);
+}
+
 Request Dice::AnyRequest(const Device& device) {
   Request request = {Mebibytes::FromGib(1 + Below(std::max(1, device.nominal_gib >> Below(4))))};
   if (OneIn(3)) request.core_percent = 1 + Below(60);
@@ -81,24 +93,28 @@ Device& Machine::DeviceOf(const DeviceId& id) {
 std::string Machine::NewName() { return absl::StrCat("n", ++names_); }
 
 AllocationRequest Machine::NewRequest() {
-  AllocationRequest request = {{NewName()}};
+  AllocationRequest request = {.owner = {NewName()}, .front_end = ConfiguredFor(AnyDevice())};
+  const bool is_claim = request.front_end == FrontEnd::kDra;
   size_t slices = 0;
   while (request.containers.empty() || dice_.OneIn(4)) {
     const Device& device = AnyDevice();
+    if (ConfiguredFor(device) != request.front_end && !dice_.OneIn(6)) continue;
     ContainerRequest container = {.name = NewName(), .resource = device.resource};
     container.cdi_names = {container.name};
     if (dice_.OneIn(6)) {
       container.whole = {device.id};
     } else {
       // An init container's slice passes to the next container.
-      const bool reuses = !request.containers.empty() && request.containers.back().slice &&
-                          request.containers.back().resource == container.resource &&
-                          dice_.OneIn(3);
+      const bool reuses =
+          !is_claim && !request.containers.empty() && request.containers.back().slice &&
+          request.containers.back().resource == container.resource && dice_.OneIn(3);
       container.slice = reuses ? slices - 1 : slices++;
       container.request = dice_.AnyRequest(device);
+      if (is_claim) container.device = device.id;
     }
     request.containers.push_back(std::move(container));
   }
+  if (is_claim && request.containers.size() > 1) request.combined_cdi_name = NewName();
   return request;
 }
 
@@ -107,6 +123,9 @@ void Machine::Restart() {
   for (const auto& [name, spec] : specs_) {
     stored_.grants.try_emplace(spec.grant->request.owner.uid, spec.grant);
   }
+  RequireOneFrontEndEach(stored_, "after a restart");
+  for (const FrontEnd front_end : {FrontEnd::kDevicePlugin, FrontEnd::kDra})
+    parts_.NoteLoaded(front_end, stored_.Of(front_end));
   dead_ = false;
   ledger_ = std::make_unique<Ledger>(stored_, static_cast<Store&>(*this),
                                      static_cast<Hardware&>(*this), static_cast<Specs&>(*this));
@@ -151,6 +170,21 @@ void Machine::ChangeHealth(Device& device) {
   device.health = roll == 0   ? Health::Unhealthy("broken")
                   : roll == 1 ? Health::Unknown("silent")
                               : Health();
+  ScanAll();
+}
+
+void Machine::SetVanished(const Device& device, bool vanished) {
+  std::set<DeviceId>& ids = backends_.at(device.backend).vanished;
+  ids.erase(device.id);
+  if (vanished) ids.insert(device.id);
+  ScanAll();
+}
+
+void Machine::Move(const Device& device) {
+  std::set<DeviceId>& ids = backends_.at(device.backend).given_to_dra;
+  if (ids.erase(device.id) == 0) ids.insert(device.id);
+  ++tally_[absl::StrCat("moves to ", Name(ConfiguredFor(device)),
+                        Names(stored_, device.id) ? " with holders" : " while idle")];
   ScanAll();
 }
 
@@ -200,7 +234,14 @@ void Machine::RequireStored(const Slice& slice) const {
 
 absl::Status Machine::Save(const Records& records) {
   const std::unique_lock lock = Lock();
-  return Attempt("save", [&] { stored_ = records; });
+  return parts_.Save(records, [&](FrontEnd front_end, const Records& part) {
+    const bool of_claims = front_end == FrontEnd::kDra;
+    return Attempt(of_claims ? "save claims" : "save pods", [&] {
+      stored_ = stored_.Of(of_claims ? FrontEnd::kDevicePlugin : FrontEnd::kDra);
+      stored_.Merge(part);
+      RequireOneFrontEndEach(stored_, "on disk");
+    });
+  });
 }
 
 absl::Status Machine::CreatePartition(const std::string& backend, const Slice& slice) {
@@ -243,9 +284,14 @@ absl::Status Machine::DestroyPartition(const std::string& backend, const Slice& 
 absl::Status Machine::Write(const Spec& spec, absl::FunctionRef<std::string()> state) {
   const std::unique_lock lock = Lock();
   const auto present = specs_.find(spec.names.front());
-  if (present != specs_.end() && present->second.edits == spec.edits) return absl::OkStatus();
+  const bool usable = spec.refusal.empty();
+  if (present != specs_.end() && present->second.edits == spec.edits &&
+      present->second.usable == usable) {
+    return absl::OkStatus();
+  }
   return Attempt("write spec", [&] {
-    specs_[spec.names.front()] = {Must(DecodeState(state())).grants.begin()->second, spec.edits};
+    specs_[spec.names.front()] = {Must(DecodeState(state())).grants.begin()->second, spec.edits,
+                                  usable};
   });
 }
 

@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "daemon/ledger/ledger.h"
+#include "daemon/ledger/split_records.h"
 #include "tests/simulation/vendor.h"
 
 namespace accelslice::sim {
@@ -36,6 +37,9 @@ class Dice {
   std::mt19937 random_;
 };
 
+// No device may have grants or leftovers of both front ends.
+void RequireOneFrontEndEach(const Records& records, const char* where);
+
 // How often each thing happened.
 using Tally = std::map<std::string, int64_t>;
 
@@ -50,6 +54,7 @@ class Machine : private Store, private Hardware, private Specs {
   struct WrittenSpec {
     std::shared_ptr<const Grant> grant;
     ContainerEdits edits;
+    bool usable = true;
   };
 
   Machine(const std::vector<Vendor*>& vendors, Dice& dice, Tally& tally);
@@ -69,7 +74,10 @@ class Machine : private Store, private Hardware, private Specs {
   Device& DeviceOf(const DeviceId& id);
   Device& AnyDevice() { return dice_.Among(dice_.Among(backends_).second.devices); }
   std::string NewName();
-  // A new pod's, of any shape.
+  FrontEnd ConfiguredFor(const Device& device) const {
+    return backends_.at(device.backend).FrontEndOf(device.id);
+  }
+  // A new pod's or claim's, of any shape. It mostly keeps to the devices of its own front end.
   AllocationRequest NewRequest();
 
   // One change in `odds` goes wrong; none if that is 0.
@@ -81,6 +89,9 @@ class Machine : private Store, private Hardware, private Specs {
   void ScanAll();
   // Mostly for the better.
   void ChangeHealth(Device& device);
+  void SetVanished(const Device& device, bool vanished);
+  // Gives it to the other front end.
+  void Move(const Device& device);
 
   // An administrator partitions in room that is free, or destroys such a partition.
   void PartitionByHand(const Device& device);
@@ -112,6 +123,7 @@ class Machine : private Store, private Hardware, private Specs {
   std::map<std::string, WrittenSpec> specs_;
   Records stored_;
   Records loaded_;
+  SplitRecords parts_;
   std::unique_ptr<Ledger> ledger_;
 };
 

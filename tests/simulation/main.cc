@@ -41,7 +41,9 @@ bool Simulate(const char* program, const Kind& kind, uint32_t first_seed, uint32
     if (what.starts_with("containers started")) started += times;
   }
   // A ledger that refused everything would keep every invariant.
-  if (started >= tally["operations"] / 50) return true;
+  if (started >= tally["operations"] / 50 && tally["pods started"] > 0 &&
+      tally["claims started"] > 0)
+    return true;
   std::cerr << "too few containers started to show anything\n";
   return false;
 }

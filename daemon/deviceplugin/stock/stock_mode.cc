@@ -82,10 +82,11 @@ absl::Status CheckForm(const ContainerRequest& container) {
 }  // namespace
 
 void StockMode::AddDeviceLists(const Snapshot& snapshot, DeviceLists& lists) const {
-  NodeState node_state(snapshot);
+  NodeState node_state(snapshot, FrontEnd::kDevicePlugin);
   std::map<std::string, Capacity> free;
   for (const DeviceState& state : node_state.devices()) {
     const Device& device = state.device();
+    if (state.front_end == FrontEnd::kDra) continue;
     // It is no part of the node's capacity, and its resource may be another plugin's.
     if (IsDisabled(device) && state.whole_owner == nullptr) continue;
     if (device.form != Form::kSliced) ListWholeDevice(state, lists[device.resource]);

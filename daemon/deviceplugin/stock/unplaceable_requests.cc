@@ -80,7 +80,7 @@ void UnplaceableRequests::Limit(const Snapshot& snapshot, std::map<std::string, 
   });
   if (entries_.empty()) return;
 
-  NodeState node_state(snapshot);
+  NodeState node_state(snapshot, FrontEnd::kDevicePlugin);
   for (const auto& [request, added] : entries_) {
     const std::string& resource = request.containers.front().resource;
     const auto room = free.find(resource);

@@ -65,7 +65,7 @@ std::vector<Holder> HoldersOn(const Snapshot& snapshot, const std::set<DeviceId>
 }  // namespace
 
 Snapshot WithoutOwners(const Snapshot& snapshot, const std::set<std::string>& uids) {
-  return snapshot.Without(
+  return snapshot.WithoutPods(
       [&](const Grant& grant) { return uids.contains(grant.request.owner.uid); });
 }
 

@@ -2,6 +2,7 @@
 
 #include "daemon/ledger/refusal.h"
 #include "tests/unit/daemon/deviceplugin/plugin_rig.h"
+#include "tests/unit/ledger_steps.h"
 
 namespace accelslice {
 namespace {
@@ -63,6 +64,56 @@ TEST_F(DeviceListPublisherTest, ARenamedCardLeavesItsOldNameAtOnce) {
   RunFor({});
   EXPECT_EQ(HealthyIds(kGpu), std::vector{rig_.backends[0].devices[1].id.str()});
   EXPECT_EQ(HealthyIds("amd.com/renamed"), std::vector{rig_.backends[0].devices[0].id.str()});
+}
+
+TEST_F(DeviceListPublisherTest, AResourceThatIsAllDrasHasNoList) {
+  rig_.backends = {SimulatedDevices("mi210", 1)};
+  const DeviceId card = rig_.backends[0].devices[0].id;
+  rig_.Give(card, FrontEnd::kDra);
+  AllocationRequest claim = ClaimOf("claim", card, {Sliced(16, 25)});
+  claim.containers[0].ids = {{"device", {"its-name-in-the-pool"}}};
+  ASSERT_OK(ledger().Prepare(claim));
+  RunFor({});
+  for (const char* resource : {kGpu, kGpuMemory, kGpuCores, "device"})
+    EXPECT_FALSE(allocator_.Serves(resource)) << resource;
+}
+
+TEST_F(DeviceListPublisherTest, CardsThatMoveToDraOfferNothingButKeepTheirPodsIds) {
+  FindCards(3);
+  ASSERT_OK(AdmitAndStart(WholePod("whole")));
+  ASSERT_OK(AdmitAndStart(SlicedPod("sliced", 16)));
+  for (const Device& card : rig_.backends[0].devices) rig_.Give(card.id, FrontEnd::kDra);
+  RunFor({});
+  const auto checkpoint = resolver_.checkpoint();
+  EXPECT_EQ(HealthyIds(kGpu), checkpoint->at("whole").front().ids);
+  EXPECT_EQ(HealthyIds(kGpuMemory), checkpoint->at("sliced").front().ids);
+  EXPECT_OK(Start("whole"));
+  EXPECT_OK(Start("sliced"));
+}
+
+TEST_F(DeviceListPublisherTest, ACardThatAClaimHoldsIsListedOnlyAfterItNotEvenAsASpare) {
+  FindCards(2);
+  const DeviceId card = rig_.backends[0].devices[0].id;
+  ASSERT_OK(ledger().Prepare(ClaimOf("claim", card, {Whole(card)})));
+  RunFor({});
+  EXPECT_EQ(HealthyIds(kGpu), std::vector{rig_.backends[0].devices[1].id.str()});
+  EXPECT_EQ(Allocatable(kGpuMemory), 64);
+  ASSERT_OK(ReleaseNow(ledger(), "claim"));
+  RunFor({});
+  EXPECT_EQ(Allocatable(kGpu), 2);
+}
+
+TEST_F(DeviceListPublisherTest, NoClaimGetsACardUntilADaemonHasReadTheCheckpointOrFoundNone) {
+  rig_.backends = {SimulatedDevices("mi210", 1)};
+  const DeviceId card = rig_.backends[0].devices[0].id;
+  rig_.Give(card, FrontEnd::kDra);
+  files_.Write(kCheckpoint, "{");
+  RunFor({});
+  const AllocationRequest claim = ClaimOf("claim", card, {Whole(card)});
+  EXPECT_THAT(ledger().Prepare(claim), FailsWith("until the kubelet's checkpoint can be read"));
+  files_.Remove(kCheckpoint);
+  RunFor({});
+  EXPECT_OK(ledger().Prepare(claim));
 }
 
 // The pod has no room yet, since the daemon has not learnt the pods' priorities.

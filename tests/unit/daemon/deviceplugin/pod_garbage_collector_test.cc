@@ -43,6 +43,17 @@ TEST_F(PodGarbageCollectorTest, AnEndedPodIsReleasedWithinASecondAndNoOther) {
   EXPECT_THAT(rig_.specs, SizeIs(1));
 }
 
+TEST_F(PodGarbageCollectorTest, AClaimIsNotTakenForAPodThatHasEnded) {
+  End("a");
+  ASSERT_OK(ledger().Prepare(ClaimOf("claim", rig_.backends[0].devices[1].id, {Sliced(16, 25)})));
+  RunFor(seconds(3));
+  EXPECT_FALSE(HasGrant("a"));
+  files_.Remove(kCheckpoint);
+  RunFor(seconds(3));
+  EXPECT_TRUE(HasGrant("claim"));
+  EXPECT_THAT(problems_.List(), IsEmpty());
+}
+
 TEST_F(PodGarbageCollectorTest, RunningPodsCauseNoCallToTheKubelet) {
   lists_of_pods_ = 0;
   RunFor(seconds(10));

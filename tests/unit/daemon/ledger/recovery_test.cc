@@ -40,6 +40,19 @@ TEST_F(RecoveryTest, TheSpecsAloneBringBackTheGrantsThatHaveNotEnded) {
   EXPECT_THAT(specs_.List(), ElementsAre("a-c0", "a-c1"));
 }
 
+TEST_F(RecoveryTest, AClaimComesBackFromSpecsThatAreUnusableAndThatNoEarlierReleaseLists) {
+  ASSERT_OK(ReleaseNow(ledger_, "a"));
+  ASSERT_OK(ReleaseNow(ledger_, "b"));
+  ASSERT_OK(DestroyLeftovers(ledger_));
+  ASSERT_OK(ledger_.Prepare(ClaimOf("c", {}, {Whole(DeviceId("toy-0"))})));
+  ASSERT_OK(ledger_.SuspendClaims());
+  ASSERT_OK(RecoverGrants(specs_, recovered_));
+  ASSERT_THAT(recovered_.grants, ElementsAre(Key("c")));
+  EXPECT_EQ(*recovered_.grants["c"], *ledger_.snapshot()->GrantOf("c"));
+  EXPECT_THAT(ListDirectory(files_.Path("/cdi")).value(),
+              ElementsAre(testing::Not(testing::StartsWith("accelslice-"))));
+}
+
 TEST_F(RecoveryTest, AGarbledFileIsReportedAndKeptWhileTheOthersAreRead) {
   std::filesystem::resize_file(specs_.PathOf("a-c0"), 10);
   std::filesystem::resize_file(specs_.PathOf("a-c1"), 0);

@@ -90,6 +90,21 @@ AllocationRequest PodOf(const std::string& name, std::vector<ContainerRequest> c
 
 AllocationRequest ToyPod(const std::string& name) { return PodOf(name, {Sliced(16, {}, kToy)}); }
 
+AllocationRequest ClaimOf(const std::string& name, const DeviceId& device,
+                          std::vector<ContainerRequest> results) {
+  AllocationRequest claim = PodOf(name, std::move(results));
+  claim.front_end = FrontEnd::kDra;
+  for (ContainerRequest& result : claim.containers) {
+    result.cdi_names = {absl::StrCat(name, "-", result.name)};
+    if (result.slice) result.device = device;
+  }
+  return claim;
+}
+
+AllocationRequest ToyClaim(const std::string& name) {
+  return ClaimOf(name, DeviceId("toy-0"), {Sliced(16, {}, kToy)});
+}
+
 Rig::Rig(std::vector<BackendDevices> hardware)
     : backends(std::move(hardware)), saved_(EncodeState({}, {})) {
   ConfigureLog(LogFormat::kText, LogLevel::kError);
@@ -104,6 +119,14 @@ void Rig::Restart() {
 void Rig::Scan() {
   for (const BackendDevices& scanned : backends)
     ledger_->Observe(std::make_shared<BackendDevices>(scanned));
+}
+
+void Rig::Give(const DeviceId& id, FrontEnd front_end) {
+  BackendDevices& scanned =
+      *std::ranges::find(backends, DeviceOf(id).backend, &BackendDevices::backend);
+  scanned.given_to_dra.erase(id);
+  if (front_end == FrontEnd::kDra) scanned.given_to_dra.insert(id);
+  Scan();
 }
 
 Device& Rig::DeviceOf(const DeviceId& id) {
@@ -145,11 +168,14 @@ absl::Status Rig::DestroyPartition(const std::string& /*backend*/, const Slice& 
 absl::Status Rig::Write(const Spec& spec, absl::FunctionRef<std::string()> /*state*/) {
   RETURN_IF_ERROR(spec_error);
   specs[spec.names.front()] = spec.edits;
+  refusals.erase(spec.names.front());
+  if (!spec.refusal.empty()) refusals[spec.names.front()] = spec.refusal;
   return absl::OkStatus();
 }
 
 absl::Status Rig::Remove(const std::string& name) {
   specs.erase(name);
+  refusals.erase(name);
   return absl::OkStatus();
 }
 

@@ -27,6 +27,11 @@ ContainerRequest Sliced(int gib, std::optional<int> core_percent = {},
 AllocationRequest PodOf(const std::string& name, std::vector<ContainerRequest> containers);
 // A pod with one quarter of a toy device.
 AllocationRequest ToyPod(const std::string& name);
+// As PodOf, with all the slices on `device`, and a CDI name for whole devices too.
+AllocationRequest ClaimOf(const std::string& name, const DeviceId& device,
+                          std::vector<ContainerRequest> results);
+// A claim of one quarter of the first toy device.
+AllocationRequest ToyClaim(const std::string& name);
 
 class Rig : public Store, public Hardware, public Specs {
  public:
@@ -37,6 +42,8 @@ class Rig : public Store, public Hardware, public Specs {
   void Restart();
   // Tells the ledger of changes to `backends`.
   void Scan();
+  // As a change of the configuration does.
+  void Give(const DeviceId& id, FrontEnd front_end);
   std::vector<Slice> SlicesOf(const std::string& pod);
 
   absl::Status Save(const Records& records) override;
@@ -47,6 +54,7 @@ class Rig : public Store, public Hardware, public Specs {
 
   std::vector<BackendDevices> backends;
   std::map<std::string, ContainerEdits> specs;  // By CDI name.
+  std::map<std::string, std::string> refusals;  // Of those specs that no container can use.
   absl::Status disk_error;
   absl::Status spec_error;
   // Returned by a CreatePartition, which happens all the same, and by a DestroyPartition, which
