@@ -13,12 +13,26 @@ struct Images {
   std::string_view hook;
 };
 
-// Read-only: the container's cap in bytes, in decimal.
+// A container has one of these two, read-only. With one slice and nothing else, it is the cap in
+// bytes, in decimal.
 inline constexpr char kLimitFile[] = "limit";
-// A Counters, which all the container's processes map.
+// Otherwise there is a line for each slice or whole device: its PCI address, a space, and its cap.
+// A cap of 0 is none.
+inline constexpr char kSharesFile[] = "shares";
+inline constexpr uint32_t kMaxShares = 32;
+
+// The first cap's Counters, which every process that uses the slice maps, in whichever container.
+// The names of the later ones add "-1", "-2" and so on.
 inline constexpr char kCountersFile[] = "counters";
 
 inline constexpr uint32_t kMaxProcesses = 1020;
+
+// The values of Counters::attached, which only ever rises. The first was written by release 0.1.0,
+// whose cap does not hold where the counters lie on overlayfs.
+inline constexpr uint64_t kAttachedByFirstRelease = 1;
+inline constexpr uint64_t kAttached = 2;
+// A process has had to count by itself, so the slice's cap does not hold.
+inline constexpr uint64_t kCountedApart = 3;
 
 // A process owns `held[i]` while it has a record lock on the file's byte i. The kernel drops that
 // lock however the process ends, so a share without one is free. There is no total for a process to

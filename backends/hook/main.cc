@@ -1,16 +1,20 @@
 // The OCI createRuntime hook, which takes the container's state on standard input. Its name says
 // what it does:
 //
-//   keep-preloads FILE OUR_ENTRY  Our /etc/ld.so.preload, FILE, hides the pod's or the image's own,
-//                                 so this adds the entries of that one to ours.
-//   add-libraries DIRECTORY...    Makes the libraries that the container's mounts put there known
-//   to
-//                                 the image's loader.
+//   keep-preloads FILE OUR_ENTRY [shared]
+//     Our /etc/ld.so.preload, FILE, hides the pod's or the image's own, so this adds the entries of
+//     that one to ours. If containers share FILE, it is covered with one of this container's own.
+//   add-libraries DIRECTORY...
+//     Makes the libraries that the container's mounts put there known to the image's loader.
+//   check-requests CLAIM [combined] [uses=NAME]... [slices=NAME]...
+//     Stops a container in which another spec would undo this one's slices.
 //
-// It runs as root on the host, so it runs nothing of the image's. It always succeeds, since a hook
-// that fails stops the container.
+// It runs as root on the host, so it runs nothing of the image's. But for that refusal it always
+// succeeds, since a hook that fails stops the container.
 
 #include <fcntl.h>
+#include <sched.h>
+#include <sys/mount.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -18,6 +22,7 @@
 #include <filesystem>
 #include <fstream>
 #include <iostream>
+#include <optional>
 #include <set>
 #include <string>
 
@@ -48,16 +53,29 @@ struct Bundle {
 
   fs::path directory;
   nlohmann::json config;
+  int pid = 0;  // Of the container's first process, which waits for the hooks.
 };
 
 Bundle ReadBundle() {
-  const fs::path directory = nlohmann::json::parse(std::cin).at("bundle").get<std::string>();
-  return {directory, nlohmann::json::parse(std::ifstream(directory / "config.json"))};
+  const nlohmann::json state = nlohmann::json::parse(std::cin);
+  const fs::path directory = state.at("bundle").get<std::string>();
+  return {directory, nlohmann::json::parse(std::ifstream(directory / "config.json")),
+          state.value("pid", 0)};
 }
 
 // From inside, the symbolic links of an image or a volume cannot lead to the host's files.
 void Enter(const fs::path& root) {
   Check(chroot(root.c_str()) == 0 && chdir("/") == 0, "enter " + root.string());
+}
+
+template <typename Call>
+auto Inside(const fs::path& root, Call call) {
+  const int outside = open("/", O_RDONLY | O_DIRECTORY);
+  Enter(root);
+  auto result = call();
+  Check(fchdir(outside) == 0 && close(outside) == 0, "leave " + root.string());
+  Enter(".");
+  return result;
 }
 
 // Empty unless it is a regular file: an image can hold pipes and device nodes.
@@ -80,13 +98,12 @@ void Replace(const std::string& path, const std::string& content) {
         "write " + path);
 }
 
-void KeepPreloads(const std::string& file, const std::string& our_entry) {
-  // Written in place, because it is mounted already.
-  std::ofstream ours(file);
-  ours << our_entry << std::endl;
-  const Bundle bundle = ReadBundle();
+constexpr char kPreloads[] = "/etc/ld.so.preload";
+
+// The entries of the file that `file` covers.
+std::string HiddenPreloads(const Bundle& bundle, const std::string& file) {
   fs::path root = bundle.Image();
-  fs::path hidden = "/etc/ld.so.preload";
+  fs::path hidden = kPreloads;
   for (const nlohmann::json& mount : bundle.Mounts()) {
     const fs::path destination = Normal(mount.at("destination"));
     if (destination == "/etc/") {
@@ -97,25 +114,54 @@ void KeepPreloads(const std::string& file, const std::string& our_entry) {
       hidden = bundle.HostPath(mount.at("source"));
     }
   }
-  Enter(root);
-  ours << ReadStart(hidden.c_str(), size_t{64} << 10);
+  return Inside(root, [&] { return ReadStart(hidden.c_str(), size_t{64} << 10); });
+}
+
+void KeepPreloads(const std::string& file, const std::string& our_entry) {
+  // Written in place, because it is mounted already.
+  std::ofstream ours(file);
+  ours << our_entry << std::endl;
+  ours << HiddenPreloads(ReadBundle(), file);
+}
+
+// Other containers are running on `file`, with other images, so it must stay as it is. The
+// container's own lies in the bundle, which the runtime removes with the container.
+void CoverSharedPreloads(const std::string& file, const std::string& our_entry) {
+  const Bundle bundle = ReadBundle();
+  const std::string hidden = HiddenPreloads(bundle, file);
+  if (hidden.empty()) return;
+  const std::string own = bundle.directory / "accelslice.ld.so.preload";
+  Replace(own, our_entry + "\n" + hidden);
+
+  // There the container's mounts have been made, and the host's root has not yet been left.
+  const std::string mounts = "/proc/" + std::to_string(bundle.pid) + "/ns/mnt";
+  Check(setns(open(mounts.c_str(), O_RDONLY), CLONE_NEWNS) == 0, "enter " + mounts);
+  const auto find_target = [&] {
+    const int target = Inside(bundle.Image(), [] { return open(kPreloads, O_PATH); });
+    return "/proc/self/fd/" + std::to_string(target);
+  };
+  const std::string target = find_target();
+  // A later spec's file has taken the place of ours, and has its own hook.
+  if (!fs::equivalent(target, file)) return;
+  constexpr int kReadOnly = MS_REMOUNT | MS_BIND | MS_RDONLY | MS_NOSUID | MS_NODEV;
+  Check(mount(own.c_str(), target.c_str(), nullptr, MS_BIND, nullptr) == 0 &&
+            mount(nullptr, find_target().c_str(), nullptr, kReadOnly, nullptr) == 0,
+        "mount " + own);
 }
 
 // The names in `directory`, which is looked up inside `root`.
 std::set<std::string> NamesIn(const fs::path& root, const fs::path& directory) {
   constexpr size_t kMostNames = 4096;
-  std::set<std::string> names;
-  if (!fs::is_directory(root)) return names;
-  const int host = open("/", O_RDONLY | O_DIRECTORY);
-  Enter(root);
-  std::error_code absent;
-  for (const fs::path& path : fs::directory_iterator(directory, absent)) {
-    names.insert(path.filename());
-    if (names.size() > kMostNames) throw std::runtime_error("a library directory is too long");
-  }
-  Check(fchdir(host) == 0 && close(host) == 0, "leave " + root.string());
-  Enter(".");
-  return names;
+  if (!fs::is_directory(root)) return {};
+  return Inside(root, [&] {
+    std::set<std::string> names;
+    std::error_code absent;
+    for (const fs::path& path : fs::directory_iterator(directory, absent)) {
+      names.insert(path.filename());
+      if (names.size() > kMostNames) throw std::runtime_error("a library directory is too long");
+    }
+    return names;
+  });
 }
 
 // The libraries that the container will find in `directory`, each mounted by its name or with a
@@ -163,13 +209,46 @@ void AddLibraries(const std::vector<std::string>& directories) {
   Replace("/etc/ld.so.conf.d/00-accelslice.conf", lines);
 }
 
+// What this spec has a slice of and another one uses too, unless one spec combines them.
+std::optional<std::string> FindClash(const std::vector<std::string>& ours) {
+  const Bundle bundle = ReadBundle();
+  std::vector<std::vector<std::string>> specs;
+  for (const nlohmann::json& hook : bundle.config.at("hooks").at("createRuntime")) {
+    const auto arguments = hook.value("args", std::vector<std::string>());
+    if (arguments.size() > 1 && arguments[0] == "check-requests")
+      specs.emplace_back(arguments.begin() + 1, arguments.end());
+  }
+  const std::string& claim = ours.at(0);
+  if (std::erase(specs, std::vector<std::string>{claim, "combined"}) > 0) {
+    std::erase_if(specs, [&](const auto& spec) { return spec[0] == claim; });
+  } else if (const auto self = std::ranges::find(specs, ours); self != specs.end()) {
+    specs.erase(self);
+  }
+  for (const std::string& word : ours) {
+    if (!word.starts_with("slices=")) continue;
+    const std::string name = word.substr(word.find('=') + 1);
+    for (const auto& spec : specs) {
+      if (std::ranges::count(spec, "uses=" + name) > 0) return name;
+    }
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
   const std::string job = fs::path(argv[0]).filename();
   const std::vector<std::string> operands(argv + 1, argv + argc);
   try {
-    if (job == "keep-preloads") KeepPreloads(operands.at(0), operands.at(1));
+    if (job == "keep-preloads") {
+      (operands.size() > 2 ? CoverSharedPreloads : KeepPreloads)(operands.at(0), operands.at(1));
+    }
+    if (const auto clash = job == "check-requests" ? FindClash(operands) : std::nullopt) {
+      std::cerr << "accelslice: this container has a slice (" << *clash
+                << ") beside a device of another claim or request; ask for both in one claim, and "
+                   "name that claim without a request\n";
+      return 1;
+    }
     if (job == "add-libraries") AddLibraries(operands);
   } catch (const std::exception& error) {
     std::cerr << "accelslice: " << job << " leaves the image as it is: " << error.what() << "\n";

@@ -17,7 +17,8 @@ target_link_options(old_libdl PRIVATE
 set_target_properties(old_libdl PROPERTIES
   OUTPUT_NAME dl SOVERSION 2 LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/link_only)
 
-add_library(limiter MODULE account.cc cuda.cc hip.cc hooks.cc hsa.cc level_zero.cc nvml.cc)
+add_library(limiter MODULE
+  account.cc cuda.cc hip.cc hooks.cc hsa.cc level_zero.cc nvml.cc slice_account.cc)
 target_compile_options(limiter PRIVATE
   -fno-exceptions -fno-rtti -fno-threadsafe-statics -fvisibility=hidden -U_GLIBCXX_ASSERTIONS)
 target_link_options(limiter PRIVATE LINKER:-z,defs LINKER:-z,nodelete)

@@ -1,297 +1,177 @@
 #include "backends/limiter/account.h"
 
-#include <dlfcn.h>
-#include <fcntl.h>
-#include <linux/magic.h>
 #include <pthread.h>
-#include <sys/mman.h>
-#include <sys/statfs.h>
 #include <unistd.h>
 
 #include <atomic>
-#include <cerrno>
-#include <climits>
 #include <cstdio>
-#include <cstring>
+#include <initializer_list>
+#include <span>
 
-#include "hal/limiter.h"
-#include "hal/limiter_attachment.h"
+#include "backends/limiter/slice_account.h"
 
 namespace accelslice::limiter {
 namespace {
 
-// The byte whose lock lets one process at a time make a last attempt.
-constexpr off_t kLastAttemptByte = kMaxProcesses;
-// The offset by which we know our descriptor from another that has taken its number.
-constexpr off_t kOurOffset = 0x6163'656c;
+constexpr uint64_t Least(uint64_t a, uint64_t b) { return a < b ? a : b; }
 
-std::atomic_ref<uint64_t> Shared(uint64_t& word) { return std::atomic_ref(word); }
-
-void Raise(uint64_t& word, uint64_t value) {
-  uint64_t seen = Shared(word).load();
-  while (seen < value && !Shared(word).compare_exchange_weak(seen, value)) {
-  }
-}
-
-// The first call takes the loader's lock, so it must not come while ours is held.
-const char* LibraryPath() {
-  static constinit std::atomic<const char*> path;
-  if (Dl_info self; path.load() == nullptr) {
-    path = dladdr(reinterpret_cast<void*>(&LibraryPath), &self) != 0 ? self.dli_fname : "";
-  }
-  return path.load();
-}
-
-// A file beside the library.
-class File {
+// A program sees two slices on one device as one, with both their caps.
+class DeviceAccount {
  public:
-  File(const char* name, int flags) {
-    const char* library = LibraryPath();
-    const char* slash = strrchr(library, '/');
-    char path[PATH_MAX];
-    snprintf(path, sizeof path, "%.*s%s",
-             slash != nullptr ? static_cast<int>(slash + 1 - library) : 0, library, name);
-    descriptor_ = open(path, flags | O_CLOEXEC);
-  }
-  File(const File&) = delete;
-  File& operator=(const File&) = delete;
-  ~File() {
-    if (is_open()) close(descriptor_);
+  void Add(SliceAccount& slice) { slices_[count_++] = &slice; }
+  bool is_capped() const { return count_ > 0; }
+
+  bool Reserve(uint64_t bytes) const {
+    if (count_ == 1 ? slices_[0]->Reserve(bytes) : Spread(bytes)) return true;
+    for (SliceAccount* slice : slices()) slice->CountRefusal();
+    return false;
   }
 
-  bool is_open() const { return descriptor_ >= 0; }
-  int get() const { return descriptor_; }
-
-  // Held until this object and whatever else keeps the file open are gone.
-  bool Lock(off_t byte, int command = F_OFD_SETLK) const {
-    const struct flock range = {.l_type = F_WRLCK, .l_start = byte, .l_len = 1};
-    return TEMP_FAILURE_RETRY(fcntl(descriptor_, command, &range)) == 0;
+  void Unreserve(uint64_t bytes) const {
+    for (uint32_t i = count_; i-- > 0;) bytes -= slices_[i]->Unreserve(bytes);
   }
 
-  // A stacked file system, such as overlayfs, maps the file beneath it, which has no lock.
-  bool MappingKeepsLocks() const {
-    struct statfs system;
-    if (fstatfs(descriptor_, &system) != 0) return false;
-    return system.f_type == EXT4_SUPER_MAGIC || system.f_type == XFS_SUPER_MAGIC ||
-           system.f_type == BTRFS_SUPER_MAGIC || system.f_type == TMPFS_MAGIC;
+  uint64_t Limit() const {
+    uint64_t bytes = 0;
+    for (const SliceAccount* slice : slices()) bytes += slice->limit();
+    return bytes;
   }
 
-  // Null on failure.
-  Counters* Map() const {
-    if (lseek(descriptor_, 0, SEEK_END) < static_cast<off_t>(sizeof(Counters))) return nullptr;
-    void* mapped =
-        mmap(nullptr, sizeof(Counters), PROT_READ | PROT_WRITE, MAP_SHARED, descriptor_, 0);
-    return mapped == MAP_FAILED ? nullptr : static_cast<Counters*>(mapped);
+  uint64_t Free() const {
+    uint64_t bytes = 0;
+    for (SliceAccount* slice : slices()) bytes += slice->Free();
+    return bytes;
   }
+
+  uint64_t address = 0;
 
  private:
-  int descriptor_;
+  std::span<SliceAccount* const> slices() const { return {slices_, count_}; }
+
+  // Fills the slices in order. Another container may be using one of them meanwhile.
+  bool Spread(uint64_t bytes) const {
+    uint64_t taken[kMaxShares] = {};
+    for (uint32_t i = 0; i < count_ && bytes > 0; ++i) {
+      uint64_t part = bytes;
+      while (part > 0 && !slices_[i]->Reserve(part)) {
+        const uint64_t free = slices_[i]->Free();
+        part = free < part ? free : 0;
+      }
+      bytes -= taken[i] = part;
+    }
+    for (uint32_t i = 0; i < count_ && bytes > 0; ++i) slices_[i]->Unreserve(taken[i]);
+    return bytes == 0;
+  }
+
+  SliceAccount* slices_[kMaxShares] = {};
+  uint32_t count_ = 0;
 };
 
-// Zero if there is none.
-uint64_t ReadLimit() {
-  char text[19] = {};
-  const ssize_t length = read(File(kLimitFile, O_RDONLY).get(), text, sizeof text - 1);
-  uint64_t limit = 0;
-  for (ssize_t i = 0; i < length && text[i] >= '0' && text[i] <= '9'; ++i) {
-    limit = 10 * limit + (text[i] - '0');
-  }
-  return limit;
-}
-
-// This process's side of the account. Not thread-safe.
+// Not thread-safe, but what Open has read never changes.
 class Account {
  public:
-  // Whether there is a cap to enforce.
-  bool Attach();
-  // Takes another slot if the program has closed the descriptor that held this one.
-  void RegainSlot();
-  // A child has none of its parent's device memory, nor its locks.
+  // Returns whether the container has one slice and nothing else.
+  bool Open();
+  void RegainSlots();
   void StartAfresh();
 
-  bool Reserve(uint64_t bytes);
-  void Unreserve(uint64_t bytes);
-  uint64_t Free();
-  uint64_t limit() const { return limit_; }
+  std::span<const DeviceAccount> devices() const { return {devices_, device_count_}; }
+  // Those that `device` may be.
+  std::span<const DeviceAccount> Candidates(Device device) const {
+    if (device == kUnknownDevice) return devices();
+    return device < device_count_ ? devices().subspan(device, 1) : devices().first(0);
+  }
+
+  bool Reserve(Device device, uint64_t bytes) const;
+  void Unreserve(Device device, uint64_t bytes) const;
 
   AllocationTable table;
   AllocationTable mappings;  // The owner of each is its handle.
+  AllocationTable notes;     // Only the device of each counts.
 
  private:
-  void Open();
-  void TakeSlot();
-  bool KeepLocks(const File& file);
-  void UseSlot(uint32_t slot);
-  void CountApart();
-  bool TryReserve(uint64_t bytes);
-  uint64_t SlotsInUse() const;
-  uint64_t Total() const;
-  void ReclaimFromTheDead();
+  void AddShare(uint64_t address, uint64_t limit);
 
-  bool opened_ = false;
-  bool counts_apart_ = false;
-  uint64_t limit_ = 0;
-  uint64_t held_ = 0;
-  Counters* counters_ = nullptr;
-  uint64_t* share_ = nullptr;  // Where the other processes see `held_`. Null without a slot.
-  int slot_descriptor_ = -1;   // Only where a mapping cannot keep the slot's lock.
+  SliceAccount slices_[kMaxShares];
+  uint32_t slice_count_ = 0;
+  DeviceAccount devices_[kMaxShares];
+  uint32_t device_count_ = 0;
 };
+
+enum class Layout { kUnread, kOneSlice, kByDevice };
 
 // The limiter is a set of C entry points, so its state has nowhere else to live.
 constinit pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 constinit Account account;
+constinit std::atomic<Layout> layout;
 
 struct Locked {
-  Locked() {
-    LibraryPath();
-    pthread_mutex_lock(&mutex);
-  }
+  Locked() { pthread_mutex_lock(&mutex); }
   ~Locked() { pthread_mutex_unlock(&mutex); }
 };
 
-bool Account::Attach() {
-  if (!opened_) Open();
-  RegainSlot();
-  return limit_ != 0;
-}
-
-void Account::RegainSlot() {
-  if (slot_descriptor_ < 0 || lseek(slot_descriptor_, 0, SEEK_CUR) == kOurOffset) return;
-  slot_descriptor_ = -1;
-  share_ = nullptr;
-  TakeSlot();
-}
-
-void Account::StartAfresh() {
-  table.Clear();
-  mappings.Clear();
-  held_ = 0;
-  share_ = nullptr;
-  if (slot_descriptor_ >= 0) close(slot_descriptor_);
-  slot_descriptor_ = -1;
-  if (counts_apart_) UseSlot(0);
-}
-
-void Account::Open() {
-  opened_ = true;
+bool Account::Open() {
   pthread_atfork(
       [] {
         pthread_mutex_lock(&mutex);
-        account.RegainSlot();
+        account.RegainSlots();
       },
       [] { pthread_mutex_unlock(&mutex); },
       [] {
         account.StartAfresh();
         pthread_mutex_unlock(&mutex);
       });
-  limit_ = ReadLimit();
-  counters_ = File(kCountersFile, O_RDWR).Map();
-  if (limit_ == 0 || counters_ == nullptr) return CountApart();
-  Raise(counters_->attached, kAttached);
-}
-
-void Account::TakeSlot() {
-  const File file(kCountersFile, O_RDWR);
-  for (uint32_t slot = 0; slot < kMaxProcesses; ++slot) {
-    if (file.Lock(slot)) return KeepLocks(file) ? UseSlot(slot) : CountApart();
-    if (errno != EAGAIN && errno != EACCES) return CountApart();
+  char text[48 * kMaxShares];
+  ReadBesideLibrary(kSharesFile, text, sizeof text);
+  const char* next = text;
+  uint64_t address = 0;
+  for (uint32_t line = 0; line < kMaxShares && TakePciAddress(next, address); ++line) {
+    next += strspn(next, " ");
+    AddShare(address, TakeNumber(next, 10));
+    next += strspn(next, "\n");
   }
+  if (slice_count_ > 0) return false;
+
+  device_count_ = 0;
+  ReadBesideLibrary(kLimitFile, text, /*size=*/19);
+  next = text;
+  AddShare(0, TakeNumber(next, 10));
+  // The slice then says that it has no cap.
+  if (slice_count_ == 0) slices_[0].Open(0, 0);
+  return true;
 }
 
-// No child inherits the mapping or the descriptor, so the locks end with this process alone. A
-// mapping is better, since a program may close or reuse any descriptor.
-bool Account::KeepLocks(const File& file) {
-  if (file.MappingKeepsLocks()) {
-    Counters* mapping = file.Map();
-    return mapping != nullptr && madvise(mapping, sizeof(Counters), MADV_DONTFORK) == 0;
-  }
-  if (lseek(file.get(), kOurOffset, SEEK_SET) != kOurOffset) return false;
-  slot_descriptor_ = fcntl(file.get(), F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-  return slot_descriptor_ >= 0;
+void Account::AddShare(uint64_t address, uint64_t limit) {
+  uint32_t device = 0;
+  while (device < device_count_ && devices_[device].address != address) ++device;
+  if (device == device_count_) devices_[device_count_++].address = address;
+  if (limit == 0) return;
+  slices_[slice_count_].Open(slice_count_, limit);
+  devices_[device].Add(slices_[slice_count_++]);
 }
 
-void Account::UseSlot(uint32_t slot) {
-  share_ = &counters_->held[slot];
-  Shared(*share_).store(held_);
-  Raise(counters_->slots_in_use, slot + 1);
+void Account::RegainSlots() {
+  for (SliceAccount& slice : std::span(slices_, slice_count_)) slice.RegainSlot();
 }
 
-// As after a chroot, or on a file system without locks.
-void Account::CountApart() {
-  static constinit Counters own_counters = {};
-  dprintf(STDERR_FILENO,
-          "accelslice: cannot use the file \"%s\" beside %s, so device memory is %s\n",
-          limit_ == 0 ? kLimitFile : kCountersFile, LibraryPath(),
-          limit_ == 0 ? "not capped" : "capped for this process and not for its container");
-  if (counters_ != nullptr) Raise(counters_->attached, kCountedApart);
-  counts_apart_ = true;
-  counters_ = &own_counters;
-  UseSlot(0);
+void Account::StartAfresh() {
+  table.Clear();
+  mappings.Clear();
+  for (SliceAccount& slice : std::span(slices_, slice_count_)) slice.StartAfresh();
 }
 
-bool Account::Reserve(uint64_t bytes) {
-  if (share_ == nullptr) TakeSlot();
-  if (bytes <= limit_ && share_ != nullptr) {
-    if (TryReserve(bytes)) return true;
-    // The total may have included the dead, or another process's attempt that also failed.
-    const File turn(kCountersFile, O_RDWR);
-    turn.Lock(kLastAttemptByte, F_OFD_SETLKW);
-    ReclaimFromTheDead();
-    if (TryReserve(bytes)) return true;
-  }
-  Shared(counters_->refused).fetch_add(1);
-  return false;
-}
-
-// Adds first and checks afterwards, so of two processes that race, at least one sees the other.
-bool Account::TryReserve(uint64_t bytes) {
-  if (Total() + bytes > limit_) return false;
-  Shared(*share_).store(held_ += bytes);
-  const uint64_t total = Total();
-  if (total > limit_) {
-    Unreserve(bytes);
+bool Account::Reserve(Device device, uint64_t bytes) const {
+  const std::span<const DeviceAccount> candidates = Candidates(device);
+  for (size_t i = 0; i < candidates.size(); ++i) {
+    if (!candidates[i].is_capped() || candidates[i].Reserve(bytes)) continue;
+    while (i-- > 0) candidates[i].Unreserve(bytes);
     return false;
-  }
-  if (total > Shared(counters_->peak).load() && total != held_) {
-    // A peak must not count what the dead have left.
-    ReclaimFromTheDead();
-    Raise(counters_->peak, Total() < total ? Total() : total);
-  } else {
-    Raise(counters_->peak, total);
   }
   return true;
 }
 
-void Account::Unreserve(uint64_t bytes) {
-  RegainSlot();
-  held_ = held_ > bytes ? held_ - bytes : 0;
-  if (share_ != nullptr) Shared(*share_).store(held_, std::memory_order_release);
-}
-
-uint64_t Account::Free() {
-  ReclaimFromTheDead();
-  const uint64_t total = Total();
-  return total < limit_ ? limit_ - total : 0;
-}
-
-uint64_t Account::SlotsInUse() const {
-  const uint64_t slots = Shared(counters_->slots_in_use).load();
-  return slots < kMaxProcesses ? slots : kMaxProcesses;
-}
-
-uint64_t Account::Total() const {
-  uint64_t total = 0;
-  for (uint64_t slot = SlotsInUse(); slot-- > 0;) total += Shared(counters_->held[slot]).load();
-  return total;
-}
-
-void Account::ReclaimFromTheDead() {
-  if (counts_apart_) return;
-  const File file(kCountersFile, O_RDWR);
-  for (auto slot = static_cast<off_t>(SlotsInUse()); slot-- > 0;) {
-    uint64_t& held = counters_->held[slot];
-    if (Shared(held).load() != 0 && file.Lock(slot)) Shared(held).store(0);
-  }
+void Account::Unreserve(Device device, uint64_t bytes) const {
+  for (const DeviceAccount& candidate : Candidates(device)) candidate.Unreserve(bytes);
 }
 
 Allocation DropReference(uintptr_t key) {
@@ -300,26 +180,91 @@ Allocation DropReference(uintptr_t key) {
                                                                : account.table.Take(key);
 }
 
-}  // namespace
-
-bool Reserve(uint64_t bytes) {
-  const Locked locked;
-  return !account.Attach() || account.Reserve(bytes);
+void SayOnceThatADeviceIsUnknown() {
+  static constinit std::atomic<bool> said;
+  if (said.exchange(true)) return;
+  dprintf(STDERR_FILENO,
+          "accelslice: cannot tell on which device some memory lies, so it counts against every "
+          "slice\n");
 }
 
-void Unreserve(uint64_t bytes) {
+}  // namespace
+
+bool CountsByDevice() {
+  if (layout.load(std::memory_order_acquire) == Layout::kUnread) {
+    LibraryPath();
+    const Locked locked;
+    if (layout == Layout::kUnread) layout = account.Open() ? Layout::kOneSlice : Layout::kByDevice;
+  }
+  return layout.load(std::memory_order_relaxed) == Layout::kByDevice;
+}
+
+// A virtual function has an address of its own, on its card's bus.
+Device DeviceAt(uint64_t address) {
+  const std::span<const DeviceAccount> devices = account.devices();
+  for (const int ignored_bits : {0, 3, 8}) {
+    int matches = 0;
+    Device found = kUncapped;
+    for (Device device = 0; device < devices.size(); ++device) {
+      if (devices[device].address >> ignored_bits != address >> ignored_bits) continue;
+      ++matches;
+      if (devices[device].is_capped()) found = device;
+    }
+    if (matches > 0) return matches == 1 || found == kUncapped ? found : kUnknownDevice;
+  }
+  return kUnknownDevice;
+}
+
+bool HasSeveralFunctionsAt(uint64_t address) {
+  int functions = 0;
+  for (const DeviceAccount& device : account.devices()) {
+    if (device.address >> 3 == address >> 3) ++functions;
+  }
+  return functions > 1;
+}
+
+void NoteDevice(const void* handle, Device device) {
+  if (handle == nullptr) return;
+  const Locked locked;
+  account.notes.Take(Key(handle));
+  account.notes.Put(Key(handle), {.device = device});
+}
+
+Device NotedDevice(const void* handle) {
+  const Locked locked;
+  const Allocation* note = account.notes.Get(Key(handle));
+  return note != nullptr ? note->device : kUnknownDevice;
+}
+
+bool Reserve(Device device, uint64_t bytes) {
+  const Locked locked;
+  return account.Reserve(device, bytes);
+}
+
+void Unreserve(Device device, uint64_t bytes) {
   if (bytes == 0) return;
   const Locked locked;
-  account.Unreserve(bytes);
+  account.Unreserve(device, bytes);
+}
+
+void Untied::GiveBack() const {
+  for (Device device = 0; device < kDeviceValues; ++device) Unreserve(device, bytes_[device]);
 }
 
 void Remember(uintptr_t key, Allocation allocation) {
   if (allocation.bytes == 0) return;
+  if (allocation.device == kUnknownDevice) SayOnceThatADeviceIsUnknown();
   const Locked locked;
   // An address that comes again was freed by a route that we do not see.
-  if (const uint64_t freed = account.table.Take(key).bytes; freed != 0) account.Unreserve(freed);
-  if (!account.table.Put(key, {allocation.bytes, allocation.owner}))
-    account.Unreserve(allocation.bytes);
+  if (const Allocation freed = account.table.Take(key); freed.bytes != 0)
+    account.Unreserve(freed.device, freed.bytes);
+  allocation.references = 1;
+  if (!account.table.Put(key, allocation)) account.Unreserve(allocation.device, allocation.bytes);
+}
+
+bool IsRemembered(uintptr_t key) {
+  const Locked locked;
+  return account.table.Get(key) != nullptr;
 }
 
 void Retain(uintptr_t key) {
@@ -332,9 +277,12 @@ Allocation Forget(uintptr_t key) {
   return DropReference(key);
 }
 
-uint64_t ForgetAllOf(uintptr_t owner) {
+Untied ForgetAllOf(uintptr_t owner) {
   const Locked locked;
-  return account.table.TakeAllOf(owner);
+  Untied untied;
+  account.table.TakeAll([&](const Allocation& each) { return each.owner == owner; },
+                        [&](const Allocation& each) { untied.Add(each); });
+  return untied;
 }
 
 void RememberMapping(uintptr_t address, uint64_t size, uintptr_t handle) {
@@ -344,34 +292,38 @@ void RememberMapping(uintptr_t address, uint64_t size, uintptr_t handle) {
   if (Allocation* allocation = account.table.Get(handle)) ++allocation->references;
 }
 
-uint64_t ForgetMappings(uintptr_t address, uint64_t size) {
+Untied ForgetMappings(uintptr_t address, uint64_t size) {
   const Locked locked;
-  uint64_t untied = 0;
+  Untied untied;
   while (const Allocation* next = account.mappings.Get(address)) {
     if (next->bytes > size) break;
     const Allocation mapping = account.mappings.Take(address);
-    untied += DropReference(mapping.owner).bytes;
+    untied.Add(DropReference(mapping.owner));
     address += mapping.bytes;
     size -= mapping.bytes;
   }
   return untied;
 }
 
-void ReleaseAll() {
+void ReleaseAll(Device device) {
   const Locked locked;
-  account.table.Clear();
-  account.Unreserve(UINT64_MAX);
+  account.table.TakeAll([&](const Allocation& each) { return each.device == device; },
+                        [&](const Allocation& each) { account.Unreserve(device, each.bytes); });
 }
 
-uint64_t CapTotal(uint64_t bytes) {
-  const Locked locked;
-  return account.Attach() && account.limit() < bytes ? account.limit() : bytes;
+uint64_t CapTotal(Device device, uint64_t bytes) {
+  for (const DeviceAccount& candidate : account.Candidates(device)) {
+    if (candidate.is_capped()) bytes = Least(bytes, candidate.Limit());
+  }
+  return bytes;
 }
 
-uint64_t CapFree(uint64_t bytes) {
+uint64_t CapFree(Device device, uint64_t bytes) {
   const Locked locked;
-  const uint64_t free = account.Attach() ? account.Free() : bytes;
-  return free < bytes ? free : bytes;
+  for (const DeviceAccount& candidate : account.Candidates(device)) {
+    if (candidate.is_capped()) bytes = Least(bytes, candidate.Free());
+  }
+  return bytes;
 }
 
 }  // namespace accelslice::limiter

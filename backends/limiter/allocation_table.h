@@ -10,7 +10,8 @@ namespace accelslice::limiter {
 struct Allocation {
   uint64_t bytes = 0;
   uintptr_t owner = 0;  // What it came from, such as a context.
-  uint64_t references = 1;
+  uint32_t device = 0;
+  uint32_t references = 1;
 };
 
 class AllocationTable {
@@ -47,14 +48,12 @@ class AllocationTable {
     return taken;
   }
 
-  // Removes all that `owner` has, and returns the sum of their sizes.
-  uint64_t TakeAllOf(uintptr_t owner) {
-    uint64_t bytes = 0;
+  // Removes all that `matches`, and passes each to `take`.
+  template <typename Matches, typename Taker>
+  void TakeAll(Matches matches, Taker take) {
     for (size_t i = 0; i < capacity_; ++i) {
-      while (entries_[i].key != 0 && entries_[i].allocation.owner == owner)
-        bytes += Take(entries_[i].key).bytes;
+      while (entries_[i].key != 0 && matches(entries_[i].allocation)) take(Take(entries_[i].key));
     }
-    return bytes;
   }
 
   void Clear() {

@@ -2,13 +2,14 @@
 // is named for the first call that has its shape.
 
 #include <dlfcn.h>
-#include <pthread.h>
 
 #include <cstddef>
 
 #include "backends/limiter/account.h"
 #include "backends/limiter/cuda_structs.h"
 #include "backends/limiter/hooks.h"
+#include "backends/limiter/keeping_pools.h"
+#include "backends/limiter/ordinals.h"
 
 namespace accelslice::limiter {
 namespace {
@@ -19,101 +20,39 @@ constexpr int kNotInitialized = 3;
 // The owner of stream-ordered memory, which outlives any context.
 constexpr uintptr_t kPool = 1;
 
-uintptr_t Key(const void* handle) { return reinterpret_cast<uintptr_t>(handle); }
+constinit RuntimeCall<uintptr_t*> get_context{"cuCtxGetCurrent"};
+constinit RuntimeCall<int*> get_context_device{"cuCtxGetDevice"};
+constinit RuntimeCall<uintptr_t> push_context{"cuCtxPushCurrent_v2"};
+constinit RuntimeCall<uintptr_t*> pop_context{"cuCtxPopCurrent_v2"};
+constinit RuntimeCall<void*, uintptr_t*> get_stream_context{"cuStreamGetCtx"};
+constinit RuntimeCall<char*, int, int> get_bus_id{"cuDeviceGetPCIBusId"};
+constinit RuntimeCall<int*, int, int> get_device_attribute{"cuDeviceGetAttribute"};
+constinit RuntimeCall<int, unsigned*, int*> get_primary_state{"cuDevicePrimaryCtxGetState"};
 
-// A function of the driver's that the limiter calls for itself.
-template <typename... Arguments>
-struct DriverCall {
-  bool operator()(Arguments... arguments) {
-    if (address.load() == nullptr) address = FindReal(name);
-    const auto function = reinterpret_cast<int (*)(Arguments...)>(address.load());
-    return function != nullptr && function(arguments...) == 0;
+struct Cuda {
+  static Device FindDevice(int ordinal) {
+    char text[32] = {};
+    const char* next = text;
+    uint64_t address = 0;
+    return get_bus_id(text, sizeof text - 1, ordinal) && TakePciAddress(next, address)
+               ? DeviceAt(address)
+               : kUnknownDevice;
   }
 
-  const char* name;
-  std::atomic<void*> address;
+  static int CurrentOrdinal() {
+    int ordinal = -1;
+    return get_context_device(&ordinal) ? ordinal : -1;
+  }
+
+  static int OrdinalOf(void* stream) {
+    uintptr_t context = 0;
+    if (!get_stream_context(stream, &context) || !push_context(context)) return -1;
+    const int ordinal = CurrentOrdinal();
+    pop_context(&context);
+    return ordinal;
+  }
 };
-
-constinit DriverCall<uintptr_t*> get_context{"cuCtxGetCurrent"};
-constinit DriverCall<int*, int, int> get_device_attribute{"cuDeviceGetAttribute"};
-constinit DriverCall<int, unsigned*, int*> get_primary_state{"cuDevicePrimaryCtxGetState"};
-constinit DriverCall<void*, int, uint64_t*> get_pool_attribute{"cuMemPoolGetAttribute"};
-constinit DriverCall<void*, size_t> trim_pool{"cuMemPoolTrimTo"};
-constinit DriverCall<int*> exchange_capture_mode{"cuThreadExchangeStreamCaptureMode"};
-
-// A pool with a release threshold keeps freed memory for its next allocation, so that memory stays
-// in the account. Thread-safe.
-class KeepingPools {
- public:
-  void Add(void* pool) {
-    Remove(pool);
-    pthread_mutex_lock(&mutex_);
-    if (count_ < kCapacity) pools_[count_++] = pool;
-    pthread_mutex_unlock(&mutex_);
-  }
-
-  void Remove(void* pool) {
-    pthread_mutex_lock(&mutex_);
-    for (int i = 0; i < count_; ++i) {
-      if (pools_[i] == pool) pools_[i] = pools_[--count_];
-    }
-    pthread_mutex_unlock(&mutex_);
-  }
-
-  // Takes over reserved bytes that have gone back to a pool.
-  void Keep(uint64_t bytes) {
-    if (count_ == 0) return Unreserve(bytes);
-    kept_ += bytes;
-  }
-
-  // Hands out up to that many, still reserved.
-  uint64_t Reuse(uint64_t bytes) {
-    uint64_t kept = kept_.load();
-    while (kept != 0 && !kept_.compare_exchange_weak(kept, kept > bytes ? kept - bytes : 0)) {
-    }
-    return kept < bytes ? kept : bytes;
-  }
-
-  // The driver too empties a process's pools before it lets an allocation fail.
-  void MakeRoomFor(uint64_t bytes) {
-    if (kept_ != 0 && CapFree(bytes) < bytes) GiveBackReleased(/*trim=*/true);
-  }
-
-  // Asks the pools what they still keep, and gives the rest back to the account.
-  void GiveBackReleased(bool trim = false) {
-    constexpr int kReservedNow = 5;
-    constexpr int kUsedNow = 7;
-    constexpr int kRelaxed = 2;
-    const uint64_t kept = kept_.load();
-    if (kept == 0) return;
-    // In any other mode, these calls would ruin a graph that is being captured.
-    int mode = kRelaxed;
-    exchange_capture_mode(&mode);
-    uint64_t idle = 0;
-    pthread_mutex_lock(&mutex_);
-    for (void* pool : std::span(pools_, count_)) {
-      if (trim) trim_pool(pool, 0);
-      uint64_t reserved = 0;
-      uint64_t used = 0;
-      get_pool_attribute(pool, kReservedNow, &reserved);
-      get_pool_attribute(pool, kUsedNow, &used);
-      if (reserved > used) idle += reserved - used;
-    }
-    pthread_mutex_unlock(&mutex_);
-    exchange_capture_mode(&mode);
-    if (idle < kept) Unreserve(Reuse(kept - idle));
-  }
-
- private:
-  static constexpr int kCapacity = 64;  // What further pools keep stops counting at a query.
-
-  pthread_mutex_t mutex_ = PTHREAD_MUTEX_INITIALIZER;
-  void* pools_[kCapacity] = {};
-  std::atomic<int> count_;
-  std::atomic<uint64_t> kept_;
-};
-
-constinit KeepingPools pools;
+using Devices = Ordinals<Cuda>;
 
 // By device: its primary context, while that is in the account.
 constexpr unsigned kMaxDevices = 64;
@@ -123,11 +62,16 @@ uint64_t RoundUp(uint64_t bytes, uint64_t unit) {
   return bytes == 0 ? 0 : ImageBytes(unit, (bytes - 1) / unit + 1, 1, 1);
 }
 
+template <typename Call>
+int LimitCall(Device device, uint64_t bytes, uintptr_t owner, void* const* result, Call allocate) {
+  KeepingPools::On(device).MakeRoomFor(bytes);
+  return Allocating([&] { return device; }, bytes, result, kOutOfMemory, allocate, owner);
+}
+
 template <typename... Rest>
-int Limit(uint64_t bytes, uintptr_t owner, int (*real)(void**, Rest...), void** result,
-          Rest... rest) {
-  pools.MakeRoomFor(bytes);
-  return Allocating(bytes, result, kOutOfMemory, [&] { return real(result, rest...); }, owner);
+int Limit(Device device, uint64_t bytes, uintptr_t owner, int (*real)(void**, Rest...),
+          void** result, Rest... rest) {
+  return LimitCall(device, bytes, owner, result, [&] { return real(result, rest...); });
 }
 
 // For memory that ends with the current context. The driver takes it in pages of 2 MiB, which only
@@ -137,7 +81,8 @@ int LimitInContext(uint64_t bytes, int (*real)(void**, Rest...), void** result, 
   constexpr uint64_t kPage = 2 << 20;
   uintptr_t context = 0;
   get_context(&context);
-  return Limit(bytes > kPage / 2 ? RoundUp(bytes, kPage) : bytes, context, real, result, rest...);
+  return Limit(Devices::Current(), bytes > kPage / 2 ? RoundUp(bytes, kPage) : bytes, context, real,
+               result, rest...);
 }
 
 template <typename... Rest>
@@ -160,21 +105,23 @@ int ArrayCreate(int (*real)(void**, const Descriptor*, Levels...), void** result
 template <typename... Rest>
 int MemAllocAsync(int (*real)(void**, size_t, Rest...), void** result, size_t bytes, Rest... rest) {
   if (Outermost::Passed() || result == nullptr) return real(result, bytes, rest...);
+  const Device device = Devices::OfStream(rest...);
+  KeepingPools& pools = KeepingPools::On(device);
   const uint64_t reused = pools.Reuse(bytes);
-  const bool fits = Reserve(bytes - reused);
+  const bool fits = Reserve(device, bytes - reused);
   const Outermost scope;
   const int status = fits ? real(result, bytes, rest...) : kOutOfMemory;
   if (status == 0) {
-    Remember(Key(*result), {bytes, kPool});
+    Remember(Key(*result), {bytes, kPool, device});
   } else {
-    if (fits) Unreserve(bytes - reused);
+    if (fits) Unreserve(device, bytes - reused);
     pools.Keep(reused);
   }
   return status;
 }
 
 void GiveBackOrKeep(Allocation freed) {
-  freed.owner == kPool ? pools.Keep(freed.bytes) : GiveBack(freed);
+  freed.owner == kPool ? KeepingPools::On(freed.device).Keep(freed.bytes) : GiveBack(freed);
 }
 
 template <typename... Rest>
@@ -182,21 +129,24 @@ int MemFree(int (*real)(void*, Rest...), void* allocation, Rest... rest) {
   return Freeing<GiveBackOrKeep>(allocation, [&] { return real(allocation, rest...); });
 }
 
+KeepingPools& PoolsBeside(void* pool) { return KeepingPools::On(Devices::OfStream(pool, nullptr)); }
+
 int MemPoolSetAttribute(int (*real)(void*, int, uint64_t*), void* pool, int attribute,
                         uint64_t* value) {
   constexpr int kReleaseThreshold = 4;
   const int status = real(pool, attribute, value);
-  if (status == 0 && attribute == kReleaseThreshold && *value != 0) pools.Add(pool);
+  if (status == 0 && attribute == kReleaseThreshold && *value != 0) PoolsBeside(pool).Add(pool);
   return status;
 }
 
 int MemPoolTrimTo(int (*real)(void*, size_t), void* pool, size_t bytes) {
   const int status = real(pool, bytes);
-  pools.GiveBackReleased();
+  PoolsBeside(pool).GiveBackReleased();
   return status;
 }
 
 int MemPoolDestroy(int (*real)(void*), void* pool) {
+  KeepingPools& pools = PoolsBeside(pool);
   pools.Remove(pool);
   const int status = real(pool);
   pools.GiveBackReleased();
@@ -205,7 +155,8 @@ int MemPoolDestroy(int (*real)(void*), void* pool) {
 
 int MemCreate(int (*real)(void**, size_t, const AllocationProperties*, uint64_t), void** result,
               size_t bytes, const AllocationProperties* properties, uint64_t flags) {
-  return Limit(DeviceBytes(bytes, properties), 0, real, result, bytes, properties, flags);
+  return Limit(Devices::Of(properties), DeviceBytes(bytes, properties), 0, real, result, bytes,
+               properties, flags);
 }
 
 int MemRetainAllocationHandle(int (*real)(void**, void*), void** result, void* address) {
@@ -223,17 +174,16 @@ int MemMap(int (*real)(void*, size_t, size_t, void*, uint64_t), void* address, s
 
 // Here and for a context, forgetting comes first: another thread may get the same handle at once.
 int MemUnmap(int (*real)(void*, size_t), void* address, size_t size) {
-  const uint64_t bytes = ForgetMappings(Key(address), size);
+  const Untied untied = ForgetMappings(Key(address), size);
   const int status = real(address, size);
-  Unreserve(bytes);
+  untied.GiveBack();
   return status;
 }
 
 // A graph's memory counts from its allocation node to its free node, as it does in a capture.
 template <typename Call>
 int AddAllocationNode(AllocationNode& node, Call add) {
-  pools.MakeRoomFor(node.bytes);
-  return Allocating(node.bytes, &node.address, kOutOfMemory, add);
+  return LimitCall(Devices::Of(&node.pool), node.bytes, 0, &node.address, add);
 }
 
 int GraphAddMemAllocNode(int (*real)(void*, void*, void*, size_t, AllocationNode*), void* result,
@@ -279,25 +229,30 @@ uint64_t ContextBytes(int device) {
   return kBytesPerThread * multiprocessors * threads;
 }
 
-uint64_t ForgetContext(void* context) {
-  return context == nullptr ? 0 : Forget(Key(context)).bytes + ForgetAllOf(Key(context));
+Untied ForgetContext(void* context) {
+  if (context == nullptr) return {};
+  Untied untied = ForgetAllOf(Key(context));
+  untied.Add(Forget(Key(context)));
+  return untied;
 }
 
 template <typename... Options>
 int CtxCreate(int (*real)(void**, Options..., int), void** result, Options... options, int device) {
-  return Limit<Options..., int>(ContextBytes(device), 0, real, result, options..., device);
+  return Limit<Options..., int>(Devices::At(device), ContextBytes(device), 0, real, result,
+                                options..., device);
 }
 
 int CtxDestroy(int (*real)(void*), void* context) {
-  const uint64_t bytes = ForgetContext(context);
+  const Untied untied = ForgetContext(context);
   const int status = real(context);
-  Unreserve(bytes);
+  untied.GiveBack();
   return status;
 }
 
 int PrimaryCtxRetain(int (*real)(void**, unsigned), void** result, unsigned device) {
   if (device >= kMaxDevices || primary_contexts[device] != nullptr) return real(result, device);
-  const int status = Limit(ContextBytes(static_cast<int>(device)), 0, real, result, device);
+  const auto ordinal = static_cast<int>(device);
+  const int status = Limit(Devices::At(ordinal), ContextBytes(ordinal), 0, real, result, device);
   if (status == 0) primary_contexts[device] = *result;
   return status;
 }
@@ -309,22 +264,23 @@ int PrimaryCtxRelease(int (*real)(unsigned), unsigned device) {
   int active = 1;
   if (status == 0) get_primary_state(static_cast<int>(device), &flags, &active);
   if (active == 0 && device < kMaxDevices)
-    Unreserve(ForgetContext(primary_contexts[device].exchange(nullptr)));
+    ForgetContext(primary_contexts[device].exchange(nullptr)).GiveBack();
   return status;
 }
 
 int MemGetInfo(int (*real)(size_t*, size_t*), size_t* free, size_t* total) {
   const int status = real(free, total);
   if (status != 0) return status;
-  pools.GiveBackReleased();
-  if (free != nullptr) *free = CapFree(*free);
-  if (total != nullptr) *total = CapTotal(*total);
+  const Device device = Devices::Current();
+  KeepingPools::On(device).GiveBackReleased();
+  if (free != nullptr) *free = CapFree(device, *free);
+  if (total != nullptr) *total = CapTotal(device, *total);
   return status;
 }
 
 int DeviceTotalMem(int (*real)(size_t*, int), size_t* total, int device) {
   const int status = real(total, device);
-  if (status == 0) *total = CapTotal(*total);
+  if (status == 0) *total = CapTotal(Devices::At(device), *total);
   return status;
 }
 
@@ -356,6 +312,9 @@ int GetProcAddress(int (*real)(const char*, void**, int, uint64_t, Detail...), c
   X(cuMemFreeAsync_ptsz, MemFree<void*>)                              \
   X(cuArrayDestroy, MemFree<>)                                        \
   X(cuMipmappedArrayDestroy, MemFree<>)                               \
+  X(cuMemPoolCreate, Devices::MemPoolCreate)                          \
+  X(cuDeviceGetMemPool, Devices::DeviceGetMemPool)                    \
+  X(cuDeviceGetDefaultMemPool, Devices::DeviceGetMemPool)             \
   X(cuMemPoolSetAttribute, MemPoolSetAttribute)                       \
   X(cuMemPoolTrimTo, MemPoolTrimTo)                                   \
   X(cuMemPoolDestroy, MemPoolDestroy)                                 \

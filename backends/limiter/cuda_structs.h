@@ -19,10 +19,12 @@ struct Array3dDescriptor {
   unsigned channels, flags;
 };
 struct AllocationProperties {
-  int type, handle_type, location;
+  static constexpr int kOnDevice = 1;
+  int type, handle_type, location, location_id;
 };
 struct AllocationNode {
-  char pool_properties[88];
+  AllocationProperties pool;  // A pool's properties start alike.
+  char other_pool_properties[72];
   void* access;
   size_t access_count;
   size_t bytes;

@@ -6,6 +6,7 @@
 #include "backends/limiter/account.h"
 #include "backends/limiter/cuda_structs.h"
 #include "backends/limiter/hooks.h"
+#include "backends/limiter/ordinals.h"
 
 namespace accelslice::limiter {
 namespace {
@@ -19,6 +20,39 @@ struct Extent {
 struct ChannelFormat {
   int bits[4];
 };
+
+constinit RuntimeCall<int*> get_device{"hipGetDevice"};
+constinit RuntimeCall<void*, int*> get_stream_device{"hipStreamGetDevice"};
+constinit RuntimeCall<char*, int, int> get_bus_id{"hipDeviceGetPCIBusId"};
+
+struct Hip {
+  static Device FindDevice(int ordinal) {
+    // HIP takes the address from the device's properties, which may lead back here.
+    [[gnu::tls_model("initial-exec")]] static thread_local bool asking = false;
+    if (asking) return kUnknownDevice;
+    char text[32] = {};
+    asking = true;
+    const bool answered = get_bus_id(text, sizeof text - 1, ordinal);
+    asking = false;
+    const char* next = text;
+    uint64_t address = 0;
+    if (!answered || !TakePciAddress(next, address)) return kUnknownDevice;
+    // Not every HIP tells the partitions of one card apart. ROCr does, so hsa.cc counts those.
+    return HasSeveralFunctionsAt(address) ? kUncapped : DeviceAt(address);
+  }
+
+  static int CurrentOrdinal() {
+    int ordinal = -1;
+    return get_device(&ordinal) ? ordinal : -1;
+  }
+
+  static int OrdinalOf(void* stream) {
+    int ordinal = -1;
+    if (stream == nullptr) return CurrentOrdinal();
+    return get_stream_device(stream, &ordinal) ? ordinal : -1;
+  }
+};
+using Devices = Ordinals<Hip>;
 
 // Rows are padded to 256 bytes.
 uint64_t PitchedBytes(size_t width, size_t height, size_t depth) {
@@ -34,7 +68,8 @@ uint64_t ElementBytes(const ChannelFormat* format) {
 
 template <typename... Rest>
 int Limit(uint64_t bytes, int (*real)(void**, Rest...), void** result, Rest... rest) {
-  return Allocating(bytes, result, kOutOfMemory, [&] { return real(result, rest...); });
+  return Allocating(Devices::Current, bytes, result, kOutOfMemory,
+                    [&] { return real(result, rest...); });
 }
 
 template <typename... Rest>
@@ -42,9 +77,17 @@ int Malloc(int (*real)(void**, size_t, Rest...), void** result, size_t bytes, Re
   return Limit(bytes, real, result, bytes, rest...);
 }
 
+template <typename... Order>
+int MallocAsync(int (*real)(void**, size_t, Order...), void** result, size_t bytes,
+                Order... order) {
+  return Allocating([&] { return Devices::OfStream(order...); }, bytes, result, kOutOfMemory,
+                    [&] { return real(result, bytes, order...); });
+}
+
 int MemCreate(int (*real)(void**, size_t, const AllocationProperties*, uint64_t), void** result,
               size_t bytes, const AllocationProperties* properties, uint64_t flags) {
-  return Limit(DeviceBytes(bytes, properties), real, result, bytes, properties, flags);
+  return Allocating([&] { return Devices::Of(properties); }, DeviceBytes(bytes, properties), result,
+                    kOutOfMemory, [&] { return real(result, bytes, properties, flags); });
 }
 
 template <typename... Rest>
@@ -97,26 +140,32 @@ int MipmappedArrayCreate(int (*real)(void**, const Array3dDescriptor*, unsigned)
 int GraphAddMemAllocNode(int (*real)(void**, void*, void*, size_t, AllocationNode*), void** result,
                          void* graph, void* dependencies, size_t count, AllocationNode* node) {
   const uint64_t bytes = node == nullptr ? 0 : node->bytes;
-  if (!Reserve(bytes)) return kOutOfMemory;
-  Unreserve(bytes);
+  const Device device = Devices::Of(node == nullptr ? nullptr : &node->pool);
+  if (!Reserve(device, bytes)) return kOutOfMemory;
+  Unreserve(device, bytes);
   return real(result, graph, dependencies, count, node);
 }
 
 template <typename... Rest>
 int Free(int (*real)(void*, Rest...), void* allocation, Rest... rest) {
-  return Freeing(allocation, [&] { return real(allocation, rest...); });
+  const auto release = [&] { return real(allocation, rest...); };
+  // What hsa.cc has counted, under an address of its own, it must also see freed.
+  if (CountsByDevice() && !IsRemembered(Key(allocation))) return release();
+  return Freeing(allocation, release);
 }
 
 int DeviceReset(int (*real)()) {
   const int status = real();
-  if (status == 0) ReleaseAll();
+  if (status == 0) ReleaseAll(Devices::Current());
   return status;
 }
 
 int MemGetInfo(int (*real)(size_t*, size_t*), size_t* free, size_t* total) {
   const int status = real(free, total);
-  if (status == 0 && free != nullptr) *free = CapFree(*free);
-  if (status == 0 && total != nullptr) *total = CapTotal(*total);
+  if (status != 0) return status;
+  const Device device = Devices::Current();
+  if (free != nullptr) *free = CapFree(device, *free);
+  if (total != nullptr) *total = CapTotal(device, *total);
   return status;
 }
 
@@ -126,7 +175,7 @@ int DeviceTotalMem(int (*real)(size_t*, int), size_t* result, int device) {
   const int status = real(result, device);
   if (status != 0 || result == nullptr) return status;
   size_t& total = result[kOffset / sizeof(size_t)];
-  total = CapTotal(total);
+  total = CapTotal(Devices::At(device), total);
   return status;
 }
 
@@ -140,36 +189,39 @@ int GetProcAddress(int (*real)(const char*, void**, int, uint64_t, void*), const
   return status;
 }
 
-#define HIP_CALLS(X)                                  \
-  X(hipMalloc, Malloc<>)                              \
-  X(hipMallocManaged, Malloc<unsigned>)               \
-  X(hipExtMallocWithFlags, Malloc<unsigned>)          \
-  X(hipMallocAsync, Malloc<void*>)                    \
-  X(hipMallocFromPoolAsync, Malloc<void*, void*>)     \
-  X(hipMemCreate, MemCreate)                          \
-  X(hipMallocPitch, MallocPitch<>)                    \
-  X(hipMemAllocPitch, MallocPitch<unsigned>)          \
-  X(hipMalloc3D, Malloc3d)                            \
-  X(hipMallocArray, MallocArray)                      \
-  X(hipMalloc3DArray, Malloc3dArray)                  \
-  X(hipMallocMipmappedArray, MallocMipmappedArray)    \
-  X(hipArrayCreate, ArrayCreate)                      \
-  X(hipArray3DCreate, Array3dCreate)                  \
-  X(hipMipmappedArrayCreate, MipmappedArrayCreate)    \
-  X(hipGraphAddMemAllocNode, GraphAddMemAllocNode)    \
-  X(hipFree, Free<>)                                  \
-  X(hipFreeAsync, Free<void*>)                        \
-  X(hipFreeArray, Free<>)                             \
-  X(hipArrayDestroy, Free<>)                          \
-  X(hipFreeMipmappedArray, Free<>)                    \
-  X(hipMipmappedArrayDestroy, Free<>)                 \
-  X(hipMemRelease, Free<>)                            \
-  X(hipDeviceReset, DeviceReset)                      \
-  X(hipMemGetInfo, MemGetInfo)                        \
-  X(hipDeviceTotalMem, DeviceTotalMem<0>)             \
-  X(hipGetDeviceProperties, DeviceTotalMem<256>)      \
-  X(hipGetDevicePropertiesR0000, DeviceTotalMem<256>) \
-  X(hipGetDevicePropertiesR0600, DeviceTotalMem<288>) \
+#define HIP_CALLS(X)                                       \
+  X(hipMalloc, Malloc<>)                                   \
+  X(hipMallocManaged, Malloc<unsigned>)                    \
+  X(hipExtMallocWithFlags, Malloc<unsigned>)               \
+  X(hipMallocAsync, MallocAsync<void*>)                    \
+  X(hipMallocFromPoolAsync, MallocAsync<void*, void*>)     \
+  X(hipMemPoolCreate, Devices::MemPoolCreate)              \
+  X(hipDeviceGetMemPool, Devices::DeviceGetMemPool)        \
+  X(hipDeviceGetDefaultMemPool, Devices::DeviceGetMemPool) \
+  X(hipMemCreate, MemCreate)                               \
+  X(hipMallocPitch, MallocPitch<>)                         \
+  X(hipMemAllocPitch, MallocPitch<unsigned>)               \
+  X(hipMalloc3D, Malloc3d)                                 \
+  X(hipMallocArray, MallocArray)                           \
+  X(hipMalloc3DArray, Malloc3dArray)                       \
+  X(hipMallocMipmappedArray, MallocMipmappedArray)         \
+  X(hipArrayCreate, ArrayCreate)                           \
+  X(hipArray3DCreate, Array3dCreate)                       \
+  X(hipMipmappedArrayCreate, MipmappedArrayCreate)         \
+  X(hipGraphAddMemAllocNode, GraphAddMemAllocNode)         \
+  X(hipFree, Free<>)                                       \
+  X(hipFreeAsync, Free<void*>)                             \
+  X(hipFreeArray, Free<>)                                  \
+  X(hipArrayDestroy, Free<>)                               \
+  X(hipFreeMipmappedArray, Free<>)                         \
+  X(hipMipmappedArrayDestroy, Free<>)                      \
+  X(hipMemRelease, Free<>)                                 \
+  X(hipDeviceReset, DeviceReset)                           \
+  X(hipMemGetInfo, MemGetInfo)                             \
+  X(hipDeviceTotalMem, DeviceTotalMem<0>)                  \
+  X(hipGetDeviceProperties, DeviceTotalMem<256>)           \
+  X(hipGetDevicePropertiesR0000, DeviceTotalMem<256>)      \
+  X(hipGetDevicePropertiesR0600, DeviceTotalMem<288>)      \
   X(hipGetProcAddress, GetProcAddress)
 
 HIP_CALLS(LIMITER_DEFINE)

@@ -29,6 +29,19 @@ void* Wrap(const char* name, void* real);
 // it.
 void* FindReal(const char* name);
 
+// A function of the runtime's that the limiter calls for itself. True if it is there and succeeds.
+template <typename... Arguments>
+struct RuntimeCall {
+  bool operator()(Arguments... arguments) {
+    if (address.load() == nullptr) address = FindReal(name);
+    const auto function = reinterpret_cast<int (*)(Arguments...)>(address.load());
+    return function != nullptr && function(arguments...) == 0;
+  }
+
+  const char* name;
+  std::atomic<void*> address;
+};
+
 // `Handler` takes the real function, then that function's arguments. `Name` gives each hook its own
 // addresses, and `kMissing` is the runtime's code for "not initialised".
 template <typename Name, int kMissing, auto Handler>

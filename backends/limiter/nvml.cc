@@ -16,12 +16,30 @@ struct MemoryV2 {
   uint64_t total, reserved, free, used;
 };
 
+struct PciInfo {
+  char short_address[16];
+  uint32_t domain, bus, device, device_id, subsystem_id;
+  char address[32];
+};
+
+constinit RuntimeCall<void*, PciInfo*> get_pci_info{"nvmlDeviceGetPciInfo_v3"};
+
+Device DeviceOf(void* handle) {
+  return Locate([&] {
+    PciInfo pci = {};
+    return get_pci_info(handle, &pci) ? DeviceAt(PciAddress(pci.domain, pci.bus, pci.device, 0))
+                                      : kUnknownDevice;
+  });
+}
+
 template <typename Report>
-int GetMemoryInfo(int (*real)(void*, Report*), void* device, Report* report) {
-  const int status = real(device, report);
-  if (status != 0 || CapTotal(report->total) == report->total) return status;
-  report->total = CapTotal(report->total);
-  report->free = CapFree(report->free);
+int GetMemoryInfo(int (*real)(void*, Report*), void* handle, Report* report) {
+  const int status = real(handle, report);
+  if (status != 0) return status;
+  const Device device = DeviceOf(handle);
+  if (CapTotal(device, report->total) == report->total) return status;
+  report->total = CapTotal(device, report->total);
+  report->free = CapFree(device, report->free);
   report->used = report->total - report->free;
   if constexpr (requires { report->reserved; }) report->reserved = 0;
   return status;

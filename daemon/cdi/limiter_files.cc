@@ -14,7 +14,6 @@
 #include "daemon/base/atomic_file.h"
 #include "daemon/base/log.h"
 #include "hal/files.h"
-#include "hal/limiter_attachment.h"
 #include "hal/status.h"
 
 namespace accelslice {
@@ -24,9 +23,10 @@ using limiter::Counters;
 
 constexpr char kInContainer[] = "/.accelslice";
 constexpr char kLibrary[] = "limiter.so";
-// The hook's two names.
+// The hook's names.
 constexpr char kKeepPreloads[] = "keep-preloads";
 constexpr char kAddLibraries[] = "add-libraries";
+constexpr char kCheckRequests[] = "check-requests";
 constexpr char kPreloads[] = "ld.so.preload";
 // A link to the container's /etc.
 constexpr char kEtcLink[] = "etc";
@@ -65,6 +65,23 @@ absl::StatusOr<std::string> ProvidePathToEtc(const std::string& directory) {
   return Join(kInContainer, kEtcLink);
 }
 
+absl::Status ProvideCaps(const std::string& directory, std::span<const LimiterShare> shares) {
+  if (shares.size() == 1) {
+    const uint64_t bytes = shares[0].cap.value_or(Mebibytes()).bytes();
+    return Create(Join(directory, limiter::kLimitFile), absl::StrCat(bytes, "\n"), 0644);
+  }
+  std::string lines;
+  for (const LimiterShare& share : shares) {
+    absl::StrAppend(&lines, share.address.ToString(), " ", share.cap.value_or(Mebibytes()).bytes(),
+                    "\n");
+  }
+  // A card can have another address after a reboot.
+  const std::string path = Join(directory, limiter::kSharesFile);
+  if (ReadFile(path, lines.size() + 1).value_or("") == lines) return absl::OkStatus();
+  RETURN_IF_ERROR(RemovePath(path));
+  return Create(path, lines, 0644);
+}
+
 bool CapHolds(const FileDescriptor& counters, uint64_t attached) {
   if (attached != limiter::kAttachedByFirstRelease) {
     return attached != 0 && attached != limiter::kCountedApart;
@@ -80,7 +97,9 @@ bool HasOwner(const FileDescriptor& counters, uint32_t slot) {
 
 }  // namespace
 
-absl::StatusOr<ContainerEdits> LimiterCopies::Provide(const std::string& directory, Mebibytes cap) {
+absl::StatusOr<ContainerEdits> LimiterCopies::Provide(const std::string& directory,
+                                                      std::span<const LimiterShare> shares,
+                                                      FrontEnd front_end) {
   RETURN_IF_ERROR(MakeDirectories(directory_));
   if (IsNoexec(directory_, "a slice's memory is not capped")) return ContainerEdits();
   RETURN_IF_ERROR(MakeDirectories(directory));
@@ -91,32 +110,50 @@ absl::StatusOr<ContainerEdits> LimiterCopies::Provide(const std::string& directo
   ASSIGN_OR_RETURN(const std::string etc, ProvidePathToEtc(directory));
   RETURN_IF_ERROR(Link(images_.library, directory, kLibrary));
   RETURN_IF_ERROR(Link(images_.hook, directory, kKeepPreloads));
-  const std::string library = Join(kInContainer, kLibrary);
-  const std::string counters = Join(directory, limiter::kCountersFile);
-  const std::string preloads = Join(directory, kPreloads);
-  RETURN_IF_ERROR(
-      Create(Join(directory, limiter::kLimitFile), absl::StrCat(cap.bytes(), "\n"), 0644));
-  RETURN_IF_ERROR(Create(counters, std::string(sizeof(Counters), '\0'), 0666));
+  RETURN_IF_ERROR(ProvideCaps(directory, shares));
+  ContainerEdits edits = {.mounts = {{kInContainer, directory}}};
+  size_t index = 0;
+  for (const LimiterShare& share : shares) {
+    if (!share.cap) continue;
+    const std::string counters = CountersPath(directory, index);
+    RETURN_IF_ERROR(Create(counters, std::string(sizeof(Counters), '\0'), 0666));
+    edits.mounts.push_back({CountersPath(kInContainer, index++), counters, /*read_only=*/false});
+  }
   // Unlike LD_PRELOAD, this file holds with an empty environment, and musl does not read it.
+  const std::string preloads = Join(directory, kPreloads);
+  const std::string library = Join(kInContainer, kLibrary);
   RETURN_IF_ERROR(Create(preloads, library + "\n", 0644));
-  return ContainerEdits{
-      .mounts = {{kInContainer, directory},
-                 {Join(kInContainer, limiter::kCountersFile), counters, /*read_only=*/false},
-                 {Join(etc, kPreloads), preloads}},
-      .hooks = {
-          {"createRuntime", Join(directory, kKeepPreloads), {kKeepPreloads, preloads, library}}}};
+  edits.mounts.push_back({Join(etc, kPreloads), preloads});
+  edits.hooks = {
+      {"createRuntime", Join(directory, kKeepPreloads), {kKeepPreloads, preloads, library}}};
+  if (front_end == FrontEnd::kDra) edits.hooks[0].args.emplace_back("shared");
+  return edits;
 }
 
 absl::StatusOr<std::vector<Hook>> LimiterCopies::ProvideLibraryHook(
     const std::string& directory, std::span<const std::string> library_directories) {
-  Hook hook = {"createRuntime", Join(directory, kAddLibraries), {kAddLibraries}};
-  hook.args.insert(hook.args.end(), library_directories.begin(), library_directories.end());
+  std::vector<std::string> arguments = {kAddLibraries};
+  arguments.insert(arguments.end(), library_directories.begin(), library_directories.end());
+  return ProvideHook(directory, arguments, "a container's loader is not told of the driver");
+}
+
+absl::StatusOr<std::vector<Hook>> LimiterCopies::ProvideClaimHook(const std::string& directory,
+                                                                  const ClaimPart& part) {
+  std::vector<std::string> arguments = {kCheckRequests, part.claim};
+  if (part.combined) arguments.emplace_back("combined");
+  for (const std::string& name : part.uses) arguments.push_back("uses=" + name);
+  for (const std::string& name : part.slices) arguments.push_back("slices=" + name);
+  return ProvideHook(directory, arguments, "a further pod's use of a claim is not checked");
+}
+
+absl::StatusOr<std::vector<Hook>> LimiterCopies::ProvideHook(const std::string& directory,
+                                                             std::vector<std::string> arguments,
+                                                             absl::string_view consequence) {
   RETURN_IF_ERROR(MakeDirectories(directory_));
-  if (IsNoexec(directory_, "a container's loader is not told of the driver"))
-    return std::vector<Hook>();
+  if (IsNoexec(directory_, consequence)) return std::vector<Hook>();
   RETURN_IF_ERROR(MakeDirectories(directory));
-  RETURN_IF_ERROR(Link(images_.hook, directory, kAddLibraries));
-  return std::vector{hook};
+  RETURN_IF_ERROR(Link(images_.hook, directory, arguments[0]));
+  return std::vector{Hook{"createRuntime", Join(directory, arguments[0]), std::move(arguments)}};
 }
 
 absl::Status LimiterCopies::RemoveUnused() const {
@@ -145,10 +182,16 @@ absl::Status LimiterCopies::Link(std::string_view image, const std::string& dire
   return link(copy.c_str(), path.c_str()) == 0 ? absl::OkStatus() : ErrnoError("link", path);
 }
 
-std::optional<LimiterUse> ReadLimiterUse(const std::string& directory, Mebibytes cap) {
+std::string CountersPath(const std::string& directory, size_t index) {
+  const std::string first = Join(directory, limiter::kCountersFile);
+  return index == 0 ? first : absl::StrCat(first, "-", index);
+}
+
+std::optional<LimiterUse> ReadLimiterUse(const std::string& directory, Mebibytes cap,
+                                         size_t index) {
   // Read and not mapped, because the container can truncate it.
-  const auto file = FileDescriptor::Open(Join(directory, limiter::kCountersFile),
-                                         O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
+  const auto file =
+      FileDescriptor::Open(CountersPath(directory, index), O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
   Counters counters;
   if (!file.ok() || pread(file->get(), &counters, sizeof counters, 0) != sizeof counters ||
       !CapHolds(*file, counters.attached)) {

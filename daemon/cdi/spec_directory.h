@@ -1,4 +1,4 @@
-// The CDI files, one for each container, and the files that they mount. Not thread-safe, but for
+// The CDI files, one for each spec, and the files that they mount. Not thread-safe, but for
 // ReadUse.
 #pragma once
 
@@ -27,20 +27,22 @@ class SpecDirectory : public Specs {
   // Removes the drafts that a killed daemon left behind.
   absl::Status RemoveDrafts() const;
   // The names of the specs that are there. No name has a dot, so each is safe in a path.
-  std::set<std::string> List() const;
+  std::set<std::string> List(FrontEnd front_end = FrontEnd::kDevicePlugin) const;
   // The text that a spec was given to carry.
-  absl::StatusOr<std::string> ReadState(const std::string& name) const;
-  std::string PathOf(const std::string& name) const;
+  absl::StatusOr<std::string> ReadState(const std::string& name,
+                                        FrontEnd front_end = FrontEnd::kDevicePlugin) const;
+  std::string PathOf(const std::string& name, FrontEnd front_end = FrontEnd::kDevicePlugin) const;
 
-  // What the spec's limiter has counted, if it has one.
-  std::optional<LimiterUse> ReadUse(const std::string& name, Mebibytes cap) const;
+  // What the limiter has counted of a slice, in all the containers that use it.
+  std::optional<LimiterUse> ReadUse(const CountersId& counters, Mebibytes cap) const;
 
  private:
-  std::vector<std::string> ListFiles(absl::string_view suffix) const;
+  std::vector<std::string> ListFiles(FrontEnd front_end, absl::string_view suffix) const;
   std::string FilesOf(const std::string& name) const;
   // Makes the container's own files. Unlike a backend's, the edits' paths are not under the host
   // root.
   absl::StatusOr<ContainerEdits> ProvideFiles(const Spec& spec);
+  absl::StatusOr<ContainerEdits> ProvideLimiter(const Spec& spec);
 
   const std::string directory_;
   const std::string state_directory_;

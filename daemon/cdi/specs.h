@@ -2,13 +2,16 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
+#include "daemon/config/front_end.h"
 #include "hal/container_edits.h"
 #include "hal/mebibytes.h"
+#include "hal/pci.h"
 
 namespace accelslice {
 
@@ -16,11 +19,39 @@ namespace accelslice {
 inline constexpr absl::string_view kCdiKind = "accelslice.io/slice";
 inline constexpr const char* kDevicesVariable = "ACCELSLICE_DEVICES";
 
-// One container's.
+// Where a slice's use is counted: in the files of this spec, as one of its capped slices.
+struct CountersId {
+  std::string spec;
+  size_t index = 0;
+};
+
+// What a container has of one device, as the limiter is told.
+struct LimiterShare {
+  std::optional<Mebibytes> cap;  // Empty for a whole device, and where something else holds it.
+  PciAddress address;
+  CountersId counters;  // Only with a cap.
+};
+
+// The kubelet does not ask before it gives a prepared claim to a further pod. So a hook compares
+// these of all the specs in a container, and stops it if one would undo another.
+struct ClaimPart {
+  std::string claim;  // The UID.
+  bool combined = false;
+  // What the spec has devices of, and slices of: backends, and the limiter.
+  std::set<std::string> uses;
+  std::set<std::string> slices;
+};
+
+// For one container, or for all the containers that use one request of a claim.
 struct Spec {
-  std::vector<std::string> names;        // Of its CDI devices. The first also names the spec.
-  ContainerEdits edits;                  // They set kDevicesVariable.
-  std::optional<Mebibytes> limiter_cap;  // Empty if the container needs no limiter.
+  FrontEnd front_end() const { return part ? FrontEnd::kDra : FrontEnd::kDevicePlugin; }
+
+  std::vector<std::string> names;     // Of its CDI devices. The first also names the spec.
+  ContainerEdits edits;               // They set kDevicesVariable.
+  std::vector<LimiterShare> limiter;  // Empty if the container needs no limiter.
+  std::optional<ClaimPart> part;      // Only in a claim's spec.
+  // If not empty, the runtime refuses every container that has this spec, and quotes this.
+  std::string refusal;
 };
 
 // Called by one thread at a time.

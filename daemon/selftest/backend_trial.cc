@@ -254,7 +254,9 @@ void BackendTrial::TryContainer(const Slice& slice, const std::string& label) {
 absl::StatusOr<std::string> BackendTrial::CheckContainer(const Grant& grant,
                                                          ContainerRequest container) {
   container.cdi_names = {kSpecName};
-  ASSIGN_OR_RETURN(const Spec spec, MakeSpec(snapshot(), grant, container));
+  const Grant holding = {{.containers = {container}}, grant.slices};
+  ASSIGN_OR_RETURN(const std::vector<Spec> specs, MakeSpecs(snapshot(), holding));
+  const Spec& spec = specs.front();
   ASSIGN_OR_RETURN(std::string needs, CheckContainerNeeds(bench_.root, spec.edits));
   if (bench_.specs == nullptr) return needs;
   // This makes the files that the daemon itself gives a container, such as the limiter's.

@@ -69,7 +69,7 @@ class Scheduler:
 
     def choose(self, *bindings, seconds_ago=0):
         """Creates the pods, annotated but unbound. A binding is a manifest followed by the choices
-        for its containers, in their order."""
+        for its containers, in their order. A container with several devices has a list."""
         for manifest, *choices in bindings:
             manifest["spec"]["schedulerName"] = "played"
             manifest["metadata"]["annotations"] = _annotations(choices, time.time() - seconds_ago)
@@ -129,17 +129,21 @@ def _parse_records(text):
     return [{"id": fields[0], "type": fields[4]} for fields in records]
 
 
+def _record(choice):
+    return f"{choice.card['id']},{choice.card['type']},{choice.memory_mib},{choice.cores}:"
+
+
 def _annotations(choices, bind_time):
     annotations = {"hami.io/vgpu-node": NODE, "hami.io/bind-time": str(int(bind_time)),
                    PHASE: "allocating"}
-    for kind in {choice.kind for choice in choices}:
-        chosen = [choice for choice in choices if choice.kind == kind]
-        text = "".join(f"{each.card['id']},{each.card['type']},{each.memory_mib},{each.cores}:;"
-                       for each in chosen)
+    containers = [each if isinstance(each, list) else [each] for each in choices]
+    for kind in {container[0].kind for container in containers}:
+        chosen = [container for container in containers if container[0].kind == kind]
+        text = "".join("".join(map(_record, container)) + ";" for container in chosen)
         annotations[f"hami.io/{kind.word}-devices-allocated"] = text
         annotations[f"hami.io/{kind.word}-devices-to-allocate"] = text
         if kind == ASCEND:
             annotations[f"huawei.com/{kind.word}"] = json.dumps(
                 [{"UUID": each.card["id"], "temp": TEMPLATES.get(each.memory_mib, "")}
-                 for each in chosen])
+                 for container in chosen for each in container])
     return annotations

@@ -103,6 +103,26 @@ def test_init_containers_sidecars_and_two_vendors_get_what_was_chosen(cluster, s
     assert cluster.view("staged", "init").device_nodes == cluster.view("staged").device_nodes
 
 
+def test_a_choice_that_spans_devices_is_served_where_the_vendor_can_combine_them(
+        cluster, scheduler, start_for):
+    daemon = start_for("hami", "mixed")
+    gpus, chips = scheduler.cards(AMD), scheduler.cards(ASCEND)
+
+    scheduler.bind((pod("gpus", AMD.limits(8190, 25) | {AMD.resources[0]: 2}),
+                    [Choice(AMD, gpu, 8190, gpu["devcore"] // 4) for gpu in gpus]),
+                   (pod("npus", ASCEND.limits(QUARTER) | {ASCEND.resources[0]: 2}),
+                    [Choice(ASCEND, chip, QUARTER) for chip in chips]))
+
+    cluster.await_running("gpus")
+    view = cluster.view("gpus")
+    assert len(view.device_ids) == 2
+    assert view.device_ids == {device for name, _, device in daemon.grants() if name == "gpus"}
+    assert view.env["ACCELSLICE_MEMORY_MIB"] == "8190,8190"
+    assert view.env["HSA_CU_MASK"] == "0:0-25;1:0-25"
+    cluster.await_event("npus", "vNPU")
+    assert not cluster.has_started("npus")
+
+
 def test_the_lock_is_released_at_admission_and_only_for_its_own_pod(cluster, scheduler, start_for):
     start_for("hami", "910b3")
     chip = scheduler.cards(ASCEND)[0]

@@ -7,38 +7,16 @@ from pathlib import Path
 from amd import GPU
 from chart import Release
 from commands import run
-from plugin import ACCELSLICE, BIN_DIR
-from pods import pod
-from waiting import eventually
+from hami import AMD, Choice
+from plugin import ACCELSLICE
+from runtime_pods import BORROWED, BUILD_DIR, await_output, inside, runtime_pod
 
-BUILD_DIR = BIN_DIR.resolve().parent
-# The test image is a static busybox, so a pod borrows the node's glibc.
-BORROWED = {"/usr": "/usr", "/lib": "/lib", "/runtimes": BUILD_DIR / "tests/runtimes"}
-if Path("/lib64").exists():
-    BORROWED["/lib64"] = "/lib64"
 TOOLS = Path(os.environ.get("KUBE_NODE_TOOLS", Path.home() / ".cache/kube-node"))
 STEPS = "ask:hip-total fill:hipMalloc wait drain:hipFree fill:hipMalloc wait"
 
 
 def slice_pod(name, gib, borrowed=BORROWED):
-    manifest = pod(name, GPU.amounts(memory_gib=gib))
-    container = manifest["spec"]["containers"][0]
-    for index, (inside, outside) in enumerate(borrowed.items()):
-        volume = {"name": f"v{index}"}
-        manifest["spec"]["volumes"].append(volume | {"hostPath": {"path": str(outside)}})
-        container["volumeMounts"].append(volume | {"mountPath": inside, "readOnly": True})
-    container["securityContext"] = {"readOnlyRootFilesystem": True}
-    return manifest
-
-
-def inside(cluster, pod_name, script):
-    return cluster.kubectl("exec", pod_name, "--", "/bin/sh", "-c", script)
-
-
-def await_output(cluster, pod_name, lines):
-    def printed():
-        assert inside(cluster, pod_name, "cat /dev/shm/output").splitlines() == lines
-    eventually(printed)
+    return runtime_pod(name, GPU.amounts(memory_gib=gib), borrowed)
 
 
 def limits(daemon):
@@ -99,6 +77,27 @@ def test_one_pod_meets_its_cap_the_other_is_unaffected_and_both_survive_an_upgra
     cluster.delete("greedy", "modest")
     daemon.await_owners("later")
     assert not old_copy.exists()
+
+
+def test_each_of_a_containers_two_slices_has_its_own_cap(cluster, scheduler, start_daemon):
+    daemon = start_daemon("mi210", ["--scheduler=hami", *cluster.api_flags])
+    choices = [Choice(AMD, card, mib, 26) for card, mib in zip(scheduler.cards(AMD), (1000, 500))]
+    manifest = slice_pod("both", 1)
+    manifest["spec"]["containers"][0]["resources"] = {
+        "limits": AMD.limits(1000, 25) | {AMD.resources[0]: 2}}
+    scheduler.bind((manifest, choices))
+    cluster.await_running("both")
+    # The program sees the two in the other order.
+    seen = [device for choice in reversed(choices) for device in daemon.devices().values()
+            if choice.is_on(device)]
+    addresses = ",".join(device["pciAddress"] for device in seen)
+
+    inside(cluster, "both", f"STAND_IN_DEVICES={addresses} /runtimes/workload_wheel linked "
+                            "fill:hipMalloc use:1 fill:hipMalloc wait >/dev/shm/output 2>&1 &")
+
+    await_output(cluster, "both", ["500 0x2", "1000 0x2"])
+    used = {device: grant["memoryUsedMib"] for (_, _, device), grant in daemon.grants().items()}
+    assert [used[device["id"]] for device in seen] == [500, 1000]
 
 
 def test_a_pods_own_preloads_stay_beside_the_limiter(cluster, start_daemon, tmp_path):

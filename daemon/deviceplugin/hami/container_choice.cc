@@ -92,33 +92,22 @@ int64_t LimitOf(const Container& container, const std::string& resource) {
 }
 
 absl::StatusOr<ContainerRequest> ContainerRequestOf(const Container& container,
-                                                    std::span<const Choice> choices,
+                                                    const Choice& choice,
                                                     const std::string& shape_name,
                                                     const HamiPool& pool) {
-  ContainerRequest asked;
-  for (const Choice& choice : choices) {
-    const HamiDevice* entry = pool.Find(choice.id);
-    if (entry == nullptr) return Refuse("device ", Excerpt(choice.id), " is not on this node");
-    RETURN_IF_ERROR(CheckLimits(container, choice, *entry));
-    ASSIGN_OR_RETURN(const Request request, RequestFor(container, choice, shape_name, *entry));
-    const Device& device = *entry->device;
-    asked.resource = device.resource;
+  const HamiDevice* entry = pool.Find(choice.id);
+  if (entry == nullptr) return Refuse("device ", Excerpt(choice.id), " is not on this node");
+  RETURN_IF_ERROR(CheckLimits(container, choice, *entry));
+  ASSIGN_OR_RETURN(const Request request, RequestFor(container, choice, shape_name, *entry));
+  const Device& device = *entry->device;
 
-    const bool all_memory =
-        entry->shapes.empty() ? choice.memory == entry->memory : !ShapeFor(choice.memory, *entry);
-    if ((all_memory && request.core_percent.value_or(100) == 100 && device.form != Form::kSliced) ||
-        entry->max_containers == 1) {
-      if (std::ranges::count(asked.whole, device.id) > 0)
-        return Refuse(Excerpt(choice.id), " is chosen twice");
-      asked.whole.push_back(device.id);
-    } else if (choices.size() > 1) {
-      return Refuse("a slice lies on one device; ask for one device, or for whole ones");
-    } else {
-      asked.request = request;
-      asked.device = device.id;
-    }
+  const bool all_memory =
+      entry->shapes.empty() ? choice.memory == entry->memory : !ShapeFor(choice.memory, *entry);
+  if ((all_memory && request.core_percent.value_or(100) == 100 && device.form != Form::kSliced) ||
+      entry->max_containers == 1) {
+    return ContainerRequest{.resource = device.resource, .whole = {device.id}};
   }
-  return asked;
+  return ContainerRequest{.resource = device.resource, .request = request, .device = device.id};
 }
 
 }  // namespace accelslice

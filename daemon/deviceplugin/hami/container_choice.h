@@ -1,8 +1,6 @@
-// Turns the devices that were chosen for one container into what the ledger is asked for.
-// Pure.
+// Turns a device that was chosen for a container into what the ledger is asked for. Pure.
 #pragma once
 
-#include <span>
 #include <string>
 
 #include "absl/status/statusor.h"
@@ -21,10 +19,10 @@ absl::Status Refuse(const Pieces&... pieces) {
 // Zero where it states none, which both schedulers take as all.
 int64_t LimitOf(const PodObject::Container& container, const std::string& resource);
 
-// Sets the resource, and either the whole devices or the slice's request and device. Refuses a
+// Sets the resource, and either one whole device or the slice's request and device. Refuses a
 // choice that is not of the pool's devices, or exceeds the container's limits.
 absl::StatusOr<ContainerRequest> ContainerRequestOf(const PodObject::Container& container,
-                                                    std::span<const Choice> choices,
+                                                    const Choice& choice,
                                                     const std::string& shape_name,
                                                     const HamiPool& pool);
 

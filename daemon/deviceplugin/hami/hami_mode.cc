@@ -23,20 +23,22 @@ Snapshot Without(Snapshot snapshot, const std::set<DeviceId>& devices) {
 }  // namespace
 
 void HamiMode::AddDeviceLists(const Snapshot& snapshot, DeviceLists& lists) const {
-  NodeState node_state(snapshot);
+  NodeState node_state(snapshot, FrontEnd::kDevicePlugin);
   std::set<DeviceId> taken;  // From the stock mode.
   const HamiPools pools = HamiPoolsOf(snapshot, scheduler_);
   for (const auto& [resource, pool] : pools) {
     // The scheduler counts the room on each device, so the tokens need only not run out first.
     int free = 0;
+    bool served = false;
     for (const HamiDevice& hami : pool.devices) {
       taken.insert(hami.device->id);
       const DeviceState& state = *node_state.Find(hami.device->id);
+      served |= state.front_end == FrontEnd::kDevicePlugin;
       const int containers =
           state.whole_owner != nullptr ? 1 : static_cast<int>(state.usage->slices.size());
       if (state.InService().ok()) free += std::max(0, hami.max_containers - containers);
     }
-    lists[resource].AddTokens("seat-", free);
+    if (served) lists[resource].AddTokens("seat-", free);
   }
   // One list cannot hold both a pool's tokens and the ids of devices outside it.
   for (const DeviceState& state : node_state.devices()) {
@@ -61,11 +63,11 @@ absl::StatusOr<AllocationRequest> HamiMode::ReadRequest(const Snapshot& snapshot
   ASSIGN_OR_RETURN(const PodObject pod,
                    Annotate(cache_.FindPod(record.pod), "cannot read the pod's annotations"));
   request.owner = pod.pod;
+  const size_t unpooled = request.containers.size();
   for (const auto& [resource, assignments] : pooled) {
     RETURN_IF_ERROR(AddChosen(pod, pools.at(resource), assignments, request));
   }
-  for (const ContainerRequest& container : request.containers) {
-    if (!pooled.contains(container.ids.begin()->first)) continue;
+  for (const ContainerRequest& container : std::span(request.containers).subspan(unpooled)) {
     RETURN_IF_ERROR(Annotate(CheckGroup(snapshot, container.whole), "container " + container.name));
   }
   return request;

@@ -74,7 +74,8 @@ HamiPools HamiPoolsOf(const Snapshot& snapshot, Scheduler scheduler) {
 
 Annotations RegisterAnnotations(const Snapshot& snapshot, const HamiPools& pools) {
   Annotations annotations;
-  NodeState node_state(snapshot);
+  // DRA's devices stay listed, with no room, so that no earlier report of them stays in force.
+  NodeState node_state(snapshot, FrontEnd::kDevicePlugin);
   for (const auto& [resource, pool] : pools) {
     std::vector<Registered> devices;
     devices.reserve(pool.devices.size());

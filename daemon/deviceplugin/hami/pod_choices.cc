@@ -16,9 +16,14 @@ using Container = PodObject::Container;
 struct Consumer {
   const Container* container;
   std::vector<Choice> choices;
-  std::string shape;
-  ContainerRequest asked;
+  std::vector<std::string> shapes;      // One for each choice.
+  std::vector<ContainerRequest> asked;  // One for each device.
+  const Assignment* assignment = nullptr;
 };
+
+const DeviceId& DeviceOf(const ContainerRequest& asked) {
+  return asked.device ? *asked.device : asked.whole.front();
+}
 
 // The k-th container with a choice is the k-th that asks. HAMi counts init containers and sidecars;
 // Volcano, and HAMi before v2.9, only app containers.
@@ -47,12 +52,12 @@ absl::Status ReadChoices(const PodObject& pod, const HamiDevice::Kind& kind,
   size_t position = 0;
   for (const std::vector<Choice>& chosen : choices) {
     consumer->choices = chosen;
-    if (position < shapes.size()) {
-      if (shapes[position].id != chosen.front().id)
-        return Refuse(kind.shapes_key, " names other devices");
-      consumer->shape = shapes[position].name;
+    for (const Choice& choice : chosen) {
+      const ChosenShape shape =
+          position < shapes.size() ? shapes[position++] : ChosenShape{choice.id};
+      if (shape.id != choice.id) return Refuse(kind.shapes_key, " names other devices");
+      consumer->shapes.push_back(shape.name);
     }
-    position += chosen.size();
     ++consumer;
   }
   return absl::OkStatus();
@@ -63,8 +68,14 @@ absl::Status Resolve(const HamiPool& pool, size_t devices_asked, Consumer& consu
     return Refuse(consumer.choices.size(), " devices were chosen, but its limit is ", devices_asked,
                   " ", pool.kind().count_resource);
   }
-  ASSIGN_OR_RETURN(consumer.asked,
-                   ContainerRequestOf(*consumer.container, consumer.choices, consumer.shape, pool));
+  for (size_t i = 0; i < devices_asked; ++i) {
+    const Choice& choice = consumer.choices[i];
+    ASSIGN_OR_RETURN(ContainerRequest asked,
+                     ContainerRequestOf(*consumer.container, choice, consumer.shapes[i], pool));
+    if (std::ranges::count(consumer.asked, DeviceOf(asked), DeviceOf) > 0)
+      return Refuse(Excerpt(choice.id), " is chosen twice");
+    consumer.asked.push_back(std::move(asked));
+  }
   return absl::OkStatus();
 }
 
@@ -90,27 +101,33 @@ absl::Status Borrow(const HamiPool& pool, size_t devices_asked, std::span<const 
         "container ask for at least as much");
   }
   init.asked = lender->asked;
-  if (!init.asked.whole.empty()) init.asked.whole.resize(devices_asked);
+  init.asked.resize(devices_asked);
   return absl::OkStatus();
 }
 
 // The scheduler lets an ordinary init container overlap with what runs after it on one device.
+void ShareWithLater(std::span<const Consumer> later, ContainerRequest& asked) {
+  const ContainerRequest* lender = nullptr;
+  for (const Consumer& consumer : later) {
+    if (consumer.container->kind == Container::Kind::kSidecar) continue;
+    const auto other = std::ranges::find(consumer.asked, DeviceOf(asked), DeviceOf);
+    if (other == consumer.asked.end()) continue;
+    if (!other->whole.empty()) {
+      asked = {.resource = asked.resource, .whole = other->whole};
+      return;
+    }
+    if (lender == nullptr || other->request.memory > lender->request.memory) lender = &*other;
+  }
+  if (lender != nullptr) asked.slice = lender->slice;
+}
+
 void ShareAndNumber(std::span<Consumer> consumers, size_t next_slice) {
   for (auto consumer = consumers.rbegin(); consumer != consumers.rend(); ++consumer) {
-    ContainerRequest& asked = consumer->asked;
-    const ContainerRequest* lender = nullptr;
-    for (const Consumer& later : std::span(consumer.base(), consumers.end())) {
-      if (!IsInit(*consumer) || !asked.device || later.container->kind == Container::Kind::kSidecar)
-        continue;
-      if (std::ranges::count(later.asked.whole, *asked.device) > 0) {
-        asked.whole = {*std::exchange(asked.device, std::nullopt)};
-        asked.request = {};
-      } else if (later.asked.device == asked.device &&
-                 (lender == nullptr || later.asked.request.memory > lender->request.memory)) {
-        lender = &later.asked;
-      }
+    for (ContainerRequest& asked : consumer->asked) {
+      if (IsInit(*consumer) && asked.device)
+        ShareWithLater({consumer.base(), consumers.end()}, asked);
+      if (asked.device && !asked.slice) asked.slice = next_slice++;
     }
-    if (asked.device) asked.slice = lender != nullptr ? lender->slice : next_slice++;
   }
 }
 
@@ -119,10 +136,14 @@ void ShareAndNumber(std::span<Consumer> consumers, size_t next_slice) {
 absl::Status CheckWholeDevices(std::span<const Consumer> consumers) {
   std::set<DeviceId> running;
   for (const Consumer& consumer : consumers) {
-    for (const DeviceId& id : consumer.asked.whole) {
+    for (const ContainerRequest& asked : consumer.asked) {
+      if (asked.whole.empty()) continue;
+      const DeviceId& id = asked.whole.front();
       if (running.contains(id))
         return Refuse(id.str(), " is chosen whole for two containers that run together");
-      const auto slices_it = [&](const Consumer& other) { return other.asked.device == id; };
+      const auto slices_it = [&](const Consumer& other) {
+        return std::ranges::count(other.asked, std::optional(id), &ContainerRequest::device) > 0;
+      };
       if (std::ranges::any_of(consumers, slices_it)) {
         return Refuse(id.str(), " is chosen whole for container ", consumer.container->name,
                       " and sliced for another; ask for slices in both, or for whole devices");
@@ -152,11 +173,30 @@ absl::StatusOr<std::vector<Consumer>> ReadConsumers(const PodObject& pod, const 
     RETURN_IF_ERROR(Annotate(consumer->choices.empty() ? Borrow(pool, count, consumers, *consumer)
                                                        : Resolve(pool, count, *consumer),
                              "container " + name));
-    consumer->asked.name = name;
-    consumer->asked.ids = {{resource, assignment->ids}};
-    consumer->asked.cdi_names.assign(assignment->has_cdi_name ? 1 : 0, assignment->allocation_id);
+    consumer->assignment = &*assignment;
   }
   return consumers;
+}
+
+// One request for the container's whole devices, and one for each slice. They share a spec, and the
+// first has the kubelet's ids.
+void AddRequests(const Consumer& consumer, std::vector<ContainerRequest>& requests) {
+  std::vector<ContainerRequest> own;
+  for (const ContainerRequest& asked : consumer.asked) {
+    const auto whole = std::ranges::find_if(own, [](const auto& each) { return !each.slice; });
+    if (asked.slice || whole == own.end()) {
+      own.push_back(asked);
+    } else {
+      whole->whole.push_back(asked.whole.front());
+    }
+  }
+  const Assignment& assignment = *consumer.assignment;
+  for (ContainerRequest& request : own) {
+    request.name = assignment.container;
+    if (&request == own.data()) request.ids = {{assignment.resource, assignment.ids}};
+    if (assignment.has_cdi_name) request.cdi_names = {assignment.allocation_id};
+    requests.push_back(request);
+  }
 }
 
 }  // namespace
@@ -177,7 +217,7 @@ absl::Status AddChosen(const PodObject& pod, const HamiPool& pool,
     slices = std::max(slices, asked.slice ? *asked.slice + 1 : 0);
   ShareAndNumber(consumers, slices);
   RETURN_IF_ERROR(Annotate(CheckWholeDevices(consumers), context));
-  for (Consumer& consumer : consumers) request.containers.push_back(std::move(consumer.asked));
+  for (const Consumer& consumer : consumers) AddRequests(consumer, request.containers);
   return absl::OkStatus();
 }
 

@@ -11,7 +11,7 @@
 
 namespace accelslice {
 
-// Adds a container to `request` for each of `assignments`, which are the pod's for the pool's
+// Adds to `request` what was chosen for each of `assignments`, which are the pod's for the pool's
 // resource.
 absl::Status AddChosen(const PodObject& pod, const HamiPool& pool,
                        std::span<const Assignment> assignments, AllocationRequest& request);

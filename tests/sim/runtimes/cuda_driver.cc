@@ -1,13 +1,16 @@
-// A stand-in for libcuda.so.1, with one pool and contexts of 2 MiB. Like the real one, it calls its
-// own functions directly, and cuGetProcAddress picks a variant by version and flags.
+// A stand-in for libcuda.so.1, with one pool for all its cards, and contexts of 2 MiB. Like the
+// real one, it calls its own functions directly, and cuGetProcAddress picks a variant by version
+// and flags.
 
 #include <cuda.h>
 #include <dlfcn.h>
 
 #include <map>
 #include <string>
+#include <vector>
 
 #include "tests/sim/runtimes/addresses.h"
+#include "tests/sim/runtimes/cards.h"
 
 namespace {
 
@@ -33,9 +36,15 @@ struct Pool {
 CUmemGenericAllocationHandle last_mapped = 0;
 
 CUcontext current = nullptr;
-CUcontext primary = nullptr;
-int primary_users = 0;
-bool primary_is_active = false;
+std::vector<CUcontext> pushed_over;
+std::map<CUcontext, CUdevice> devices;
+
+struct Primary {
+  CUcontext context = nullptr;
+  int users = 0;
+  bool is_active = false;
+};
+std::map<CUdevice, Primary> primaries;
 
 CUstreamCaptureMode capture_mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
 bool capture_is_ruined = false;
@@ -64,9 +73,10 @@ CUresult Trim(uint64_t bytes) {
 }
 
 CUresult MakeContext(CUcontext* result, CUdevice device) {
-  if (device != 0) return CUDA_ERROR_INVALID_DEVICE;
+  if (!IsCard(device)) return CUDA_ERROR_INVALID_DEVICE;
   Make(&current);
   *result = current;
+  devices[current] = device;
   return kOk;
 }
 
@@ -162,24 +172,56 @@ CUresult cuCtxDestroy_v2(CUcontext) { return kOk; }
 CUresult cuDevicePrimaryCtxRelease(CUdevice device) { return cuDevicePrimaryCtxRelease_v2(device); }
 CUresult cuDevicePrimaryCtxReset(CUdevice device) { return cuDevicePrimaryCtxReset_v2(device); }
 
-CUresult cuDevicePrimaryCtxRetain(CUcontext* out, CUdevice) {
-  if (primary == nullptr) Make(&primary);
-  *out = current = primary;
-  ++primary_users;
-  primary_is_active = true;
+CUresult cuDevicePrimaryCtxRetain(CUcontext* out, CUdevice device) {
+  Primary& primary = primaries[device];
+  if (primary.context == nullptr) MakeContext(&primary.context, device);
+  *out = current = primary.context;
+  ++primary.users;
+  primary.is_active = true;
   return kOk;
 }
-CUresult cuDevicePrimaryCtxRelease_v2(CUdevice) {
-  primary_is_active &= --primary_users > 0;
+CUresult cuDevicePrimaryCtxRelease_v2(CUdevice device) {
+  primaries[device].is_active &= --primaries[device].users > 0;
   return kOk;
 }
-CUresult cuDevicePrimaryCtxReset_v2(CUdevice) {
-  primary_is_active = false;
+CUresult cuDevicePrimaryCtxReset_v2(CUdevice device) {
+  primaries[device].is_active = false;
   return kOk;
 }
-CUresult cuDevicePrimaryCtxGetState(CUdevice, unsigned*, int* active) {
-  *active = primary_is_active ? 1 : 0;
+CUresult cuDevicePrimaryCtxGetState(CUdevice device, unsigned*, int* active) {
+  *active = primaries[device].is_active ? 1 : 0;
   return kOk;
+}
+CUresult cuCtxGetDevice(CUdevice* out) {
+  if (current == nullptr) return CUDA_ERROR_INVALID_CONTEXT;
+  *out = devices.at(current);
+  return kOk;
+}
+CUresult cuCtxPushCurrent_v2(CUcontext context) {
+  pushed_over.push_back(current);
+  current = context;
+  return kOk;
+}
+CUresult cuCtxPopCurrent_v2(CUcontext* out) {
+  *out = current;
+  current = pushed_over.back();
+  pushed_over.pop_back();
+  return kOk;
+}
+
+// A stream is its context.
+CUresult cuStreamCreate(CUstream* out, unsigned) {
+  *out = reinterpret_cast<CUstream>(current);
+  return kOk;
+}
+CUresult cuStreamGetCtx(CUstream stream, CUcontext* out) {
+  *out = stream == nullptr ? current : reinterpret_cast<CUcontext>(stream);
+  return kOk;
+}
+CUresult cuDeviceGetDefaultMemPool(CUmemoryPool* out, CUdevice) { return Make(out); }
+CUresult cuMemPoolCreate(CUmemoryPool* out, const CUmemPoolProps*) { return Make(out); }
+CUresult cuDeviceGetPCIBusId(char* text, int size, CUdevice device) {
+  return PrintBusId(text, size, device) ? kOk : CUDA_ERROR_INVALID_DEVICE;
 }
 CUresult cuCtxGetCurrent(CUcontext* out) {
   *out = current;
@@ -213,7 +255,7 @@ CUresult cuStreamEndCapture(CUstream, CUgraph*) {
 }
 
 CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice device) {
-  if (device != 0) return CUDA_ERROR_INVALID_DEVICE;
+  if (!IsCard(device)) return CUDA_ERROR_INVALID_DEVICE;
   if (attribute == CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT) *value = 2;
   if (attribute == CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR) *value = 512;
   return kOk;

@@ -6,6 +6,7 @@
 #include <cstring>
 #include <initializer_list>
 
+#include "tests/sim/runtimes/cards.h"
 #include "tests/sim/runtimes/rocm.h"
 
 namespace rocm {
@@ -17,9 +18,17 @@ constexpr int kOutOfMemory = 2;
 // Of the last graph that was given an allocation node.
 size_t graph_bytes = 0;
 
-int Take(void** result, size_t bytes) {
+int current = 0;
+
+// A stream or a pool is one more than its device.
+void* HandleOn(int device) { return reinterpret_cast<void*>(uintptr_t{1} + device); }
+int DeviceOf(void* handle) {
+  return handle == nullptr ? current : static_cast<int>(reinterpret_cast<uintptr_t>(handle) - 1);
+}
+
+int Take(void** result, size_t bytes, int device = current) {
   if (result == nullptr || bytes == 0) return kInvalidValue;
-  return hsa_amd_memory_pool_allocate(kGpuPool, bytes, 0, result) == 0 ? 0 : kOutOfMemory;
+  return hsa_amd_memory_pool_allocate(kGpuPool + device, bytes, 0, result) == 0 ? 0 : kOutOfMemory;
 }
 
 int Give(void* address) { return hsa_amd_memory_pool_free(address) == 0 ? 0 : kInvalidValue; }
@@ -36,9 +45,11 @@ int Total(size_t* total) {
 int hipMalloc(void** result, size_t bytes) { return Take(result, bytes); }
 int hipMallocManaged(void** result, size_t bytes, unsigned) { return Take(result, bytes); }
 int hipExtMallocWithFlags(void** result, size_t bytes, unsigned) { return Take(result, bytes); }
-int hipMallocAsync(void** result, size_t bytes, void*) { return Take(result, bytes); }
-int hipMallocFromPoolAsync(void** result, size_t bytes, void*, void*) {
-  return Take(result, bytes);
+int hipMallocAsync(void** result, size_t bytes, void* stream) {
+  return Take(result, bytes, DeviceOf(stream));
+}
+int hipMallocFromPoolAsync(void** result, size_t bytes, void* pool, void*) {
+  return Take(result, bytes, DeviceOf(pool));
 }
 int hipMemCreate(void** result, size_t bytes, void*, uint64_t) { return Take(result, bytes); }
 
@@ -86,6 +97,32 @@ int hipMemRelease(void* handle) { return Give(handle); }
 int hipDeviceReset() { return 0; }
 int hipLaunchKernel() { return 0; }
 
+int hipSetDevice(int device) {
+  if (!IsCard(device)) return kInvalidValue;
+  current = device;
+  return 0;
+}
+int hipGetDevice(int* device) { return hipStreamGetDevice(nullptr, device); }
+int hipStreamGetDevice(void* stream, int* device) {
+  *device = DeviceOf(stream);
+  return 0;
+}
+int hipStreamCreate(void** stream) {
+  *stream = HandleOn(current);
+  return 0;
+}
+int hipDeviceGetDefaultMemPool(void** pool, int device) {
+  *pool = HandleOn(device);
+  return 0;
+}
+
+// Like the real one, it reads the properties, through a call that can be intercepted.
+int hipDeviceGetPCIBusId(char* text, int size, int device) {
+  Properties properties;
+  hipGetDevicePropertiesR0600(&properties, device);
+  return PrintBusId(text, size, device) ? 0 : kInvalidValue;
+}
+
 int hipMemGetInfo(size_t* free, size_t* total) { return Total(free) | Total(total); }
 int hipDeviceTotalMem(size_t* total, int) { return Total(total); }
 int hipGetDeviceProperties(OldProperties* properties, int) { return Total(&properties->total); }
@@ -94,9 +131,11 @@ int hipGetDevicePropertiesR0000(OldProperties* properties, int) {
 }
 int hipGetDevicePropertiesR0600(Properties* properties, int) { return Total(&properties->total); }
 
-int hipDeviceGetAttribute(int* value, int attribute, int) {
-  if (attribute == kMultiprocessorCount) return hsa_agent_get_info(1, 0xa014, value);
-  if (attribute == kPhysicalMultiprocessorCount) return hsa_agent_get_info(1, 0xa002, value);
+int hipDeviceGetAttribute(int* value, int attribute, int device) {
+  if (attribute == kMultiprocessorCount)
+    return hsa_agent_get_info(kGpuAgent + device, 0xa014, value);
+  if (attribute == kPhysicalMultiprocessorCount)
+    return hsa_agent_get_info(kGpuAgent + device, 0xa002, value);
   return kInvalidValue;
 }
 

@@ -1,10 +1,11 @@
-// A stand-in for libze_intel_gpu.so.1, with one device of two memory modules. It runs under the
+// A stand-in for libze_intel_gpu.so.1, whose devices have two memory modules. It runs under the
 // real loader. The build adds an empty getter for each of the other function tables.
 
 #include <level_zero/ze_ddi.h>
 #include <level_zero/zes_ddi.h>
 
 #include "tests/sim/runtimes/addresses.h"
+#include "tests/sim/runtimes/cards.h"
 #include "tests/sim/runtimes/level_zero_extensions.h"
 
 namespace {
@@ -27,6 +28,33 @@ ze_result_t ListOne(uint32_t* count, Handle* handles) {
   static void* object[8];
   *count = 1;
   if (handles != nullptr) *handles = reinterpret_cast<Handle>(object);
+  return ZE_RESULT_SUCCESS;
+}
+
+// A card's device and, after that, its memory module.
+void* objects[8][2][8];
+
+size_t CardOf(const void* device) {
+  for (size_t card = 0; IsCard(card); ++card) {
+    if (device == objects[card][0]) return card;
+  }
+  std::abort();  // It is a loader's handle.
+}
+
+ze_result_t ListDevices(ze_driver_handle_t /*driver*/, uint32_t* count,
+                        ze_device_handle_t* devices) {
+  *count = Cards().size();
+  for (uint32_t card = 0; devices != nullptr && card < *count; ++card) {
+    devices[card] = reinterpret_cast<ze_device_handle_t>(objects[card][0]);
+  }
+  return ZE_RESULT_SUCCESS;
+}
+
+template <int kType, typename Properties>
+ze_result_t GetPciProperties(ze_device_handle_t device, Properties* properties) {
+  const Card* card = AddressOf(CardOf(device));
+  if (card == nullptr || properties->stype != kType) return ZE_RESULT_ERROR_UNSUPPORTED_FEATURE;
+  *properties = {.address = {card->domain, card->bus, card->device, card->function}};
   return ZE_RESULT_SUCCESS;
 }
 
@@ -74,7 +102,8 @@ ze_result_t zeGetDriverProcAddrTable(ze_api_version_t, ze_driver_dditable_t* tab
 }
 
 ze_result_t zeGetDeviceProcAddrTable(ze_api_version_t, ze_device_dditable_t* table) {
-  table->pfnGet = [](auto, uint32_t* count, auto* devices) { return ListOne(count, devices); };
+  table->pfnGet = ListDevices;
+  table->pfnPciGetPropertiesExt = GetPciProperties<ZE_STRUCTURE_TYPE_PCI_EXT_PROPERTIES>;
   table->pfnGetProperties = GetDeviceProperties;
   table->pfnGetMemoryProperties = GetMemoryProperties;
   return ZE_RESULT_SUCCESS;
@@ -108,9 +137,13 @@ ze_result_t zeGetImageProcAddrTable(ze_api_version_t, ze_image_dditable_t* table
 }
 
 ze_result_t zesGetDeviceProcAddrTable(ze_api_version_t, zes_device_dditable_t* table) {
-  table->pfnEnumMemoryModules = [](auto, uint32_t* count, auto* modules) {
-    return ListOne(count, modules);
+  table->pfnEnumMemoryModules = [](auto device, uint32_t* count, auto* modules) {
+    *count = 1;
+    if (modules != nullptr)
+      *modules = reinterpret_cast<zes_mem_handle_t>(objects[CardOf(device)][1]);
+    return ZE_RESULT_SUCCESS;
   };
+  table->pfnPciGetProperties = GetPciProperties<ZES_STRUCTURE_TYPE_PCI_PROPERTIES>;
   return ZE_RESULT_SUCCESS;
 }
 

@@ -3,6 +3,16 @@
 
 #include <nvml.h>
 
+#include "tests/sim/runtimes/cards.h"
+
+// A handle is its card's index.
+nvmlReturn_t nvmlDeviceGetPciInfo_v3(nvmlDevice_t device, nvmlPciInfo_t* pci) {
+  const Card* card = AddressOf(reinterpret_cast<size_t>(device));
+  if (card == nullptr) return NVML_ERROR_NOT_SUPPORTED;
+  *pci = {.domain = card->domain, .bus = card->bus, .device = card->device};
+  return NVML_SUCCESS;
+}
+
 nvmlReturn_t nvmlDeviceGetMemoryInfo_v2(nvmlDevice_t, nvmlMemory_v2_t* memory) {
   constexpr unsigned long long kGib = 1 << 30;
   if (memory == nullptr) return NVML_ERROR_INVALID_ARGUMENT;

@@ -9,7 +9,8 @@ namespace rocm {
 
 inline constexpr size_t kCardBytes = size_t{64} << 30;
 inline constexpr uint64_t kHostPool = 1;
-inline constexpr uint64_t kGpuPool = 2;
+inline constexpr uint64_t kGpuPool = 2;   // The first card's. The others' follow.
+inline constexpr uint64_t kGpuAgent = 1;  // Likewise.
 inline constexpr int kMultiprocessorCount = 63;
 inline constexpr int kPhysicalMultiprocessorCount = 10015;
 
@@ -86,6 +87,12 @@ int hipGetDevicePropertiesR0600(Properties*, int device);
 int hipDeviceGetAttribute(int*, int attribute, int device);
 int hipGetProcAddress(const char*, void**, int version, uint64_t flags, void* status);
 int hipLaunchKernel();
+int hipSetDevice(int);
+int hipGetDevice(int*);
+int hipDeviceGetPCIBusId(char*, int size, int device);
+int hipStreamCreate(void**);
+int hipStreamGetDevice(void* stream, int*);
+int hipDeviceGetDefaultMemPool(void**, int device);
 
 int hsa_memory_allocate(uint64_t region, size_t, void**);
 int hsa_amd_memory_pool_allocate(uint64_t pool, size_t, uint32_t flags, void**);
@@ -95,6 +102,8 @@ int hsa_amd_memory_pool_free(void*);
 int hsa_amd_vmem_handle_release(void*);
 int hsa_amd_memory_pool_get_info(uint64_t pool, int attribute, void*);
 int hsa_agent_get_info(uint64_t agent, int attribute, void*);
+int hsa_iterate_agents(int (*visit)(uint64_t agent, void*), void*);
+int hsa_amd_agent_iterate_memory_pools(uint64_t agent, int (*visit)(uint64_t pool, void*), void*);
 }
 
 }  // namespace rocm

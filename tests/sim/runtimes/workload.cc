@@ -57,6 +57,9 @@ int Run(const Calls& calls, std::span<char*> steps) {
       std::cout << calls.ask.at(name)() << std::endl;
     } else if (step.starts_with("do:")) {
       if (calls.act.at(name)() != 0) return 1;
+    } else if (step.starts_with("use:")) {
+      device = std::stoi(name);
+      if (calls.act.at("hipSetDevice")() != 0) return 1;
     } else if (step == "close") {
       closefrom(STDERR_FILENO + 1);
     } else if (step == "wait") {

@@ -10,6 +10,7 @@
 //   ask:NAME    prints what that query reports, in MiB
 //   count:NAME  the same, for a query that reports a count
 //   do:NAME     makes that call, which must succeed
+//   use:N       turns to device N. CUDA's current one is that of the last context made.
 //   fork        runs the remaining steps in a child
 //   close       closes every descriptor but the standard three
 //   wait        waits for SIGUSR1
@@ -23,6 +24,9 @@
 namespace workload {
 
 inline constexpr size_t kMib = size_t{1} << 20;
+
+// The one that the calls name.
+inline int device = 0;
 
 struct Calls {
   std::map<std::string, std::function<int(void** result)>> allocate;

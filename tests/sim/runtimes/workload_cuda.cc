@@ -98,9 +98,17 @@ void AddAllocators(const std::string& route, Calls& calls) {
 
 void AddPools(const std::string& route, Calls& calls) {
   static uint64_t threshold = 4 * kMib;
-  ALLOCATE(cuMemAllocAsync, kMib, nullptr);
+  static CUstream stream = nullptr;
+  static CUmemoryPool pool = nullptr;
+  ACT(cuStreamCreate, &stream, 0);
+  ACT(cuDeviceGetDefaultMemPool, &pool, device);
+  calls.act["cuMemPoolCreate"] = [=] {
+    const CUmemPoolProps properties = {.location = {CU_MEM_LOCATION_TYPE_DEVICE, device}};
+    return CALL(cuMemPoolCreate, &pool, &properties);
+  };
+  ALLOCATE(cuMemAllocAsync, kMib, stream);
   ALLOCATE(cuMemAllocAsync_ptsz, kMib, nullptr);
-  ALLOCATE(cuMemAllocFromPoolAsync, kMib, nullptr, nullptr);
+  ALLOCATE(cuMemAllocFromPoolAsync, kMib, pool, stream);
   ALLOCATE(cuMemAllocFromPoolAsync_ptsz, kMib, nullptr, nullptr);
   ALLOCATE_AS("cuda-async-5", cuMemAllocAsync, 5 * kMib, nullptr);
   FREE(cuMemFreeAsync, nullptr);
@@ -115,12 +123,14 @@ void AddPools(const std::string& route, Calls& calls) {
 }
 
 void AddVirtualMemory(const std::string& route, Calls& calls) {
-  static constexpr CUmemAllocationProp kOnDevice = {.location = {CU_MEM_LOCATION_TYPE_DEVICE}};
   static constexpr CUmemAllocationProp kOnHost = {.location = {CU_MEM_LOCATION_TYPE_HOST_NUMA}};
   static constexpr CUdeviceptr kRange = CUdeviceptr{1} << 40;
   static size_t mapped = 0;
   static CUmemGenericAllocationHandle retained = 0;
-  ALLOCATE(cuMemCreate, kMib, &kOnDevice, 0);
+  calls.allocate["cuMemCreate"] = [=](void** out) {
+    const CUmemAllocationProp on_device = {.location = {CU_MEM_LOCATION_TYPE_DEVICE, device}};
+    return CALL(cuMemCreate, Out{out}, kMib, &on_device, 0);
+  };
   ALLOCATE_AS("cuda-host", cuMemCreate, kMib, &kOnHost, 0);
   FREE(cuMemRelease);
   calls.free["map-and-release"] = [=](void* held) {
@@ -140,6 +150,7 @@ void AddGraphs(const std::string& route, Calls& calls) {
   const auto add = [&](const char* name, const std::function<int(CUgraphNodeParams*)>& add_node) {
     calls.allocate[name] = [=](void** out) {
       CUgraphNodeParams node = {.type = CU_GRAPH_NODE_TYPE_MEM_ALLOC, .alloc = {.bytesize = kMib}};
+      node.alloc.poolProps.location = {CU_MEM_LOCATION_TYPE_DEVICE, device};
       const int status = add_node(&node);
       *out = reinterpret_cast<void*>(node.alloc.dptr);
       return status;
@@ -164,20 +175,22 @@ void AddContexts(const std::string& route, Calls& calls) {
   static CUcontext context = nullptr;
   static CUexecAffinityParam affinity;
   static CUctxCreateParams options;
-  ALLOCATE(cuCtxCreate_v2, CU_CTX_SCHED_YIELD, 0);
-  ALLOCATE(cuCtxCreate_v3, &affinity, 1, CU_CTX_SCHED_YIELD, 0);
-  ALLOCATE(cuCtxCreate_v4, &options, CU_CTX_SCHED_YIELD, 0);
-  ALLOCATE(cuDevicePrimaryCtxRetain, 0);
+  ALLOCATE(cuCtxCreate_v2, CU_CTX_SCHED_YIELD, device);
+  ALLOCATE(cuCtxCreate_v3, &affinity, 1, CU_CTX_SCHED_YIELD, device);
+  ALLOCATE(cuCtxCreate_v4, &options, CU_CTX_SCHED_YIELD, device);
+  ALLOCATE(cuDevicePrimaryCtxRetain, device);
   FREE(cuCtxDestroy);
   FREE(cuCtxDestroy_v2);
-  ACT(cuCtxCreate_v2, &context, 0, 0);
+  ACT(cuCtxCreate_v2, &context, 0, device);
   ACT(cuCtxDestroy_v2, context);
-  ACT(cuDevicePrimaryCtxRetain, &context, 0);
-  ACT(cuDevicePrimaryCtxRelease, 0);
-  ACT(cuDevicePrimaryCtxRelease_v2, 0);
-  ACT(cuDevicePrimaryCtxReset, 0);
-  ACT(cuDevicePrimaryCtxReset_v2, 0);
+  ACT(cuDevicePrimaryCtxRetain, &context, device);
+  ACT(cuDevicePrimaryCtxRelease, device);
+  ACT(cuDevicePrimaryCtxRelease_v2, device);
+  ACT(cuDevicePrimaryCtxReset, device);
+  ACT(cuDevicePrimaryCtxReset_v2, device);
 }
+
+nvmlDevice_t NvmlDevice() { return reinterpret_cast<nvmlDevice_t>(intptr_t{device}); }
 
 struct Memory {
   size_t free, total;
@@ -186,16 +199,16 @@ struct Memory {
 void AddQueries(const std::string& route, Calls& calls) {
   ASK("cuda-free", Memory(), free, cuMemGetInfo_v2, &out.free, &out.total);
   ASK("cuda-total", Memory(), total, cuMemGetInfo_v2, &out.free, &out.total);
-  ASK("cuda-device", Memory(), total, cuDeviceTotalMem_v2, &out.total, 0);
+  ASK("cuda-device", Memory(), total, cuDeviceTotalMem_v2, &out.total, device);
 #define REPORT(figure)                                                                       \
-  ASK("nvml-" #figure, nvmlMemory_t(), figure, nvmlDeviceGetMemoryInfo, nullptr, &out);      \
+  ASK("nvml-" #figure, nvmlMemory_t(), figure, nvmlDeviceGetMemoryInfo, NvmlDevice(), &out); \
   ASK("nvml-2-" #figure, nvmlMemory_v2_t{nvmlMemory_v2}, figure, nvmlDeviceGetMemoryInfo_v2, \
-      nullptr, &out)
+      NvmlDevice(), &out)
   REPORT(total);
   REPORT(free);
   REPORT(used);
   ASK("nvml-2-reserved", nvmlMemory_v2_t{nvmlMemory_v2}, reserved, nvmlDeviceGetMemoryInfo_v2,
-      nullptr, &out);
+      NvmlDevice(), &out);
 
   // Each succeeds if the look-up finds what it would without the limiter.
   calls.act["find-launch"] = [=] {

@@ -2,6 +2,7 @@
 #include <level_zero/ze_ddi.h>
 #include <level_zero/zes_ddi.h>
 
+#include <array>
 #include <cstdlib>
 
 #include "tests/sim/runtimes/level_zero_extensions.h"
@@ -18,20 +19,27 @@ struct Session {
 
 // Opened at first use, so that a run of HIP calls needs no driver.
 const Session& Opened() {
-  static const Session session = [] {
-    Session opened;
+  static const std::array<Session, 8> sessions = [] {
+    std::array<Session, 8> opened;
+    std::array<ze_device_handle_t, 8> devices = {};
+    uint32_t count = devices.size();
     uint32_t one = 1;
     ze_driver_handle_t driver = nullptr;
     const ze_context_desc_t description = {ZE_STRUCTURE_TYPE_CONTEXT_DESC};
     if (zeInit(0) != 0 || zeDriverGet(&one, &driver) != 0 ||
-        zeDeviceGet(driver, &one, &opened.device) != 0 ||
-        zeContextCreate(driver, &description, &opened.context) != 0 ||
-        zesDeviceEnumMemoryModules(opened.device, &one, &opened.memory) != 0) {
+        zeDeviceGet(driver, &count, devices.data()) != 0) {
       std::abort();
+    }
+    for (uint32_t i = 0; i < count; ++i) {
+      opened[i].device = devices[i];
+      if (zeContextCreate(driver, &description, &opened[i].context) != 0 ||
+          zesDeviceEnumMemoryModules(devices[i], &one, &opened[i].memory) != 0) {
+        std::abort();
+      }
     }
     return opened;
   }();
-  return session;
+  return sessions.at(device);
 }
 
 // "driver-table" is what a loader does that has been linked into an adapter.

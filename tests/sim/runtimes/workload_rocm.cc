@@ -43,11 +43,16 @@ struct Units {
 
 void AddRocm(const std::string& route, Calls& calls) {
   static size_t pitch = 0;
+  static void* stream = nullptr;
+  static void* pool = nullptr;
+  calls.act["hipSetDevice"] = [] { return rocm::hipSetDevice(device); };
+  calls.act["hipStreamCreate"] = [] { return rocm::hipStreamCreate(&stream); };
+  calls.act["hip-pool"] = [=] { return CALL(hipDeviceGetDefaultMemPool, &pool, device); };
   ALLOCATE(hipMalloc, out, kMib);
   ALLOCATE(hipMallocManaged, out, kMib, 1);
   ALLOCATE(hipExtMallocWithFlags, out, kMib, 0);
-  ALLOCATE(hipMallocAsync, out, kMib, nullptr);
-  ALLOCATE(hipMallocFromPoolAsync, out, kMib, nullptr, nullptr);
+  ALLOCATE(hipMallocAsync, out, kMib, stream);
+  ALLOCATE(hipMallocFromPoolAsync, out, kMib, pool, stream);
   ALLOCATE(hipMemCreate, out, kMib, nullptr, 0);
   ALLOCATE(hipMallocPitch, out, &pitch, 1000, 1024);
   ALLOCATE(hipMemAllocPitch, out, &pitch, 1024, 1024, 4);
@@ -58,9 +63,9 @@ void AddRocm(const std::string& route, Calls& calls) {
   ALLOCATE(hipArrayCreate, out, &kArray);
   ALLOCATE(hipArray3DCreate, out, &kArray3d);
   ALLOCATE(hipMipmappedArrayCreate, out, &kArray3d, 1);
-  ALLOCATE(hsa_memory_allocate, rocm::kGpuPool, kMib, out);
-  ALLOCATE(hsa_amd_memory_pool_allocate, rocm::kGpuPool, kMib, 0, out);
-  ALLOCATE(hsa_amd_vmem_handle_create, rocm::kGpuPool, kMib, 0, 0, out);
+  ALLOCATE(hsa_memory_allocate, rocm::kGpuPool + device, kMib, out);
+  ALLOCATE(hsa_amd_memory_pool_allocate, rocm::kGpuPool + device, kMib, 0, out);
+  ALLOCATE(hsa_amd_vmem_handle_create, rocm::kGpuPool + device, kMib, 0, 0, out);
   calls.allocate["hip-host"] = [=](void** out) {
     int pinned_on_host[8] = {1, 0, 2};
     return CALL(hipMemCreate, out, kMib, pinned_on_host, 0);
@@ -89,15 +94,17 @@ void AddRocm(const std::string& route, Calls& calls) {
 
   ASK("hip-free", Memory, .free, hipMemGetInfo, &out.free, &out.total);
   ASK("hip-total", Memory, .total, hipMemGetInfo, &out.free, &out.total);
-  ASK("hip-device", Memory, .total, hipDeviceTotalMem, &out.total, 0);
-  ASK("hip-properties", rocm::OldProperties, .total, hipGetDeviceProperties, &out, 0);
-  ASK("hip-properties-5", rocm::OldProperties, .total, hipGetDevicePropertiesR0000, &out, 0);
-  ASK("hip-properties-6", rocm::Properties, .total, hipGetDevicePropertiesR0600, &out, 0);
-  ASK("hsa-total", Memory, .total, hsa_amd_memory_pool_get_info, rocm::kGpuPool, 2, &out.total);
-  ASK("hsa-free", Memory, .free, hsa_agent_get_info, 1, 0xa015, &out.free);
-  ASK("hip-cus", Units, .count, hipDeviceGetAttribute, &out.count, rocm::kMultiprocessorCount, 0);
+  ASK("hip-device", Memory, .total, hipDeviceTotalMem, &out.total, device);
+  ASK("hip-properties", rocm::OldProperties, .total, hipGetDeviceProperties, &out, device);
+  ASK("hip-properties-5", rocm::OldProperties, .total, hipGetDevicePropertiesR0000, &out, device);
+  ASK("hip-properties-6", rocm::Properties, .total, hipGetDevicePropertiesR0600, &out, device);
+  ASK("hsa-total", Memory, .total, hsa_amd_memory_pool_get_info, rocm::kGpuPool + device, 2,
+      &out.total);
+  ASK("hsa-free", Memory, .free, hsa_agent_get_info, rocm::kGpuAgent + device, 0xa015, &out.free);
+  ASK("hip-cus", Units, .count, hipDeviceGetAttribute, &out.count, rocm::kMultiprocessorCount,
+      device);
   ASK("hip-physical-cus", Units, .count, hipDeviceGetAttribute, &out.count,
-      rocm::kPhysicalMultiprocessorCount, 0);
+      rocm::kPhysicalMultiprocessorCount, device);
   calls.ask["hip-properties-by-version"] = [=] {
     void* found = nullptr;
     rocm::Properties out = {};

@@ -1,5 +1,6 @@
 #include "backends/hip/driver.h"
 
+#include "backends/hip/planner.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "tests/unit/backends/hip/kfd_tree.h"
@@ -129,6 +130,7 @@ TEST_F(Hip, PartitionsKeepTheirIndexAndShareAcrossGaps) {
   EXPECT_THAT(Ids(), ElementsAre("hip-0000000000000001-p0", "hip-0000000000000002-p6"));
   const Device last = Scan().devices.at(1);
   EXPECT_EQ(last.pci_address.ToString(), "0000:02:00.0");
+  EXPECT_EQ(HipPlanner().RuntimeAddress(last).ToString(), "0000:02:00.6");
   EXPECT_EQ(last.nominal_gib, 24);
   EXPECT_EQ(last.device_nodes.back(), "/dev/dri/card7");
 }

@@ -221,5 +221,53 @@ TEST_F(Hook, KeepsThePreloadsThatThePodMountsInPlaceOfTheImages) {
   EXPECT_EQ(preloads_with("/etc/ld.so.preload", "/ours"), "limiter.so\nimage.so");
 }
 
+TEST_F(Hook, GivesAContainerItsOwnPreloadsAndLeavesTheSharedFileAlone) {
+  bundle_.Write("/rootfs/etc/ld.so.preload", "theirs.so\n");
+  bundle_.Write("/shared", "limiter.so\n");
+  bundle_.Write("/combined", "limiter.so\n");
+  bundle_.Link("/keep-preloads", HOOK);
+  // The shell stands for the container's first process.
+  bundle_.Write("/start", R"(
+    unshare --mount sh -c 'mount --bind combined rootfs/etc/ld.so.preload; echo $$; exec cat gate' | {
+      read pid
+      for file in shared combined; do
+        echo "{\"bundle\": \"$PWD\", \"pid\": $pid}" | ./keep-preloads "$PWD/$file" limiter.so shared
+        cat "/proc/$pid/root$PWD/rootfs/etc/ld.so.preload"
+      done
+      test -w "/proc/$pid/root$PWD/rootfs/etc/ld.so.preload" || echo read-only
+      : >gate
+    })");
+  ASSERT_EQ(mkfifo(bundle_.Path("/gate").c_str(), 0600), 0);
+  EXPECT_EQ(AsRoot("env -C " + bundle_.Path() + " sh start"),
+            "limiter.so\nlimiter.so\ntheirs.so\nread-only\n");
+  EXPECT_EQ(bundle_.root().Read("/shared").value(), "limiter.so");
+  EXPECT_EQ(bundle_.root().Read("/combined").value(), "limiter.so");
+}
+
+TEST_F(Hook, StopsAContainerInWhichOneSpecWouldUndoTheSliceOfAnother) {
+  const auto check_first = [&](const std::vector<std::string>& specs) {
+    std::vector<std::string> hooks;
+    for (const std::string& spec : specs) {
+      hooks.push_back(absl::StrCat(R"({"args": ["check-requests", ")",
+                                   absl::StrJoin(absl::StrSplit(spec, ' '), R"(", ")"), R"("]})"));
+    }
+    bundle_.Write("/config.json",
+                  absl::StrCat(R"({"hooks": {"createRuntime": [{"path": "/other"}, )",
+                               absl::StrJoin(hooks, ","), "]}}"));
+    RunHook("check-requests", "idle");
+    return Shell(absl::StrCat(bundle_.Path("/check-requests "), specs[0], " <",
+                              bundle_.Path("/state"), " 2>&1; echo $?"));
+  };
+  const std::string slice = "a uses=hip slices=hip";
+  EXPECT_EQ(check_first({slice}), "0\n");
+  EXPECT_EQ(check_first({slice, slice, "a uses=hip", "a combined"}), "0\n");
+  EXPECT_EQ(check_first({slice, "b uses=intel slices=intel"}), "0\n");
+  EXPECT_EQ(check_first({"a uses=hip", "b uses=hip"}), "0\n");
+  const auto refused = testing::EndsWith("name that claim without a request\n1\n");
+  EXPECT_THAT(check_first({slice, slice}), refused);
+  EXPECT_THAT(check_first({slice, "b uses=hip", "b combined"}), refused);
+  EXPECT_THAT(check_first({slice, slice, "a combined", "b uses=hip"}), refused);
+}
+
 }  // namespace
 }  // namespace accelslice

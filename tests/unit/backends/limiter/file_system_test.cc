@@ -6,7 +6,7 @@
 #include <cstring>
 #include <filesystem>
 
-#include "hal/limiter_attachment.h"
+#include "hal/limiter.h"
 #include "tests/unit/backends/limiter/limiter_test.h"
 
 namespace accelslice {
@@ -79,7 +79,7 @@ class LimiterOnNoexec : public MountedLimiter {
 };
 
 TEST_F(LimiterOnNoexec, IsLeftOutAndNoCapIsReported) {
-  EXPECT_EQ(copies_.Provide(directory_, kCap).value(), ContainerEdits());
+  EXPECT_EQ(copies_.Provide(directory_, kOneSlice).value(), ContainerEdits());
   EXPECT_FALSE(ReadLimiterUse(directory_, kCap).has_value());
 }
 

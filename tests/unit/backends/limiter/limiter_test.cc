@@ -111,7 +111,7 @@ TEST_F(Limiter, ClosingDescriptorsNeitherLiftsTheCapNorRefusesAll) {
 TEST_F(Limiter, FilesThatAPowerCutLeftEmptyAreMadeAgain) {
   tree_.Write("/container/limit", "");
   tree_.Write("/container/counters", "");
-  ASSERT_OK(copies_.Provide(directory_, kCap));
+  ASSERT_OK(copies_.Provide(directory_, kOneSlice));
   EXPECT_EQ(Run("workload_linked linked fill:hipMalloc"), "8 0x2\n");
 }
 
@@ -119,10 +119,10 @@ TEST_F(Limiter, AMissingLibraryIsMadeAgainOrTheSliceIsRefused) {
   tree_.Remove("/container/limiter.so");
   tree_.Remove("/copies");
   tree_.Write("/copies", "in the way");
-  EXPECT_THAT(copies_.Provide(directory_, kCap), FailsWith(tree_.Path("/copies")));
+  EXPECT_THAT(copies_.Provide(directory_, kOneSlice), FailsWith(tree_.Path("/copies")));
 
   tree_.Remove("/copies");
-  ASSERT_OK(copies_.Provide(directory_, kCap));
+  ASSERT_OK(copies_.Provide(directory_, kOneSlice));
   EXPECT_EQ(Run("workload_linked linked fill:hipMalloc"), "8 0x2\n");
 }
 
@@ -171,7 +171,7 @@ TEST_F(Limiter, AProcessThatLosesSightOfTheCountersKeepsItsCapAndNoCapIsReported
 }
 
 TEST_F(Limiter, ItsPreloadsCoverAPodsOwnMountAndDoNotTakeItsPath) {
-  const Mount preloads = copies_.Provide(directory_, kCap).value().mounts.back();
+  const Mount preloads = copies_.Provide(directory_, kOneSlice).value().mounts.back();
   EXPECT_EQ(preloads.container_path, "/.accelslice/etc/ld.so.preload");
   EXPECT_EQ(std::filesystem::read_symlink(directory_ + "/etc"), "../etc");
 }
@@ -205,7 +205,7 @@ TEST_F(Limiter, ACopyStaysUntilItsLastUserHasGone) {
   tree_.Write("/copies/0-limiter.so", "an earlier release's");
   tree_.Write("/old/limit", "1");
   std::filesystem::create_hard_link(copies + "/0-limiter.so", tree_.Path("/old/limiter.so"));
-  ASSERT_OK(copies_.Provide(tree_.Path("/old"), kCap));
+  ASSERT_OK(copies_.Provide(tree_.Path("/old"), kOneSlice));
   ASSERT_OK(copies_.RemoveUnused());
   EXPECT_EQ(*tree_.root().Read("/old/limiter.so"), "an earlier release's");
   EXPECT_EQ(ListDirectory(copies)->size(), 3);
@@ -234,7 +234,9 @@ TEST(AllocationTable, AgreesWithAMapOverRandomUse) {
     std::erase_if(expected, [&](const auto& entry) {
       return entry.second % 7 == 3 && (owned += entry.second) != 0;
     });
-    ASSERT_EQ(table.TakeAllOf(3), owned) << step;
+    table.TakeAll([](const auto& allocation) { return allocation.owner == 3; },
+                  [&](const auto& allocation) { owned -= allocation.bytes; });
+    ASSERT_EQ(owned, 0) << step;
   }
   table.Clear();
 }

@@ -12,10 +12,11 @@
 namespace accelslice {
 
 inline constexpr Mebibytes kCap(8);
+inline const LimiterShare kOneSlice[] = {{.cap = kCap}};
 
 class Limiter : public testing::Test {
  protected:
-  void SetUp() override { ASSERT_OK(copies_.Provide(directory_, kCap)); }
+  void SetUp() override { ASSERT_OK(copies_.Provide(directory_, kOneSlice)); }
 
   // `command` starts with a program's path, or its name among the test programs.
   std::unique_ptr<sim::Process> Start(const std::string& command, bool limited = true) {

@@ -62,5 +62,54 @@ TEST_F(SpecWithLinks, FollowsRenumberedDevicesWithinTheMountedDirectory) {
   EXPECT_TRUE(fs::equivalent(on_host_, "/proc/self/fd/" + std::to_string(mounted.get())));
 }
 
+using ClaimSpec = SpecWithLinks;
+
+Spec OfClaim(const std::string& name, std::vector<LimiterShare> limiter = {}) {
+  return {{name}, {.env = {{kDevicesVariable, "x"}}}, std::move(limiter), ClaimPart{"uid"}};
+}
+
+TEST_F(ClaimSpec, LiesUnderANameThatTheFirstReleaseDoesNotImport) {
+  ASSERT_OK(specs_.Write(OfClaim("c"), [] { return "claim"; }));
+  const std::string file = ListDirectory(tree_.Path("/cdi")).value().at(0);
+  EXPECT_FALSE(file.starts_with("accelslice-")) << file;
+  EXPECT_THAT(specs_.List(), testing::IsEmpty());
+  EXPECT_THAT(specs_.List(FrontEnd::kDra), testing::ElementsAre("c"));
+  EXPECT_EQ(specs_.ReadState("c", FrontEnd::kDra).value(), "claim");
+
+  tree_.Write("/cdi/" + file + ".tmp", "");
+  ASSERT_OK(specs_.RemoveDrafts());
+  ASSERT_OK(specs_.Remove("c"));
+  EXPECT_TRUE(fs::is_empty(tree_.Path("/cdi")));
+}
+
+TEST_F(ClaimSpec, ACombinedOneMountsTheCountersOfItsRequests) {
+  const LimiterShare first = {Mebibytes(1), {.bus = 0x63}, {"one", 0}};
+  const LimiterShare second = {Mebibytes(2), {.bus = 0x43}, {"two", 0}};
+  for (const Spec& spec :
+       {OfClaim("one", {first}), OfClaim("two", {second}), OfClaim("all", {{}, first, second})})
+    ASSERT_OK(specs_.Write(spec, [] { return ""; }));
+
+  const std::string all = ReadFile(specs_.PathOf("all", FrontEnd::kDra), 1 << 20).value();
+  const std::string files = tree_.Path("/state/containers/");
+  EXPECT_THAT(
+      all, HasSubstr(R"("/.accelslice/counters","hostPath":")" + files + "one/limiter/counters\""));
+  EXPECT_THAT(all, HasSubstr(R"("/.accelslice/counters-1","hostPath":")" + files +
+                             "two/limiter/counters\""));
+  EXPECT_TRUE(fs::exists(files + "all/limiter/counters-1")) << "its mount point";
+  EXPECT_EQ(tree_.root().Read("/state/containers/all/limiter/shares").value(),
+            "0000:00:00.0 0\n0000:63:00.0 1048576\n0000:43:00.0 2097152");
+  EXPECT_EQ(tree_.root().Read("/state/containers/two/limiter/limit").value(), "2097152");
+}
+
+TEST_F(ClaimSpec, ARefusalIsANodeThatCannotExistAndSparesTheCounters) {
+  ASSERT_OK(specs_.Write(OfClaim("c", {{Mebibytes(1), {}, {"c", 0}}}), [] { return ""; }));
+  Spec refused = OfClaim("c");
+  refused.refusal = "the reason";
+  ASSERT_OK(specs_.Write(refused, [] { return ""; }));
+  EXPECT_THAT(ReadFile(specs_.PathOf("c", FrontEnd::kDra), 1 << 20).value(),
+              HasSubstr(R"("hostPath":"/dev/null/accelslice: the reason")"));
+  EXPECT_TRUE(fs::exists(tree_.Path("/state/containers/c/limiter/counters")));
+}
+
 }  // namespace
 }  // namespace accelslice

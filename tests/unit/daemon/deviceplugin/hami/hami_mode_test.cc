@@ -6,6 +6,7 @@
 #include "daemon/deviceplugin/hami/hami_mode.h"
 #include "daemon/deviceplugin/stock/stock_mode.h"
 #include "daemon/inventory/configured_devices.h"
+#include "daemon/ledger/container_access.h"
 #include "daemon/ledger/placement.h"
 #include "tests/unit/daemon/kube/fake_api.h"
 #include "tests/unit/daemon/ledger/pairing_planner.h"
@@ -134,6 +135,37 @@ TEST_F(HamiModeTest, AnUnbookedInitContainerBorrowsTheLargestSlice) {
   EXPECT_THAT(Read(kNpu, {Sidecar(), {}}, "a,T,16384,0:;"), HasSubstr("skips sidecars"));
 }
 
+TEST_F(HamiModeTest, AChoiceThatSpansDevicesIsOneSpecWithASliceOfEach) {
+  *hip_ = SimulatedDevices("mi210", 2);
+  hip_->devices[0].id = DeviceId("x");
+  hip_->devices[1].id = DeviceId("y");
+  Bind(kGpu, {{16380, 25, 2}}, "x,T,16380,26:y,T,8190,26:;");
+  checkpoint_["uid"][0].allocation_id = "spec";
+  checkpoint_["uid"][0].has_cdi_name = true;
+  ASSERT_EQ(Read(), "c0=x#0/16384 c0=y#1/8192");
+  EXPECT_EQ(request_.containers[0].ids.size() + request_.containers[1].ids.size(), 1);
+
+  const std::vector<Spec> specs = MakeSpecs(snapshot_, Place(snapshot_, request_).value()).value();
+  ASSERT_EQ(specs.size(), 1);
+  EXPECT_EQ(specs[0].edits.env.at("HSA_CU_MASK"), "0:0-25;1:0-25");
+  EXPECT_EQ(specs[0].limiter.at(1).cap, Mebibytes(8190));
+}
+
+TEST_F(HamiModeTest, AnInitContainerSharesDeviceByDevice) {
+  const std::string both = "a,T,16384,0:b,T,16384,0:;";
+  EXPECT_EQ(Read(kNpu, {{.count = 2, .kind = kInit}, {}}, both + "b,T,16384,0:;"),
+            "c0=a#1/16384 c0=b#0/16384 c1=b#0/16384");
+  EXPECT_EQ(Read(kNpu, {Init(), {.count = 2}}, both), "c0=a#0/16384 c1=a#0/16384 c1=b#1/16384");
+  EXPECT_EQ(Read(kNpu, {{.count = 2}}, "a,T,16384,0:b,T,65536,0:;"), "c0=a#0/16384 c0=b");
+}
+
+TEST_F(HamiModeTest, ADeviceOfDrasIsRegisteredWithNoRoom) {
+  const std::string key = pools().at(kGpu).kind().register_key;
+  EXPECT_THAT(RegisterAnnotations(snapshot_, pools()).at(key), HasSubstr("65520"));
+  hip_->given_to_dra = {DeviceId("gpu")};
+  EXPECT_THAT(RegisterAnnotations(snapshot_, pools()).at(key), testing::Not(HasSubstr("65520")));
+}
+
 TEST_F(HamiModeTest, NoChoiceExceedsTheContainersLimits) {
   EXPECT_THAT(Read(kNpu, {{16384}}, "a,T,16385,0:;"), HasSubstr("exceeds its limit of 16384"));
   EXPECT_THAT(Read(kXpu, {{24576}}, "xpu,T,49152,50:;"), HasSubstr("exceeds its limit of 24576"));
@@ -173,7 +205,7 @@ TEST_F(HamiModeTest, AChoiceThatMakesNoSenseIsRefusedWithItsCause) {
       HasSubstr("its limit of 70000 huawei.com/Ascend910B3-memory is more than the 65536 MiB"));
   EXPECT_THAT(Read(kNpu, {{}}, "a,T,65537,0:;"), HasSubstr("65537 MiB does not fit"));
   EXPECT_THAT(Read(kNpu, {{}, {}}, "a,T,1,0:;"), HasSubstr("1 containers, but 2 ask"));
-  EXPECT_THAT(Read(kNpu, {{.count = 2}}, "a,T,1,0:b,T,1,0:;"), HasSubstr("lies on one device"));
+  EXPECT_THAT(Read(kNpu, {{.count = 2}}, "a,T,1,0:a,T,1,0:;"), HasSubstr("chosen twice"));
   Bind(kNpu, {{}}, "a,T,16384,0:;");
   pod_.annotations[kNpu] = R"([{"UUID":"b"}])";
   EXPECT_THAT(Read(), HasSubstr("names other devices"));
