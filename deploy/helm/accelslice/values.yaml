@@ -15,6 +15,13 @@ config:
   # devices:
   #   "0000:00:02.0": {enabled: false}
 
+# Dynamic Resource Allocation. This installs the device classes and the rights. `api: dra` in `config`
+# then gives devices to it.
+dra:
+  enabled: false
+  # The classes whose slices must state their cores. Leave out one that has `cores: shared`.
+  requireCores: [amd-gpu, hygon-dcu]
+
 simulate:
   # A profile of accelslice-sim, such as mixed, to offer in place of the node's own hardware.
   profile: ""

@@ -20,6 +20,28 @@ labels:
   {{- include "accelslice.labels" . | nindent 2 }}
 {{- end }}
 
+{{- define "accelslice.user" -}}
+system:serviceaccount:{{ .Release.Namespace }}:{{ include "accelslice.name" . }}
+{{- end }}
+
+{{/* Not empty if DRA is enabled. An upgrade with --reuse-values may have no such value. */}}
+{{- define "accelslice.dra" -}}
+{{ if (.Values.dra).enabled }}true{{ end }}
+{{- end }}
+
+{{/* Denies what a policy refuses. Takes the policy's `name`, and `root`. */}}
+{{- define "accelslice.policyBinding" -}}
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: {{ .name }}
+  labels:
+    {{- include "accelslice.labels" .root | nindent 4 }}
+spec:
+  policyName: {{ .name }}
+  validationActions: [Deny]
+{{- end }}
+
 {{- define "accelslice.image" -}}
 image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
 imagePullPolicy: {{ .Values.image.pullPolicy }}

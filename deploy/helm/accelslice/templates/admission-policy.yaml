@@ -14,7 +14,7 @@ spec:
       - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [events, pods/eviction]}
   matchConditions:
     - name: from-the-daemon
-      expression: request.userInfo.username == 'system:serviceaccount:{{ .Release.Namespace }}:{{ include "accelslice.name" . }}'
+      expression: request.userInfo.username == '{{ include "accelslice.user" . }}'
   variables:
     - name: node
       expression: request.userInfo.?extra[?'authentication.kubernetes.io/node-name'].orValue([''])[0]
@@ -48,13 +48,5 @@ spec:
         {{- include "accelslice.sameExcept" (dict "new" "variables.new.status" "old" "variables.old.status" "free" "key == 'allocatable'") | nindent 8 }} &&
         {{- include "accelslice.sameExcept" (dict "new" "variables.new.status.allocatable" "old" "variables.old.status.allocatable" "free" "key.contains('/')") | nindent 8 }}
 ---
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicyBinding
-metadata:
-  name: {{ include "accelslice.clusterName" . }}
-  labels:
-    {{- include "accelslice.labels" . | nindent 4 }}
-spec:
-  policyName: {{ include "accelslice.clusterName" . }}
-  validationActions: [Deny]
+{{ include "accelslice.policyBinding" (dict "root" . "name" (include "accelslice.clusterName" .)) }}
 {{- end }}

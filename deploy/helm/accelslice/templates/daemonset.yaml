@@ -107,6 +107,9 @@ spec:
             # Directories, since a restarted kubelet makes new sockets.
             - {name: device-plugins, mountPath: /var/lib/kubelet/device-plugins}
             - {name: pod-resources, mountPath: /var/lib/kubelet/pod-resources, readOnly: true}
+            {{- if include "accelslice.dra" . }}
+            - {name: plugins-registry, mountPath: /var/lib/kubelet/plugins_registry}
+            {{- end }}
             # The runtime reads each container's devices from here.
             - {name: cdi, mountPath: /var/run/cdi}
             # An empty cgroup shows that a pod has ended.
@@ -144,6 +147,9 @@ spec:
         - {name: state, hostPath: {path: {{ quote $paths.state }}, type: DirectoryOrCreate}}
         - {name: device-plugins, hostPath: {path: {{ quote $paths.devicePlugins }}, type: Directory}}
         - {name: pod-resources, hostPath: {path: {{ quote $paths.podResources }}, type: Directory}}
+        {{- if include "accelslice.dra" . }}
+        - {name: plugins-registry, hostPath: {path: {{ printf "%s/plugins_registry" (dir (clean $paths.podResources)) | quote }}, type: Directory}}
+        {{- end }}
         - {name: cdi, hostPath: {path: {{ quote $paths.cdi }}, type: DirectoryOrCreate}}
         - {name: cgroups, hostPath: {path: {{ quote $paths.cgroups }}, type: Directory}}
         - {name: run, emptyDir: {sizeLimit: 16Mi}}

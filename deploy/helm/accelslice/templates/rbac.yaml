@@ -25,6 +25,15 @@ rules:
   # Reads whether an eviction would count against a pod's Job.
   - {apiGroups: [batch], resources: [jobs], verbs: [get]}
   {{- end }}
+  {{- if include "accelslice.dra" . }}
+  # Publishes the node's devices.
+  - {apiGroups: [resource.k8s.io], resources: [resourceslices], verbs: [list, watch, create, update, delete]}
+  # Reads what the scheduler has allocated, and which containers use it.
+  - {apiGroups: [resource.k8s.io], resources: [resourceclaims], verbs: [get]}
+  - {apiGroups: [""], resources: [pods], verbs: [get, list, watch]}
+  # Tells a pod that it has a whole device, where the cluster drops a claim's amounts.
+  - {apiGroups: [""], resources: [events], verbs: [create]}
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

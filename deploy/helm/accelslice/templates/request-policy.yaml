@@ -66,13 +66,5 @@ spec:
         size(variables.faults) == 0
       messageExpression: string(variables.faults[0][0])
 ---
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicyBinding
-metadata:
-  name: requests.{{ include "accelslice.clusterName" . }}
-  labels:
-    {{- include "accelslice.labels" . | nindent 4 }}
-spec:
-  policyName: requests.{{ include "accelslice.clusterName" . }}
-  validationActions: [Deny]
+{{ include "accelslice.policyBinding" (dict "root" . "name" (print "requests." (include "accelslice.clusterName" .))) }}
 {{- end }}
