@@ -1,5 +1,5 @@
-"""Pods and Jobs in the API server, through one `kubectl proxy`: a kubectl for each call would take
-more CPU than the pods do."""
+"""Objects in the API server, through one `kubectl proxy`: a kubectl for each call would take more
+CPU than the pods do."""
 
 import http.client
 import json
@@ -7,8 +7,13 @@ import socket
 import subprocess
 
 from history import PODS
+from waiting import eventually
 
+RESOURCE_API = "/apis/resource.k8s.io/v1"
 JOBS = "/apis/batch/v1/namespaces/default/jobs"
+COLLECTIONS = {"Pod": PODS, "Job": JOBS, "Node": "/api/v1/nodes",
+               "ResourceSlice": f"{RESOURCE_API}/resourceslices",
+               "ResourceClaim": f"{RESOURCE_API}/namespaces/default/resourceclaims"}
 TIMEOUT_SECONDS = 10
 
 
@@ -26,10 +31,21 @@ class Api:
             stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
 
     def pods(self):
-        return {pod["metadata"]["name"]: pod for pod in self._call("GET", PODS)["items"]}
+        return {pod["metadata"]["name"]: pod for pod in self.items("Pod")}
+
+    def items(self, kind, query=""):
+        return self._call("GET", COLLECTIONS[kind] + query)["items"]
+
+    def await_proxy(self):
+        def answers():
+            try:
+                self.pods()
+            except Unavailable as error:
+                raise AssertionError(error) from error
+        eventually(answers)
 
     def create(self, manifest):
-        self._call("POST", JOBS if manifest["kind"] == "Job" else PODS, json.dumps(manifest))
+        self._call("POST", COLLECTIONS[manifest["kind"]], json.dumps(manifest))
 
     def delete(self, name, force):
         self._call("DELETE", f"{PODS}/{name}{'?gracePeriodSeconds=0' if force else ''}")

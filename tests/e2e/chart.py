@@ -63,15 +63,18 @@ class Release(StatusReader):
         return names[0]
 
     def try_patch(self, path, body):
+        return self.try_call("PATCH", f"/api/v1/{path}", body, "application/merge-patch+json")
+
+    def try_call(self, method, path, body, content_type="application/json"):
         """The API server's answer to a dry run with a token like the daemon's own. Not through
         kubectl, which would read the object first."""
         token = self.kubectl("create", "token", "accelslice", "--bound-object-kind=Pod",
                              f"--bound-object-name={self.pod()}").strip()
         return json.loads(run(*self._cluster.on_node(
-            "curl", "--silent", "--show-error", "--noproxy", "*", "--request", "PATCH",
+            "curl", "--silent", "--show-error", "--noproxy", "*", "--request", method,
             "--cacert", self._cluster.directory / "tls.crt", "--oauth2-bearer", token,
-            "--header", "Content-Type: application/merge-patch+json", "--data", json.dumps(body),
-            f"https://127.0.0.1:6443/api/v1/{path}?dryRun=All")))
+            "--header", f"Content-Type: {content_type}", "--data", json.dumps(body),
+            f"https://127.0.0.1:6443{path}?dryRun=All")))
 
     def status(self):
         return json.loads(self.kubectl("exec", "daemonset/accelslice", "--container=accelslice",

@@ -135,7 +135,7 @@ class Cluster:
         return View.parse((self._reports / f"{pod_name}.{container}").read_text())
 
     def clear(self):
-        """Removes all pods, and their controllers, budgets, events and reports."""
+        """Removes all pods, and their controllers, claims, budgets, events and reports."""
         def no_pods():
             assert not self.pod_statuses()
         self.kubectl("delete", "jobs,poddisruptionbudgets", "--all", "--wait=false")
@@ -143,6 +143,8 @@ class Cluster:
             self.kubectl("delete", f"--raw=/apis/apps/v1/namespaces/default/{kind}")
         self.kubectl("delete", "--raw=/api/v1/namespaces/default/pods")
         eventually(no_pods)
+        for kind in ("resourceclaims", "resourceclaimtemplates"):
+            self.kubectl("delete", f"--raw=/apis/resource.k8s.io/v1/namespaces/default/{kind}")
         self.kubectl("delete", "--raw=/api/v1/namespaces/default/events")
         for report in self._reports.glob("*"):
             report.unlink()

@@ -1,13 +1,15 @@
 """One cluster serves the whole run; each test gets fresh hardware, a fresh daemon and no pods."""
 
 import contextlib
+import json
 import signal
 
 import pytest
 
-pytest.register_assert_rewrite("allocations", "amd", "cluster", "hami", "history", "plugin",
-                               "service_account")
+pytest.register_assert_rewrite("allocations", "amd", "claims", "cluster", "hami", "history",
+                               "plugin", "runtime_pods", "service_account")
 
+from claims import FIRST_MINOR_WITH_SLICES, class_objects  # noqa: E402
 from cluster import DEFAULT_STATUS_SECONDS, Cluster  # noqa: E402
 from hami import Scheduler  # noqa: E402
 from plugin import Daemon  # noqa: E402
@@ -30,6 +32,22 @@ def default_status_period(cluster):
     """For one module, the kubelet reports the node's status as seldom as on a stock node."""
     with cluster.kubelet_setting("nodeStatusUpdateFrequency", f"{DEFAULT_STATUS_SECONDS}s"):
         yield
+
+
+@pytest.fixture(scope="module")
+def device_classes(cluster):
+    """What the chart installs for claims, for a daemon that runs without the chart."""
+    objects = class_objects()
+    cluster.create(*objects)
+    yield
+    cluster.kubectl("delete", "--filename=-",
+                    stdin=json.dumps({"apiVersion": "v1", "kind": "List", "items": objects}))
+
+
+@pytest.fixture(scope="session")
+def dra_slices(cluster):
+    if cluster.minor_version < FIRST_MINOR_WITH_SLICES:
+        pytest.skip("claims have no amounts here; run make e2e KUBERNETES=1.37")
 
 
 @pytest.fixture

@@ -56,10 +56,13 @@ class Daemon(StatusReader):
         self.spare_cards = addresses[cards:] if cards else []
         for address in self.spare_cards:
             run(SIMULATOR, "remove", self.host_root, address)
+        self._config_file = directory / "config.yaml"
         if config:
-            config_file = directory / "config.yaml"
-            config_file.write_text(json.dumps({"version": 1} | config))
-            self._flags.append(f"--config={config_file}")
+            self.configure(config)
+
+    def configure(self, config):
+        """A running daemon follows the file only if it had one at its start."""
+        self._config_file.write_text(json.dumps({"version": 1} | config))
 
     def start(self, program=None):
         """Returns once the scheduler can see all that the daemon advertises."""
@@ -70,8 +73,9 @@ class Daemon(StatusReader):
     def launch(self, program=None):
         # The node has process ids of its own, so the daemon's is taken there.
         self._pid_file.write_text("")
+        config = [f"--config={self._config_file}"] if self._config_file.exists() else []
         command = self._cluster.on_node("sh", "-c", 'echo $$ >"$0" && exec "$@"', self._pid_file,
-                                        program or ACCELSLICE, "serve", *self._flags)
+                                        program or ACCELSLICE, "serve", *self._flags, *config)
         with self.log.open("a") as log:
             self._process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log,
                                              stderr=log)

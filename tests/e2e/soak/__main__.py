@@ -11,13 +11,14 @@ import time
 from collections import Counter
 from pathlib import Path
 
+from claims import DRA, FIRST_MINOR_WITH_SLICES, class_objects
 from cluster import DEFAULT_STATUS_SECONDS, Cluster
 from plugin import Daemon
-from soak import Violation, footprint, require
+from soak import Violation, footprint, plans, require
 from soak.audit import Audit
 from soak.chart_daemon import ChartDaemon
 from soak.faults import Faults
-from soak.hardware import Hardware
+from soak.hardware import VENDORS, Hardware
 from soak.scenarios import FULL_LENGTH, SCENARIOS
 from soak.workload import Workload
 from waiting import POLL_SECONDS, TIMEOUT_SECONDS, eventually
@@ -32,7 +33,8 @@ class Soak:
         self._lifetimes = lifetimes
         self._audit = Audit(cluster, daemon, hardware)
         self._faults = Faults(cluster, daemon, hardware, scenario, lifetimes, seed)
-        self._workload = Workload(cluster, self._audit, self._faults.outages, seed)
+        self._workload = Workload(cluster, self._audit, self._faults.outages, seed,
+                                  dra_vendors(cluster, scenario))
         self._footprints = {}  # By the count of lifetimes.
 
     def run(self):
@@ -53,13 +55,13 @@ class Soak:
             footprint.require_flat(*self._footprints.values())
 
     def report(self):
-        plans, failures = self._workload.lifetimes, self._workload.failures
-        asks = [plan.asks["main"] for plan in plans]
-        print(f"{len(plans)} lifetimes, at most {self._audit.most_at_once} containers at once")
+        lived, failures = self._workload.lifetimes, self._workload.failures
+        asks = [plan.asks["main"] for plan in lived]
+        print(f"{len(lived)} lifetimes, at most {self._audit.most_at_once} containers at once")
         _print_counts("whole", Counter(ask.vendor.name for ask in asks if ask.cards))
         _print_counts("slices", Counter(ask.vendor.name for ask in asks if ask.quarters))
-        _print_counts("containers", Counter(plan.shape for plan in plans))
-        _print_counts("endings", Counter(plan.ending for plan in plans))
+        _print_counts("containers", Counter(plan.shape for plan in lived))
+        _print_counts("endings", Counter(plan.ending for plan in lived))
         _print_counts("waits", self._workload.waits)
         _print_counts("other pods", self._workload.others)
         _print_counts("faults", Counter(outage.kind for outage in self._faults.outages))
@@ -104,6 +106,19 @@ def _print_counts(title, counts):
     print(f"{title + ':':12}", "; ".join(f"{counts[name]} {name}" for name in sorted(counts)))
 
 
+def dra_vendors(cluster, scenario):
+    return [vendor for vendor in VENDORS.values() if vendor.name in scenario.dra_vendors
+            and (cluster.minor_version >= FIRST_MINOR_WITH_SLICES or not vendor.sliced)]
+
+
+def give_to_dra(cluster, daemon, vendors):
+    print("Claims are used for", ", ".join(vendor.name for vendor in vendors))
+    cluster.create(*class_objects(), *plans.claim_templates(vendors))
+    cards = Hardware(daemon.host_root).cards
+    daemon.configure({"devices": {address: DRA for address, vendor in cards.items()
+                                  if vendor in vendors}})
+
+
 def soak(directory, scenario, lifetimes, seed):
     with contextlib.ExitStack() as teardown:
         cluster = Cluster(directory / "node")
@@ -114,6 +129,8 @@ def soak(directory, scenario, lifetimes, seed):
         else:
             daemon = Daemon(cluster, directory, "mixed", cluster.api_flags)
             teardown.callback(daemon.remove_hardware)
+        if vendors := dra_vendors(cluster, scenario):
+            give_to_dra(cluster, daemon, vendors)
         daemon.start()
         run = Soak(cluster, daemon, scenario, lifetimes, seed)
         teardown.callback(run.report)

@@ -9,6 +9,7 @@ from pods import Resource
 @dataclass(frozen=True)
 class Vendor:
     name: str
+    kind: str  # Its device class, without the domain.
     resource: Resource
     memory_mib: int
     sliced: bool = True
@@ -19,12 +20,12 @@ class Vendor:
 
 
 VENDORS = {
-    "0x1002": Vendor("amd", Resource("amd.com/gpu"), 65520),
-    "0x19e5": Vendor("ascend", Resource("huawei.com/Ascend910"), 65536),
-    "0x1da3": Vendor("gaudi", Resource("habana.ai/gaudi"), 131072, sliced=False),
-    "0x1d94": Vendor("hygon", Resource("hygon.com/dcu"), 65520),
-    "0x8086": Vendor("intel", Resource("gpu.intel.com/i915"), 16288),
-    "0x1d22": Vendor("kunlun", Resource("kunlunxin.com/xpu"), 98304),
+    "0x1002": Vendor("amd", "amd-gpu", Resource("amd.com/gpu"), 65520),
+    "0x19e5": Vendor("ascend", "ascend-npu", Resource("huawei.com/Ascend910"), 65536),
+    "0x1da3": Vendor("gaudi", "gaudi", Resource("habana.ai/gaudi"), 131072, sliced=False),
+    "0x1d94": Vendor("hygon", "hygon-dcu", Resource("hygon.com/dcu"), 65520),
+    "0x8086": Vendor("intel", "intel-gpu", Resource("gpu.intel.com/i915"), 16288),
+    "0x1d22": Vendor("kunlun", "kunlun-xpu", Resource("kunlunxin.com/xpu"), 98304),
 }
 
 

@@ -4,6 +4,7 @@ import itertools
 import math
 from dataclasses import dataclass, field
 
+from claims import claim_template, request
 from pods import job
 from soak import containers
 from soak.hardware import VENDORS, Vendor
@@ -29,6 +30,15 @@ class Ask:
             memory_gib=self.vendor.quarter_gib * self.quarters,
             core_percent=25 * self.quarters if self.with_cores else None)
 
+    @property
+    def template_name(self):
+        return f"{self.vendor.name}-{self.quarters or 'whole'}"
+
+    def claim_template(self):
+        amounts = {"memory": f"{self.vendor.quarter_gib * self.quarters}Gi",
+                   "cores": str(25 * self.quarters)} if self.quarters else {}
+        return claim_template(self.template_name, request(self.vendor.kind, **amounts))
+
 
 @dataclass
 class Plan:
@@ -46,14 +56,29 @@ class Plan:
     def shape(self):
         return "+".join(self.asks)
 
-    def manifest(self):
-        made = {name: containers.manifest(self.name, name, ask.limits() if ask else {})
-                for name, ask in self.asks.items()}
+    def manifest(self, dra_vendors):
+        made, claims = {}, {}
+        for name, ask in self.asks.items():
+            by_claim = ask and ask.vendor in dra_vendors
+            made[name] = containers.manifest(self.name, name,
+                                             ask.limits() if ask and not by_claim else {})
+            if by_claim:
+                entry = "main" if name == "init" else name
+                claims[entry] = {"name": entry, "resourceClaimTemplateName": ask.template_name}
+                made[name]["resources"]["claims"] = [{"name": entry}]
         if "sidecar" in made:
             made["sidecar"]["restartPolicy"] = "Always"
         first = [made.pop(name) for name in (*ORDINARY_INIT, "sidecar") if name in made]
         return job(self.name, {}, initContainers=first, containers=list(made.values()), volumes=[],
-                   hostNetwork=True, terminationGracePeriodSeconds=2)
+                   hostNetwork=True, terminationGracePeriodSeconds=2,
+                   resourceClaims=list(claims.values()))
+
+
+def claim_templates(vendors):
+    """One for each request that a plan can make of these vendors."""
+    asks = [Ask(vendor, cards=1) for vendor in vendors]
+    asks += [Ask(vendor, quarters=count) for vendor in vendors if vendor.sliced for count in (1, 2)]
+    return [ask.claim_template() for ask in asks]
 
 
 def witnesses():

@@ -34,7 +34,8 @@ class Life:
 
 
 class Workload:
-    def __init__(self, cluster, audit, outages, seed):
+    def __init__(self, cluster, audit, outages, seed, dra_vendors):
+        self._dra_vendors = dra_vendors
         self._api = Api(cluster)
         self._api_error = None  # That of the last step.
         self._audit = audit
@@ -141,7 +142,7 @@ class Workload:
                 self._retire(life)
             elif not life.listed and not life.submitted:
                 self._asks[name] = life.plan.asks
-                self._api.create(life.plan.manifest())
+                self._api.create(life.plan.manifest(self._dra_vendors))
                 life.submitted = True
 
     def _judge(self, life, pod):
