@@ -58,6 +58,33 @@ class InventoryTest : public ::testing::Test {
                        std::bind_front(&Ledger::Observe, &ledger())};
 };
 
+TEST_F(InventoryTest, TouchesNoDeviceWhileTheConfigurationIsProvisional) {
+  Config config = *config_.Get();
+  config.provisional = true;
+  config_.Set(config);
+  const std::shared_ptr<const BackendDevices> before = Scanned();
+  RunAfter(config.probe_interval);
+  EXPECT_EQ(Scanned(), before);
+
+  config.provisional = false;
+  config_.Set(config);
+  inventory_.Refresh();
+  RunAfter(std::chrono::seconds(1));
+  EXPECT_NE(Scanned(), before);
+}
+
+TEST_F(InventoryTest, GivesDevicesToDraAndTakesThemBackLive) {
+  RunAfter(Duration());
+  Config config = *config_.Get();
+  for (const FrontEnd front_end : {FrontEnd::kDra, FrontEnd::kDevicePlugin}) {
+    config.backends["toy"].front_end = front_end;
+    config_.Set(config);
+    inventory_.Refresh();
+    RunAfter(std::chrono::seconds(1));
+    EXPECT_EQ(Scanned()->FrontEndOf(Scanned()->devices.at(0).id), front_end);
+  }
+}
+
 TEST_F(InventoryTest, ABackendThatIsTurnedOffLosesItsDevicesBeforeTheNextScanIsDue) {
   RunAfter({});
   EXPECT_THAT(Scanned()->devices, SizeIs(2));
