@@ -16,11 +16,19 @@ add_gtest(integration_test
 
 add_gtest(ascend_node_test SOURCES ascend_node_test.cc node_test.cc LIBRARIES simulated_node)
 
+add_gtest(dra_node_test
+  SOURCES dra_faults_test.cc dra_node_test.cc dra_status_test.cc dra_test.cc node_test.cc
+  LIBRARIES kube simulated_node stand_in_dra)
+
 add_gtest(liveness_test SOURCES liveness_test.cc node_test.cc LIBRARIES simulated_node)
 
 add_gtest(mixed_node_test SOURCES mixed_node_test.cc node_test.cc LIBRARIES simulated_node)
 
 add_gtest(models_test SOURCES models_test.cc node_test.cc LIBRARIES simulated_node)
+
+add_gtest(node_config_test
+  SOURCES node_config_test.cc node_test.cc
+  LIBRARIES simulated_node stand_in_dra)
 
 add_gtest(operations_test
   SOURCES node_test.cc nvidia_test.cc operations_test.cc takeover_test.cc
@@ -43,3 +51,7 @@ add_gtest(usage_test SOURCES node_test.cc usage_test.cc LIBRARIES sim_hardware s
 add_gtest(conformance_test
   SOURCES conformance_rig.cc conformance_test.cc
   LIBRARIES backends ledger sim_hardware)
+
+add_gtest(resource_pool_test
+  SOURCES combined_edits_test.cc pool_rig.cc resource_pool_test.cc
+  LIBRARIES ascend_backend backends dra_pool sim_hardware)

@@ -17,3 +17,9 @@ target_link_libraries(simulated_node PUBLIC stand_in_kubelet status_proto PRIVAT
 target_compile_definitions(simulated_node PRIVATE
   ACCELSLICE_BIN_DIR="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
 add_dependencies(simulated_node accelslice accelslice-sim)
+
+add_library(stand_in_dra STATIC control_plane.cc dra_manager.cc)
+target_link_libraries(stand_in_dra
+  PUBLIC stand_in_kubelet nlohmann_json::nlohmann_json
+  PRIVATE dra_health_grpc dra_health_v1_grpc dra_plugin_grpc plugin_registration_grpc
+    PkgConfig::httplib)

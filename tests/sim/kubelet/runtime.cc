@@ -23,6 +23,7 @@ namespace {
 
 namespace fs = std::filesystem;
 using Json = nlohmann::json;
+using DeviceIndex = std::multimap<std::string, std::pair<const Json*, const Json*>>;
 
 // Where a mount at `path` lands. Its directory may be a link in a directory that is mounted.
 std::string Destination(const fs::path& path, const ContainerView& view) {
@@ -51,24 +52,13 @@ void ApplyEdits(const Json& owner, ContainerView& view) {
   }
 }
 
-// Applies those of `wanted` that `spec` defines, and adds them to `resolved`.
-absl::Status ApplySpec(const Json& spec, const std::set<std::string>& wanted,
-                       std::set<std::string>& resolved, ContainerView& view) {
-  bool spec_applied = false;
+// Adds the devices that `spec` defines to `found`, each with the spec.
+void IndexDevices(const Json& spec, DeviceIndex& found) {
   for (const Json& device : spec.at("devices")) {
-    const std::string name =
-        absl::StrCat(spec.at("kind").get<std::string>(), "=", device.at("name").get<std::string>());
-    if (!wanted.contains(name)) continue;
-    if (!resolved.insert(name).second) {
-      return absl::FailedPreconditionError("another file also defines " + name);
-    }
-    if (std::ranges::all_of(device.value("containerEdits", Json::object()), &Json::empty)) {
-      return absl::FailedPreconditionError(name + " has no edits");
-    }
-    if (!std::exchange(spec_applied, true)) ApplyEdits(spec, view);
-    ApplyEdits(device, view);
+    found.emplace(
+        absl::StrCat(spec.at("kind").get<std::string>(), "=", device.at("name").get<std::string>()),
+        std::pair(&spec, &device));
   }
-  return absl::OkStatus();
 }
 
 }  // namespace
@@ -96,13 +86,13 @@ absl::StatusOr<ContainerView> Runtime::CreateContainer(
     const std::vector<v1beta1::ContainerAllocateResponse>& replies,
     const std::map<std::string, std::string>& own_env) {
   ContainerView view;
-  std::set<std::string> cdi_names;
+  std::vector<std::string> cdi_names;
   for (const v1beta1::ContainerAllocateResponse& reply : replies) {
     view.env.insert(reply.envs().begin(), reply.envs().end());
     for (const auto& node : reply.devices()) view.nodes[node.container_path()] = node.host_path();
     for (const auto& mount : reply.mounts())
       view.mounts[mount.container_path()] = mount.host_path();
-    for (const auto& device : reply.cdi_devices()) cdi_names.insert(device.name());
+    for (const auto& device : reply.cdi_devices()) cdi_names.push_back(device.name());
   }
   for (const auto& [name, value] : own_env) view.env[name] = value;
   if (!cdi_names.empty()) RETURN_IF_ERROR(ApplyCdiDevices(cdi_names, view));
@@ -170,20 +160,32 @@ void Runtime::RefillCache() {
   }
 }
 
-absl::Status Runtime::ApplyCdiDevices(const std::set<std::string>& wanted, ContainerView& view) {
+absl::Status Runtime::ApplyCdiDevices(const std::vector<std::string>& wanted, ContainerView& view) {
   const MutexLock lock(mutex_);
   if (!cdi_enabled_) return absl::OkStatus();
   WatchDirectory();
-  std::set<std::string> resolved;
+  DeviceIndex index;
   for (const auto& [name, file] : cache_) {
     try {
-      RETURN_IF_ERROR(Annotate(ApplySpec(file->parsed, wanted, resolved, view), name));
+      IndexDevices(file->parsed, index);
     } catch (const Json::exception& error) {
       return absl::FailedPreconditionError(absl::StrCat(name, " is no CDI spec: ", error.what()));
     }
   }
-  if (resolved == wanted) return absl::OkStatus();
-  return absl::NotFoundError("unresolvable CDI devices among " + absl::StrJoin(wanted, ", "));
+  std::set<const Json*> applied;
+  for (const std::string& name : wanted) {
+    if (!index.contains(name))
+      return absl::NotFoundError("unresolvable CDI devices among " + absl::StrJoin(wanted, ", "));
+    if (index.count(name) > 1)
+      return absl::FailedPreconditionError("another file also defines " + name);
+    const auto [spec, device] = index.find(name)->second;
+    if (std::ranges::all_of(device->value("containerEdits", Json::object()), &Json::empty))
+      return absl::FailedPreconditionError(name + " has no edits");
+    for (const Json* owner : {spec, device}) {
+      if (applied.insert(owner).second) ApplyEdits(*owner, view);
+    }
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace accelslice::sim

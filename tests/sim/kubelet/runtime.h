@@ -7,7 +7,6 @@
 
 #include <map>
 #include <memory>
-#include <set>
 #include <string>
 #include <thread>
 #include <vector>
@@ -26,8 +25,8 @@ class Runtime {
   ~Runtime();
 
   // Applies the replies, the container's own variables, and then the CDI devices that the replies
-  // name. Fails unless each name is defined by exactly one file in the cache, with at least one
-  // edit.
+  // name, in their order. Fails unless each name is defined by exactly one file in the cache, with
+  // at least one edit.
   absl::StatusOr<ContainerView> CreateContainer(
       const std::vector<v1beta1::ContainerAllocateResponse>& replies,
       const std::map<std::string, std::string>& own_env = {});
@@ -48,7 +47,7 @@ class Runtime {
   void FollowChanges();
   void WatchDirectory() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void RefillCache() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  absl::Status ApplyCdiDevices(const std::set<std::string>& wanted, ContainerView& view);
+  absl::Status ApplyCdiDevices(const std::vector<std::string>& wanted, ContainerView& view);
 
   const std::string cdi_dir_;
   const FileDescriptor inotify_;

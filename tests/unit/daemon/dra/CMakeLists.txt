@@ -1,0 +1,3 @@
+add_gtest(dra_test
+  SOURCES claim_preparer_test.cc pool_publisher_test.cc
+  LIBRARIES dra ledger_rig)
