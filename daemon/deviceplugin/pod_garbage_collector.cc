@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "daemon/base/unix_socket.h"
 #include "daemon/kubelet/takeover.h"
 #include "hal/status.h"
 
@@ -61,6 +62,11 @@ absl::Status PodGarbageCollector::SyncPods(bool all, TimePoint now) {
   const std::set<std::string> pods = all ? AllPods(*view) : DepartedPods(*view);
   if (pods.empty()) {
     if (all) listed_idle_.clear();
+    return absl::OkStatus();
+  }
+  // After a boot there are no pods' cgroups until the kubelet makes them, just before its socket.
+  if (!CheckSocketLives(device_plugin_directory_ + "/kubelet.sock").ok() &&
+      absl::IsNotFound(cgroups_.Idle({}).status())) {
     return absl::OkStatus();
   }
   ASSIGN_OR_RETURN(const IdlePods idle, cgroups_.Idle(pods));

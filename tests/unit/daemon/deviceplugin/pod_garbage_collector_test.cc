@@ -137,12 +137,12 @@ TEST_F(PodGarbageCollectorTest, AMissingCheckpointIsNoProblemOnANodeWithoutGrant
   EXPECT_THAT(problems_.List(), IsEmpty());
 }
 
-TEST_F(PodGarbageCollectorTest, MissingCgroupsReleaseNothing) {
+TEST_F(PodGarbageCollectorTest, MissingCgroupsReleaseNothingAndAreNoProblemBeforeTheKubeletStarts) {
   End("a");
   files_.Remove("/cgroup");
   RunFor(seconds(3));
   EXPECT_TRUE(HasGrant("a"));
-  EXPECT_THAT(problems_.List(), ElementsAre(HasSubstr("--cgroup-root")));
+  EXPECT_THAT(problems_.List(), IsEmpty());
 }
 
 TEST_F(PodGarbageCollectorTest, AReleaseThatCannotBeSavedIsTriedAgain) {
