@@ -100,6 +100,8 @@ spec:
             - serve
             - --take-over
             - --config=/etc/accelslice/config.yaml
+            # So that `kubectl exec … accelslice doctor` needs none of these.
+            - --flags-file=/run/accelslice/flags
             - --scheduler=default
             # Every address of the pod, IPv4 and IPv6. Port forwarding needs the loopback one.
             - --listen=:9410

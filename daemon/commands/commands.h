@@ -33,6 +33,7 @@ struct Flags {
   std::string state_dir = "/var/lib/accelslice";
   std::string listen = "127.0.0.1:9410";
   std::string config;
+  std::string flags_file;
   std::string reason;
   std::string report;  // Empty for none.
   bool write = false;
@@ -66,6 +67,8 @@ inline ConfigSource ConfigSourceOf(const Flags& flags, std::span<const Backend> 
 absl::Status Serve(const Flags& flags);
 // Runs one backend's Driver for the daemon that started this process.
 absl::Status Work(const Flags& flags);
+// Returns once the kubelet has a device list for each resource that a pod holds.
+absl::Status AwaitRegistration(const Flags& flags);
 // Takes one look at the hardware, and changes nothing.
 absl::Status PrintDevices(const Flags& flags);
 // Checks what the daemon needs of the node, and changes nothing. Fails if a check does.

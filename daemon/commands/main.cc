@@ -2,6 +2,7 @@
 
 #include <iostream>
 #include <map>
+#include <set>
 
 #include "CLI/App.hpp"
 #include "CLI/Config.hpp"
@@ -10,6 +11,8 @@
 #include "daemon/base/printable.h"
 #include "daemon/base/tcp_endpoint.h"
 #include "daemon/commands/commands.h"
+#include "daemon/commands/flags_file.h"
+#include "hal/status.h"
 
 namespace accelslice {
 namespace {
@@ -51,6 +54,7 @@ void AddFlags(CLI::App& command, Flags& flags) {
       })
       ->each([&](const std::string&) { flags.listen_given = true; });
   add("--config", flags.config, "A YAML configuration file");
+  add("--flags-file", flags.flags_file, "Where `serve` leaves its flags for the other commands");
   AddChoice(command, "--scheduler", flags.scheduler,
             {{"default", Scheduler::kDefault},
              {"volcano", Scheduler::kVolcano},
@@ -69,6 +73,43 @@ void AddFlags(CLI::App& command, Flags& flags) {
              {"warning", LogLevel::kWarning},
              {"error", LogLevel::kError}},
             "The least that is logged");
+}
+
+// Records the flags that describe the node, and not just this run.
+absl::Status RecordFlags(const CLI::App& serve, const std::string& path) {
+  if (path.empty()) return absl::OkStatus();
+  const std::set<std::string> own = {"--flags-file", "--take-over", "--output", "--log-format",
+                                     "--log-level"};
+  FlagValues values;
+  for (const CLI::Option* option : serve.get_options()) {
+    if (!option->empty() && !own.contains(option->get_name()))
+      values[option->get_name()] = option->results().back();
+  }
+  return WriteFlagsFile(path, values);
+}
+
+// Gives each flag that the user left out the value that the daemon has.
+absl::Status InheritFlags(CLI::App& command, Flags& flags) {
+  const bool named = command.count("--flags-file") > 0;
+  const std::string path = named ? flags.flags_file : kUsualFlagsFile;
+  if (path.empty()) return absl::OkStatus();
+  const absl::StatusOr<FlagValues> values = ReadFlagsFile(path);
+  if (!named && absl::IsNotFound(values.status())) return absl::OkStatus();
+  RETURN_IF_ERROR(values.status());
+
+  const Flags given = flags;
+  for (const auto& [name, value] : *values) {
+    CLI::Option* option = command.get_option_no_throw(name);
+    if (option == nullptr || !option->empty()) continue;
+    try {
+      option->add_result(value)->run_callback();
+    } catch (const CLI::Error& error) {
+      return absl::InvalidArgumentError(absl::StrCat(path, ": ", error.what()));
+    }
+  }
+  flags.state_dir_given = given.state_dir_given;
+  flags.listen_given = given.listen_given;
+  return absl::OkStatus();
 }
 
 // As CLI11 takes them. It would read `--flag=` as `--flag`, and the next argument as its value.
@@ -115,6 +156,7 @@ int Run(int argc, char** argv) {
   takes_device(add("uncordon", Uncordon, "Put a cordoned device back in service"));
   add("scheduler-config", PrintSchedulerConfig,
       "Print the device configuration for Volcano or HAMi");
+  add("await-registration", AwaitRegistration, "")->group("");
   add("worker", Work, "")->group("")->add_option("backend", flags.operand)->required();
 
   try {
@@ -130,7 +172,15 @@ int Run(int argc, char** argv) {
   // The other commands print what they find, and need not log it as well.
   const bool logs = chosen == Serve || flags.log_level == LogLevel::kDebug;
   ConfigureLog(flags.log_format, logs ? flags.log_level : LogLevel::kError);
-  const absl::Status status = chosen(flags);
+  CLI::App& command = *app.get_subcommands().front();
+  absl::Status status;
+  if (chosen == Serve) {
+    if (const absl::Status recorded = RecordFlags(command, flags.flags_file); !recorded.ok())
+      Log(LogLevel::kWarning, "other commands will not find these flags: ", recorded.message());
+  } else if (chosen != Work) {
+    status = InheritFlags(command, flags);
+  }
+  if (status.ok()) status = chosen(flags);
   if (status.ok()) return 0;
   if (chosen == Serve) {
     Log(LogLevel::kError, status.message());

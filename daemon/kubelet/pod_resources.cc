@@ -37,4 +37,17 @@ absl::StatusOr<std::vector<ListedPod>> ListPodResources(const std::string& socke
   return pods;
 }
 
+absl::StatusOr<std::set<std::string>> AllocatableResources(const std::string& socket) {
+  grpc::ClientContext context;
+  context.set_deadline(CallDeadline());
+  v1::AllocatableResourcesResponse response;
+  RETURN_IF_ERROR(FromGrpc(
+      v1::PodResourcesLister::Stub(Dial(socket)).GetAllocatableResources(&context, {}, &response)));
+  std::set<std::string> resources;
+  for (const v1::ContainerDevices& devices : response.devices()) {
+    resources.insert(devices.resource_name());
+  }
+  return resources;
+}
+
 }  // namespace accelslice

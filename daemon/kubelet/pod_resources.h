@@ -3,6 +3,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -25,5 +26,8 @@ struct ListedPod {
 // Makes one List call on a connection of its own, so no caller waits for another. The call also
 // makes the kubelet forget the pods that have ended. kResourceExhausted is its rate limit.
 absl::StatusOr<std::vector<ListedPod>> ListPodResources(const std::string& socket);
+
+// The resources for which the kubelet has taken in a list with a healthy id.
+absl::StatusOr<std::set<std::string>> AllocatableResources(const std::string& socket);
 
 }  // namespace accelslice

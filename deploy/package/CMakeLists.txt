@@ -1,5 +1,6 @@
 install(TARGETS accelslice accelslice-sim)
-install(FILES ../systemd/accelslice.service DESTINATION lib/systemd/system)
+install(FILES ../systemd/accelslice.service ../systemd/accelslice-boot.service
+  DESTINATION lib/systemd/system)
 install(FILES ${PROJECT_SOURCE_DIR}/LICENSE DESTINATION share/doc/accelslice RENAME copyright)
 
 set(CPACK_GENERATOR DEB)

@@ -1,6 +1,7 @@
 """The Debian package works away from the checkout, started as its unit starts it."""
 
 import json
+import re
 import shlex
 
 import pytest
@@ -28,9 +29,9 @@ def unpacked(tmp_path_factory):
 
 @pytest.fixture
 def unit_flags(unpacked, monkeypatch):
-    """Prepares the start as systemd would, with /etc and the programs under `unpacked`."""
+    """Prepares the start as systemd would, with /etc, /run and the programs under `unpacked`."""
     unit = (unpacked / "usr/lib/systemd/system/accelslice.service").read_text()
-    settings = dict(line.replace("/etc/", f"{unpacked}/etc/").split("=", 1)
+    settings = dict(re.sub("/(etc|run)/", rf"{unpacked}/\1/", line).split("=", 1)
                     for line in unit.splitlines() if "=" in line)
     (unpacked / "etc" / settings["ConfigurationDirectory"]).mkdir(parents=True)
     run(*shlex.split(settings["ExecStartPre"].removeprefix("-")))
@@ -42,7 +43,7 @@ def unit_flags(unpacked, monkeypatch):
 
 
 def test_the_package_runs_a_sliced_pod_labels_the_node_and_passes_its_doctor(
-        cluster, unit_flags, start_daemon, tmp_path):
+        cluster, unit_flags, start_daemon):
     daemon = start_daemon("mi210", flags=unit_flags)
     features = daemon.host_root / "etc/kubernetes/node-feature-discovery/features.d"
     features.mkdir(parents=True)
@@ -58,8 +59,7 @@ def test_the_package_runs_a_sliced_pod_labels_the_node_and_passes_its_doctor(
     # The API server judges whether they are valid.
     cluster.kubectl("label", "nodes", "--all", "--dry-run=server", *labels)
 
-    report = run(*cluster.on_node(plugin.ACCELSLICE, "doctor", f"--host-root={daemon.host_root}",
-                                  f"--state-dir={tmp_path}", "--output=json", *unit_flags))
+    report = run(*cluster.on_node(plugin.ACCELSLICE, "doctor", "--output=json", *unit_flags))
     results = {(each["check"], each["result"]) for each in json.loads(report)["findings"]}
     # The simulated host has no container runtime's configuration.
     assert results == {("config", "ok"), ("drivers", "ok"), ("kubelet", "ok"), ("cgroups", "ok"),

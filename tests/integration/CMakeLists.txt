@@ -20,6 +20,10 @@ add_gtest(dra_node_test
   SOURCES dra_faults_test.cc dra_node_test.cc dra_status_test.cc dra_test.cc node_test.cc
   LIBRARIES kube simulated_node stand_in_dra)
 
+add_gtest(flags_file_test SOURCES flags_file_test.cc node_test.cc LIBRARIES simulated_node)
+target_compile_definitions(flags_file_test PRIVATE
+  ACCELSLICE_BIN_DIR="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
+
 add_gtest(liveness_test SOURCES liveness_test.cc node_test.cc LIBRARIES simulated_node)
 
 add_gtest(mixed_node_test SOURCES mixed_node_test.cc node_test.cc LIBRARIES simulated_node)

@@ -68,6 +68,16 @@ class EveryVendor : public NodeTest {
     return nodes;
   }
 
+  // Leaves a node on which no driver has been loaded yet.
+  void CutPower() {
+    Must(daemon().Stop(SIGKILL));
+    kubelet().Stop();
+    for (const auto& [name, view] : pods_) Must(kubelet().EndProcesses(name));
+    Must(RemoveTree(node().cdi_dir()));
+    Must(RemoveTree(node().host_root()));
+    fs::create_directory(node().host_root());
+  }
+
   void ExpectPodsReadmittedWithWhatTheyHad() {
     Must(node().AwaitReady());
     EXPECT_OK(kubelet().Readmit());
@@ -92,11 +102,7 @@ TEST_F(EveryVendor, AKubeletRestartKeepsEveryIdAndDestroysNoSlice) {
 
 TEST_F(EveryVendor, ARebootWithTheApiServerDownRemakesSlicesBeforeContainersStart) {
   const size_t nodes = PodsNodes().size();
-  Must(daemon().Stop(SIGKILL));
-  kubelet().Stop();
-  for (const auto& [name, view] : pods_) Must(kubelet().EndProcesses(name));
-  Must(RemoveTree(node().cdi_dir()));
-  Must(RemoveTree(node().host_root()));
+  CutPower();
   Must(node().Install("mixed"));
   ASSERT_LT(PodsNodes().size(), nodes) << "the reboot has left the slices' nodes";
 
@@ -106,6 +112,36 @@ TEST_F(EveryVendor, ARebootWithTheApiServerDownRemakesSlicesBeforeContainersStar
   Must(kubelet().Start());
   Must(node().Adopt(std::move(service)));
   ExpectPodsReadmittedWithWhatTheyHad();
+}
+
+TEST_F(EveryVendor, AwaitingTheRegistrationLetsTheKubeletAdmitEveryPodBeforeAnyDriverHasCome) {
+  CutPower();
+  Must(kubelet().Start());
+  const std::unique_ptr<Process> gate = Must(node().Launch("await-registration"));
+  ASSERT_EVENTUALLY(gate->Output(), testing::HasSubstr("to list amd.com/gpu, amd.com/gpu-memory"));
+
+  // A daemon that runs and calls is not enough.
+  kubelet().plugins().RefuseRegistrations(true);
+  std::unique_ptr<Process> service = Must(node().Launch());
+  ASSERT_EVENTUALLY(service->Log(), testing::HasSubstr("failed to dial device plugin"));
+  EXPECT_EQ(gate->ExitStatus(), std::nullopt);
+
+  kubelet().plugins().RefuseRegistrations(false);
+  EXPECT_EQ(Must(gate->Wait()), 0);
+  EXPECT_OK(kubelet().Readmit());
+
+  Must(node().Install("mixed"));
+  Must(node().Adopt(std::move(service)));
+  for (const auto& [name, view] : pods_) {
+    ASSERT_EVENTUALLY(kubelet().StartPod(name).status(), absl::OkStatus());
+  }
+  ExpectPodsReadmittedWithWhatTheyHad();
+}
+
+TEST_F(NodeTest, ANodeWithoutGrantsAwaitsNoRegistration) {
+  Create({.profile = "mi210"});
+  kubelet().Stop();
+  EXPECT_EQ(Must(node().Command({"await-registration"})).exit_status, 0);
 }
 
 }  // namespace

@@ -14,6 +14,22 @@
 namespace accelslice::sim {
 namespace {
 
+v1::AllocatableResourcesResponse HealthyDevices(const Plugins& plugins) {
+  v1::AllocatableResourcesResponse response;
+  for (const auto& [resource, count] : plugins.Allocatable()) {
+    for (const auto& [id, listed] : plugins.Listing(resource)) {
+      if (!listed.healthy) continue;
+      v1::ContainerDevices& devices = *response.add_devices();
+      devices.set_resource_name(resource);
+      devices.add_device_ids(id);
+    }
+  }
+  return response;
+}
+
+}  // namespace
+namespace {
+
 std::vector<std::string> IdsOf(const PodDevicesEntry& entry) {
   std::vector<std::string> ids;
   ids.reserve(entry.numa_node_by_id.size());
@@ -47,7 +63,8 @@ absl::Status Kubelet::Start() {
       KubeletServer::Start(
           directory / "kubelet.sock", options_.pod_resources_socket,
           {.on_register = [this](const auto& request) { return plugins_.Register(request); },
-           .on_list = [this] { return List(); }}));
+           .on_list = [this] { return List(); },
+           .on_get_allocatable = [this] { return HealthyDevices(plugins_); }}));
   return absl::OkStatus();
 }
 

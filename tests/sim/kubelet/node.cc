@@ -76,7 +76,8 @@ absl::StatusOr<std::unique_ptr<Node>> Node::Start(NodeSpec spec) {
 std::vector<std::string> Node::CommandLine(std::vector<std::string> arguments) const {
   const std::string command = arguments.at(0);
   arguments.insert(arguments.begin(), ACCELSLICE_BIN_DIR "/accelslice");
-  const bool meets_kubelet = command == "serve" || command == "doctor";
+  const bool meets_kubelet =
+      command == "serve" || command == "doctor" || command == "await-registration";
   if (meets_kubelet || command == "devices") {
     arguments.push_back("--host-root=" + host_root());
     if (!spec_.config.empty()) arguments.push_back("--config=" + config_file());
@@ -88,6 +89,8 @@ std::vector<std::string> Node::CommandLine(std::vector<std::string> arguments) c
         {"--cgroup-root=" + cgroup_root(), "--device-plugin-dir=" + device_plugin_dir(),
          "--pod-resources-socket=" + pod_resources_socket(), "--cdi-dir=" + cdi_dir()});
   }
+  // Nor may the flags of a service on this machine reach the command.
+  if (command != "serve") arguments.emplace_back("--flags-file=");
   if (command == "serve") {
     arguments.push_back(absl::StrCat("--listen=", kLoopback, ":", spec_.port));
     arguments.insert(arguments.end(), spec_.flags.begin(), spec_.flags.end());
@@ -101,8 +104,8 @@ absl::Status Node::StartDaemon() {
   return Adopt(std::move(daemon));
 }
 
-absl::StatusOr<std::unique_ptr<Process>> Node::Launch() const {
-  return Process::Start(CommandLine({"serve"}));
+absl::StatusOr<std::unique_ptr<Process>> Node::Launch(const std::string& command) const {
+  return Process::Start(CommandLine({command}));
 }
 
 absl::Status Node::Adopt(std::unique_ptr<Process> daemon) {

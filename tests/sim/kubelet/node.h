@@ -44,8 +44,8 @@ class Node {
 
   // Launch, then Adopt. A daemon that still runs is killed first.
   absl::Status StartDaemon();
-  // Starts one more `accelslice serve`, and does not wait for it.
-  absl::StatusOr<std::unique_ptr<Process>> Launch() const;
+  // Starts one more `accelslice serve`, or another command, and does not wait for it.
+  absl::StatusOr<std::unique_ptr<Process>> Launch(const std::string& command = "serve") const;
   // Makes `daemon` the one that this object talks to, and waits until it is ready.
   absl::Status Adopt(std::unique_ptr<Process> daemon);
   // Waits until the daemon says it is ready and the kubelet has all its device lists.

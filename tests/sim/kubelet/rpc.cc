@@ -70,6 +70,12 @@ class Services final : public KubeletServer,
     return ToGrpc(pods.status());
   }
 
+  grpc::Status GetAllocatableResources(grpc::ServerContext*, const v1::AllocatableResourcesRequest*,
+                                       v1::AllocatableResourcesResponse* reply) override {
+    *reply = handlers_.on_get_allocatable();
+    return grpc::Status::OK;
+  }
+
  private:
   const Handlers handlers_;
   std::vector<std::unique_ptr<grpc::Server>> servers_;

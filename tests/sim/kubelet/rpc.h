@@ -39,6 +39,7 @@ class KubeletServer {
   struct Handlers {
     std::function<absl::Status(const v1beta1::RegisterRequest&)> on_register;
     std::function<absl::StatusOr<v1::ListPodResourcesResponse>()> on_list;
+    std::function<v1::AllocatableResourcesResponse()> on_get_allocatable;
   };
 
   static absl::StatusOr<std::unique_ptr<KubeletServer>> Start(
