@@ -6,6 +6,8 @@
 #   make demo     run the daemon on a simulated node; KEEP=1 leaves it running
 #   make e2e      run the tests on a real Kubernetes node, as root; PYTEST_ARGS selects some, and
 #                 KUBERNETES=1.37 builds and uses that release
+#   make e2e-vm   run a short suite, with reboots, on a virtual machine with systemd and containerd 2
+#   make e2e-cgroup-v2  run those tests of e2e that depend on cgroups inside such a machine
 #   make soak     run 500 Jobs in each of four scenarios of faults on that node; takes SOAK_ARGS
 #   make image    build the container image into build/image.tar, as root
 #   make manifest render deploy/accelslice.yaml from the chart
@@ -74,6 +76,20 @@ e2e: image
 	tests/e2e/kube-node install
 	$(call compile,release,accelslice accelslice-sim accelslice-demo canned-plugin runtimes)
 	$(as_root) /usr/bin/python3 -B -m pytest tests/e2e $(PYTEST_ARGS)
+
+.PHONY: vm e2e-vm e2e-cgroup-v2
+vm: image
+	@$(install) e2e deb vm
+	tests/e2e/kube-node install
+	$(call compile,release,accelslice accelslice-sim runtimes)
+	$(as_root) tests/e2e/vm-node install build/bin
+
+e2e-vm: vm
+	$(as_root) /usr/bin/python3 -B -m pytest tests/e2e/vm $(PYTEST_ARGS)
+
+e2e-cgroup-v2: vm
+	$(as_root) tests/e2e/vm-node e2e build/bin $(or $(PYTEST_ARGS),test_limiter.py test_survival.py \
+	  -k 'meets_its_cap or survive_kubelet_restarts or charts_default_state')
 
 soak: image
 	@$(install) e2e

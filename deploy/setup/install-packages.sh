@@ -13,6 +13,7 @@ declare -A groups=(
   [deb]="dpkg-dev file"
   [sanitizers]="clang-19 libclang-rt-19-dev llvm-19"
   [lint]="git clang-format-19 clang-tidy-19 libclang-rt-19-dev shellcheck flake8"
+  [vm]="qemu-system-x86 mmdebstrap e2fsprogs openssh-client systemd"
   [gpu]="python3-pytest"
   [image]="buildah mmdebstrap"
   [e2e]="python3-pytest python3-yaml runc busybox-static containernetworking-plugins iproute2

@@ -2,8 +2,10 @@
 
 import subprocess
 
+from waiting import SLOWDOWN
+
 # Longer than kube-node's own waits, which say what they were waiting for.
-TIMEOUT_SECONDS = 400
+TIMEOUT_SECONDS = 400 * SLOWDOWN
 
 
 def run(*command, stdin=""):

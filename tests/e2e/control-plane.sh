@@ -4,7 +4,7 @@
 
 tools=${KUBE_NODE_TOOLS:-$HOME/.cache/kube-node}
 control_ip=10.99.0.1 pod_range=10.88.0.0/16 # These exist only in a private network namespace.
-patience=300 # seconds
+patience=$((300 * ${E2E_SLOWDOWN:-1})) pause=$((2 * ${E2E_SLOWDOWN:-1}))e-1 # In seconds; see waiting.py.
 
 fail() {
   echo "${0##*/}: $1" >&2
@@ -70,7 +70,7 @@ await() {
   local deadline=$((SECONDS + patience))
   until ("${@:2}") >/dev/null 2>&1; do
     ((SECONDS < deadline)) || fail "gave up waiting for $1; see $dir/log"
-    sleep 0.2
+    sleep "$pause"
   done
 }
 
@@ -103,6 +103,20 @@ kind: Policy
 omitStages: [RequestReceived]
 rules: [{level: Metadata, userGroups: ["system:serviceaccounts:default"]}]
 END
+}
+
+# The settings that both nodes need, and then standard input.
+kubelet_settings() {
+  cat <<END
+apiVersion: kubelet.config.k8s.io/v1beta1
+kind: KubeletConfiguration
+authentication: {anonymous: {enabled: true}, webhook: {enabled: false}}
+authorization: {mode: AlwaysAllow}
+containerRuntimeEndpoint: unix:///run/containerd/containerd.sock
+makeIPTablesUtilChains: false
+resolvConf: ""
+END
+  cat
 }
 
 pod_network() {

@@ -10,7 +10,8 @@ from pathlib import Path
 from commands import run
 from waiting import TIMEOUT_SECONDS, eventually
 
-BIN_DIR = Path(os.environ.get("ACCELSLICE_BIN_DIR", Path(__file__).parents[2] / "build/bin"))
+BIN_DIR = Path(os.environ.get("ACCELSLICE_BIN_DIR",
+                              Path(__file__).resolve().parents[2] / "build/bin"))
 ACCELSLICE = BIN_DIR.resolve() / "accelslice"
 SIMULATOR = BIN_DIR.resolve() / "accelslice-sim"
 

@@ -1,10 +1,13 @@
 """Waiting on conditions. A condition is a function that raises AssertionError until it holds."""
 
+import os
 import time
 
+# An emulated machine gets that many times longer, and is asked that much less often.
+SLOWDOWN = int(os.environ.get("E2E_SLOWDOWN", 1))
 # Far more than anything takes, so that a loaded machine is slow and not wrong.
-TIMEOUT_SECONDS = 180
-POLL_SECONDS = 0.4
+TIMEOUT_SECONDS = 180 * SLOWDOWN
+POLL_SECONDS = 0.4 * SLOWDOWN
 
 
 def eventually(condition):

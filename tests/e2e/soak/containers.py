@@ -48,7 +48,8 @@ class Container:
 class Containers:
     def __init__(self, cluster):
         groups = (cluster.directory / "cgroups").read_text().split()
-        (group,) = (each for each in groups if "/pids/" in each)
+        # Version 1 has one for each controller, and version 2 only one.
+        group = next((each for each in groups if "/pids/" in each), groups[0])
         self._pods = Path(group, "kubepods/besteffort")
         self._running = {}  # By cgroup.
 
