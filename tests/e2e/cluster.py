@@ -8,7 +8,7 @@ from pathlib import Path
 
 from commands import run
 from pods import REPORT_DIR, View
-from waiting import eventually
+from waiting import SLOWDOWN, eventually
 
 KUBE_NODE = Path(__file__).with_name("kube-node")
 NODE = "node1"
@@ -21,7 +21,8 @@ class Cluster:
         self.api_flags = [f"--kubeconfig={directory / 'kubeconfig'}", f"--node-name={NODE}"]
         self._reports = directory / f"host{REPORT_DIR}"
 
-    def up(self, status_seconds=1):
+    def up(self, status_seconds=SLOWDOWN):
+        """The kubelet also gives up on a report after that many seconds."""
         run(KUBE_NODE, "up", self.directory, str(status_seconds))
 
     def down(self):
