@@ -16,7 +16,8 @@ namespace {
 constexpr const char* kKernelDrivers[] = {"kunlun"};
 // What the vendor's own runtime would mount, where the host has it.
 constexpr const char* kOptionalMounts[] = {"/usr/local/xpu", "/usr/local/bin/xpu-smi",
-                                           "/lib/x86_64-linux-gnu/libxpunvidia-ml.so.1"};
+                                           "/lib/x86_64-linux-gnu/libxpunvidia-ml.so.1",
+                                           "/lib/aarch64-linux-gnu/libxpunvidia-ml.so.1"};
 
 constexpr int kWingSize = 4;
 constexpr int kBoardSize = 2 * kWingSize;

@@ -225,6 +225,17 @@ TEST_F(KunlunNode, FollowsAbsoluteLinksToTheLibraryAndTheMounts) {
                           Mount{"/usr/local/bin/xpu-smi", "/usr/local/bin/xpu-smi"}));
 }
 
+TEST_F(KunlunNode, MountsTheManagementLibraryOfEitherCpu) {
+  Boot();
+  const std::string x86 = "/lib/x86_64-linux-gnu/libxpunvidia-ml.so.1";
+  const std::string arm = "/lib/aarch64-linux-gnu/libxpunvidia-ml.so.1";
+  tree_.Write(x86, "");
+  tree_.Write(arm, "");
+  const Device card = Card();
+  EXPECT_THAT(planner_.WholeEdits(std::array{&card}).mounts,
+              testing::IsSupersetOf({Mount{x86, x86}, Mount{arm, arm}}));
+}
+
 TEST_F(KunlunNode, LooksOnlyInAConfiguredDirectory) {
   Boot();
   const auto scan = [&](const char* path) {
