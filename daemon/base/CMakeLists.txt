@@ -7,4 +7,6 @@ add_library(base STATIC
   stop_signal.cc
   tcp_endpoint.cc
   unix_socket.cc)
-target_link_libraries(base PUBLIC hal PRIVATE PkgConfig::curl spdlog::spdlog nlohmann_json::nlohmann_json)
+# spdlog and fmt are used as headers only, since their libraries' names change with each release.
+target_link_libraries(base PUBLIC hal
+  PRIVATE PkgConfig::curl spdlog::spdlog_header_only fmt::fmt-header-only nlohmann_json::nlohmann_json)
