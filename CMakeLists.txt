@@ -42,8 +42,11 @@ pkg_check_modules(event REQUIRED IMPORTED_TARGET libevent_core libevent_extra li
 # for dlopen. UNLISTED names archives that the modules need and do not list.
 function(import_archives target)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "UNLISTED")
-  pkg_check_modules(${target} REQUIRED QUIET ${arg_UNPARSED_ARGUMENTS})
-  set(names ${${target}_LIBRARIES} ${arg_UNLISTED})
+  # pkg_check_modules would make some twenty calls, and one takes seconds for Debian 13's gRPC.
+  execute_process(COMMAND ${PKG_CONFIG_EXECUTABLE} --libs-only-l ${arg_UNPARSED_ARGUMENTS}
+    OUTPUT_VARIABLE flags OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+  string(REGEX REPLACE "(^| +)-l" ";" listed "${flags}")
+  set(names ${listed} ${arg_UNLISTED})
   list(REMOVE_DUPLICATES names)
   list(REMOVE_ITEM names rt m dl pthread atomic)
   foreach(name IN LISTS names)
