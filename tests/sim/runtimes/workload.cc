@@ -82,6 +82,8 @@ int RunWorkload(int argc, char** argv) {
   workload::Calls calls;
   workload::AddCuda(argv[1], calls);
   workload::AddRocm(argv[1], calls);
+#ifdef __x86_64__
   workload::AddLevelZero(argv[1], calls);
+#endif
   return workload::Run(calls, {argv + 2, argv + argc});
 }

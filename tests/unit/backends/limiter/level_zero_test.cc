@@ -3,7 +3,41 @@
 namespace accelslice {
 namespace {
 
-TEST_F(Limiter, LevelZerosExtensionsAndPropertiesReportTheSliceByEveryRoute) {
+class LevelZeroLimiter : public Limiter {
+ protected:
+  void SetUp() override {
+#ifdef __x86_64__
+    Limiter::SetUp();
+#else
+    GTEST_SKIP() << "Debian has Level Zero's loader only for x86-64";
+#endif
+  }
+};
+
+TEST_F(LevelZeroLimiter, EveryFamilyStopsAtTheCapByEveryRoute) {
+  for (const auto& [allocate, free] : {std::pair{"zeMemAllocDevice", "zeMemFree"},
+                                       {"zeMemAllocShared", "zeMemFreeExt"},
+                                       {"zePhysicalMemCreate", "zePhysicalMemDestroy"},
+                                       {"zeImageCreate", "zeImageDestroy"}}) {
+    ExpectStopAtTheCap(allocate, free, "0x70000003");
+  }
+}
+
+TEST_F(LevelZeroLimiter, EveryQueryReportsTheSliceByEveryRoute) {
+  ExpectReportOfTheSlice("ze-free");
+  ExpectReportOfTheSlice("ze-total");
+}
+
+TEST_F(LevelZeroLimiter, HostMemoryDoesNotCount) {
+  EXPECT_EQ(Run("workload_linked linked fill:ze-host ask:hip-free"), "2048 0x0\n8\n");
+}
+
+TEST_F(LevelZeroLimiter, SharesTheCapWithAProcessOfAnotherRuntime) {
+  const auto workload = Hold("workload_linked linked fill:hipMalloc");
+  EXPECT_EQ(Run("workload_linked linked fill:zeMemAllocDevice"), "0 0x70000003\n");
+}
+
+TEST_F(LevelZeroLimiter, ExtensionsAndPropertiesReportTheSliceByEveryRoute) {
   const std::string sizes = " ask:ze-physical ask:ze-largest ask:ze-module ask:ze-usable";
   for (const std::string& route : Routes("ze")) {
     EXPECT_EQ(Run(absl::StrCat(route, sizes, " fill:zeMemAllocDevice", sizes)),
@@ -13,7 +47,7 @@ TEST_F(Limiter, LevelZerosExtensionsAndPropertiesReportTheSliceByEveryRoute) {
   }
 }
 
-TEST_F(Limiter, ALevelZeroSliceLargerThanOneModuleIsReportedOnce) {
+TEST_F(LevelZeroLimiter, ASliceLargerThanOneModuleIsReportedOnce) {
   tree_.Write("/container/limit", absl::StrCat(Mebibytes::FromGib(48).bytes()));
   EXPECT_EQ(Run("workload_linked linked ask:ze-total ask:ze-physical"), "49152\n49152\n");
 }

@@ -28,36 +28,17 @@ TEST_F(Limiter, EveryFamilyStopsAtTheCapByEveryRoute) {
       {"hipMipmappedArrayCreate", "hipMipmappedArrayDestroy"},
       {"hsa_memory_allocate", "hsa_memory_free"},
       {"hsa_amd_memory_pool_allocate", "hsa_amd_memory_pool_free"},
-      {"hsa_amd_vmem_handle_create", "hsa_amd_vmem_handle_release"},
-      {"zeMemAllocDevice", "zeMemFree"},
-      {"zeMemAllocShared", "zeMemFreeExt"},
-      {"zePhysicalMemCreate", "zePhysicalMemDestroy"},
-      {"zeImageCreate", "zeImageDestroy"}};
+      {"hsa_amd_vmem_handle_create", "hsa_amd_vmem_handle_release"}};
   for (const auto& [allocate, free] : families) {
-    const std::string refusal = allocate.starts_with("hip")   ? "8 0x2\n"
-                                : allocate.starts_with("hsa") ? "8 0x1008\n"
-                                                              : "8 0x70000003\n";
-    for (const std::string& route : Routes(allocate)) {
-      const std::string command =
-          absl::StrCat(route, " fill:", allocate, " drain:", free, " fill:", allocate);
-      EXPECT_EQ(Run(command), refusal + refusal) << command;
-      EXPECT_EQ(Run(command, /*limited=*/false), "2048 0x0\n2048 0x0\n") << command;
-    }
+    ExpectStopAtTheCap(allocate, free, allocate.starts_with("hip") ? "0x2" : "0x1008");
   }
 }
 
 TEST_F(Limiter, EveryQueryReportsTheSliceByEveryRoute) {
   for (const std::string query :
        {"hip-free", "hip-total", "hip-device", "hip-properties", "hip-properties-5",
-        "hip-properties-6", "hip-properties-by-version", "hsa-free", "hsa-total", "ze-free",
-        "ze-total"}) {
-    for (const std::string& route : Routes(query)) {
-      const std::string command =
-          absl::StrCat(route, " ask:", query, " fill:hipMalloc ask:", query);
-      EXPECT_EQ(Run(command), query.ends_with("free") ? "8\n8 0x2\n0\n" : "8\n8 0x2\n8\n")
-          << command;
-      EXPECT_EQ(Run(command, /*limited=*/false), "65536\n2048 0x0\n65536\n") << command;
-    }
+        "hip-properties-6", "hip-properties-by-version", "hsa-free", "hsa-total"}) {
+    ExpectReportOfTheSlice(query);
   }
 }
 
@@ -69,13 +50,12 @@ TEST_F(Limiter, AGraphsMemoryCountsFromItsLaunch) {
 TEST_F(Limiter, HostMemoryAndFailedCallsDoNotCount) {
   EXPECT_EQ(Run("workload_linked linked fill:host fill:invalid ask:hip-free"),
             "2048 0x0\n0 0x1\n8\n");
-  EXPECT_EQ(Run("workload_linked linked fill:hip-host fill:ze-host ask:hip-free"),
-            "2048 0x0\n2048 0x0\n8\n");
+  EXPECT_EQ(Run("workload_linked linked fill:hip-host ask:hip-free"), "2048 0x0\n8\n");
 }
 
 TEST_F(Limiter, ProcessesShareTheCapAndAKilledOnesShareComesBack) {
   const auto workload = Hold("workload_linked linked fill:hipMalloc");
-  EXPECT_EQ(Run("workload_linked linked fill:zeMemAllocDevice"), "0 0x70000003\n");
+  EXPECT_EQ(Run("workload_linked linked fill:hsa_memory_allocate"), "0 0x1008\n");
   EXPECT_EQ(ReadLimiterUse(directory_, kCap)->used, kCap);
 
   ASSERT_OK(workload->Stop(SIGKILL));

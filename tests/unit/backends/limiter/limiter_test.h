@@ -53,6 +53,27 @@ class Limiter : public testing::Test {
     return routes;
   }
 
+  // `refusal` is the status with which the runtime says that it is out of memory.
+  void ExpectStopAtTheCap(const std::string& allocate, const std::string& free,
+                          const std::string& refusal) {
+    for (const std::string& route : Routes(allocate)) {
+      const std::string command =
+          absl::StrCat(route, " fill:", allocate, " drain:", free, " fill:", allocate);
+      EXPECT_EQ(Run(command), absl::StrCat("8 ", refusal, "\n8 ", refusal, "\n")) << command;
+      EXPECT_EQ(Run(command, /*limited=*/false), "2048 0x0\n2048 0x0\n") << command;
+    }
+  }
+
+  void ExpectReportOfTheSlice(const std::string& query) {
+    for (const std::string& route : Routes(query)) {
+      const std::string command =
+          absl::StrCat(route, " ask:", query, " fill:hipMalloc ask:", query);
+      EXPECT_EQ(Run(command), query.ends_with("free") ? "8\n8 0x2\n0\n" : "8\n8 0x2\n8\n")
+          << command;
+      EXPECT_EQ(Run(command, /*limited=*/false), "65536\n2048 0x0\n65536\n") << command;
+    }
+  }
+
   FileTree tree_;
   std::string directory_ = tree_.Path("/container");
   LimiterCopies copies_{LimiterImages(), tree_.Path("/copies")};
