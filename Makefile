@@ -10,6 +10,7 @@
 #   make e2e-cgroup-v2  run those tests of e2e that depend on cgroups inside such a machine
 #   make soak     run 500 Jobs in each of four scenarios of faults on that node; takes SOAK_ARGS
 #   make image    build the container image into build/image.tar, as root
+#   make image-index  build it for amd64 and arm64 into build/image-index.tar, as root
 #   make manifest render deploy/accelslice.yaml from the chart
 #   make deb      build the Debian package, into build/
 #   make bench    measure speed and footprint, then bench-pods; BENCH_ARGS selects some instead
@@ -19,7 +20,13 @@
 #   make lint     check format and static analysis; FILES selects some
 #   make format   format the C++ sources
 #   make clean    remove what was built
+#
+# With ARCH=arm64, build, test, image and deb cross-compile into build/arm64/. The tests then run
+# under emulation, as root.
 
+native_arch := $(shell uname -m | sed 's/x86_64/amd64/; s/aarch64/arm64/')
+# Not taken from the environment, where other tools put other words in it.
+ARCH = $(native_arch)
 PRESET ?= release
 SEED ?= 1
 FUZZ_SECONDS ?= 60
@@ -29,11 +36,26 @@ export KUBE_NODE_TOOLS ?= $(HOME)/.cache/kube-node
 install := deploy/setup/install-packages.sh
 as_root := $(if $(filter 0,$(shell id -u)),,sudo --preserve-env=KUBERNETES,KUBE_NODE_TOOLS,ACCELSLICE_BIN_DIR)
 
+ifeq ($(ARCH),$(native_arch))
+  out := build
+  preset = $(1)
+  prepare = $(install) build $(if $(filter asan tsan,$(1)),sanitizers)
+else ifneq ($(ARCH),arm64)
+  $(error cannot build for $(ARCH) on $(native_arch): the only CPU to cross-compile for is arm64)
+else ifneq ($(filter-out build test image deb clean release,$(MAKECMDGOALS) $(PRESET)),)
+  $(error ARCH=arm64 goes only with build, test, image and deb, and with no PRESET)
+else
+  out := build/arm64
+  preset = arm64
+  prepare = $(install) cross && deploy/setup/install-sysroot.sh $(out)/sysroot
+  emulate := deploy/setup/emulate-arm64.sh
+endif
+
 # $(call compile,PRESET,TARGETS)
 define compile
-@$(install) build $(if $(filter asan tsan,$(1)),sanitizers)
-cmake --preset $(1) --log-level=WARNING
-cmake --build --preset $(1) --parallel $(JOBS) --target $(2)
+@$(prepare)
+cmake --preset $(preset) --log-level=WARNING
+cmake --build --preset $(preset) --parallel $(JOBS) --target $(2)
 endef
 
 .PHONY: build test test-gpu demo image manifest e2e soak deb bench bench-pods simulate fuzz lint format clean
@@ -43,7 +65,7 @@ build:
 	$(call compile,$(PRESET),all)
 
 test: build
-	ctest --preset $(PRESET)
+	$(if $(emulate),$(as_root) $(emulate)) ctest --preset $(call preset,$(PRESET))
 
 # With ACCELSLICE_BIN_DIR, it takes the programs from there and builds nothing.
 test-gpu:
@@ -64,7 +86,14 @@ demo:
 image:
 	@$(install) image
 	$(call compile,release,accelslice accelslice-sim)
-	$(as_root) deploy/image/build.sh build/bin build/image.tar
+	cmake --install $(out) --strip --prefix $(out)/installed
+	$(as_root) $(emulate) deploy/image/build.sh $(ARCH) $(out)/installed/bin $(out)/image.tar
+
+.PHONY: image-index
+image-index:
+	$(MAKE) image ARCH=amd64
+	$(MAKE) image ARCH=arm64
+	$(as_root) deploy/image/index.sh build/image-index.tar build/image.tar build/arm64/image.tar
 
 manifest:
 	tests/e2e/kube-node install
@@ -99,7 +128,7 @@ soak: image
 deb:
 	@$(install) deb
 	$(call compile,release,accelslice accelslice-sim)
-	cpack --config build/CPackConfig.cmake -B build
+	cpack --config $(out)/CPackConfig.cmake -B $(out)
 
 bench:
 	$(call compile,release,daemon_bench limiter_bench)

@@ -30,7 +30,7 @@ if(BUILD_TESTING)
   set(nvidia_files include/cuda.h include/nvml.h lib/libcudart_static.a)
   list(TRANSFORM nvidia_files PREPEND ${nvidia_dir}/)
   add_custom_command(OUTPUT ${nvidia_files} DEPENDS install-nvidia.sh
-    COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/install-nvidia.sh ${nvidia_dir}
+    COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/install-nvidia.sh ${nvidia_dir} ${CMAKE_SYSTEM_PROCESSOR}
     COMMENT "Installing NVIDIA's packages for the tests")
   add_library(nvidia_packages INTERFACE ${nvidia_files})
   target_include_directories(nvidia_packages SYSTEM INTERFACE ${nvidia_dir}/include)

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
-# tests/install-nvidia.sh DIR: unpacks NVIDIA's own headers and libraries into DIR/include and DIR/lib.
-# The build runs it for the tests that need them. They are proprietary, so nothing shipped uses them.
-# It needs no root, and changes nothing outside DIR.
+# tests/install-nvidia.sh DIR CPU: unpacks NVIDIA's own headers and libraries for x86_64 or aarch64
+# into DIR/include and DIR/lib. The build runs it for the tests that need them. They are proprietary,
+# so nothing shipped uses them. It needs no root, and changes nothing outside DIR.
 set -euo pipefail
 
 wheels=(nvidia-nvml-dev==13.4.92 nvidia-cuda-runtime==13.5.37 nvidia-cuda-runtime-cu12==12.9.79
@@ -9,26 +9,19 @@ wheels=(nvidia-nvml-dev==13.4.92 nvidia-cuda-runtime==13.5.37 nvidia-cuda-runtim
 # Debian keeps only the last version of a driver series.
 release=bookworm
 debs=('libcuda1=535.*' 'libnvidia-ml1=535.*')
+declare -A debian_name=([x86_64]=amd64 [aarch64]=arm64)
 
 target=$(realpath --canonicalize-missing "${1:?name the directory to fill}")
+cpu=${2:?name the CPU}
+fetch=$(realpath "$(dirname "$0")/../deploy/setup/fetch-packages.sh")
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 cd "$scratch"
 
-python3 -m pip download --quiet --disable-pip-version-check --no-deps --only-binary=:all: "${wheels[@]}"
+python3 -m pip download --quiet --disable-pip-version-check --no-deps --only-binary=:all: \
+  --platform="manylinux2014_$cpu" "${wheels[@]}"
 for wheel in *.whl; do python3 -m zipfile --extract "$wheel" .; done
-
-# The driver is in non-free, which the host's own sources need not list.
-# shellcheck disable=SC2016 # apt expands these
-mirror=$(apt-get indextargets --no-release-info --format '$(RELEASE) $(REPO_URI)' |
-  awk '$1 ~ /^(bookworm|trixie|stable)$/ && $2 ~ /\/debian/ && !found++ { print $2 }')
-: "${mirror:?apt knows no Debian mirror to fetch the driver from}"
-mkdir -p lists/partial parts
-echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $release non-free" >list
-apt=(apt-get -qq -o "Dir::Etc::SourceList=$PWD/list" -o "Dir::Etc::SourceParts=$PWD/parts"
-  -o "Dir::State::Lists=$PWD/lists" -o "Dir::Cache=$PWD" -o "APT::Sandbox::User=$(id -un)")
-"${apt[@]}" update
-"${apt[@]}" download "${debs[@]}"
+"$fetch" "$release" non-free "${debian_name[$cpu]}" download "${debs[@]}"
 for deb in *.deb; do dpkg-deb --extract "$deb" .; done
 
 mkdir -p "$target"/{include,lib}

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
-# build.sh BIN_DIR ARCHIVE: writes the image accelslice:VERSION to ARCHIVE, as root and without a
-# registry. Its base is this machine's Debian release, bootstrapped from this machine's apt sources
-# and kept for a week in IMAGE_CACHE.
+# build.sh ARCH BIN_DIR ARCHIVE: packs the programs in BIN_DIR as the image accelslice:VERSION, as root
+# and without a registry. Its base is bootstrapped from this machine's Debian mirror, and kept for a
+# week in IMAGE_CACHE.
 set -euo pipefail
 
 fail() {
@@ -9,30 +9,27 @@ fail() {
   exit 1
 }
 
-(($# == 2)) || fail "expected BIN_DIR and ARCHIVE"
+(($# == 3)) || fail "expected ARCH, BIN_DIR and ARCHIVE"
 ((EUID == 0)) || fail "building the image needs root"
-here=$(realpath "$(dirname "$0")")
-bin=$(realpath "$1")
-archive=$(realpath -m "$2")
-release=$(sed -n 's/^VERSION_CODENAME=//p' /etc/os-release)
-base=${IMAGE_CACHE:-$HOME/.cache/accelslice}/$release.tar
-version=$(sed -n 's/^appVersion: //p' "$here/../helm/accelslice/Chart.yaml")
-packages=$("$here/runtime-packages.sh" "$bin/accelslice" "$bin/accelslice-sim")
+root=$(realpath "$(dirname "$0")/../..")
+arch=$1
+bin=$(realpath "$2")
+archive=$(realpath -m "$3")
+release=trixie
+base=${IMAGE_CACHE:-$HOME/.cache/accelslice}/$release-$arch.tar
+version=$(sed -n 's/^appVersion: //p' "$root/deploy/helm/accelslice/Chart.yaml")
 work=$(mktemp -d -p /var/tmp)
 trap 'rm -rf --one-file-system "$work"' EXIT
 
 # The sources are only lent to the build, so that the image names no mirror.
 mkdir -p "$work/sources" "$(dirname "$base")" "$(dirname "$archive")"
-# shellcheck disable=SC2016 # apt expands this
-apt-get indextargets --format 'deb $(REPO_URI) $(RELEASE) main' 'Origin: Debian' |
-  grep -E " $release(-updates|-security)? " | sort -u >"$work/sources/host.list" ||
-  fail "apt knows no mirror of Debian $release; run apt-get update"
+"$root/deploy/setup/debian-sources.sh" "$release" main >"$work/sources/host.list"
 eval "$(apt-config shell http_proxy Acquire::http::Proxy)"
 export http_proxy
 
 if [[ ! -e $base || -n $(find "$base" -mtime +6) ]]; then
   # shellcheck disable=SC2016 # the hook's shell expands this
-  mmdebstrap --quiet --variant=apt --format=tar \
+  mmdebstrap --quiet --variant=apt --format=tar --architectures="$arch" --skip=check/qemu \
     --dpkgopt=force-unsafe-io \
     --dpkgopt='path-exclude=/usr/share/'{doc,info,locale,man}'/*' \
     --dpkgopt='path-include=/usr/share/doc/*/copyright' \
@@ -46,9 +43,10 @@ export BUILDAH_ISOLATION=chroot
 buildah=(buildah --storage-driver=vfs --root="$work/storage" --runroot="$work/run")
 container=$("${buildah[@]}" from scratch)
 "${buildah[@]}" add --quiet "$container" "$base" /
+"${buildah[@]}" config --arch="$arch" "$container"
 "${buildah[@]}" commit --quiet --rm "$container" base >/dev/null
-"${buildah[@]}" build --quiet --pull-never --file="$here/Containerfile" --build-arg=BASE=base \
-  --build-arg="PACKAGES=$packages" --volume="$work/sources:/etc/apt/sources.list.d:ro" \
-  --tag="docker-archive:$work/image.tar:accelslice:$version" "$bin" >/dev/null
+"${buildah[@]}" build --quiet --pull-never --platform="linux/$arch" --build-arg=BASE=base \
+  --build-context="programs=$bin" --volume="$work/sources:/etc/apt/sources.list.d:ro" \
+  --tag="docker-archive:$work/image.tar:accelslice:$version" "$root" >/dev/null
 mv "$work/image.tar" "$archive"
-echo "Wrote accelslice:$version to $archive"
+echo "Wrote accelslice:$version for $arch to $archive"

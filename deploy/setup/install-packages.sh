@@ -1,21 +1,38 @@
 #!/usr/bin/env bash
-# Installs the missing packages of some groups on Debian 12 or 13. With none missing it does nothing
-# and needs no root.
+# install-packages.sh [--list] GROUP...: installs the missing packages of those groups on Debian 12 or
+# 13, or on Ubuntu. With none missing it does nothing and needs no root. --list only prints them all.
 set -euo pipefail
 
+fail() {
+  echo "install-packages: $2" >&2
+  exit "$1"
+}
+
+tools="g++ cmake ninja-build pkgconf protobuf-compiler protobuf-compiler-grpc"
+libraries="libgrpc++-dev libprotobuf-dev libabsl-dev libc-ares-dev libre2-dev zlib1g-dev libssl-dev
+  libspdlog-dev libyaml-cpp-dev libcpp-httplib-dev libbrotli-dev libcli11-dev nlohmann-json3-dev
+  libtomlplusplus-dev prometheus-cpp-dev libevent-dev libcurl4-openssl-dev libutfcpp-dev
+  libarchive-dev nettle-dev"
+for_tests="libgtest-dev libgmock-dev libbenchmark-dev libamdhip64-5 binutils e2fsprogs mount"
+
+command -v apt-get >/dev/null || fail 1 "make installs packages only on Debian and Ubuntu.
+To build the image on any system, run: docker build --tag=accelslice .
+To build on this Linux, install its counterparts of
+  $tools
+  $libraries
+and run: cmake --preset release -DBUILD_TESTING=OFF && cmake --build build"
+
 declare -A groups=(
-  [build]="g++ cmake ninja-build pkgconf libgrpc++-dev protobuf-compiler-grpc protobuf-compiler
-    libprotobuf-dev libabsl-dev libc-ares-dev libre2-dev zlib1g-dev libssl-dev libspdlog-dev
-    libyaml-cpp-dev libcpp-httplib-dev libbrotli-dev libcli11-dev nlohmann-json3-dev libgtest-dev
-    libgmock-dev libtomlplusplus-dev prometheus-cpp-dev libbenchmark-dev libze-dev libamdhip64-5
-    libevent-dev libcurl4-openssl-dev libutfcpp-dev libarchive-dev nettle-dev python3-pip
-    e2fsprogs mount"
+  [product]="$tools $libraries"
+  [build]="$tools $libraries $for_tests python3-pip debian-archive-keyring"
+  [cross]="$tools g++-aarch64-linux-gnu qemu-user-static python3-pip"
+  [sysroot]="$libraries $for_tests"
   [deb]="dpkg-dev file"
   [sanitizers]="clang-19 libclang-rt-19-dev llvm-19"
   [lint]="git clang-format-19 clang-tidy-19 libclang-rt-19-dev shellcheck flake8"
   [vm]="qemu-system-x86 mmdebstrap e2fsprogs openssh-client systemd"
   [gpu]="python3-pytest"
-  [image]="buildah mmdebstrap"
+  [image]="buildah mmdebstrap debian-archive-keyring"
   [e2e]="python3-pytest python3-yaml runc busybox-static containernetworking-plugins iproute2
     iptables openssl jq procps curl musl-tools"
 )
@@ -25,22 +42,25 @@ promtool=promtool
 if grep -qs '^12' /etc/debian_version; then promtool=prometheus; fi
 command -v promtool >/dev/null || groups[e2e]+=" $promtool"
 
-fail() {
-  echo "install-packages: $2" >&2
-  exit "$1"
-}
+# Level Zero is packaged for no other CPU.
+if [[ $(dpkg --print-architecture) == amd64 ]]; then groups[build]+=" libze-dev"; fi
 
+list=false
+if [[ ${1-} == --list ]]; then list=true && shift; fi
 usage="name one or more of the groups ${!groups[*]}"
 (($# > 0)) || fail 2 "$usage"
-command -v dpkg-query >/dev/null || fail 1 "this is not Debian; install the packages that $0 lists"
 
-missing=()
+wanted=()
 for group; do
   [[ -v groups[$group] ]] || fail 2 "there is no group '$group'; $usage"
-  for package in ${groups[$group]}; do
-    state=$(dpkg-query --show --showformat='${db:Status-Status} ' "$package" 2>/dev/null) || true
-    [[ " $state" == *" installed "* ]] || missing+=("$package")
-  done
+  for package in ${groups[$group]}; do wanted+=("$package"); done
+done
+if $list; then echo "${wanted[*]}" && exit; fi
+
+missing=()
+for package in "${wanted[@]}"; do
+  state=$(dpkg-query --show --showformat='${db:Status-Status} ' "$package" 2>/dev/null) || true
+  [[ " $state" == *" installed "* ]] || missing+=("$package")
 done
 ((${#missing[@]} > 0)) || exit 0
 
