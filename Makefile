@@ -8,13 +8,14 @@
 #                 KUBERNETES=1.37 builds and uses that release
 #   make e2e-vm   run a short suite, with reboots, on a virtual machine with systemd and containerd 2
 #   make e2e-cgroup-v2  run those tests of e2e that depend on cgroups inside such a machine
-#   make soak     run 500 Jobs in each of four scenarios of faults on that node; takes SOAK_ARGS
+#   make soak     run 500 Jobs in each of five scenarios of faults on that node; takes SOAK_ARGS
 #   make image    build the container image into build/image.tar, as root
 #   make image-index  build it for amd64 and arm64 into build/image-index.tar, as root
 #   make manifest render deploy/accelslice.yaml from the chart
 #   make deb      build the Debian package, into build/
 #   make bench    measure speed and footprint, then bench-pods; BENCH_ARGS selects some instead
 #   make bench-pods  measure what a slice adds to a pod's start on the real node, as root
+#   make bench-dra   measure the DRA front end on Kubernetes 1.37, as root; takes BENCH_ARGS
 #   make simulate run the ledger through a million random operations, from SEED
 #   make fuzz     run each fuzz target under libFuzzer for FUZZ_SECONDS
 #   make lint     check format and static analysis; FILES selects some
@@ -141,6 +142,14 @@ bench-pods:
 	tests/e2e/kube-node install
 	$(call compile,release,accelslice accelslice-sim)
 	$(as_root) /usr/bin/python3 -B tests/e2e/pod_start_bench.py
+
+.PHONY: bench-dra
+bench-dra: export KUBERNETES ?= 1.37
+bench-dra:
+	@$(install) e2e
+	tests/e2e/kube-node install
+	$(call compile,release,accelslice accelslice-sim)
+	$(as_root) /usr/bin/python3 -B tests/e2e/dra_bench.py $(BENCH_ARGS)
 
 simulate:
 	$(call compile,release,simulation)

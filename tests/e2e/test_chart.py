@@ -35,6 +35,8 @@ def test_the_plain_manifest_is_current():
     ("default", {"evictStuckPods": False}, BASIC_RIGHTS),
     ("default", {}, EVICTION_RIGHTS),
     ("default", {"evictStuckPods": False, "preemptForPriority": True}, EVICTION_RIGHTS),
+    ("default", {"evictStuckPods": False, "nodes": [{"names": ["a"], "evictStuckPods": True}]},
+     EVICTION_RIGHTS),
     ("volcano", {}, HAMI_RIGHTS),
     ("hami", {}, HAMI_RIGHTS)])
 def test_rights_follow_the_scheduler_and_eviction(scheduler, config, expected):

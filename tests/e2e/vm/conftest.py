@@ -11,7 +11,7 @@ pytest.register_assert_rewrite("allocations", "cluster", "machine", "plugin")
 
 from chart import IMAGE  # noqa: E402
 from machine import Machine  # noqa: E402
-from test_limiter import BORROWED  # noqa: E402
+from runtime_pods import BORROWED  # noqa: E402
 
 
 def pytest_addoption(parser):

@@ -7,8 +7,10 @@ import pytest
 from allocations import Allocations
 from amd import GPU, IDLE_MI210_NODE, size
 from chart import NAMESPACE, Release
-from pods import deployment, pod
-from test_limiter import inside, limits, slice_pod
+from claims import CHART_VALUES, DRA, claiming_pod, request, run_claims
+from pods import REPORT_DIR, deployment, pod
+from runtime_pods import inside
+from test_limiter import limits, slice_pod
 from waiting import eventually
 
 QUARTER = GPU.amounts(memory_gib=16, core_percent=25)
@@ -102,3 +104,17 @@ def test_a_reboot_fails_the_pods_and_only_a_controller_replaces_its_own(machine,
         assert len(running) == 1
         return running[0]
     release.await_owners(eventually(replaced))
+
+
+def test_a_claims_pod_returns_after_a_reboot(machine, release, start_pods):
+    """It comes last, since it gives the cards to DRA."""
+    release.apply(CHART_VALUES | {"simulate": {"profile": "mi210"}, "config": DRA})
+    run_claims(machine, claiming_pod("claiming", request("amd-gpu")))
+    before = machine.view("claiming")
+    machine.shell(f"rm {REPORT_DIR}/claiming.main && sync")
+
+    machine.reboot()
+
+    after = machine.view("claiming")
+    assert (after.device_ids, after.device_nodes) == (before.device_ids, before.device_nodes)
+    release.await_owners("claiming")

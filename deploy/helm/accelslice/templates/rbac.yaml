@@ -18,7 +18,7 @@ rules:
   # Registers devices, reads the scheduler's choice and releases the node's lock.
   - {apiGroups: [""], resources: [nodes], verbs: [patch]}
   - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, patch]}
-  {{- else if or .Values.config.evictStuckPods .Values.config.preemptForPriority }}
+  {{- else if regexMatch `"(evictStuckPods|preemptForPriority)":true` (toJson .Values.config) }}
   # Evicts a pod that finds no room or must make room, and says why.
   - {apiGroups: [""], resources: [pods], verbs: [get, list, watch]}
   - {apiGroups: [""], resources: [pods/eviction, events], verbs: [create]}
