@@ -182,12 +182,16 @@ absl::Status AddMasks(std::span<const DeviceUsage> usages, ContainerEdits& edits
 // These hold for all of a process's GPUs, so the strictest slice decides.
 void AddProcessSettings(std::span<const DeviceShare> shares, ContainerEdits& edits) {
   std::set<Mebibytes> scratch_limits;
+  std::set<bool> counts_all_cus;
   for (const auto& [device, slice] : shares) {
     if (slice == nullptr) continue;
-    if (slice->attributes.Has(kCountsAllCus)) edits.env["ACCELSLICE_CU_COUNT"] = "device";
+    if (!IsUnmasked(slice)) counts_all_cus.insert(slice->attributes.Has(kCountsAllCus));
     const Mebibytes scratch(slice->attributes.Number(kKeptScratchMib));
     if (scratch > Mebibytes()) scratch_limits.insert(scratch);
   }
+  // Even the default is stated, so that it replaces the value of one slice alone.
+  if (counts_all_cus.contains(true))
+    edits.env["ACCELSLICE_CU_COUNT"] = counts_all_cus.contains(false) ? "slice" : "device";
   if (scratch_limits.empty()) return;
   edits.env["HSA_SCRATCH_SINGLE_LIMIT_ASYNC"] = absl::StrCat(scratch_limits.begin()->bytes());
 }

@@ -7,7 +7,7 @@
 //   add-libraries DIRECTORY...
 //     Makes the libraries that the container's mounts put there known to the image's loader.
 //   check-requests CLAIM [combined] [uses=NAME]... [slices=NAME]...
-//     Stops a container in which another spec would undo this one's slices.
+//     Stops a container in which another spec would undo this one's slices, or hide its devices.
 //
 // It runs as root on the host, so it runs nothing of the image's. But for that refusal it always
 // succeeds, since a hook that fails stops the container.
@@ -217,6 +217,9 @@ std::optional<std::string> FindClash(const std::vector<std::string>& ours) {
     const auto arguments = hook.value("args", std::vector<std::string>());
     if (arguments.size() > 1 && arguments[0] == "check-requests")
       specs.emplace_back(arguments.begin() + 1, arguments.end());
+    // A spec of the device plugin's belongs to no claim, and shows only that it has the limiter.
+    if (!arguments.empty() && arguments[0] == "keep-preloads" && arguments.back() != "shared")
+      specs.push_back({std::string(), "uses=limiter"});
   }
   const std::string& claim = ours.at(0);
   if (std::erase(specs, std::vector<std::string>{claim, "combined"}) > 0) {
@@ -244,9 +247,11 @@ int main(int argc, char** argv) {
       (operands.size() > 2 ? CoverSharedPreloads : KeepPreloads)(operands.at(0), operands.at(1));
     }
     if (const auto clash = job == "check-requests" ? FindClash(operands) : std::nullopt) {
-      std::cerr << "accelslice: this container has a slice (" << *clash
-                << ") beside a device of another claim or request; ask for both in one claim, and "
-                   "name that claim without a request\n";
+      std::cerr
+          << "accelslice: this container's claims, requests or limits would undo each other's "
+             "caps, masks or lists of devices ("
+          << *clash
+          << "); ask for all its devices in one claim, and name that claim without a request\n";
       return 1;
     }
     if (job == "add-libraries") AddLibraries(operands);

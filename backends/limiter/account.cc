@@ -23,7 +23,7 @@ class DeviceAccount {
 
   bool Reserve(uint64_t bytes) const {
     if (count_ == 1 ? slices_[0]->Reserve(bytes) : Spread(bytes)) return true;
-    for (SliceAccount* slice : slices()) slice->CountRefusal();
+    slices_[0]->CountRefusal();
     return false;
   }
 

@@ -48,7 +48,8 @@ struct Hip {
 
   static int OrdinalOf(void* stream) {
     int ordinal = -1;
-    if (stream == nullptr) return CurrentOrdinal();
+    // The null, legacy and per-thread streams. hipStreamGetDevice crashes on the legacy one.
+    if (reinterpret_cast<uintptr_t>(stream) <= 2) return CurrentOrdinal();
     return get_stream_device(stream, &ordinal) ? ordinal : -1;
   }
 };

@@ -40,8 +40,8 @@ TimePoint ClaimGarbageCollector::RunOnce(TimePoint now) {
       held.due = now + kPeriod;
     } else if (now >= held.due && task_.Continue()) {
       held.due = now + kPeriod;
-      held.problem =
-          Annotate(ReleaseIfUnused(*snapshot, held), "claim " + grant->request.owner.Describe());
+      held.problem = Annotate(ReleaseIfUnused(*snapshot, held, now),
+                              "claim " + grant->request.owner.Describe());
     }
     next = std::min(next, held.due);
     first_problem.Update(held.problem);
@@ -50,15 +50,19 @@ TimePoint ClaimGarbageCollector::RunOnce(TimePoint now) {
   return next;
 }
 
-absl::Status ClaimGarbageCollector::ReleaseIfUnused(const Snapshot& snapshot, HeldClaim& held) {
+absl::Status ClaimGarbageCollector::ReleaseIfUnused(const Snapshot& snapshot, HeldClaim& held,
+                                                    TimePoint now) {
   const AllocationRequest& request = held.grant->request;
   const absl::StatusOr<ClaimObject> claim =
       api_.GetClaim(request.owner.name_space, request.owner.name);
   if (!absl::IsNotFound(claim.status())) RETURN_IF_ERROR(claim.status());
+  const bool exists = claim.ok() && claim->claim.uid == request.owner.uid;
   const bool reserved_here =
-      claim.ok() && claim->claim.uid == request.owner.uid && !claim->pods.empty() &&
+      exists && !claim->pods.empty() &&
       std::ranges::count(claim->results, node_name_, &AllocationResult::pool) > 0;
+  held.unreserved_since = reserved_here ? kNever : std::min(held.unreserved_since, now);
   if (!reserved_here) {
+    if (exists && now < held.unreserved_since + kPatienceWhileItExists) return absl::OkStatus();
     RETURN_IF_ERROR(processes_.CheckAllPodsIdle(snapshot, *held.grant));
     return ledger_.Release(request.owner.uid, snapshot.generation);
   }

@@ -20,6 +20,9 @@ class ClaimGarbageCollector {
  public:
   // How long a claim without pods is left to the kubelet, and how often it is then looked at.
   static constexpr std::chrono::seconds kPeriod{5};
+  // Kubelet 1.34 can take a minute to unprepare a claim. Until then it gives the old CDI names to a
+  // new pod without asking, so a claim that still exists is left to it for this long.
+  static constexpr std::chrono::seconds kPatienceWhileItExists{90};
 
   ClaimGarbageCollector(Loop& loop, std::string node_name, Ledger& ledger, ResourceApi& api,
                         ClusterCache& cache, ClaimProcesses& processes, Problems& problems);
@@ -32,11 +35,12 @@ class ClaimGarbageCollector {
     std::shared_ptr<const Grant> grant;
     std::set<std::string> pods;  // The UIDs of those that it was last seen to be reserved for.
     TimePoint due = kNever;      // kNever while one of them is unfinished.
+    TimePoint unreserved_since = kNever;
     absl::Status problem;
   };
 
   TimePoint RunOnce(TimePoint now);
-  absl::Status ReleaseIfUnused(const Snapshot& snapshot, HeldClaim& held);
+  absl::Status ReleaseIfUnused(const Snapshot& snapshot, HeldClaim& held, TimePoint now);
 
   const std::string node_name_;
   Ledger& ledger_;

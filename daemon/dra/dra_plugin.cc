@@ -50,7 +50,12 @@ DraPlugin::DraPlugin(Loop& loop, const Options& options, const LiveConfig& confi
                             std::bind_front(&DraPlugin::KeepSocket, this))),
       server_(options.node_name, ledger, preparer_, unread, config,
               std::bind_front(&DraPlugin::ObserveRegistration, this)) {
-  ledger.Subscribe(std::bind_front(&DraPlugin::ObserveLedger, this));
+  // The ledger may call its listeners after this is gone, so ours touches only the loop's own task.
+  Loop::Task& observer = loop.Add({.name = "waking the DRA driver"}, [this](TimePoint) {
+    ObserveLedger();
+    return kNever;
+  });
+  ledger.Subscribe([&observer] { observer.Wake(); });
   cache.SubscribeToPods([this] {
     if (!active_) return;
     collector_.Wake();

@@ -166,14 +166,41 @@ absl::StatusOr<std::vector<LimiterShare>> LimiterShares(const Grant& grant,
     told.back().cap = share.slice->memory;
     told.back().counters = CountersOf(grant, *share.request);
   }
+  for (size_t i = 0; i < told.size(); ++i) {
+    const LimiterShare& first = *std::ranges::find(told, told[i].address, &LimiterShare::address);
+    if (first.cap.has_value() == told[i].cap.has_value()) continue;
+    return absl::FailedPreconditionError(
+        absl::StrCat("the memory cap of one slice of ", shares[i].device->id.str(),
+                     " would also hold for another part of that card, which is to have none"));
+  }
   return told;
 }
 
-ClaimPart PartOf(const Grant& grant, std::span<const Share> shares) {
+// Whether the spec of another whole device would replace a variable or the links of this one's.
+bool IsHiddenByAnother(const Snapshot& snapshot, const Share& whole) {
+  const auto edits_of = [&](const Device* device) {
+    ContainerEdits edits = whole.planner->WholeEdits({&device, 1});
+    edits.env.merge(edits.guards);
+    return edits;
+  };
+  const ContainerEdits own = edits_of(whole.device);
+  for (const Device& device : snapshot.backends.at(whole.device->backend)->devices) {
+    const ContainerEdits other = edits_of(&device);
+    if (other.links != own.links) return true;
+    for (const auto& [name, value] : other.env) {
+      if (own.env.contains(name) && own.env.at(name) != value) return true;
+    }
+  }
+  return false;
+}
+
+// A whole device that another would hide counts as a slice, since only one spec can combine them.
+ClaimPart PartOf(const Snapshot& snapshot, const Grant& grant, std::span<const Share> shares) {
   ClaimPart part = {.claim = grant.request.owner.uid};
   for (const Share& share : shares) {
     part.uses.insert(share.device->backend);
-    if (share.slice != nullptr) part.slices.insert(share.device->backend);
+    if (share.slice != nullptr || IsHiddenByAnother(snapshot, share))
+      part.slices.insert(share.device->backend);
     if (share.IsCapped()) part.slices.insert(*part.uses.insert("limiter").first);
   }
   return part;
@@ -187,7 +214,7 @@ absl::StatusOr<Spec> MakeSpec(const Snapshot& snapshot, const Grant& grant,
   ASSIGN_OR_RETURN(spec.edits, EditsOf(shares));
   ASSIGN_OR_RETURN(spec.limiter, LimiterShares(grant, shares));
   if (grant.request.front_end == FrontEnd::kDra) {
-    spec.part = PartOf(grant, shares);
+    spec.part = PartOf(snapshot, grant, shares);
     return spec;
   }
   if (IsAllocatedByDeviceId(first)) spec.edits = BeyondAllocate(std::move(spec.edits));

@@ -20,10 +20,13 @@ size_t graph_bytes = 0;
 
 int current = 0;
 
-// A stream or a pool is one more than its device.
-void* HandleOn(int device) { return reinterpret_cast<void*>(uintptr_t{1} + device); }
+// A stream or a pool is three more than its device. The handles below are the default streams.
+constexpr uintptr_t kLegacyStream = 1;
+constexpr uintptr_t kFirstHandle = 3;
+void* HandleOn(int device) { return reinterpret_cast<void*>(kFirstHandle + device); }
 int DeviceOf(void* handle) {
-  return handle == nullptr ? current : static_cast<int>(reinterpret_cast<uintptr_t>(handle) - 1);
+  const auto number = reinterpret_cast<uintptr_t>(handle);
+  return number < kFirstHandle ? current : static_cast<int>(number - kFirstHandle);
 }
 
 int Take(void** result, size_t bytes, int device = current) {
@@ -104,6 +107,8 @@ int hipSetDevice(int device) {
 }
 int hipGetDevice(int* device) { return hipStreamGetDevice(nullptr, device); }
 int hipStreamGetDevice(void* stream, int* device) {
+  // HIP follows this handle as a pointer.
+  if (reinterpret_cast<uintptr_t>(stream) == kLegacyStream) __builtin_trap();
   *device = DeviceOf(stream);
   return 0;
 }

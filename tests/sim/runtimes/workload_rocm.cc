@@ -47,6 +47,10 @@ void AddRocm(const std::string& route, Calls& calls) {
   static void* pool = nullptr;
   calls.act["hipSetDevice"] = [] { return rocm::hipSetDevice(device); };
   calls.act["hipStreamCreate"] = [] { return rocm::hipStreamCreate(&stream); };
+  calls.act["hip-legacy-stream"] = [] {
+    stream = reinterpret_cast<void*>(1);
+    return 0;
+  };
   calls.act["hip-pool"] = [=] { return CALL(hipDeviceGetDefaultMemPool, &pool, device); };
   ALLOCATE(hipMalloc, out, kMib);
   ALLOCATE(hipMallocManaged, out, kMib, 1);

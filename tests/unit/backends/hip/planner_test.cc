@@ -161,6 +161,19 @@ TEST(HipPlanner, SettingsLeaveScratchAndTheCountOfCusToRocm) {
   EXPECT_EQ(variables({{"cuCount", "slice"}, {"scratchLimit", "slice"}}), variables({}));
 }
 
+TEST(HipPlanner, AProcessCountsAllCusOnlyIfEveryMaskedSliceAsksForThat) {
+  Gpu gpu(kMi300x, 196592, {{"cuCount", "device"}});
+  const Slice first = gpu.Grant(48).value();
+  const auto count_beside = [&](const Slice& second) {
+    const std::vector<DeviceShare> shares = {{&gpu.device, &first}, {&gpu.device, &second}};
+    return kPlanner->CombinedEdits(shares).value().env.at("ACCELSLICE_CU_COUNT");
+  };
+  EXPECT_EQ(count_beside(gpu.Grant(48).value()), "device");
+  Gpu plain(kMi300x, 196592, {});
+  plain.slices = {first};
+  EXPECT_EQ(count_beside(plain.Grant(48).value()), "slice");
+}
+
 TEST(HipPlanner, ASliceFromAnEarlierReleaseKeepsItsVariables) {
   const Gpu gpu(kMi300x, 196592, {{"sliceReserveMib", "256"}});
   Slice slice{.device = gpu.device.id, .memory = Mebibytes(49148)};

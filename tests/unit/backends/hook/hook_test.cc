@@ -245,8 +245,8 @@ TEST_F(Hook, GivesAContainerItsOwnPreloadsAndLeavesTheSharedFileAlone) {
 }
 
 TEST_F(Hook, StopsAContainerInWhichOneSpecWouldUndoTheSliceOfAnother) {
-  const auto check_first = [&](const std::vector<std::string>& specs) {
-    std::vector<std::string> hooks;
+  const auto check_first = [&](const std::vector<std::string>& specs,
+                               std::vector<std::string> hooks = {}) {
     for (const std::string& spec : specs) {
       hooks.push_back(absl::StrCat(R"({"args": ["check-requests", ")",
                                    absl::StrJoin(absl::StrSplit(spec, ' '), R"(", ")"), R"("]})"));
@@ -267,6 +267,13 @@ TEST_F(Hook, StopsAContainerInWhichOneSpecWouldUndoTheSliceOfAnother) {
   EXPECT_THAT(check_first({slice, slice}), refused);
   EXPECT_THAT(check_first({slice, "b uses=hip", "b combined"}), refused);
   EXPECT_THAT(check_first({slice, slice, "a combined", "b uses=hip"}), refused);
+
+  const std::string capped = "a uses=limiter slices=limiter";
+  const std::string of_a_pod = R"({"args": ["keep-preloads", "file", "entry"]})";
+  EXPECT_THAT(check_first({capped}, {of_a_pod}), refused);
+  EXPECT_EQ(check_first({slice}, {of_a_pod}), "0\n");
+  EXPECT_EQ(check_first({capped}, {R"({"args": ["keep-preloads", "file", "entry", "shared"]})"}),
+            "0\n");
 }
 
 }  // namespace

@@ -111,6 +111,7 @@ TEST_F(ByDevice, ACudaContextAndItsMemoryCountOnItsDeviceUntilItEnds) {
 
 TEST_F(ByDevice, OrderedMemoryCountsOnTheDeviceOfItsPoolOrElseOfItsStream) {
   EXPECT_EQ(Counts("use:1 do:hipStreamCreate use:2 fill:hipMallocAsync"), "8");
+  EXPECT_EQ(Counts("use:1 do:hip-legacy-stream fill:hipMallocAsync"), "8");
   EXPECT_EQ(Counts("use:1 do:hip-pool use:2 fill:hipMallocFromPoolAsync"), "8");
   EXPECT_EQ(Counts("use:1 do:cuCtxCreate_v2 do:cuStreamCreate use:0 do:cuCtxCreate_v2 "
                    "fill:cuMemAllocAsync fill:cuMemAlloc_v2"),
@@ -166,6 +167,8 @@ TEST_F(ByDevice, MemoryOnADeviceThatItCannotTellCountsAgainstEverySlice) {
 TEST_F(ByDevice, TwoSlicesOnOneDeviceAddUpAndEachKeepsItsOwnCap) {
   Give({Share("0000:63:00.0", 3), Share("0000:63:00.0", 4)}, "0000:63:00.0");
   EXPECT_EQ(Counts("ask:hip-total fill:hipMalloc drain:hipFree ask:hip-free"), "7 7 7");
+  EXPECT_EQ(Use(0).refused, 1);
+  EXPECT_EQ(Use(1).refused, 0);
   // No slice holds one of these by itself, and the second leaves nothing behind.
   const auto workload = Hold(Command("do:cuCtxCreate_v2 do:cuCtxDestroy_v2 fill:cuda-async-5"));
   EXPECT_EQ(workload->Output(), "1 0x2\n");

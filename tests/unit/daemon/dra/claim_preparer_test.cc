@@ -2,6 +2,7 @@
 
 #include <future>
 
+#include "daemon/dra/claim_garbage_collector.h"
 #include "daemon/dra/claim_request.h"
 #include "daemon/dra/pool_entries.h"
 #include "tests/unit/daemon/dra/fake_resource_api.h"
@@ -178,6 +179,33 @@ TEST_F(ClaimPreparerTest, NothingIsReleasedWhileTheCgroupsCannotBeRead) {
   cgroups_.Remove("/kubepods");
   EXPECT_THAT(Unprepare("a-uid"), FailsWith("--cgroup-root"));
   EXPECT_THAT(rig_.specs, SizeIs(1));
+}
+
+TEST_F(ClaimPreparerTest, AnAbandonedClaimThatStillExistsIsLeftToTheKubeletForLonger) {
+  ASSERT_OK(Prepare(Allocate("deleted", {WholeCard(0)})));
+  ASSERT_OK(Prepare(Allocate("named", {WholeCard(1)})));
+  resources_.claims.erase("deleted");
+  resources_.claims["named"].pods.clear();
+  api_.pods().scripts.assign(20, {.events = {WatchEvent<PodObject>()}});
+  cache_.WatchPods();
+  while (!cache_.watches_pods()) std::this_thread::yield();
+
+  Loop loop(clock_);
+  Problems problems;
+  ClaimGarbageCollector collector(loop, "node", rig_.ledger(), resources_, cache_, processes_,
+                                  problems);
+  const auto held_after = [&](int seconds) {
+    for (int i = 0; i < seconds; ++i) {
+      clock_.Advance(std::chrono::seconds(1));
+      loop.RunDueTasks();
+      loop.Join();
+    }
+    return rig_.ledger().snapshot()->GrantsOf(FrontEnd::kDra);
+  };
+  EXPECT_THAT(held_after(10), ElementsAre(testing::Key("named-uid")));
+  EXPECT_THAT(held_after(80), SizeIs(1));
+  EXPECT_THAT(held_after(15), IsEmpty());
+  cache_.Stop();
 }
 
 TEST_F(ClaimPreparerTest, APodsGrantIsNotTouchedThroughItsUid) {
