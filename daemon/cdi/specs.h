@@ -37,7 +37,7 @@ struct LimiterShare {
 struct ClaimPart {
   std::string claim;  // The UID.
   bool combined = false;
-  // What the spec has devices of, and slices of: backends, and the limiter.
+  // The backends, and the limiter, that the spec uses; and those that no other spec may use too.
   std::set<std::string> uses;
   std::set<std::string> slices;
 };

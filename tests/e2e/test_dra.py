@@ -101,6 +101,9 @@ def test_a_device_changes_its_api_only_after_its_holder_has_ended(cluster, start
     (held,) = cluster.view("limits").device_ids
     (free,) = daemon.devices().keys() - {held}
 
+    def plugin_offers_nothing():
+        assert not any(each["allocatable"] for each in daemon.status()["resources"])
+
     daemon.configure(DRA)
 
     await_published(cluster, [free])
@@ -111,13 +114,15 @@ def test_a_device_changes_its_api_only_after_its_holder_has_ended(cluster, start
     cluster.await_running("limits")
     cluster.delete("limits")
     assert cluster.view("second").device_ids == {held}
+    # The daemon lowers the node's allocatable first, and the kubelet's lists only after that.
+    eventually(plugin_offers_nothing)
     cluster.await_allocatable(GPU.amounts(whole=0, memory_gib=0))
 
     daemon.configure({"api": "device-plugin"})
 
     await_published(cluster, [])
     assert {device["movingTo"] for device in daemon.devices().values()} == {"device-plugin"}
-    assert not any(each["allocatable"] for each in daemon.status()["resources"])
+    plugin_offers_nothing()
     cluster.delete("first")
     cluster.run_pods(pod("again", GPU.amounts(whole=1)))
     assert cluster.view("again").device_ids == {free}

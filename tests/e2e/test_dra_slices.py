@@ -83,7 +83,7 @@ def test_mig_instances_are_made_on_demand(cluster, start_daemon):
 def test_one_container_has_a_cap_and_a_mask_on_each_of_two_cards(cluster, start_daemon):
     daemon = start_daemon("mi210", cluster.api_flags, DRA, cards=2)
     # The runtime counts them as the driver has numbered them, and not in the order of the bus.
-    first, second = sorted(daemon.devices().values(), key=lambda each: max(each["deviceNodes"]))
+    first, second = sorted(daemon.devices().values(), key=lambda each: min(each["deviceNodes"]))
 
     run_claims(cluster, claiming_pod(
         "spanning", request("amd-gpu", "a", where={"id": first["id"]}, memory="512Mi", cores="25"),

@@ -103,7 +103,7 @@ void AddPools(const std::string& route, Calls& calls) {
   ACT(cuStreamCreate, &stream, 0);
   ACT(cuDeviceGetDefaultMemPool, &pool, device);
   calls.act["cuMemPoolCreate"] = [=] {
-    const CUmemPoolProps properties = {.location = {CU_MEM_LOCATION_TYPE_DEVICE, device}};
+    const CUmemPoolProps properties = {.location = {CU_MEM_LOCATION_TYPE_DEVICE, {device}}};
     return CALL(cuMemPoolCreate, &pool, &properties);
   };
   ALLOCATE(cuMemAllocAsync, kMib, stream);
@@ -128,7 +128,7 @@ void AddVirtualMemory(const std::string& route, Calls& calls) {
   static size_t mapped = 0;
   static CUmemGenericAllocationHandle retained = 0;
   calls.allocate["cuMemCreate"] = [=](void** out) {
-    const CUmemAllocationProp on_device = {.location = {CU_MEM_LOCATION_TYPE_DEVICE, device}};
+    const CUmemAllocationProp on_device = {.location = {CU_MEM_LOCATION_TYPE_DEVICE, {device}}};
     return CALL(cuMemCreate, Out{out}, kMib, &on_device, 0);
   };
   ALLOCATE_AS("cuda-host", cuMemCreate, kMib, &kOnHost, 0);
@@ -150,7 +150,7 @@ void AddGraphs(const std::string& route, Calls& calls) {
   const auto add = [&](const char* name, const std::function<int(CUgraphNodeParams*)>& add_node) {
     calls.allocate[name] = [=](void** out) {
       CUgraphNodeParams node = {.type = CU_GRAPH_NODE_TYPE_MEM_ALLOC, .alloc = {.bytesize = kMib}};
-      node.alloc.poolProps.location = {CU_MEM_LOCATION_TYPE_DEVICE, device};
+      node.alloc.poolProps.location = {CU_MEM_LOCATION_TYPE_DEVICE, {device}};
       const int status = add_node(&node);
       *out = reinterpret_cast<void*>(node.alloc.dptr);
       return status;
