@@ -150,10 +150,13 @@ absl::Status DraManager::Prepare(const std::string& pod,
                                  Duration timeout) {
   ASSIGN_OR_RETURN(const std::shared_ptr<Driver> driver, RegisteredDriver());
   wire::Claims request;
-  for (const MutexLock lock(mutex_); const auto& [name, uid] : claims) {
-    ClaimInfo& info = claims_.try_emplace(name, ClaimInfo{uid}).first->second;
-    info.pods.insert(pod);
-    if (!info.prepared) Add(name, uid, request);
+  {
+    const MutexLock lock(mutex_);
+    for (const auto& [name, uid] : claims) {
+      ClaimInfo& info = claims_.try_emplace(name, ClaimInfo{uid}).first->second;
+      info.pods.insert(pod);
+      if (!info.prepared) Add(name, uid, request);
+    }
   }
   if (request.claims().empty()) return absl::OkStatus();
   grpc::ClientContext context;
@@ -178,11 +181,14 @@ absl::Status DraManager::Prepare(const std::string& pod,
 absl::Status DraManager::Unprepare(const std::string& pod) {
   ASSIGN_OR_RETURN(const std::shared_ptr<Driver> driver, RegisteredDriver());
   wire::Claims request;
-  for (const MutexLock lock(mutex_); auto& [name, info] : claims_) {
-    if (info.pods == std::set{pod}) {
-      Add(name, info.uid, request);
-    } else {
-      info.pods.erase(pod);
+  {
+    const MutexLock lock(mutex_);
+    for (auto& [name, info] : claims_) {
+      if (info.pods == std::set{pod}) {
+        Add(name, info.uid, request);
+      } else {
+        info.pods.erase(pod);
+      }
     }
   }
   if (request.claims().empty()) return absl::OkStatus();
@@ -199,10 +205,13 @@ absl::Status DraManager::Unprepare(const std::string& pod) {
 
 absl::StatusOr<ContainerView> DraManager::CreateContainer(const std::vector<ClaimUse>& uses) {
   v1beta1::ContainerAllocateResponse wanted;
-  for (const MutexLock lock(mutex_); const ClaimUse& use : uses) {
-    for (const Device& device : claims_.at(use.claim).devices) {
-      if (!use.request.empty() && !device.requests.contains(use.request)) continue;
-      for (const std::string& id : device.cdi_ids) wanted.add_cdi_devices()->set_name(id);
+  {
+    const MutexLock lock(mutex_);
+    for (const ClaimUse& use : uses) {
+      for (const Device& device : claims_.at(use.claim).devices) {
+        if (!use.request.empty() && !device.requests.contains(use.request)) continue;
+        for (const std::string& id : device.cdi_ids) wanted.add_cdi_devices()->set_name(id);
+      }
     }
   }
   ASSIGN_OR_RETURN(ContainerView view, runtime_.CreateContainer({wanted}));
