@@ -54,7 +54,7 @@ class Audit:
         split = {part.card for part in held if self._hardware.cards[part.card].name != "ascend"}
         leaks = [name for name in self._read_specs() if name not in files]
         leaks += [path for path in self._state_dir.glob("containers/*")
-                  if f"accelslice-{path.name}.json" not in files]
+                  if not any(name.endswith(f"-{path.name}.json") for name in files)]
         leaks += [part for part in self._hardware.parts().values()
                   if part.function and part not in held and part.card not in split]
         assert not leaks, f"leaked: {leaks}"
