@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "daemon/base/log.h"
 #include "daemon/dra/claim_request.h"
 #include "daemon/dra/container_claims.h"
 #include "daemon/ledger/refusal.h"
@@ -80,6 +81,14 @@ std::vector<absl::Status> ClaimPreparer::Unprepare(std::span<const ObjectReferen
   std::vector<absl::Status> results(claims.size());
   TryUntilSettled(claims.size(), pause,
                   [&](size_t i) { return results[i] = TryUnprepare(claims[i].uid); });
+  // The kubelet kills a pod's stray processes only after this has succeeded, so waiting for them
+  // could last for ever. The grant stays, and ClaimGarbageCollector releases it once they are gone.
+  for (size_t i = 0; i < claims.size(); ++i) {
+    if (!absl::IsUnavailable(results[i])) continue;
+    Log(LogLevel::kWarning, "claim ", claims[i].Describe(),
+        " keeps its devices for now: ", results[i].message());
+    results[i] = absl::OkStatus();
+  }
   return results;
 }
 

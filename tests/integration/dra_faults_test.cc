@@ -115,9 +115,11 @@ TEST_F(DraFaults, AfterAForcedDeleteTheNextClaimWaitsForTheOldProcesses) {
   Bind("next", {{"next"}});
   auto prepared = PrepareUntilItWaits("next", Card(0));
   EXPECT_EQ(DeviceOf(RunClaim("elsewhere", {{Card(1)}})), Card(1));
-  EXPECT_THAT(dra().Unprepare("old"), FailsWith("still has processes"));
+  // The kubelet ends a pod's stray processes only once it has been unprepared.
+  EXPECT_OK(dra().Unprepare("old"));
+  EXPECT_THAT(ClaimsWithGrants(), ElementsAre("elsewhere", "old"));
 
-  Delete("old");
+  EndProcesses("old");
   EXPECT_OK(prepared.get());
   EXPECT_THAT(ClaimsWithGrants(), ElementsAre("elsewhere", "next"));
 }

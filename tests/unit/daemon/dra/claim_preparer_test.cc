@@ -160,7 +160,7 @@ TEST_F(ClaimPreparerTest, AnEarlierAllocationGivesWayOnceNoPodCanBeUsingIt) {
   EXPECT_THAT(rig_.specs, SizeIs(1));
 }
 
-TEST_F(ClaimPreparerTest, UnprepareWaitsForEveryPodThatWasSeenOnTheClaimAndForNoOther) {
+TEST_F(ClaimPreparerTest, UnprepareKeepsTheGrantForEachPodThatWasSeenOnItAndNoOther) {
   ASSERT_OK(Prepare(Allocate("a", {WholeCard(0)})));
   const PodObject joiner = {.pod = {"joiner-1", "ml", "joiner"},
                             .containers = {{.claims = {{"a"}}}}};
@@ -168,10 +168,12 @@ TEST_F(ClaimPreparerTest, UnprepareWaitsForEveryPodThatWasSeenOnTheClaimAndForNo
   for (const char* pod : {"joiner-1", "pod-a", "stranger-1"}) SetBusy(pod, true);
   processes_.Remember(*rig_.ledger().snapshot(), {});
   for (const char* pod : {"joiner-1", "pod-a"}) {
-    EXPECT_THAT(Unprepare("a-uid"), FailsWith(pod));
+    EXPECT_OK(Unprepare("a-uid"));
+    EXPECT_NE(rig_.ledger().snapshot()->GrantOf("a-uid"), nullptr) << pod;
     SetBusy(pod, false);
   }
   EXPECT_OK(Unprepare("a-uid"));
+  EXPECT_EQ(rig_.ledger().snapshot()->GrantOf("a-uid"), nullptr);
 }
 
 TEST_F(ClaimPreparerTest, NothingIsReleasedWhileTheCgroupsCannotBeRead) {
