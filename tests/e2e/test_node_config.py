@@ -48,6 +48,7 @@ def test_a_label_turns_one_backend_off_for_a_driver_upgrade(cluster, start_daemo
         daemon.launch()
         daemon.await_ready()
         only_the_others()
+    eventually(lambda: cluster.kubectl("get", "--raw=/readyz"))
 
     label(f"{UPGRADE}-")
     cluster.await_allocatable(idle)
