@@ -19,9 +19,10 @@ class RunningPods:
     def __init__(self, cluster, daemon):
         self._cluster = cluster
         self._daemon = daemon
+        # First, since the kubelet could give it a card that goes to a slice at the same moment.
+        cluster.run_pods(pod("whole-after-init", CARD, init=[init_container("init", CARD)]))
         cluster.run_pods(pod("slice", QUARTER),
-                         pod("slice-after-init", QUARTER, init=[init_container("init", QUARTER)]),
-                         pod("whole-after-init", CARD, init=[init_container("init", CARD)]))
+                         pod("slice-after-init", QUARTER, init=[init_container("init", QUARTER)]))
         self._containers = self._read_containers()
         self._grants = daemon.grants()
         assert len(self._containers) == len(self._grants) == 5
