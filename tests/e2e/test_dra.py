@@ -1,13 +1,12 @@
 """Claims for whole devices, which need no feature gate."""
 
-import json
-
 import pytest
 
 from allocations import Allocations
 from amd import GPU
 from claims import (DRA, FIRST_MINOR_WITH_SLICES, await_published, await_unschedulable, claim,
                     claim_template, claiming_pod, published, request, run_claims, using)
+from dry_run import refusal
 from pods import container, pod
 from waiting import eventually
 
@@ -137,13 +136,8 @@ def test_without_the_gates_a_slice_never_becomes_a_card_unannounced(cluster, sta
     quarter = request("amd-gpu", memory="16Gi", cores="25")
 
     def apply_is_refused():
-        try:
-            cluster.kubectl("apply", "--dry-run=server", "--filename=-",
-                            stdin=json.dumps(claim_template("quarter", quarter)))
-        except AssertionError as error:
-            assert "this cluster drops a claim's amounts" in str(error)
-        else:
-            raise AssertionError("it was accepted")
+        assert "this cluster drops a claim's amounts" in refusal(
+            cluster, claim_template("quarter", quarter), "apply")
     eventually(apply_is_refused)
     # Only `apply` leaves a trace of the amounts.
     run_claims(cluster, claiming_pod("created", quarter))

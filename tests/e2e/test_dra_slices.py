@@ -1,13 +1,12 @@
 """Claims with amounts, on a release that has the feature gates for them."""
 
-import json
-
 import pytest
 
 from allocations import Allocations
 from amd import assert_no_compute_unit_twice
 from claims import (DRA, await_unschedulable, claim, claim_template, claiming_pod, request,
                     run_claims, using)
+from dry_run import refusal
 from runtime_pods import await_output, inside, runtime_pod
 from waiting import eventually
 
@@ -133,11 +132,5 @@ def test_claims_without_room_stay_off_the_node(cluster, start_daemon):
 @pytest.mark.parametrize("make", [claim, claim_template])
 def test_a_wrong_claim_is_refused_at_creation_with_the_right_form(cluster, make, wrong, remedy):
     def refused():
-        try:
-            cluster.kubectl("create", "--dry-run=server", "--validate=false", "--filename=-",
-                            stdin=json.dumps(make("wrong", wrong)))
-        except AssertionError as error:
-            assert remedy in str(error)
-        else:
-            raise AssertionError("it was accepted")
+        assert remedy in refusal(cluster, make("wrong", wrong))
     eventually(refused)

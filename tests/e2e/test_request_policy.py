@@ -7,6 +7,7 @@ import pytest
 
 from amd import GPU
 from chart import template
+from dry_run import refusal, submit
 from pods import Resource, container, deployment, init_container, job, pod
 from waiting import eventually
 
@@ -14,20 +15,6 @@ XPU = Resource("kunlunxin.com/xpu")
 RENAMED = Resource("example.com/card")
 SIZES = XPU.amounts(whole=[1, 2], memory_gib=[24, 48], core_percent=[]) | {"amd.com/gpumem": [8000]}
 CORES_ALONE = GPU.amounts(core_percent=25)
-
-
-def submit(cluster, manifest):
-    cluster.kubectl("create", "--dry-run=server", "--validate=false", "--filename=-",
-                    stdin=json.dumps(manifest))
-
-
-def refusal(cluster, manifest):
-    """Empty if the manifest is accepted."""
-    try:
-        submit(cluster, manifest)
-    except AssertionError as error:
-        return str(error)
-    return ""
 
 
 @contextlib.contextmanager
