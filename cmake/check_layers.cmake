@@ -5,7 +5,8 @@ cmake_minimum_required(VERSION 3.25)
 # A folder of daemon/ may include its own headers, and those of the folders before it. The two front
 # ends know nothing of each other.
 set(layers
-  base config cdi inventory ledger kube kubelet deviceplugin dra status doctor selftest commands)
+  base config cdi inventory ledger kube kubelet deviceplugin dra status maintenance kubectl doctor
+  selftest commands)
 
 # Sets `allowed` to a regular expression for the project's headers that `file` may include.
 function(allowed_headers file)

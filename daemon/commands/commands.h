@@ -1,6 +1,7 @@
 // The commands of the accelslice program, and the flags that they share.
 #pragma once
 
+#include <chrono>
 #include <filesystem>
 #include <string>
 
@@ -21,6 +22,10 @@ struct Flags {
     return (std::filesystem::path(pod_resources_socket) / "../../plugins_registry")
         .lexically_normal();
   }
+  std::string FeaturesDir() const {
+    if (!features_dir.empty()) return features_dir;
+    return HostRoot(host_root).Path("/etc/kubernetes/node-feature-discovery/features.d");
+  }
 
   std::string host_root = "/";
   std::string runtime_root;  // Empty for the host root.
@@ -37,7 +42,9 @@ struct Flags {
   std::string reason;
   std::string report;  // Empty for none.
   bool write = false;
-  std::string operand;  // The word after the command, for those that take one.
+  bool force = false;
+  std::chrono::seconds timeout{};  // Zero for none.
+  std::string operand;             // The word after the command, for those that take one.
   Scheduler scheduler = Scheduler::kDefault;
   std::string node_name;
   std::string kubeconfig;  // Empty for the pod's service account.
@@ -80,7 +87,15 @@ absl::Status PrintSchedulerConfig(const Flags& flags);
 // Each tells the running daemon, through its admin socket.
 absl::Status Cordon(const Flags& flags);
 absl::Status Uncordon(const Flags& flags);
+absl::Status Dismiss(const Flags& flags);
+// Cordons a device, evicts its pods, and waits until they have left it.
+absl::Status Drain(const Flags& flags);
 // Asks the running daemon.
 absl::Status PrintStatus(const Flags& flags);
+// Removes what a daemon that is gone has left on the node.
+absl::Status Cleanup(const Flags& flags);
+
+// The whole command line of `kubectl accelslice`. Returns the exit status.
+int RunKubectlPlugin(int argc, char** argv);
 
 }  // namespace accelslice

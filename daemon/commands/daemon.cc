@@ -8,6 +8,8 @@
 #include "daemon/base/progress.h"
 #include "daemon/kube/api_client.h"
 #include "daemon/ledger/recovery.h"
+#include "daemon/maintenance/dismissal.h"
+#include "daemon/maintenance/node_annotations.h"
 #include "daemon/status/activity.h"
 #include "daemon/status/client.h"
 #include "daemon/status/node_labels.h"
@@ -26,11 +28,6 @@ std::string Absolute(const std::string& path) {
 
 HostRoot RuntimeRoot(const Flags& flags) {
   return HostRoot(Absolute(flags.runtime_root.empty() ? flags.host_root : flags.runtime_root));
-}
-
-std::string FeaturesDirectory(const Flags& flags) {
-  if (!flags.features_dir.empty()) return flags.features_dir;
-  return HostRoot(flags.host_root).Path("/etc/kubernetes/node-feature-discovery/features.d");
 }
 
 WatchedPods WatchedPodsOf(const ClusterCache* cache) {
@@ -88,6 +85,13 @@ Daemon::Daemon(Loop& loop, const Flags& flags, const Config& config,
                  }),
       ledger_(WithRecoveredGrants(std::move(records), state), state, inventory_, specs_),
       idle_memory_(loop, ledger_),
+      known_devices_(loop, flags.state_dir, ledger_, problems_),
+      annotations_(
+          loop, flags.state_dir, ledger_, inventory_.size(),
+          [this](const std::string& name) {
+            return DismissDevices(name, ledger_, inventory_).status();
+          },
+          problems_),
       api_(std::move(api)),
       cache_(api_ ? std::make_unique<ClusterCache>(*api_) : nullptr),
       usage_meter_(loop, ledger_, WatchedPodsOf(cache_.get()), HostRoot(flags.host_root),
@@ -111,12 +115,14 @@ Daemon::Daemon(Loop& loop, const Flags& flags, const Config& config,
                                          loop, *api_, *cache_, ledger_, plugin_.waiting_pods(),
                                          plugin_.publisher(), unplaceable_, problems_, config_)
                                    : nullptr) {
+  inventory_.Remember(known_devices_.devices());
   // The kubelet admits running pods again about a second after it starts, and kills some whose ids
   // are not listed by then. So the plugin waits for no driver: the first scans run beside it.
   inventory_.AddTasks(loop, ledger_);
   if (evictor_)
     preemptor_ = std::make_unique<Preemptor>(loop, *api_, WatchedPodsOf(cache_.get()), ledger_,
                                              plugin_.waiting_pods(), problems_, config_);
+  if (api_) AddMaintenance();
   AddDra();
   for (const Backend& backend : backends) {
     reconcilers_.emplace_back(loop, std::string(backend.name), ledger_, problems_);
@@ -126,7 +132,7 @@ Daemon::Daemon(Loop& loop, const Flags& flags, const Config& config,
     if (snapshot->backends.size() < inventory_.size()) return std::nullopt;
     return LabelsOf(*snapshot);
   };
-  AddLabelTask(loop, FeaturesDirectory(flags), labels, problems_);
+  AddLabelTask(loop, flags.FeaturesDir(), labels, problems_);
   AddProgressTasks();
 }
 
@@ -159,6 +165,15 @@ std::unique_ptr<ConfigReloader> Daemon::FollowConfig(std::span<const Backend> ba
     reloader.ObserveLabels(node.uid.empty() ? std::nullopt : std::optional(node.labels));
   });
   return reloader;
+}
+
+void Daemon::AddMaintenance() {
+  cache_->SubscribeToNode(std::bind_front(&AnnotationFollower::Observe, &annotations_));
+  announcer_api_ = Connect(flags_, loop_.clock()).value_or(nullptr);
+  announcer_ = std::make_unique<Announcer>(loop_, announcer_api_ ? *announcer_api_ : *api_, *cache_,
+                                           ledger_, inventory_.size(), problems_);
+  failed_device_evictor_ = std::make_unique<FailedDeviceEvictor>(
+      loop_, *api_, WatchedPodsOf(cache_.get()), ledger_, problems_, config_);
 }
 
 void Daemon::AddDra() {
@@ -218,6 +233,8 @@ api::Status Daemon::Status() const {
   ReportDra(dra, pods, status);
   if (evictor_) ReportEvictions(Evictor::kEventReason, evictor_->evictions(), status);
   if (preemptor_) ReportEvictions(Preemptor::kEventReason, preemptor_->evictions(), status);
+  if (failed_device_evictor_)
+    ReportEvictions(FailedDeviceEvictor::kEventReason, failed_device_evictor_->evictions(), status);
   CheckProgress().IgnoreError();  // A loop that is stuck cannot report itself.
   for (const std::string& problem : problems_.List()) status.add_problems(ValidUtf8(problem));
   return status;
@@ -241,8 +258,18 @@ absl::StatusOr<std::string> Daemon::Cordon(const std::string& device,
   return absl::StrJoin(ids, "\n", [&](std::string* lines, const DeviceId& id) {
     absl::StrAppend(lines, id.str(), reason ? " cordoned" : " uncordoned");
     const auto found = std::ranges::find(status.devices(), id.str(), &api::Device::id);
-    if (reason && found != status.devices().end() && !found->grants().empty())
+    if (found == status.devices().end()) return;
+    if (reason && !found->grants().empty())
       absl::StrAppend(lines, "\n  on it: ", Printable(Holders(*found)));
+    if (!reason && std::ranges::count(found->cordoned_by(), kByAnnotation) > 0)
+      absl::StrAppend(lines, "\n  the node's annotation ", kCordonAnnotation, " still cordons it");
+  });
+}
+
+absl::StatusOr<std::string> Daemon::Dismiss(const std::string& device) {
+  ASSIGN_OR_RETURN(const std::vector<DeviceId> ids, DismissDevices(device, ledger_, inventory_));
+  return absl::StrJoin(ids, "\n", [](std::string* lines, const DeviceId& id) {
+    absl::StrAppend(lines, id.str(), " dismissed");
   });
 }
 

@@ -22,6 +22,10 @@
 #include "daemon/ledger/ledger.h"
 #include "daemon/ledger/reconciler.h"
 #include "daemon/ledger/state_file.h"
+#include "daemon/maintenance/annotation_follower.h"
+#include "daemon/maintenance/failed_device_evictor.h"
+#include "daemon/maintenance/known_devices.h"
+#include "daemon/status/announcer.h"
 #include "proto/status.pb.h"
 
 namespace accelslice {
@@ -46,6 +50,8 @@ class Daemon {
   // As Ledger::Cordon, with text that names each device and its holders. Thread-safe.
   absl::StatusOr<std::string> Cordon(const std::string& device,
                                      const std::optional<std::string>& reason);
+  // Likewise for DismissDevices.
+  absl::StatusOr<std::string> Dismiss(const std::string& device);
 
  private:
   Daemon(Loop& loop, const Flags& flags, const Config& config, std::span<const Backend> backends,
@@ -54,6 +60,8 @@ class Daemon {
   // Adds the grants of running containers that the state file lacks.
   Records WithRecoveredGrants(Records records, StateFile& state);
   std::unique_ptr<ConfigReloader> FollowConfig(std::span<const Backend> backends);
+  // Adds the parts that tell the cluster of devices, and that do what it asks about them.
+  void AddMaintenance();
   // Without API access, it only reports when DRA is needed.
   void AddDra();
   // Adds the tasks that notice a stuck lock, and that log whatever is stuck.
@@ -70,6 +78,8 @@ class Daemon {
   Ledger ledger_;
   std::list<Reconciler> reconcilers_;
   IdleMemoryWatcher idle_memory_;
+  KnownDevices known_devices_;
+  AnnotationFollower annotations_;
   // Those that are pointers depend on API access and on the scheduler, and may be null.
   const std::unique_ptr<Api> api_;
   const std::unique_ptr<ClusterCache> cache_;
@@ -84,6 +94,10 @@ class Daemon {
   DevicePlugin plugin_;
   const std::unique_ptr<Evictor> evictor_;
   std::unique_ptr<Preemptor> preemptor_;
+  // Apart from `api_`, so that a server that throttles events holds up no other call.
+  std::unique_ptr<Api> announcer_api_;
+  std::unique_ptr<Announcer> announcer_;
+  std::unique_ptr<FailedDeviceEvictor> failed_device_evictor_;
   std::unique_ptr<ResourceApi> resource_api_;
   std::unique_ptr<DraPlugin> dra_;
 };

@@ -120,6 +120,12 @@ absl::Status Uncordon(const Flags& flags) {
   return absl::OkStatus();
 }
 
+absl::Status Dismiss(const Flags& flags) {
+  ASSIGN_OR_RETURN(const std::string done, PostDismiss(flags.AdminSocket(), flags.operand));
+  std::cout << done;
+  return absl::OkStatus();
+}
+
 absl::Status PrintSchedulerConfig(const Flags& flags) {
   const std::vector<Backend> backends = AllBackends();
   ASSIGN_OR_RETURN(const Config config, LoadConfig(flags, backends));

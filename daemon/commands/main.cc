@@ -10,15 +10,13 @@
 #include "absl/strings/match.h"
 #include "daemon/base/printable.h"
 #include "daemon/base/tcp_endpoint.h"
+#include "daemon/commands/command_line.h"
 #include "daemon/commands/commands.h"
 #include "daemon/commands/flags_file.h"
 #include "hal/status.h"
 
 namespace accelslice {
 namespace {
-
-constexpr int kFailed = 1;
-constexpr int kWrongUsage = 2;
 
 template <typename Enum>
 void AddChoice(CLI::App& command, const std::string& flag, Enum& value,
@@ -33,6 +31,8 @@ void AddChoice(CLI::App& command, const std::string& flag, Enum& value,
 
 // Every command takes every flag, so that one set of arguments serves them all.
 void AddFlags(CLI::App& command, Flags& flags) {
+  // So that the chart's extraArgs can replace one of its own.
+  command.option_defaults()->take_last();
   const auto add = [&](const std::string& flag, std::string& value, const std::string& help) {
     return command.add_option(flag, value, help)->capture_default_str();
   };
@@ -112,20 +112,6 @@ absl::Status InheritFlags(CLI::App& command, Flags& flags) {
   return absl::OkStatus();
 }
 
-// As CLI11 takes them. It would read `--flag=` as `--flag`, and the next argument as its value.
-std::vector<std::string> ReversedArguments(int argc, char** argv) {
-  std::vector<std::string> arguments;
-  for (int i = argc - 1; i > 0; --i) {
-    absl::string_view argument = argv[i];
-    if (absl::StartsWith(argument, "--") && argument.find('=') == argument.size() - 1) {
-      arguments.emplace_back();
-      argument.remove_suffix(1);
-    }
-    arguments.emplace_back(argument);
-  }
-  return arguments;
-}
-
 int Run(int argc, char** argv) {
   CLI::App app("Offers a node's accelerators to the kubelet, whole or in slices.", "accelslice");
   app.set_version_flag("--version", ACCELSLICE_VERSION);
@@ -154,6 +140,14 @@ int Run(int argc, char** argv) {
   takes_device(add("cordon", Cordon, "Give a device no new pods; running ones stay"))
       ->add_option("--reason", flags.reason, "Shown in status");
   takes_device(add("uncordon", Uncordon, "Put a cordoned device back in service"));
+  CLI::App* drain = takes_device(add("drain", Drain, "Cordon a device, and evict its pods"));
+  drain->add_option("--reason", flags.reason, "Shown in status");
+  drain->add_flag("--force", flags.force, "Also evict pods that no controller would replace");
+  drain->add_option("--timeout", flags.timeout, "Give up after this many seconds")
+      ->check(CLI::Range(0, 1'000'000));
+  takes_device(add("dismiss", Dismiss, "Forget a missing device that is gone for good"));
+  add("cleanup", Cleanup, "Remove what a daemon that is gone has left on this node")
+      ->add_flag("--force", flags.force, "Also while pods hold devices");
   add("scheduler-config", PrintSchedulerConfig,
       "Print the device configuration for Volcano or HAMi");
   add("await-registration", AwaitRegistration, "")->group("");
@@ -193,4 +187,7 @@ int Run(int argc, char** argv) {
 }  // namespace
 }  // namespace accelslice
 
-int main(int argc, char** argv) { return accelslice::Run(argc, argv); }
+int main(int argc, char** argv) {
+  const bool is_plugin = argc > 0 && absl::EndsWith(argv[0], "kubectl-accelslice");
+  return is_plugin ? accelslice::RunKubectlPlugin(argc, argv) : accelslice::Run(argc, argv);
+}

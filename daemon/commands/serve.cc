@@ -42,6 +42,7 @@ absl::Status ServeTurn(const Flags& flags, std::span<const Backend> backends, St
                                  .live = [&] { return daemon->CheckProgress(); }};
   ASSIGN_OR_RETURN(const auto http, HttpServer::ListenTcp(flags.listen, sources));
   sources.cordon = std::bind_front(&Daemon::Cordon, daemon.get());
+  sources.dismiss = std::bind_front(&Daemon::Dismiss, daemon.get());
   ASSIGN_OR_RETURN(const auto admin, HttpServer::ListenUnix(flags.AdminSocket(), sources));
   Log(LogLevel::kInfo, "accelslice ", ACCELSLICE_VERSION, " listening on ", http->address());
 

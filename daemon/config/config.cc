@@ -156,6 +156,8 @@ YamlEntry::Keys SettingKeys(std::span<const Backend> backends, Config& config) {
       {"evictStuckPods", [&](Entry e) { return e.ReadBool(config.evict_stuck_pods); }},
       {"evictAfter", [&](Entry e) { return e.ReadDuration(0s, 24h, config.evict_after); }},
       {"preemptForPriority", [&](Entry e) { return e.ReadBool(config.preempt_for_priority); }},
+      {"evictFromFailedDevices",
+       [&](Entry e) { return e.ReadBool(config.evict_from_failed_devices); }},
       {"backends", [backends, &config](Entry e) { return ReadBackends(e, backends, config); }},
       {"resourceNames",
        [backends, &config](Entry e) { return ReadResourceNames(e, backends, config); }},

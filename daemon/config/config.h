@@ -75,6 +75,8 @@ struct Config {
   std::chrono::milliseconds evict_after{30000};
   // Whether a waiting pod may evict running pods of a lower priority.
   bool preempt_for_priority = false;
+  // Whether controllers' pods are evicted from a device that has been unhealthy for `evict_after`.
+  bool evict_from_failed_devices = false;
   std::map<std::string, BackendConfig> backends;
   std::map<std::string, std::string> resource_names;
   std::map<std::string, DeviceConfig> models;

@@ -57,6 +57,7 @@ std::string ConfigText(const Config& config) {
   out << "evictStuckPods" << config.evict_stuck_pods;
   out << "evictAfter" << Text(config.evict_after);
   out << "preemptForPriority" << config.preempt_for_priority;
+  out << "evictFromFailedDevices" << config.evict_from_failed_devices;
   if (!config.backends.empty()) WriteBackends(config, out);
   if (!config.resource_names.empty()) {
     out << "resourceNames" << YAML::BeginMap;

@@ -66,7 +66,7 @@ TimePoint DeviceListPublisher::RunOnce(TimePoint now) {
 TimePoint DeviceListPublisher::EndOfBurst(TimePoint now) {
   const std::shared_ptr<const Snapshot> snapshot = ledger_.snapshot();
   if (node_changed_.exchange(false) || snapshot->hardware_version != hardware_version_ ||
-      snapshot->records->cordons != cordons_) {
+      snapshot->records->cordons != cordons_ || snapshot->node_cordons != node_cordons_) {
     return now;
   }
   deferred_since_ = std::min(deferred_since_, now);
@@ -82,6 +82,7 @@ TimePoint DeviceListPublisher::PublishLists(TimePoint now) {
       view.ok() ? view->checkpoint : resolver_.checkpoint();
   hardware_version_ = snapshot->hardware_version;
   cordons_ = snapshot->records->cordons;
+  node_cordons_ = snapshot->node_cordons;
 
   DeviceLists lists = MakeDeviceLists(
       *snapshot, mode_,

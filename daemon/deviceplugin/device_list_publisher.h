@@ -62,6 +62,7 @@ class DeviceListPublisher {
   DeviceLists published_;
   uint64_t hardware_version_ = 0;
   std::map<DeviceId, std::string> cordons_;
+  NamedCordons node_cordons_;
   // Devices, each with its resource.
   std::map<DeviceId, std::string> in_service_;
   std::map<DeviceId, std::string> unused_;

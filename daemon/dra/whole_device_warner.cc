@@ -48,11 +48,11 @@ absl::Status WholeDeviceWarner::WarnPodsOf(const Grant& claim, const PodsByUid& 
   for (const auto& [uid, object] : pods) {
     if (!object.Uses(owner) || earlier_pods_->contains(uid) || warned_.contains({uid, owner.uid}))
       continue;
-    RETURN_IF_ERROR(api_.RecordWarning(
-        object.pod, "WholeDevice",
-        absl::StrCat("claim ", owner.name, " has the whole of ", absl::StrJoin(devices, " and "),
-                     ": the cluster lacks ", gates,
-                     ", so any memory and cores that the claim asked for are ignored")));
+    RETURN_IF_ERROR(api_.RecordEvent(
+        {object.pod, "WholeDevice",
+         absl::StrCat("claim ", owner.name, " has the whole of ", absl::StrJoin(devices, " and "),
+                      ": the cluster lacks ", gates,
+                      ", so any memory and cores that the claim asked for are ignored")}));
     warned_.insert({uid, owner.uid});
   }
   return absl::OkStatus();

@@ -46,6 +46,11 @@ void DropProblemsOfDisabled(const Config& config, const Backend& backend, Backen
 }  // namespace
 
 void ApplyDeviceSettings(const Config& config, const Backend& backend, BackendDevices& scanned) {
+  for (Device& device : scanned.absent) {
+    const std::string entry =
+        config.Scans(backend) ? config.DisablingEntry(backend, device) : "backends." + backend.name;
+    if (!entry.empty()) device.attributes.Set(kDisabledBy, entry);
+  }
   for (Device& device : scanned.devices) {
     if (const std::string entry = config.DisablingEntry(backend, device); !entry.empty()) {
       device.attributes.Set(kDisabledBy, entry);
@@ -56,6 +61,12 @@ void ApplyDeviceSettings(const Config& config, const Backend& backend, BackendDe
     device.resource = config.ResourceOf(device);
   }
   DropProblemsOfDisabled(config, backend, scanned);
+}
+
+bool MayOverlook(const BackendDevices& scanned, const PciAddress& card) {
+  return std::ranges::any_of(scanned.problems, [&](const Problem& problem) {
+    return problem.unserved_card ? problem.unserved_card == card : !problem.served_card;
+  });
 }
 
 bool IsDisabled(const Device& device) { return device.attributes.Has(kDisabledBy); }

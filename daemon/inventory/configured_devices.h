@@ -19,6 +19,9 @@ using DevicesByBackend = std::map<std::string, std::shared_ptr<const BackendDevi
 void ApplyDeviceSettings(const Config& config, const Backend& backend, BackendDevices& scanned);
 
 // These take a device that has been through ApplyDeviceSettings.
+// Whether a problem of its backend could keep a working card at that address out of the scan.
+bool MayOverlook(const BackendDevices& scanned, const PciAddress& card);
+
 bool IsDisabled(const Device& device);
 // As in Config::DisablingEntry.
 std::string DisabledBy(const Device& device);

@@ -26,6 +26,9 @@ struct BackendDevices {
   std::vector<Problem> problems;
   // Those of `devices` that the last good scan did not find. Their nodes may be another's by now.
   std::set<DeviceId> vanished;
+  // Those that an earlier daemon or driver found, and this one has not. They have no more than
+  // their names, addresses and sizes, so no planner sees them.
+  std::vector<Device> absent;
   // What an operator should know although nothing is wrong.
   std::string notice;
   // By the configuration. One that has a holder stays with its holder's front end for now.

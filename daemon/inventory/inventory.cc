@@ -75,6 +75,20 @@ Inventory::Inventory(std::span<const Backend> backends, HostRoot root, const Liv
   }
 }
 
+void Inventory::Remember(const std::vector<Device>& known) {
+  for (auto& [name, scanner] : scanners_) {
+    std::vector<Device> own = known;
+    std::erase_if(own, [&name = name](const Device& device) { return device.backend != name; });
+    scanner.prober->Remember(std::move(own));
+  }
+}
+
+void Inventory::Dismiss(const Device& device) {
+  Scanner& scanner = scanners_.at(device.backend);
+  scanner.prober->Dismiss(device.id);
+  scanner.task->Wake();
+}
+
 void Inventory::ScanOnce() {
   std::vector<std::jthread> scans;
   scans.reserve(scanners_.size());

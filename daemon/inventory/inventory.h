@@ -31,6 +31,11 @@ class Inventory : public Hardware {
 
   size_t size() const { return scanners_.size(); }
 
+  // Takes the devices that the node had before this start. Call it before any scan.
+  void Remember(const std::vector<Device>& known);
+  // Forgets one that has vanished or is absent, as of a scan that it starts.
+  void Dismiss(const Device& device);
+
   // Scans all the backends side by side, and changes nothing.
   void ScanOnce();
 

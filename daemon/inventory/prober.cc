@@ -30,6 +30,11 @@ void LogChanges(const BackendDevices& before, const BackendDevices& after) {
           device.health.reason);
     }
   }
+  for (const Device& device : after.absent) {
+    const auto known = std::ranges::find(before.absent, device.id, &Device::id);
+    if (!IsDisabled(device) && (known == before.absent.end() || IsDisabled(*known)))
+      Log(LogLevel::kWarning, device.id.str(), " is missing from ", device.pci_address.ToString());
+  }
   for (const Problem& problem : after.problems) {
     if (std::ranges::count(before.problems, problem) == 0) Log(LogLevel::kWarning, problem.text);
   }
@@ -51,8 +56,18 @@ bool Prober::ReplaceDriver(absl::FunctionRef<std::shared_ptr<SupervisedDriver>()
   driver_ = make();
   configured_ = false;
   scan_ = absl::UnavailableError("the backend is being reconfigured");
-  if (driver_ == nullptr) history_ = {};
+  if (driver_ == nullptr) history_.RecordDriverOff();
   return true;
+}
+
+void Prober::Remember(std::vector<Device> known) {
+  const MutexLock lock(mutex_);
+  history_ = DeviceHistory(std::move(known));
+}
+
+void Prober::Dismiss(const DeviceId& id) {
+  const MutexLock lock(mutex_);
+  history_.Dismiss(id);
 }
 
 std::shared_ptr<const BackendDevices> Prober::Probe() {
@@ -155,6 +170,12 @@ void Prober::ReportScan() {
     if (device.unsliceable.empty() && (device.nominal_gib <= 0 || device.memory <= Mebibytes())) {
       device.unsliceable = "its memory size is unknown";
     }
+  }
+  scanned->absent = history_.absent();
+  for (Device& device : scanned->absent) {
+    device.health = MayOverlook(*scanned, device.pci_address)
+                        ? Health::Unknown("the device is missing, or its backend cannot see it")
+                        : Health::Unhealthy("the device is missing");
   }
   ApplyDeviceSettings(config_, backend_, *scanned);
   LogChanges(*devices_, *scanned);

@@ -29,6 +29,10 @@ class Prober {
   void SetConfig(Config config);
   bool ReplaceDriver(absl::FunctionRef<std::shared_ptr<SupervisedDriver>()> make);
 
+  // As in DeviceHistory. Call Remember before the first scan.
+  void Remember(std::vector<Device> known);
+  void Dismiss(const DeviceId& id);
+
   std::shared_ptr<const BackendDevices> Probe();
 
   // The enabled devices that are not yet as the settings say. Has no value before the driver's

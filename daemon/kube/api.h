@@ -24,6 +24,14 @@ using Annotations = std::map<std::string, std::string>;
 // A key without a value is removed.
 using AnnotationPatch = std::map<std::string, std::optional<std::string>>;
 
+struct NodeCondition {
+  bool operator==(const NodeCondition&) const = default;
+
+  bool status = false;
+  std::string reason;
+  std::string message;
+};
+
 struct NodeObject {
   std::string resource_version;
   Annotations annotations;
@@ -31,6 +39,18 @@ struct NodeObject {
   std::string heartbeat;                   // Changes with each of the kubelet's reports.
   std::string uid;
   std::map<std::string, std::string> labels;
+  std::map<std::string, NodeCondition> conditions;  // By type.
+};
+
+struct Event {
+  enum class Type { kNormal, kWarning };
+
+  bool operator==(const Event&) const = default;
+
+  std::optional<ObjectReference> pod;  // Empty for an event of the node.
+  std::string reason;
+  std::string message;
+  Type type = Type::kWarning;
 };
 
 struct PodObject {
@@ -125,6 +145,9 @@ class Api {
   virtual absl::Status PatchNode(const AnnotationPatch& patch,
                                  const std::string& resource_version) = 0;
   virtual absl::Status PatchAllocatable(const std::map<std::string, int>& amounts) = 0;
+  // Leaves the other conditions alone. `is_transition` says that its status changes.
+  virtual absl::Status PatchCondition(const std::string& type, const NodeCondition& condition,
+                                      bool is_transition) = 0;
 
   // By namespace and name, wherever it is bound.
   virtual absl::StatusOr<PodObject> GetPod(const std::string& name_space,
@@ -134,12 +157,15 @@ class Api {
   virtual absl::Status PatchPod(const ObjectReference& pod, const AnnotationPatch& patch) = 0;
   // kAborted if the pod has changed since it was read.
   virtual absl::Status Evict(const PodObject& pod) = 0;
+  // Does to a pending pod what Evict would, since no disruption budget covers one. It uses calls
+  // that an admission policy can confine to this node, or else, if those are forbidden, Evict.
+  virtual absl::Status EvictPending(const PodObject& pod) = 0;
   // A dry run of Evict. kResourceExhausted if a disruption budget forbids it.
   virtual absl::Status CheckEviction(const PodObject& pod) = 0;
   // Whether the podFailurePolicy of the pod's Job keeps an eviction from counting as a failure.
   virtual absl::StatusOr<bool> JobIgnoresEviction(const PodObject& pod) = 0;
-  virtual absl::Status RecordWarning(const ObjectReference& pod, const std::string& reason,
-                                     const std::string& message) = 0;
+
+  virtual absl::Status RecordEvent(const Event& event) = 0;
 };
 
 }  // namespace accelslice

@@ -1,6 +1,7 @@
 #include "daemon/kube/api_client.h"
 
 #include "absl/time/clock.h"
+#include "daemon/base/printable.h"
 #include "daemon/kube/collection.h"
 #include "daemon/kube/object_json.h"
 #include "hal/status.h"
@@ -21,6 +22,18 @@ json MergePatch(const AnnotationPatch& patch) {
   json annotations = json::object();
   for (const auto& [key, value] : patch) annotations[key] = value ? json(*value) : json();
   return {{"metadata", {{"annotations", annotations}}}};
+}
+
+std::string Timestamp() {
+  return absl::FormatTime("%Y-%m-%dT%H:%M:%SZ", absl::Now(), absl::UTCTimeZone());
+}
+
+json ConditionPatch(const json& condition) {
+  return {{"status", {{"conditions", json::array({condition})}}}};
+}
+
+json Preconditions(const PodObject& object) {
+  return {{"uid", object.pod.uid}, {"resourceVersion", object.resource_version}};
 }
 
 class ApiClient : public Api {
@@ -50,6 +63,17 @@ class ApiClient : public Api {
     return Write("PATCH", NodePath() + "/status", body);
   }
 
+  absl::Status PatchCondition(const std::string& type, const NodeCondition& condition,
+                              bool is_transition) override {
+    json entry = {{"type", type},
+                  {"status", condition.status ? "True" : "False"},
+                  {"reason", condition.reason},
+                  {"message", condition.message},
+                  {"lastHeartbeatTime", Timestamp()}};
+    if (is_transition) entry["lastTransitionTime"] = Timestamp();
+    return Write("PATCH", NodePath() + "/status", ConditionPatch(entry));
+  }
+
   absl::StatusOr<PodObject> GetPod(const std::string& name_space,
                                    const std::string& name) override {
     ASSIGN_OR_RETURN(const std::string path, PodPath(name_space, name));
@@ -66,6 +90,10 @@ class ApiClient : public Api {
   absl::Status Evict(const PodObject& object) override {
     return PostEviction(object, /*dry_run=*/false);
   }
+  absl::Status EvictPending(const PodObject& object) override {
+    const absl::Status deleted = DeleteAsDisrupted(object);
+    return absl::IsPermissionDenied(deleted) ? Evict(object) : deleted;
+  }
   absl::Status CheckEviction(const PodObject& object) override {
     return PostEviction(object, /*dry_run=*/true);
   }
@@ -79,21 +107,23 @@ class ApiClient : public Api {
         IgnoresDisruptions);
   }
 
-  absl::Status RecordWarning(const ObjectReference& pod, const std::string& reason,
-                             const std::string& message) override {
-    const std::string now =
-        absl::FormatTime("%Y-%m-%dT%H:%M:%SZ", absl::Now(), absl::UTCTimeZone());
-    const json object = {{"apiVersion", "v1"},
-                         {"kind", "Pod"},
-                         {"namespace", pod.name_space},
-                         {"name", pod.name},
-                         {"uid", pod.uid}};
-    return Write("POST", absl::StrCat("/api/v1/namespaces/", pod.name_space, "/events"),
+  absl::Status RecordEvent(const Event& event) override {
+    // As in the kubelet's own events, a node's name stands for its UID.
+    const ObjectReference object = event.pod.value_or(ObjectReference{node_name_, "", node_name_});
+    const std::string name_space = event.pod ? object.name_space : "default";
+    RETURN_IF_ERROR(CheckName(name_space));
+    const json involved = {{"apiVersion", "v1"},
+                           {"kind", event.pod ? "Pod" : "Node"},
+                           {"namespace", object.name_space},
+                           {"name", object.name},
+                           {"uid", object.uid}};
+    const std::string now = Timestamp();
+    return Write("POST", absl::StrCat("/api/v1/namespaces/", name_space, "/events"),
                  {{"metadata", {{"generateName", "accelslice-"}}},
-                  {"involvedObject", object},
-                  {"type", "Warning"},
-                  {"reason", reason},
-                  {"message", message},
+                  {"involvedObject", involved},
+                  {"type", event.type == Event::Type::kWarning ? "Warning" : "Normal"},
+                  {"reason", event.reason},
+                  {"message", Printable(event.message)},
                   {"source", {{"component", "accelslice"}, {"host", node_name_}}},
                   {"firstTimestamp", now},
                   {"lastTimestamp", now},
@@ -106,14 +136,28 @@ class ApiClient : public Api {
   absl::Status PostEviction(const PodObject& object, bool dry_run) {
     const ObjectReference& pod = object.pod;
     ASSIGN_OR_RETURN(const std::string path, PodPath(pod.name_space, pod.name));
-    json options = {
-        {"preconditions", {{"uid", pod.uid}, {"resourceVersion", object.resource_version}}}};
+    json options = {{"preconditions", Preconditions(object)}};
     if (dry_run) options["dryRun"] = json::array({"All"});
     return Write("POST", path + "/eviction",
                  {{"apiVersion", "policy/v1"},
                   {"kind", "Eviction"},
                   {"metadata", {{"namespace", pod.name_space}, {"name", pod.name}}},
                   {"deleteOptions", options}});
+  }
+
+  // A Job's podFailurePolicy knows an eviction by this condition. If the deletion fails, the
+  // disruption controller takes it back after two minutes.
+  absl::Status DeleteAsDisrupted(const PodObject& object) {
+    ASSIGN_OR_RETURN(const std::string path, PodPath(object.pod.name_space, object.pod.name));
+    json patch = ConditionPatch({{"type", "DisruptionTarget"},
+                                 {"status", "True"},
+                                 {"reason", "DeletionByAccelslice"},
+                                 {"lastTransitionTime", Timestamp()}});
+    patch["metadata"] = Preconditions(object);
+    ASSIGN_OR_RETURN(const std::string reply,
+                     SendObject(transport_, "PATCH", path + "/status", patch));
+    ASSIGN_OR_RETURN(const PodObject marked, ParseReply(reply, path, ReadPod));
+    return Write("DELETE", path, {{"preconditions", Preconditions(marked)}});
   }
 
   absl::Status Write(const std::string& method, const std::string& path, const json& body) {
@@ -133,6 +177,12 @@ class ApiClient : public Api {
 absl::StatusOr<std::unique_ptr<Api>> ConnectApi(const std::string& kubeconfig,
                                                 std::string node_name, Clock& clock) {
   ASSIGN_OR_RETURN(Credentials credentials, NodeCredentials(kubeconfig, node_name));
+  return ConnectApi(std::move(credentials), std::move(node_name), clock);
+}
+
+absl::StatusOr<std::unique_ptr<Api>> ConnectApi(Credentials credentials, std::string node_name,
+                                                Clock& clock) {
+  RETURN_IF_ERROR(CheckName(node_name));
   return std::make_unique<ApiClient>(std::move(credentials), std::move(node_name), clock);
 }
 

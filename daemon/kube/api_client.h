@@ -7,6 +7,7 @@
 #include "absl/status/statusor.h"
 #include "daemon/base/clock.h"
 #include "daemon/kube/api.h"
+#include "daemon/kube/credentials.h"
 
 namespace accelslice {
 
@@ -14,5 +15,7 @@ namespace accelslice {
 // and is kNotFound outside a pod.
 absl::StatusOr<std::unique_ptr<Api>> ConnectApi(const std::string& kubeconfig,
                                                 std::string node_name, Clock& clock);
+absl::StatusOr<std::unique_ptr<Api>> ConnectApi(Credentials credentials, std::string node_name,
+                                                Clock& clock);
 
 }  // namespace accelslice

@@ -1,5 +1,4 @@
-// Reads, writes, lists and watches the API server's objects as JSON. For the clients in this
-// folder.
+// Reads, writes, lists and watches the API server's objects as JSON.
 #pragma once
 
 #include <algorithm>

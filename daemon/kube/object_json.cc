@@ -109,6 +109,8 @@ NodeObject ReadNode(json& object) {
   }
   for (json& condition : object["status"]["conditions"]) {
     if (condition["type"] == "Ready") node.heartbeat = Text(condition["lastHeartbeatTime"]);
+    node.conditions[Text(condition["type"])] = {
+        condition["status"] == "True", Text(condition["reason"]), Text(condition["message"])};
   }
   return node;
 }

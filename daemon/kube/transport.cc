@@ -89,8 +89,9 @@ absl::StatusOr<std::string> Transport::Send(HttpRequest request) {
 absl::Status Transport::AddCredentials(HttpRequest& request) const {
   request.path.insert(0, credentials_.path_prefix);
   request.headers = {"Accept: application/json", "User-Agent: accelslice",
-                     request.method == "PATCH" ? "Content-Type: application/merge-patch+json"
-                                               : "Content-Type: application/json"};
+                     request.method == "PATCH"
+                         ? "Content-Type: application/strategic-merge-patch+json"
+                         : "Content-Type: application/json"};
   std::string token = credentials_.token;
   if (!credentials_.token_file.empty()) {
     ASSIGN_OR_RETURN(token, ReadFile(credentials_.token_file, size_t{64} << 10));

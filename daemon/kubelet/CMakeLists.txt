@@ -1,6 +1,7 @@
 add_library(kubelet STATIC
   checkpoint.cc
   claim_users.cc
+  device_users.cc
   host_processes.cc
   plugin_sockets.cc
   pod_cgroups.cc

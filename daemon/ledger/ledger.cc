@@ -31,6 +31,7 @@ bool SameButForReadings(const Device& a, const Device& b) {
 
 bool SameButForReadingsAndProblems(const BackendDevices& a, const BackendDevices& b) {
   return std::ranges::equal(a.devices, b.devices, SameButForReadings) && a.vanished == b.vanished &&
+         std::ranges::equal(a.absent, b.absent, SameButForReadings) &&
          a.given_to_dra == b.given_to_dra;
 }
 
@@ -172,6 +173,10 @@ absl::StatusOr<std::vector<DeviceId>> Ledger::Cordon(const std::string& name,
     if (!reason) HoldBack(id, std::nullopt);
   }
   return ids;
+}
+
+void Ledger::SetNodeCordons(NamedCordons cordons) {
+  Publish([&](Snapshot& next) { next.node_cordons = std::move(cordons); });
 }
 
 void Ledger::HoldBack(const DeviceId& id, const std::optional<std::string>& reason) {
@@ -410,7 +415,8 @@ void Ledger::Publish(const std::function<void(Snapshot&)>& edit, ReservationRule
     const std::shared_ptr<const Snapshot> before = std::exchange(snapshot_, next);
     const bool changed =
         next->hardware_version != before->hardware_version || next->records != before->records ||
-        next->reserved_grants != before->reserved_grants || next->held_back != before->held_back;
+        next->reserved_grants != before->reserved_grants || next->held_back != before->held_back ||
+        next->node_cordons != before->node_cordons;
     if (!changed && !new_rule) return;
     if (new_rule) reservation_rule_ = std::move(new_rule);
     if (reservation_rule_) next->reservations = reservation_rule_(*next);

@@ -57,6 +57,8 @@ class Ledger : public DeviceOwners {
   // cordon and ends their being held back. Returns them.
   absl::StatusOr<std::vector<DeviceId>> Cordon(const std::string& name,
                                                const std::optional<std::string>& reason);
+  // Replaces Snapshot::node_cordons. Touches no disk.
+  void SetNodeCordons(NamedCordons cordons);
   // Keeps new owners off the device, or without a reason offers it again. Touches no disk.
   void HoldBack(const DeviceId& id, const std::optional<std::string>& reason);
 

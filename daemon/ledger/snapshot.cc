@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "absl/strings/match.h"
-
 namespace accelslice {
 namespace {
 
@@ -12,8 +10,28 @@ DeviceId AddressId(const Device& device) {
   return DeviceId::FromAddress(device.backend, device.pci_address);
 }
 
-// A PCI address has a dot before its function, and the vendors' serials have none.
-bool IsFromSerial(const DeviceId& id) { return !absl::StrContains(id.str(), '.'); }
+// A PCI address has colons, and a dot before its function. The vendors' serials have neither.
+bool IsFromSerial(const std::string& id) { return id.find_first_of(".:") == std::string::npos; }
+
+std::optional<std::string> FindCordon(const Snapshot& snapshot, const NamedCordons& cordons,
+                                      const Device& device) {
+  if (cordons.empty()) return std::nullopt;
+  for (const std::string& name :
+       {device.id.str(), AddressId(device).str(), device.pci_address.ToString()}) {
+    if (cordons.contains(name)) return cordons.at(name);
+  }
+  // While a backend can read no serial, any of its cards may be the one that a serial names.
+  const auto has_serial = [](const Device& each) { return IsFromSerial(each.id.str()); };
+  if (!snapshot.Find(device.id).ok() ||
+      std::ranges::any_of(snapshot.backends.at(device.backend)->devices, has_serial)) {
+    return std::nullopt;
+  }
+  for (const auto& [name, reason] : cordons) {
+    if (IsFromSerial(name) && name.starts_with(device.backend + "-"))
+      return absl::StrCat("its serial is unknown, so it may be ", name, ": ", reason);
+  }
+  return std::nullopt;
+}
 
 }  // namespace
 
@@ -23,6 +41,19 @@ absl::StatusOr<Snapshot::Found> Snapshot::Find(const DeviceId& id) const {
     if (device != scanned->devices.end()) return Found{&*device, scanned->planner};
   }
   return absl::NotFoundError(absl::StrCat("no device ", id.str(), " is present on this node"));
+}
+
+std::vector<const Device*> Snapshot::KnownDevices() const {
+  std::vector<const Device*> known;
+  for (const auto& [backend, scanned] : backends) {
+    for (const Device& device : scanned->devices) known.push_back(&device);
+    for (const Device& device : scanned->absent) known.push_back(&device);
+  }
+  return known;
+}
+
+bool Snapshot::IsMissing(const DeviceId& id) const {
+  return !Find(id).ok() || !CheckNotVanished(id).ok();
 }
 
 absl::Status Snapshot::CheckNotVanished(const DeviceId& id) const {
@@ -35,34 +66,30 @@ absl::Status Snapshot::CheckNotVanished(const DeviceId& id) const {
 }
 
 std::optional<std::string> Snapshot::CordonOf(const Device& device) const {
-  if (records->cordons.empty()) return std::nullopt;
-  for (const DeviceId& id : {device.id, AddressId(device)}) {
-    if (records->cordons.contains(id)) return records->cordons.at(id);
-  }
-  // While a backend can read no serial, any of its cards may be the one that a serial names.
-  if (std::ranges::any_of(backends.at(device.backend)->devices, IsFromSerial, &Device::id)) {
-    return std::nullopt;
-  }
-  for (const auto& [id, reason] : records->cordons) {
-    if (IsFromSerial(id) && id.str().starts_with(device.backend + "-")) {
-      return absl::StrCat("its serial is unknown, so it may be ", id.str(), ": ", reason);
-    }
-  }
-  return std::nullopt;
+  const std::optional<std::string> recorded = RecordedCordonOf(device);
+  return recorded ? recorded : NodeCordonOf(device);
+}
+
+std::optional<std::string> Snapshot::RecordedCordonOf(const Device& device) const {
+  NamedCordons cordons;
+  for (const auto& [id, reason] : records->cordons) cordons[id.str()] = reason;
+  return FindCordon(*this, cordons, device);
+}
+
+std::optional<std::string> Snapshot::NodeCordonOf(const Device& device) const {
+  return FindCordon(*this, node_cordons, device);
 }
 
 absl::StatusOr<std::vector<DeviceId>> Snapshot::Named(const std::string& name) const {
   if (records->cordons.contains(DeviceId(name))) return std::vector{DeviceId(name)};
   const absl::StatusOr<PciAddress> address = PciAddress::Parse(name);
   std::vector<DeviceId> ids;
-  for (const auto& [backend, scanned] : backends) {
-    for (const Device& device : scanned->devices) {
-      if (address.ok() ? device.pci_address != *address : device.id.str() != name) continue;
-      ids.push_back(device.id);
-      const DeviceId earlier = AddressId(device);
-      if (records->cordons.contains(earlier) && std::ranges::count(ids, earlier) == 0) {
-        ids.push_back(earlier);
-      }
+  for (const Device* device : KnownDevices()) {
+    if (address.ok() ? device->pci_address != *address : device->id.str() != name) continue;
+    ids.push_back(device->id);
+    const DeviceId earlier = AddressId(*device);
+    if (records->cordons.contains(earlier) && std::ranges::count(ids, earlier) == 0) {
+      ids.push_back(earlier);
     }
   }
   if (!ids.empty()) return ids;

@@ -31,6 +31,9 @@ struct Reservations {
   bool unknown = false;
 };
 
+// Each with its reason, by a device's id or by a PCI address as PciAddress::ToString spells it.
+using NamedCordons = std::map<std::string, std::string>;
+
 struct Snapshot {
   struct Found {
     const Device* device = nullptr;
@@ -38,12 +41,20 @@ struct Snapshot {
   };
 
   absl::StatusOr<Found> Find(const DeviceId& id) const;
+  // Those that Find finds, and those that are absent.
+  std::vector<const Device*> KnownDevices() const;
+  // Whether a known device has vanished or is absent.
+  bool IsMissing(const DeviceId& id) const;
   // Fails for a device that is still listed but has left the bus. No container may start on it.
   absl::Status CheckNotVanished(const DeviceId& id) const;
   // The reason if the device is cordoned, under its id or under one that it may have had before.
+  // The device need not be present.
   std::optional<std::string> CordonOf(const Device& device) const;
+  // The same for each of the two sources alone.
+  std::optional<std::string> RecordedCordonOf(const Device& device) const;
+  std::optional<std::string> NodeCordonOf(const Device& device) const;
   // The devices that an id or a PCI address names. An id of one that is cordoned need not be
-  // present.
+  // known.
   absl::StatusOr<std::vector<DeviceId>> Named(const std::string& name) const;
   // Null if the owner has none.
   const Grant* GrantOf(const std::string& owner_uid) const;
@@ -71,6 +82,8 @@ struct Snapshot {
   // Devices that take no new owners for now, each with the reason. Unlike cordons, they are the
   // daemon's own doing, and are not saved.
   std::map<DeviceId, std::string> held_back;
+  // Those that the cluster asks of this node. They hold beside the cordons in `records`.
+  NamedCordons node_cordons;
   // Rises at each Ledger::Prepare.
   uint64_t generation = 0;
 };

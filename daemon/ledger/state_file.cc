@@ -4,6 +4,7 @@
 #include <sys/file.h>
 
 #include <array>
+#include <filesystem>
 
 #include "daemon/base/atomic_file.h"
 #include "daemon/base/progress.h"
@@ -21,11 +22,18 @@ std::string PathOf(const std::string& directory, FrontEnd front_end) {
   return directory + (front_end == FrontEnd::kDra ? "/claims.json" : "/state.json");
 }
 
+std::string CopyPath(const std::string& directory) { return directory + "/cordons.json"; }
+
 // A file that is not there reads as one without records.
 absl::StatusOr<std::string> ReadState(const std::string& path) {
   absl::StatusOr<std::string> json = ReadFile(path, kMaxBytes);
   if (absl::IsNotFound(json.status())) return EncodeState({}, {});
   return json;
+}
+
+absl::StatusOr<Records> ReadCopy(const std::string& directory) {
+  ASSIGN_OR_RETURN(const std::string json, ReadState(CopyPath(directory)));
+  return DecodeState(json);
 }
 
 }  // namespace
@@ -54,7 +62,10 @@ absl::StatusOr<std::unique_ptr<StateFile>> StateFile::Open(const std::string& di
 
 absl::StatusOr<StateFile::Loaded> StateFile::Load() {
   Loaded loaded;
+  std::error_code ignored;
   parts_ = {};
+  bool lost_cordons =
+      !std::filesystem::exists(PathOf(directory_, FrontEnd::kDevicePlugin), ignored);
   for (const FrontEnd front_end : kFrontEnds) {
     const std::string path = PathOf(directory_, front_end);
     ASSIGN_OR_RETURN(const std::string json, ReadState(path));
@@ -64,12 +75,18 @@ absl::StatusOr<StateFile::Loaded> StateFile::Load() {
       RETURN_IF_ERROR(WriteAtomically(copy, json, kMode, Durability::kSynced));
       loaded.damage.Update(
           Annotate(part.status(), absl::StrCat(path, " is damaged (kept as ", copy, ")")));
+      lost_cordons |= front_end == FrontEnd::kDevicePlugin;
       continue;
     }
     RETURN_IF_ERROR(Annotate(part.status(), path));
     loaded.records.Merge(*part);
     parts_.NoteLoaded(front_end, *std::move(part));
   }
+  copied_.reset();
+  if (absl::StatusOr<Records> copy = ReadCopy(directory_); copy.ok()) copied_ = *std::move(copy);
+  if (lost_cordons && copied_) loaded.records.cordons = copied_->cordons;
+  // An earlier release kept no copy. The next save tries again.
+  CopyCordons(loaded.records).IgnoreError();
   return loaded;
 }
 
@@ -79,7 +96,17 @@ absl::Status StateFile::Save(const Records& records) {
   if (encoded_.size() > records.grants.size()) {
     std::erase_if(encoded_, [](const auto& entry) { return entry.first.use_count() == 1; });
   }
-  return saved;
+  return saved.ok() ? CopyCordons(records) : saved;
+}
+
+absl::Status StateFile::CopyCordons(const Records& records) {
+  const Records copy = {.cordons = records.cordons};
+  if (copied_ == copy) return absl::OkStatus();
+  copied_.reset();
+  RETURN_IF_ERROR(
+      WriteAtomically(CopyPath(directory_), EncodeState({}, copy), kMode, Durability::kSynced));
+  copied_ = copy;
+  return absl::OkStatus();
 }
 
 absl::Status StateFile::Write(FrontEnd front_end, const Records& part) {

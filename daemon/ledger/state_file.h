@@ -1,11 +1,13 @@
 // The ledger's records in the state directory, replaced atomically and synced. Claims' records are
 // in claims.json and all others in state.json, because a release without DRA would take a claim for
-// a pod that has ended. The object holds the directory's lock, so one daemon writes at a time. Only
+// a pod that has ended. Nothing else on the node tells of the cordons, so cordons.json has a second
+// copy of them. The object holds the directory's lock, so one daemon writes at a time. Only
 // CheckProgress is thread-safe.
 #pragma once
 
 #include <atomic>
 #include <memory>
+#include <optional>
 #include <string>
 #include <unordered_map>
 
@@ -43,10 +45,12 @@ class StateFile : public Store {
       : directory_(std::move(directory)), lock_(std::move(lock)) {}
 
   absl::Status Write(FrontEnd front_end, const Records& part);
+  absl::Status CopyCordons(const Records& records);
 
   std::string directory_;
   FileDescriptor lock_;
   SplitRecords parts_;
+  std::optional<Records> copied_;  // What cordons.json has, unless that is in doubt.
   std::atomic<FrontEnd> saving_ = FrontEnd::kDevicePlugin;
   std::atomic<TimePoint> saving_since_ = kNever;
   // Grants are immutable, so each is encoded once and not at every save.

@@ -12,4 +12,4 @@ add_library(selftest STATIC
   pseudonyms.cc
   report.cc
   timed_driver.cc)
-target_link_libraries(selftest PUBLIC kubelet nlohmann_json::nlohmann_json PRIVATE libarchive)
+target_link_libraries(selftest PUBLIC kubelet nlohmann_json::nlohmann_json PRIVATE libarchive maintenance)

@@ -6,6 +6,7 @@
 #include "daemon/kubelet/takeover.h"
 #include "daemon/ledger/state_file.h"
 #include "daemon/ledger/state_format.h"
+#include "daemon/maintenance/annotation_follower.h"
 #include "hal/files.h"
 #include "hal/status.h"
 
@@ -27,6 +28,7 @@ Snapshot NodeUse::With(std::shared_ptr<const BackendDevices> scanned) const {
   records->grants.insert(in_specs.begin(), in_specs.end());
   Snapshot snapshot;
   snapshot.records = std::move(records);
+  snapshot.node_cordons = node_cordons;
   const std::string backend = scanned->backend;
   snapshot.backends[backend] = std::move(scanned);
   snapshot.reservations = ReservationsIn(checkpoint, snapshot);
@@ -37,6 +39,7 @@ absl::StatusOr<NodeUse> ReadNodeUse(const std::string& state_dir, const SpecDire
                                     const std::string& device_plugin_dir) {
   NodeUse use;
   ASSIGN_OR_RETURN(use.stored, ReadRecords(state_dir));
+  use.node_cordons = ReadSavedCordons(state_dir);
   for (const FrontEnd front_end : {FrontEnd::kDevicePlugin, FrontEnd::kDra}) {
     for (const std::string& name : specs.List(front_end)) {
       const std::string path = specs.PathOf(name, front_end);

@@ -19,6 +19,7 @@ struct NodeUse {
   Records stored;
   Grants in_specs;  // Those that CDI files carry, which outlive a lost state file.
   Checkpoint checkpoint;
+  NamedCordons node_cordons;
 };
 
 // Changes nothing, and needs no lock. A file that is missing holds nothing.

@@ -10,8 +10,11 @@ set_property(SOURCE render_page.cc PROPERTY COMPILE_DEFINITIONS PAGE_SCRIPT_SHA2
 
 add_library(status STATIC
   activity.cc
+  announcer.cc
   client.cc
   client_limits.cc
+  fault_events.cc
+  grant_events.cc
   http_server.cc
   node_labels.cc
   render_json.cc
@@ -20,8 +23,9 @@ add_library(status STATIC
   render_text.cc
   report.cc
   routes.cc
+  table.cc
   wording.cc)
 target_include_directories(status PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(status
-  PUBLIC kubelet status_proto
+  PUBLIC kube kubelet status_proto
   PRIVATE PkgConfig::event PkgConfig::prometheus nlohmann_json::nlohmann_json)

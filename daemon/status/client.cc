@@ -42,18 +42,29 @@ absl::StatusOr<api::Status> Fetch(const HttpTarget& target, const std::string& a
     return absl::UnavailableError(absl::StrCat(address, " answered /v1/status with HTTP ",
                                                reply.code, "; it may not be accelslice"));
   }
-  google::protobuf::util::JsonParseOptions options;
-  options.ignore_unknown_fields = true;
-  api::Status status;
-  const auto parsed = google::protobuf::util::JsonStringToMessage(reply.body, &status, options);
-  if (!parsed.ok()) {
-    return absl::DataLossError(
-        absl::StrCat(address, " did not answer with a status: ", parsed.ToString()));
+  return Annotate(ParseStatus(reply.body), address + " did not answer with a status");
+}
+
+absl::StatusOr<std::string> Post(const std::string& admin_socket, const std::string& path) {
+  ASSIGN_OR_RETURN(const HttpTarget target, AdminTarget(admin_socket));
+  ASSIGN_OR_RETURN(const HttpResponse reply, Send(target, {"POST", path}, admin_socket));
+  if (reply.code == 200) return reply.body;
+  if (reply.body.empty()) {
+    return absl::FailedPreconditionError(absl::StrCat("the daemon answered HTTP ", reply.code));
   }
-  return status;
+  return absl::FailedPreconditionError(absl::StripTrailingAsciiWhitespace(reply.body));
 }
 
 }  // namespace
+
+absl::StatusOr<api::Status> ParseStatus(const std::string& json) {
+  google::protobuf::util::JsonParseOptions options;
+  options.ignore_unknown_fields = true;
+  api::Status status;
+  const auto parsed = google::protobuf::util::JsonStringToMessage(json, &status, options);
+  if (!parsed.ok()) return absl::DataLossError(parsed.ToString());
+  return status;
+}
 
 absl::StatusOr<api::Status> FetchStatusUnix(const std::string& path) {
   ASSIGN_OR_RETURN(const HttpTarget target, AdminTarget(path));
@@ -69,16 +80,14 @@ absl::Status CheckCordonReason(const std::string& reason) {
 absl::StatusOr<std::string> PostCordon(const std::string& admin_socket, const std::string& device,
                                        const std::optional<std::string>& reason) {
   if (reason) RETURN_IF_ERROR(CheckCordonReason(*reason));
-  ASSIGN_OR_RETURN(const HttpTarget target, AdminTarget(admin_socket));
-  const HttpRequest request = {
-      "POST", absl::StrCat(reason ? "/v1/cordon" : "/v1/uncordon", "?device=", UrlEscape(device),
-                           "&reason=", UrlEscape(reason.value_or("")))};
-  ASSIGN_OR_RETURN(const HttpResponse reply, Send(target, request, admin_socket));
-  if (reply.code == 200) return reply.body;
-  if (reply.body.empty()) {
-    return absl::FailedPreconditionError(absl::StrCat("the daemon answered HTTP ", reply.code));
-  }
-  return absl::FailedPreconditionError(absl::StripTrailingAsciiWhitespace(reply.body));
+  return Post(admin_socket,
+              absl::StrCat(reason ? "/v1/cordon" : "/v1/uncordon", "?device=", UrlEscape(device),
+                           "&reason=", UrlEscape(reason.value_or(""))));
+}
+
+absl::StatusOr<std::string> PostDismiss(const std::string& admin_socket,
+                                        const std::string& device) {
+  return Post(admin_socket, "/v1/dismiss?device=" + UrlEscape(device));
 }
 
 absl::StatusOr<api::Status> FetchStatusTcp(const std::string& host_port) {

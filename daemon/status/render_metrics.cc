@@ -60,6 +60,8 @@ std::vector<Metric<api::Device>> DeviceMetrics() {
   return {
       {"device_healthy", "1 if healthy, 0 if unhealthy or unknown.",
        [](auto& d) { return Flag(IsHealthy(d)); }},
+      {"device_missing", "1 if it is no longer on the node, and has not been dismissed.",
+       [](auto& d) { return Flag(d.missing()); }},
       {"device_disabled", "1 if the configuration turns it off.",
        [](auto& d) { return Flag(!d.disabled_by().empty()); }},
       {"device_cordoned", "1 if cordoned.", [](auto& d) { return Flag(d.cordoned()); }},

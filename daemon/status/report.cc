@@ -6,6 +6,7 @@
 #include "daemon/kubelet/claim_users.h"
 #include "daemon/ledger/container_access.h"
 #include "daemon/ledger/node_state.h"
+#include "daemon/status/wording.h"
 #include "hal/notice.h"
 
 namespace accelslice {
@@ -13,16 +14,16 @@ namespace {
 
 int32_t Mib(Mebibytes memory) { return static_cast<int32_t>(memory.count()); }
 
-// A device that has a grant is reported even while no scan lists it.
-std::optional<std::string> CordonOf(const Snapshot& snapshot, const DeviceId& id) {
-  if (const auto found = snapshot.Find(id); found.ok()) return snapshot.CordonOf(*found->device);
-  const auto cordon = snapshot.records->cordons.find(id);
-  if (cordon == snapshot.records->cordons.end()) return std::nullopt;
-  return cordon->second;
+void SetCordon(const Snapshot& snapshot, const Device& device, api::Device& out) {
+  const std::optional<std::string> reason = snapshot.CordonOf(device);
+  out.set_cordoned(reason.has_value());
+  out.set_cordon_reason(reason.value_or(""));
+  if (snapshot.NodeCordonOf(device)) out.add_cordoned_by(kByAnnotation);
+  if (snapshot.RecordedCordonOf(device)) out.add_cordoned_by(kByCommand);
 }
 
-void Fill(const DeviceState& state, api::Device& out) {
-  const Device& device = state.device();
+// What is also known of a device that is absent.
+void FillIdentity(const Snapshot& snapshot, const Device& device, api::Device& out) {
   out.set_id(device.id.str());
   out.set_backend(device.backend);
   out.set_model(device.model);
@@ -32,15 +33,25 @@ void Fill(const DeviceState& state, api::Device& out) {
   out.set_memory_mib(Mib(device.memory));
   out.set_nominal_memory_gib(device.nominal_gib);
   out.set_cores(device.cores);
-  out.mutable_device_nodes()->Assign(device.device_nodes.begin(), device.device_nodes.end());
   out.set_health(std::string(Name(device.health.state)));
   out.set_health_reason(device.health.reason);
+  out.set_missing(snapshot.IsMissing(device.id));
+  SetCordon(snapshot, device, out);
+}
+
+void Fill(const Snapshot& snapshot, const DeviceState& state, api::Device& out) {
+  const Device& device = state.device();
+  FillIdentity(snapshot, device, out);
+  out.mutable_device_nodes()->Assign(device.device_nodes.begin(), device.device_nodes.end());
   out.set_form(std::string(Name(device.form)));
   out.set_api(std::string(Name(state.front_end)));
   if (state.moving_to) out.set_moving_to(std::string(Name(*state.moving_to)));
   out.set_disabled_by(DisabledBy(device));
   out.set_unsliceable_reason(device.unsliceable);
   out.set_driver_version(device.driver_version);
+
+  const auto inherited = snapshot.reservations.inherited.find(device.id);
+  if (inherited != snapshot.reservations.inherited.end()) out.set_inherited_by(inherited->second);
 
   const Capacity free = state.Remaining();
   out.set_free_memory_gib(free.memory_gib);
@@ -52,6 +63,14 @@ void Fill(const DeviceState& state, api::Device& out) {
   if (readings.utilization_percent) out.set_utilization_percent(*readings.utilization_percent);
   if (readings.temperature_celsius) out.set_temperature_celsius(*readings.temperature_celsius);
   if (readings.power_watts) out.set_power_watts(*readings.power_watts);
+}
+
+void AddAbsentDevices(const Snapshot& snapshot, api::Status& status) {
+  for (const auto& [backend, scanned] : snapshot.backends) {
+    for (const Device& device : scanned->absent) {
+      if (!IsDisabled(device)) FillIdentity(snapshot, device, *status.add_devices());
+    }
+  }
 }
 
 api::Device& DeviceFor(const DeviceId& id, const ContainerRequest& container, FrontEnd front_end,
@@ -183,7 +202,10 @@ api::Status Report(const Snapshot& snapshot, const SpecDirectory* specs, const S
                    const PodsByUid& pods) {
   api::Status status;
   NodeState node_state(snapshot);
-  for (const DeviceState& state : node_state.devices()) Fill(state, *status.add_devices());
+  for (const DeviceState& state : node_state.devices())
+    Fill(snapshot, state, *status.add_devices());
+  AddAbsentDevices(snapshot, status);
+  const int known = status.devices_size();
   for (const auto& [uid, grant] : snapshot.records->grants) {
     for (const ContainerRequest& part : grant->request.containers) {
       AddWholeDevices(grant->request, part, pods, status);
@@ -205,10 +227,10 @@ api::Status Report(const Snapshot& snapshot, const SpecDirectory* specs, const S
       if (std::ranges::count(status.notices(), notice) == 0) status.add_notices(notice);
     }
   }
+  // These are known only from their grants.
+  for (int i = known; i < status.devices_size(); ++i)
+    SetCordon(snapshot, {DeviceId(status.devices(i).id())}, *status.mutable_devices(i));
   for (api::Device& device : *status.mutable_devices()) {
-    const auto cordon = CordonOf(snapshot, DeviceId(device.id()));
-    device.set_cordoned(cordon.has_value());
-    if (cordon) device.set_cordon_reason(*cordon);
     const auto held_back = snapshot.held_back.find(DeviceId(device.id()));
     if (held_back != snapshot.held_back.end()) device.set_held_back_reason(held_back->second);
   }

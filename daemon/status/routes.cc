@@ -17,7 +17,7 @@ RouteResponse Probe(const absl::Status& status) {
   return status.ok() ? Text(HTTP_OK, "ok") : Text(HTTP_SERVUNAVAIL, status.message());
 }
 
-RouteResponse Cordon(const RouteSources& sources, bool lift, const std::string& query) {
+RouteResponse Post(const RouteSources& sources, const std::string& path, const std::string& query) {
   evkeyvalq arguments;
   const absl::Cleanup clear = [&] { evhttp_clear_headers(&arguments); };
   if (evhttp_parse_query_str(query.c_str(), &arguments) != 0) {
@@ -26,8 +26,11 @@ RouteResponse Cordon(const RouteSources& sources, bool lift, const std::string& 
   const auto argument = [&](const char* name) {
     return std::string(absl::NullSafeStringView(evhttp_find_header(&arguments, name)));
   };
-  const absl::StatusOr<std::string> done =
-      sources.cordon(argument("device"), lift ? std::nullopt : std::optional(argument("reason")));
+  const std::optional<std::string> reason =
+      path == "/v1/cordon" ? std::optional(argument("reason")) : std::nullopt;
+  const absl::StatusOr<std::string> done = path == "/v1/dismiss"
+                                               ? sources.dismiss(argument("device"))
+                                               : sources.cordon(argument("device"), reason);
   if (done.ok()) return Text(HTTP_OK, *done);
   const bool mistaken = absl::IsNotFound(done.status()) || absl::IsInvalidArgument(done.status());
   return Text(mistaken ? HTTP_BADREQUEST : HTTP_INTERNAL, done.status().message());
@@ -51,9 +54,9 @@ RouteResponse Route(const RouteSources& sources, absl::string_view method,
   const std::pair<std::string, std::string> parts = absl::StrSplit(target, absl::MaxSplits('?', 1));
   const auto& [path, query] = parts;
   if (method == "GET") return Get(sources, path);
-  if (sources.cordon && method == "POST" && (path == "/v1/cordon" || path == "/v1/uncordon")) {
-    return Cordon(sources, path == "/v1/uncordon", query);
-  }
+  const bool takes_post = (sources.cordon && (path == "/v1/cordon" || path == "/v1/uncordon")) ||
+                          (sources.dismiss && path == "/v1/dismiss");
+  if (method == "POST" && takes_post) return Post(sources, path, query);
   return Text(HTTP_BADMETHOD, "only GET and HEAD are served");
 }
 

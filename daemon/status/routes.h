@@ -19,6 +19,8 @@ struct RouteSources {
   std::function<absl::StatusOr<std::string>(const std::string& device,
                                             const std::optional<std::string>& reason)>
       cordon;
+  // Likewise for POST /v1/dismiss.
+  std::function<absl::StatusOr<std::string>(const std::string& device)> dismiss;
 };
 
 struct RouteResponse {

@@ -64,12 +64,13 @@ std::vector<Trouble> FrontEndTroubles(const api::Status& status) {
 bool IsHealthy(const api::Device& device) { return device.health() == "healthy"; }
 
 bool IsSliceable(const api::Device& device) {
-  return device.form() != "whole" && device.unsliceable_reason().empty() &&
+  return !device.missing() && device.form() != "whole" && device.unsliceable_reason().empty() &&
          device.nominal_memory_gib() > 0;
 }
 
 std::vector<std::string> Restrictions(const api::Device& device) {
   std::vector<std::string> words;
+  if (device.missing()) words.emplace_back("missing");
   if (!device.disabled_by().empty()) words.emplace_back("disabled");
   if (device.cordoned()) words.emplace_back("cordoned");
   if (!device.held_back_reason().empty()) words.emplace_back("held back");
@@ -83,7 +84,10 @@ std::vector<Trouble> Troubles(const api::Status& status) {
     if (!IsHealthy(d) && (d.disabled_by().empty() || !d.grants().empty())) {
       troubles.push_back(
           {true, StrCat(d.id(), d.health() == "unknown" ? " has unknown health" : " is unhealthy"),
-           d.health_reason(), Holders(d)});
+           d.health_reason() + (d.missing() && d.health() != "unknown"
+                                    ? "; dismiss it if it is gone for good"
+                                    : ""),
+           Holders(d)});
     }
     if (!d.held_back_reason().empty())
       troubles.push_back({true, d.id() + " is held back", d.held_back_reason()});
@@ -173,6 +177,8 @@ std::string HolderName(const api::Grant& grant) {
 std::string Holders(const api::Device& device) {
   std::set<std::string> names;
   for (const api::Grant& grant : device.grants()) names.insert(HolderName(grant));
+  if (!device.inherited_by().empty() && names.empty())
+    return StrCat("pod ", device.inherited_by(), ", through another plugin");
   return names.empty() ? "no pods" : absl::StrJoin(names, ", ");
 }
 

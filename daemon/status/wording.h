@@ -8,6 +8,10 @@
 
 namespace accelslice {
 
+// The words of api::Device::cordoned_by.
+inline constexpr char kByAnnotation[] = "annotation";
+inline constexpr char kByCommand[] = "command";
+
 bool IsHealthy(const api::Device& device);
 bool IsSliceable(const api::Device& device);
 // Why a device takes no new pods whatever its health, in a word or two each.

@@ -98,7 +98,7 @@ def test_an_idle_daemon_makes_no_call_but_its_watches(cluster, account_with, sta
         throughout(2 * DEFAULT_STATUS_SECONDS + 1, no_new_call)
     # The daemon is idle only after its last patch of the node's status.
     eventually(stays_silent)
-    assert {call.verb for call in account.calls()} == {"list", "watch", "patch"}
+    assert {call.verb for call in account.calls()} == {"list", "watch", "patch", "create"}
 
 
 def test_eviction_outlasts_a_restart_of_the_api_server(cluster, account_with, start_daemon):
@@ -132,7 +132,7 @@ def test_eviction_needs_no_right_to_watch(cluster, account_with, start_daemon):
 
     assert_a_stuck_pod_is_evicted(cluster)
 
-    assert refusals(account) == {("watch", "pods"), ("list", "nodes")}
+    assert refusals(account) == {("watch", "pods"), ("list", "nodes"), ("patch", "pods")}
     assert daemon.status()["problems"] == []
 
 
@@ -145,5 +145,5 @@ def test_bindings_need_no_right_to_watch(cluster, scheduler, account_with, start
     assert_a_binding_is_completed(cluster, scheduler, daemon, lock_owner)
     assert_a_stale_lock_is_released(scheduler)
 
-    assert refusals(account) == {("watch", "pods"), ("list", "nodes")}
+    assert refusals(account) - {("create", "events")} == {("watch", "pods"), ("list", "nodes")}
     assert daemon.status()["problems"] == []

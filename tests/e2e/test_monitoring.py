@@ -48,6 +48,8 @@ FAULTS = {
     "AccelsliceNotReady": {"accelslice_ready": "0x60"},
     "AccelsliceDraNotPublished": {"accelslice_dra_published": "0x60"},
     "AccelsliceDeviceUnhealthy": {"accelslice_device_healthy": "0x60"},
+    "AccelsliceDeviceMissing": {"accelslice_device_missing": "1x60",
+                                "accelslice_device_healthy": "0x60"},
     "AccelsliceDeviceHeldBack": {"accelslice_device_held_back": "1x60"},
     "AccelsliceDeviceHot": {"accelslice_device_temperature_celsius": "96x60"},
     "AccelsliceGrantOverMemory": {"accelslice_grant_over_memory": "1x60"},
@@ -74,6 +76,9 @@ STORIES = {
     "a bad device is cordoned": (
         {"accelslice_device_healthy": "0x60", "accelslice_device_held_back": "1x60",
          "accelslice_device_cordoned": "1x60"}, []),
+    "a cordoned device is lost": (
+        FAULTS["AccelsliceDeviceMissing"] | {"accelslice_device_cordoned": "1x60"},
+        ["AccelsliceDeviceMissing"]),
     "the kubelet restarts": (
         {"accelslice_ready": "1x57 0x2", "accelslice_dra_published": "1x57 0x2"}, []),
 }

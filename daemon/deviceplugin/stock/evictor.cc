@@ -105,7 +105,7 @@ absl::StatusOr<bool> Evictor::IsReplacedAtNoCost(const PodObject& object) {
 absl::Status Evictor::Evict(const PodObject& object, const absl::Status& cause) {
   // Room may have come since the pod was looked at, and the pod may be running.
   if (!waiting_.BeginEviction(object.pod.uid)) return absl::OkStatus();
-  if (absl::Status evicted = api_.Evict(object); !evicted.ok()) {
+  if (absl::Status evicted = api_.EvictPending(object); !evicted.ok()) {
     waiting_.CancelEviction(object.pod.uid);
     return evicted;
   }
@@ -115,7 +115,7 @@ absl::Status Evictor::Evict(const PodObject& object, const absl::Status& cause) 
       "evicted after finding no room on this node for ",
       absl::FormatDuration(absl::FromChrono(config_.Get()->evict_after)), ": ", cause.message());
   Log(LogLevel::kWarning, "pod ", object.pod.Describe(), " ", message);
-  return api_.RecordWarning(object.pod, kEventReason, message);
+  return api_.RecordEvent({object.pod, kEventReason, message});
 }
 
 }  // namespace accelslice

@@ -130,7 +130,7 @@ absl::Status Preemptor::Evict(const PodObject& victim, const PodObject& preempto
       absl::StrCat("evicted to make room on its device for a pod of priority ", preemptor.priority);
   Log(LogLevel::kWarning, "pod ", victim.pod.Describe(), " ", message, ": ",
       preemptor.pod.Describe());
-  return api_.RecordWarning(victim.pod, kEventReason, message);
+  return api_.RecordEvent({victim.pod, kEventReason, message});
 }
 
 }  // namespace accelslice

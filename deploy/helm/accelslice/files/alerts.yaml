@@ -23,12 +23,19 @@ groups:
           summary: The ResourceSlices of {{ $labels.instance }} are not up to date.
           description: The scheduler sees the wrong devices there, or none. `accelslice status` names the cause.
       - alert: AccelsliceDeviceUnhealthy
-        expr: accelslice_device_healthy == 0 unless accelslice_device_cordoned == 1 unless accelslice_device_disabled == 1
+        expr: accelslice_device_healthy == 0 unless accelslice_device_cordoned == 1 unless accelslice_device_disabled == 1 unless accelslice_device_missing == 1
         for: 5m
         labels: {severity: warning}
         annotations:
           summary: Device {{ $labels.device }} on {{ $labels.instance }} is not healthy.
           description: '`accelslice status` gives the reason and the pods on it. A cordon ends this alert.'
+      - alert: AccelsliceDeviceMissing
+        expr: accelslice_device_missing == 1 unless accelslice_device_disabled == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Device {{ $labels.device }} on {{ $labels.instance }} is missing.
+          description: Check the card and its driver. If it is gone for good, run `kubectl accelslice dismiss`.
       - alert: AccelsliceDeviceHeldBack
         expr: accelslice_device_held_back == 1 unless accelslice_device_cordoned == 1
         for: 5m

@@ -63,6 +63,7 @@ cdiForWholeDevices: true
 evictStuckPods: true
 evictAfter: 1m
 preemptForPriority: false
+evictFromFailedDevices: false
 backends:
   a: {enabled: false, form: sliced, mode: fast}
 models:

@@ -51,6 +51,27 @@ TEST_F(DeviceHistoryTest, PartitionsThatMergedHaveNotVanished) {
   EXPECT_EQ(history_.devices().size(), 1);
 }
 
+TEST_F(DeviceHistoryTest, AKnownDeviceIsAbsentUntilItOrItsSuccessorIsFound) {
+  const auto at = [](const char* id, uint32_t bus) {
+    return Device{.id = DeviceId(id), .pci_address = {.bus = bus}};
+  };
+  history_ = DeviceHistory({at("a-p0", 1), at("a-p1", 1), at("b", 2), at("c", 3)});
+  RecordScan({at("a-p0", 1), at("new", 2)});
+  ASSERT_EQ(history_.absent().size(), 2);
+  EXPECT_EQ(history_.absent()[0].id.str(), "a-p1");
+  history_.Dismiss(DeviceId("a-p1"));
+  RecordScan({at("a-p0", 1), at("new", 2), at("c", 3)});
+  EXPECT_TRUE(history_.absent().empty());
+}
+
+TEST_F(DeviceHistoryTest, OnlyADeviceThatIsGoneCanBeDismissed) {
+  RecordScan({well_});
+  history_.Dismiss(well_.id);
+  EXPECT_EQ(RecordScan({}), "the device has vanished");
+  history_.Dismiss(well_.id);
+  EXPECT_TRUE(history_.devices().empty());
+}
+
 TEST_F(DeviceHistoryTest, AFailedScanMakesHealthUnknown) {
   RecordScan({well_});
   history_.RecordFailure(absl::DeadlineExceededError("no answer"));

@@ -334,13 +334,32 @@ TEST_F(ApiClientTest, WritesCarryTheirPreconditions) {
   ASSERT_OK(api_->PatchPod(pod_, {{"a", "b"}}));
   ASSERT_OK(api_->Evict({pod_, "12"}));
   const std::vector<httplib::Request> sent = server_.requests();
-  EXPECT_EQ(sent[0].get_header_value("Content-Type"), "application/merge-patch+json");
+  EXPECT_EQ(sent[0].get_header_value("Content-Type"), "application/strategic-merge-patch+json");
   EXPECT_EQ(sent[0].body, R"({"metadata":{"annotations":{"lock":null},"resourceVersion":"7"}})");
   EXPECT_EQ(sent[1].body, R"({"metadata":{"annotations":{"a":"b"},"uid":"uid-1"}})");
   EXPECT_EQ(sent[2].path, "/api/v1/namespaces/ml/pods/job/eviction");
   EXPECT_THAT(
       sent[2].body,
       HasSubstr(R"("deleteOptions":{"preconditions":{"resourceVersion":"12","uid":"uid-1"}})"));
+}
+
+TEST_F(ApiClientTest, APendingPodIsDeletedOnlyAsItWasMarked) {
+  server_.Answer(
+      {{200, R"({"metadata":{"uid":"uid-1","namespace":"ml","name":"job","resourceVersion":"13"},
+                 "spec":{}})"}});
+  ASSERT_OK(api_->EvictPending({pod_, "12"}));
+  const std::vector<httplib::Request> sent = server_.requests();
+  ASSERT_EQ(sent.size(), 2);
+  EXPECT_EQ(sent[0].path, "/api/v1/namespaces/ml/pods/job/status");
+  EXPECT_THAT(sent[0].body, HasSubstr(R"("metadata":{"resourceVersion":"12","uid":"uid-1"})"));
+  EXPECT_THAT(sent[0].body, HasSubstr("DisruptionTarget"));
+  EXPECT_EQ(sent[1].method, "DELETE");
+  EXPECT_EQ(sent[1].body, R"({"preconditions":{"resourceVersion":"13","uid":"uid-1"}})");
+}
+
+TEST_F(ApiClientTest, AnEventsTextCannotSteerATerminal) {
+  ASSERT_OK(api_->RecordEvent({pod_, "DeviceFailed", "a\x1b[2Jb"}));
+  EXPECT_THAT(server_.requests().back().body, HasSubstr(R"(a\\x1b[2Jb)"));
 }
 
 TEST_F(ApiClientTest, ANameCannotLeaveItsPath) {

@@ -55,16 +55,17 @@ class FakeApi : public Api {
     return unexpected_;
   }
   absl::Status PatchAllocatable(const std::map<std::string, int>&) override { return unexpected_; }
+  absl::Status PatchCondition(const std::string&, const NodeCondition&, bool) override {
+    return unexpected_;
+  }
   absl::Status PatchPod(const ObjectReference&, const AnnotationPatch&) override {
     return unexpected_;
   }
   absl::Status Evict(const PodObject&) override { return unexpected_; }
+  absl::Status EvictPending(const PodObject&) override { return unexpected_; }
   absl::Status CheckEviction(const PodObject&) override { return unexpected_; }
   absl::StatusOr<bool> JobIgnoresEviction(const PodObject&) override { return unexpected_; }
-  absl::Status RecordWarning(const ObjectReference&, const std::string&,
-                             const std::string&) override {
-    return unexpected_;
-  }
+  absl::Status RecordEvent(const Event&) override { return unexpected_; }
 
  private:
   const absl::Status unexpected_ = absl::UnimplementedError("the test expects no such call");

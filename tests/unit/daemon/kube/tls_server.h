@@ -90,7 +90,7 @@ class Server {
       if (replies_.size() > 1) replies_.pop_front();
     };
     server_.set_keep_alive_timeout(1);
-    server_.Get(".*", answer).Patch(".*", answer).Post(".*", answer);
+    server_.Get(".*", answer).Patch(".*", answer).Post(".*", answer).Delete(".*", answer);
     thread_ = std::thread([this] { server_.listen_after_bind(); });
     EXPECT_OK(sim::Await("the server", [&] { return server_.is_running(); }));
   }

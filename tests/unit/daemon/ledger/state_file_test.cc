@@ -143,6 +143,23 @@ TEST(StateFile, DamageToOneFileCostsNothingOfTheOtherAndTheNextSaveMendsIt) {
   }
 }
 
+TEST(StateFile, CordonsOutliveTheFileEvenIfAnEarlierReleaseSetThem) {
+  const FileTree tree = {
+      {"/state.json", R"({"version":1,"cordons":[{"device":"toy-1","reason":"fan"}]})"}};
+  const auto file = StateFile::Open(tree.Path()).value();
+  const Records records = file->Load().value().records;
+  tree.Write("/state.json", "");
+  EXPECT_EQ(file->Load().value().records, records);
+  tree.Remove("/state.json");
+  EXPECT_EQ(file->Load().value().records, records);
+
+  // The earlier release, which knows of no copy, lifts the cordon.
+  tree.Write("/state.json", R"({"version":1})");
+  EXPECT_EQ(file->Load().value().records, Records());
+  tree.Write("/state.json", "");
+  EXPECT_EQ(file->Load().value().records, Records());
+}
+
 TEST(StateFile, OneWriterAtATime) {
   const FileTree tree;
   auto first = StateFile::Open(tree.Path()).value();

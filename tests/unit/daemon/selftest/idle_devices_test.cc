@@ -47,5 +47,13 @@ TEST_F(IdleDevices, AClaimThatOnlyACdiFileCarriesHoldsItsDevice) {
   EXPECT_TRUE(absl::IsFailedPrecondition(Check()));
 }
 
+TEST_F(IdleDevices, ADeviceThatTheNodesAnnotationCordonsIsNotIdle) {
+  tree_.Write("/state/node-annotations.json",
+              R"({"version":1,"annotations":{"accelslice.io/cordon":")" + card().id.str() + "\"}}");
+  const NodeUse use = ReadNodeUse(tree_.Path("/state"), specs_, tree_.Path("/plugins")).value();
+  EXPECT_THAT(CheckIdle(use.With(std::make_shared<BackendDevices>(rig_.backends[0])), card()),
+              FailsWith("it is cordoned"));
+}
+
 }  // namespace
 }  // namespace accelslice::selftest

@@ -1,2 +1,3 @@
-add_gtest(status_test SOURCES http_server_test.cc node_labels_test.cc render_test.cc report_test.cc
+add_gtest(status_test
+  SOURCES announcer_test.cc http_server_test.cc node_labels_test.cc render_test.cc report_test.cc
   LIBRARIES ledger_rig status PkgConfig::httplib)

@@ -22,14 +22,13 @@ struct EvictionApi : FakeApi {
     after_get();
     return object;
   }
-  absl::Status Evict(const PodObject& object) override {
+  absl::Status EvictPending(const PodObject& object) override {
     before_eviction();
     if (eviction_error.ok()) evicted.push_back(object);
     return eviction_error;
   }
-  absl::Status RecordWarning(const ObjectReference& pod, const std::string& reason,
-                             const std::string& message) override {
-    warnings.push_back(absl::StrCat(pod.Describe(), " ", reason, ": ", message));
+  absl::Status RecordEvent(const Event& event) override {
+    warnings.push_back(absl::StrCat(event.pod->Describe(), " ", event.reason, ": ", event.message));
     return absl::OkStatus();
   }
 

@@ -21,9 +21,8 @@ struct PreemptionApi : FakeApi {
     evicted.push_back(object.pod.uid);
     return absl::OkStatus();
   }
-  absl::Status RecordWarning(const ObjectReference&, const std::string& reason,
-                             const std::string&) override {
-    reasons.push_back(reason);
+  absl::Status RecordEvent(const Event& event) override {
+    reasons.push_back(event.reason);
     return absl::OkStatus();
   }
 

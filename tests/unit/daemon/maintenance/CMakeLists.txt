@@ -1,0 +1,2 @@
+add_gtest(maintenance_test SOURCES annotation_follower_test.cc failed_device_evictor_test.cc
+  LIBRARIES ledger_rig maintenance)
