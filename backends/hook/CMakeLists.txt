@@ -1,5 +1,5 @@
 # It runs on any host, so it is static and takes no sanitizer.
-add_executable(hook loader_cache.cc main.cc)
+add_executable(hook cgroup_cap.cc loader_cache.cc main.cc)
 target_compile_options(hook PRIVATE -fno-sanitize=all)
 target_link_options(hook PRIVATE -fno-sanitize=all -s)
 target_link_libraries(hook PRIVATE nlohmann_json::nlohmann_json -static)

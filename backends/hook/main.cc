@@ -6,6 +6,8 @@
 //     that one to ours. If containers share FILE, it is covered with one of this container's own.
 //   add-libraries DIRECTORY...
 //     Makes the libraries that the container's mounts put there known to the image's loader.
+//   cap-cgroup REGION=BYTES...
+//     Has the kernel hold the container to that much of each device's memory, where it can.
 //   check-requests CLAIM [combined] [uses=NAME]... [slices=NAME]...
 //     Stops a container in which another spec would undo this one's slices, or hide its devices.
 //
@@ -22,10 +24,13 @@
 #include <filesystem>
 #include <fstream>
 #include <iostream>
+#include <map>
 #include <optional>
 #include <set>
+#include <span>
 #include <string>
 
+#include "backends/hook/cgroup_cap.h"
 #include "backends/hook/loader_cache.h"
 #include "nlohmann/json.hpp"
 
@@ -50,9 +55,19 @@ struct Bundle {
   fs::path Image() const { return HostPath(config.at("root").at("path")); }
   // In the order in which they are mounted.
   nlohmann::json Mounts() const { return config.value("mounts", nlohmann::json::array()); }
+  // The arguments of each hook of this stage, ours among them, that has any.
+  std::vector<std::vector<std::string>> Hooks() const {
+    std::vector<std::vector<std::string>> hooks;
+    for (const nlohmann::json& hook : config.at("hooks").at("createRuntime")) {
+      auto arguments = hook.value("args", std::vector<std::string>());
+      if (!arguments.empty()) hooks.push_back(std::move(arguments));
+    }
+    return hooks;
+  }
 
   fs::path directory;
   nlohmann::json config;
+  std::string id;
   int pid = 0;  // Of the container's first process, which waits for the hooks.
 };
 
@@ -60,7 +75,7 @@ Bundle ReadBundle() {
   const nlohmann::json state = nlohmann::json::parse(std::cin);
   const fs::path directory = state.at("bundle").get<std::string>();
   return {directory, nlohmann::json::parse(std::ifstream(directory / "config.json")),
-          state.value("pid", 0)};
+          state.value("id", ""), state.value("pid", 0)};
 }
 
 // From inside, the symbolic links of an image or a volume cannot lead to the host's files.
@@ -209,16 +224,30 @@ void AddLibraries(const std::vector<std::string>& directories) {
   Replace("/etc/ld.so.conf.d/00-accelslice.conf", lines);
 }
 
+// A container with all of a claim has each request's hook, and one with their sums. So every hook
+// sets the largest of their amounts, and their order does not matter.
+void CapToLargestSpec() {
+  const Bundle bundle = ReadBundle();
+  std::map<std::string, uint64_t> caps;
+  for (const std::vector<std::string>& arguments : bundle.Hooks()) {
+    if (arguments[0] != "cap-cgroup") continue;
+    for (const std::string& word : std::span(arguments).subspan(1)) {
+      const size_t equals = word.find('=');
+      uint64_t& cap = caps[word.substr(0, equals)];
+      cap = std::max<uint64_t>(cap, std::stoull(word.substr(equals + 1)));
+    }
+  }
+  accelslice::CapCgroup(bundle.id, bundle.pid, caps);
+}
+
 // What this spec has a slice of and another one uses too, unless one spec combines them.
 std::optional<std::string> FindClash(const std::vector<std::string>& ours) {
-  const Bundle bundle = ReadBundle();
   std::vector<std::vector<std::string>> specs;
-  for (const nlohmann::json& hook : bundle.config.at("hooks").at("createRuntime")) {
-    const auto arguments = hook.value("args", std::vector<std::string>());
+  for (const std::vector<std::string>& arguments : ReadBundle().Hooks()) {
     if (arguments.size() > 1 && arguments[0] == "check-requests")
       specs.emplace_back(arguments.begin() + 1, arguments.end());
     // A spec of the device plugin's belongs to no claim, and shows only that it has the limiter.
-    if (!arguments.empty() && arguments[0] == "keep-preloads" && arguments.back() != "shared")
+    if (arguments[0] == "keep-preloads" && arguments.back() != "shared")
       specs.push_back({std::string(), "uses=limiter"});
   }
   const std::string& claim = ours.at(0);
@@ -255,8 +284,10 @@ int main(int argc, char** argv) {
       return 1;
     }
     if (job == "add-libraries") AddLibraries(operands);
+    if (job == "cap-cgroup") CapToLargestSpec();
   } catch (const std::exception& error) {
-    std::cerr << "accelslice: " << job << " leaves the image as it is: " << error.what() << "\n";
+    std::cerr << "accelslice: " << job << " leaves the container as it is: " << error.what()
+              << "\n";
   }
   return 0;
 }

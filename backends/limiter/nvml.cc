@@ -37,10 +37,13 @@ int GetMemoryInfo(int (*real)(void*, Report*), void* handle, Report* report) {
   const int status = real(handle, report);
   if (status != 0) return status;
   const Device device = DeviceOf(handle);
-  if (CapTotal(device, report->total) == report->total) return status;
-  report->total = CapTotal(device, report->total);
-  report->free = CapFree(device, report->free);
-  report->used = report->total - report->free;
+  // A driver that caps the cgroup has the total right, but knows only this container's use.
+  const uint64_t total = CapTotal(device, report->total);
+  const uint64_t free = CapFree(device, report->free);
+  if (total == report->total && free == report->free) return status;
+  report->total = total;
+  report->free = free;
+  report->used = total - free;
   if constexpr (requires { report->reserved; }) report->reserved = 0;
   return status;
 }

@@ -1,7 +1,9 @@
 #include "backends/nvidia/card.h"
 
+#include "absl/strings/str_format.h"
 #include "absl/strings/strip.h"
 #include "backends/nvidia/names.h"
+#include "hal/dmem.h"
 
 namespace accelslice::nvidia {
 namespace {
@@ -18,6 +20,12 @@ void ReadSize(const Nvml& nvml, Card& card) {
   }
 }
 
+// Driver 615 and later registers it.
+std::string DmemRegion(const PciAddress& card) {
+  return absl::StrFormat("nvidia/%08x:%02x:%02x.%x/vidmem", card.domain, card.bus, card.device,
+                         card.function);
+}
+
 }  // namespace
 
 absl::StatusOr<Card> Card::Read(const HostRoot& root, const Nvml& nvml, uint32_t index) {
@@ -28,7 +36,7 @@ absl::StatusOr<Card> Card::Read(const HostRoot& root, const Nvml& nvml, uint32_t
   ASSIGN_OR_RETURN(device.pci_address, AddressOf(nvml.Get(kGetPciInfo, card.handle)));
   ASSIGN_OR_RETURN(const std::string uuid, nvml.GetText(kGetUuid, card.handle));
   device.id = DeviceId::FromSerial(kBackendName, uuid);
-  device.attributes.Set(kUuid, uuid);
+  device.attributes.Set(kUuid, uuid).Set(kDmemRegion, DmemRegion(device.pci_address));
   const std::string name = nvml.GetText(kGetName, card.handle).value_or("GPU");
   device.model = std::string(absl::StripPrefix(name, "NVIDIA "));
   device.numa_node = ReadNumaNode(root, device.pci_address);

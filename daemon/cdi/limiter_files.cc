@@ -27,6 +27,7 @@ constexpr char kLibrary[] = "limiter.so";
 constexpr char kKeepPreloads[] = "keep-preloads";
 constexpr char kAddLibraries[] = "add-libraries";
 constexpr char kCheckRequests[] = "check-requests";
+constexpr char kCapCgroup[] = "cap-cgroup";
 constexpr char kPreloads[] = "ld.so.preload";
 // A link to the container's /etc.
 constexpr char kEtcLink[] = "etc";
@@ -82,6 +83,18 @@ absl::Status ProvideCaps(const std::string& directory, std::span<const LimiterSh
   return Create(path, lines, 0644);
 }
 
+// The hook's arguments, or none if no share has a region. Slices of one device add up.
+std::vector<std::string> CgroupCaps(std::span<const LimiterShare> shares) {
+  std::map<std::string, uint64_t> by_region;
+  for (const LimiterShare& share : shares) {
+    if (share.cap && !share.region.empty()) by_region[share.region] += share.cap->bytes();
+  }
+  if (by_region.empty()) return {};
+  std::vector<std::string> arguments = {kCapCgroup};
+  for (const auto& [name, bytes] : by_region) arguments.push_back(absl::StrCat(name, "=", bytes));
+  return arguments;
+}
+
 bool CapHolds(const FileDescriptor& counters, uint64_t attached) {
   if (attached != limiter::kAttachedByFirstRelease) {
     return attached != 0 && attached != limiter::kCountedApart;
@@ -124,9 +137,12 @@ absl::StatusOr<ContainerEdits> LimiterCopies::Provide(const std::string& directo
   const std::string library = Join(kInContainer, kLibrary);
   RETURN_IF_ERROR(Create(preloads, library + "\n", 0644));
   edits.mounts.push_back({Join(etc, kPreloads), preloads});
-  edits.hooks = {
-      {"createRuntime", Join(directory, kKeepPreloads), {kKeepPreloads, preloads, library}}};
+  const std::string hook = Join(directory, kKeepPreloads);
+  edits.hooks = {{"createRuntime", hook, {kKeepPreloads, preloads, library}}};
   if (front_end == FrontEnd::kDra) edits.hooks[0].args.emplace_back("shared");
+  // The first argument chooses the job, so this one needs no further copy of the program.
+  if (std::vector<std::string> caps = CgroupCaps(shares); !caps.empty())
+    edits.hooks.push_back({"createRuntime", hook, std::move(caps)});
   return edits;
 }
 

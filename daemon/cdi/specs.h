@@ -30,6 +30,7 @@ struct LimiterShare {
   std::optional<Mebibytes> cap;  // Empty for a whole device, and where something else holds it.
   PciAddress address;
   CountersId counters;  // Only with a cap.
+  std::string region;   // Likewise: the device's kDmemRegion, if it has one.
 };
 
 // The kubelet does not ask before it gives a prepared claim to a further pod. So a hook compares

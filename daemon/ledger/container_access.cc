@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_join.h"
 #include "daemon/cdi/needs_cdi.h"
+#include "hal/dmem.h"
 #include "hal/limiter.h"
 #include "hal/status.h"
 
@@ -165,6 +166,7 @@ absl::StatusOr<std::vector<LimiterShare>> LimiterShares(const Grant& grant,
     if (!share.IsCapped()) continue;
     told.back().cap = share.slice->memory;
     told.back().counters = CountersOf(grant, *share.request);
+    told.back().region = share.device->attributes.Text(kDmemRegion);
   }
   for (size_t i = 0; i < told.size(); ++i) {
     const LimiterShare& first = *std::ranges::find(told, told[i].address, &LimiterShare::address);

@@ -11,6 +11,8 @@ import subprocess
 from pathlib import Path
 
 PATH = "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin"
+ID = f"accelslice-test-{os.getpid()}"
+CAP_CGROUP = "cap-cgroup"
 
 
 def run(*command, **options):
@@ -49,13 +51,18 @@ class Container:
         # A runtime runs them where the container's mounts cannot be seen.
         mounts = [{"destination": mount["containerPath"], "source": mount["hostPath"]}
                   for mount in edits["mounts"]]
-        (self.bundle / "config.json").write_text(
-            json.dumps({"root": {"path": "rootfs"}, "mounts": mounts}))
+        (self.bundle / "config.json").write_text(json.dumps(
+            {"root": {"path": "rootfs"}, "mounts": mounts,
+             "hooks": {"createRuntime": edits["hooks"]}}))
         for hook in edits["hooks"]:
-            run(*hook["args"], executable=hook["path"], env={},
-                input=json.dumps({"bundle": str(self.bundle), "pid": os.getpid()}))
+            if hook["args"][0] != CAP_CGROUP:  # This container has no cgroup of its own.
+                self.run_hook(hook, os.getpid())
         for mount in edits["mounts"]:
             self._bind(mount["hostPath"], mount["containerPath"], mount["options"])
+
+    def run_hook(self, hook, pid):
+        run(*hook["args"], executable=hook["path"], env={},
+            input=json.dumps({"id": ID, "bundle": str(self.bundle), "pid": pid}))
 
     def command(self, *words):
         """The command line that runs `words` inside."""

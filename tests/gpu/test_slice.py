@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from container import CAP_CGROUP, ID
 from programs import SLICE_MIB, Program, ask_smi
 
 OUT_OF_MEMORY = 2
@@ -37,6 +38,19 @@ def taken():
     """Tells how much more of the cards' memory is in use than when the test began."""
     before = used_on_cards()
     return lambda: used_on_cards() - before
+
+
+@pytest.fixture
+def cgroup():
+    root = Path("/sys/fs/cgroup")
+    capacity = root / "dmem.capacity"
+    if not capacity.exists() or "nvidia/" not in capacity.read_text():
+        pytest.skip("the driver does not use the kernel's dmem controller")
+    if "dmem" not in (root / "cgroup.subtree_control").read_text():
+        pytest.skip("the root cgroup does not enable the dmem controller")
+    (root / ID).mkdir()
+    yield root / ID
+    (root / ID).rmdir()
 
 
 def fill(workload, allocator):
@@ -117,6 +131,19 @@ def test_status_shows_the_cap_in_force(start, accelslice, cap):
     assert (grant["memoryEnforcement"], grant["coreEnforcement"]) == ("library", "none")
     assert cap - CHUNK < grant["memoryPeakMib"] <= cap
     assert grant["refusedAllocations"] > 0
+
+
+def test_the_driver_stops_a_program_without_the_limiter(container, spec, workloads, cgroup, taken,
+                                                        cap):
+    [[card]] = ask_smi("uuid", container.command("nvidia-smi"))
+    [hook] = [each for each in spec["containerEdits"]["hooks"] if each["args"][0] == CAP_CGROUP]
+    with Program("sh", "-c", 'echo $$ >"$0" && echo moved && exec "$@"', cgroup / "cgroup.procs",
+                 "env", f"CUDA_VISIBLE_DEVICES={card}", workloads / "static") as plain:
+        assert plain.read() == ["moved"]
+        container.run_hook(hook, plain.pid)
+        assert f"/vidmem {cap << 20}\n" in (cgroup / "dmem.max").read_text()
+        print(f"it got {fill(plain, 'malloc')}, and takes {taken()}")
+        assert taken() == pytest.approx(cap, abs=SLACK)
 
 
 def test_kernels_run_as_fast_as_on_the_host(container, start, workloads):

@@ -80,6 +80,17 @@ TEST_F(Nvidia, ASliceOutsideMigGetsTheLimiterAndNoPromiseOfCores) {
   EXPECT_EQ(Device(DeviceOf(view)).grants(0).core_enforcement(), "none");
 }
 
+TEST_F(Nvidia, ASliceOutsideMigAsksTheKernelForTheSameCap) {
+  Start({.profile = "h100", .config = QuickConfig(kEnabled)});
+  const api::Device card = Device(DeviceOf(RunPod({"slice", {App("main", {{kGib, 4}})}})));
+  const nlohmann::json hook = OnlySpec().at("hooks").at(1);
+  EXPECT_THAT(hook.at("args").get<std::vector<std::string>>(),
+              ElementsAre("cap-cgroup", absl::StrCat("nvidia/0000", card.pci_address(), "/vidmem=",
+                                                     int64_t{card.grants(0).memory_mib()} << 20)));
+  EXPECT_EQ(access(hook.at("path").get<std::string>().c_str(), X_OK), 0);
+  EXPECT_EQ(card.grants(0).memory_enforcement(), "none");
+}
+
 TEST_F(Nvidia, NodesThatTheHostLacksAreDescribedByTheirNumbers) {
   Start({.profile = "a100-mig", .config = QuickConfig(kEnabled)});
   EXPECT_EQ(Allocatable(), (Limits{{kGib, 320}, {"nvidia.com/gpu-core-percent", 800}}));
@@ -89,6 +100,7 @@ TEST_F(Nvidia, NodesThatTheHostLacksAreDescribedByTheirNumbers) {
   EXPECT_EQ(capability.at("major"), 122);
   EXPECT_EQ(capability.at("type"), "c");
   EXPECT_FALSE(capability.contains("hostPath"));
+  EXPECT_THAT(OnlySpec().dump(), testing::Not(HasSubstr("cap-cgroup")));
 }
 
 }  // namespace

@@ -18,6 +18,9 @@ nvmlReturn_t nvmlDeviceGetMemoryInfo_v2(nvmlDevice_t, nvmlMemory_v2_t* memory) {
   if (memory == nullptr) return NVML_ERROR_INVALID_ARGUMENT;
   if (memory->version != nvmlMemory_v2) return NVML_ERROR_ARGUMENT_VERSION_MISMATCH;
   *memory = {nvmlMemory_v2, 64 * kGib, kGib, 31 * kGib, 32 * kGib};
+  // In a cgroup that the driver caps, and in which nothing has been allocated.
+  if (const char* bytes = getenv("STAND_IN_CGROUP_CAP"))
+    *memory = {nvmlMemory_v2, std::stoull(bytes), 0, std::stoull(bytes), 0};
   return NVML_SUCCESS;
 }
 

@@ -276,5 +276,77 @@ TEST_F(Hook, StopsAContainerInWhichOneSpecWouldUndoTheSliceOfAnother) {
             "0\n");
 }
 
+// No kernel without a card lists a region, so plain files stand for the kernel's. What the hook
+// writes to one follows what it held.
+class CgroupCap : public Hook {
+ protected:
+  static constexpr char kOwn[] = "/kubepods.slice/pod1.slice/cri-containerd-c0ffee.scope";
+  static constexpr char kListed[] =
+      "drm/0000:00:02.0/vram0 max\nnvidia/00000000:4B:00.0/vidmem max\n"
+      "nvidia/00000000:01:00.0/vidmem max\nnvidia/00000000:02:00.0/vidmem 1000\n";
+
+  // Gives the container a hook for each of `specs`, and returns what the first one prints.
+  std::string Cap(const std::string& cgroups, const std::vector<std::string>& specs,
+                  const std::string& mount_options = "rw") {
+    std::string hooks = R"({"path": "/other"}, {"args": ["keep-preloads", "file", "entry"]})";
+    for (const std::string& spec : specs) {
+      absl::StrAppend(&hooks, R"(, {"args": ["cap-cgroup", ")",
+                      absl::StrJoin(absl::StrSplit(spec, ' '), R"(", ")"), R"("]})");
+    }
+    bundle_.Write("/config.json", R"({"hooks": {"createRuntime": [)" + hooks + "]}}");
+    bundle_.Write("/process/cgroup", cgroups + "\n");
+    if (!fs::exists(bundle_.Path("/cap-cgroup"))) bundle_.Link("/cap-cgroup", HOOK);
+    bundle_.Write("/start", R"(
+      mount --bind -o $1 cgroups /sys/fs/cgroup && mount --bind process /proc/$$ && shift &&
+      echo "{\"id\": \"c0ffee\", \"bundle\": \"$PWD\", \"pid\": $$}" | ./cap-cgroup "$@")");
+    return AsRoot(absl::StrCat("unshare --mount env -C ", bundle_.Path(), " sh start ",
+                               mount_options, " ", specs[0]));
+  }
+
+  static std::string File(const std::string& cgroup) { return "/cgroups" + cgroup + "/dmem.max"; }
+  std::string Written(const std::string& cgroup = kOwn) const {
+    return ReadFile(bundle_.Path(File(cgroup)), 4096).value().substr(sizeof kListed - 1);
+  }
+
+  void SetUp() override { bundle_.Write(File(kOwn), kListed); }
+
+  const std::string own_ = absl::StrCat("0::", kOwn);
+  const std::string slice_ = "nvidia/00000000:4b:00.0/vidmem=2048";
+};
+
+TEST_F(CgroupCap, LowersOnlyTheListedRegionsOfItsSlicesAndRaisesNone) {
+  EXPECT_EQ(Cap(own_, {slice_ + " nvidia/00000000:02:00.0/vidmem=4096 unlisted=1"}), "");
+  EXPECT_EQ(Written(), "nvidia/00000000:4B:00.0/vidmem 2048\n");
+}
+
+TEST_F(CgroupCap, ARequestsHookSetsTheSumsOfTheWholeClaim) {
+  const std::string other = "nvidia/00000000:01:00.0/vidmem=85899345920";
+  EXPECT_EQ(Cap(own_, {slice_, "nvidia/00000000:4b:00.0/vidmem=4096 " + other, slice_, other}), "");
+  EXPECT_EQ(Written(),
+            "nvidia/00000000:01:00.0/vidmem 85899345920\nnvidia/00000000:4B:00.0/vidmem 4096\n");
+}
+
+TEST_F(CgroupCap, DoesNothingUnderVersionOneOrWithoutTheController) {
+  EXPECT_EQ(Cap(absl::StrCat("5:memory:", kOwn), {slice_}), "");
+  EXPECT_EQ(Cap(absl::StrCat("5:memory:", kOwn, "\n0::/"), {slice_}), "");
+  EXPECT_EQ(Written(), "");
+  bundle_.Remove(File(kOwn));
+  EXPECT_EQ(Cap(own_, {slice_}), "");
+  EXPECT_FALSE(fs::exists(bundle_.Path(File(kOwn))));
+}
+
+TEST_F(CgroupCap, LeavesACgroupThatOthersShareAlone) {
+  const std::string pod = fs::path(kOwn).parent_path();
+  bundle_.Write(File(pod), kListed);
+  EXPECT_THAT(Cap("0::" + pod, {slice_}), HasSubstr("is not its own"));
+  EXPECT_EQ(Written(pod), "");
+}
+
+TEST_F(CgroupCap, AFailureDoesNotStopTheContainer) {
+  EXPECT_THAT(Cap(own_, {slice_}, "ro"), HasSubstr("cannot write /sys/fs/cgroup/kubepods.slice"));
+  EXPECT_THAT(Cap(own_, {slice_, "garbled"}), HasSubstr("leaves the container as it is"));
+  EXPECT_EQ(Written(), "");
+}
+
 }  // namespace
 }  // namespace accelslice

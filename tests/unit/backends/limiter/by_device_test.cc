@@ -192,5 +192,17 @@ TEST_F(ByDevice, AFunctionGoesByItsCard) {
   EXPECT_EQ(Counts("fill:zeMemAllocDevice use:1 fill:hipMalloc"), "2048 8");
 }
 
+using CgroupCaps = Limiter;
+
+TEST_F(CgroupCaps, SlicesOfOneRegionAddUpAndOtherSharesHaveNone) {
+  std::vector<LimiterShare> shares = {Share("01:00.0", 2), Share("02:00.0", 4), Share("01:00.0", 1),
+                                      Share("03:00.0", 8), Share("04:00.0")};
+  EXPECT_THAT(copies_.Provide(tree_.Path("/plain"), shares).value().hooks, testing::SizeIs(1));
+  shares[0].region = shares[2].region = "first";
+  shares[1].region = "second";
+  EXPECT_THAT(copies_.Provide(tree_.Path("/capped"), shares).value().hooks.at(1).args,
+              testing::ElementsAre("cap-cgroup", "first=3145728", "second=4194304"));
+}
+
 }  // namespace
 }  // namespace accelslice

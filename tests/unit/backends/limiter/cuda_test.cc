@@ -55,6 +55,14 @@ TEST_F(CudaLimiter, NvmlReportsTheSliceToAnotherProcess) {
   ExpectByEveryRoute(steps, "65536\n31744\n32768\n1024\n");
 }
 
+TEST_F(CudaLimiter, NvmlReportsAnotherContainersUseUnderTheDriversOwnCap) {
+  const auto workload = Hold("workload_linked linked fill:cuda-async-5");
+  EXPECT_EQ(Run(absl::StrCat("/usr/bin/env STAND_IN_CGROUP_CAP=", kCap.bytes(),
+                             " " RUNTIMES_DIR "/workload_linked linked ask:nvml-2-total "
+                             "ask:nvml-2-free ask:nvml-2-used")),
+            "8\n3\n5\n");
+}
+
 TEST_F(CudaLimiter, SizesAreRoundedUpAsTheDriverDoes) {
   ExpectByEveryRoute("fill:cuda-huge fill:cuda-uneven", "0 0x2\n4 0x2\n");
 }
