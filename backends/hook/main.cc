@@ -150,7 +150,9 @@ void CoverSharedPreloads(const std::string& file, const std::string& our_entry) 
 
   // There the container's mounts have been made, and the host's root has not yet been left.
   const std::string mounts = "/proc/" + std::to_string(bundle.pid) + "/ns/mnt";
-  Check(setns(open(mounts.c_str(), O_RDONLY), CLONE_NEWNS) == 0, "enter " + mounts);
+  // The kernel refuses a thread that shares its root, as one does under an emulator.
+  Check(unshare(CLONE_FS) == 0 && setns(open(mounts.c_str(), O_RDONLY), CLONE_NEWNS) == 0,
+        "enter " + mounts);
   const auto find_target = [&] {
     const int target = Inside(bundle.Image(), [] { return open(kPreloads, O_PATH); });
     return "/proc/self/fd/" + std::to_string(target);

@@ -60,6 +60,7 @@ TEST_F(ByDevice, EachDeviceHasItsOwnCapAndAWholeOneHasNone) {
       {"zeMemAllocDevice", "zeMemFree"},
       {"zeImageCreate", "zeImageDestroy"}};
   for (const auto& [allocate, free] : families) {
+    if (!IsBuilt(allocate)) continue;
     const std::string fill = " fill:" + allocate;
     // All is freed while another device is the current one.
     const std::string steps = absl::StrCat("use:0", fill, " use:1", fill, " use:2", fill,
@@ -73,6 +74,7 @@ TEST_F(ByDevice, EachQueryReportsItsOwnDevice) {
   for (const std::string query :
        {"hip-total", "hip-device", "hip-properties-6", "hsa-total", "cuda-device", "nvml-total",
         "nvml-2-total", "ze-total", "ze-module"}) {
+    if (!IsBuilt(query)) continue;
     const std::string ask = " ask:" + query;
     for (const std::string& route : Routes(query)) {
       EXPECT_EQ(Counts(absl::StrCat("use:0", ask, " use:1", ask, " use:2", ask), route),
@@ -81,6 +83,7 @@ TEST_F(ByDevice, EachQueryReportsItsOwnDevice) {
     }
   }
   for (const std::string query : {"hip-free", "hsa-free", "nvml-free", "ze-free", "ze-usable"}) {
+    if (!IsBuilt(query)) continue;
     EXPECT_EQ(Counts(absl::StrCat("use:1 fill:hipMalloc ask:", query, " use:0 ask:", query)),
               "8 0 12")
         << query;
@@ -136,6 +139,7 @@ TEST_F(ByDevice, AResetEmptiesOnlyItsOwnDevice) {
 }
 
 TEST_F(ByDevice, ALoaderThatHasHandlesOfItsOwnIsAskedWithThose) {
+  if (!kHasLevelZero) GTEST_SKIP() << kNoLevelZero;
   variables_ += " ZE_ENABLE_LOADER_INTERCEPT=1";
   EXPECT_EQ(
       Counts("use:1 fill:zeMemAllocDevice ask:ze-total ask:ze-free use:0 ask:ze-total ask:ze-free"),
@@ -152,6 +156,7 @@ TEST_F(ByDevice, MemoryOnADeviceThatItCannotTellCountsAgainstEverySlice) {
   for (const std::string device : {"use:1", "use:2"}) {
     for (const std::string allocate :
          {"hipMalloc", "hsa_memory_allocate", "cuMemCreate", "zeMemAllocDevice"}) {
+      if (!IsBuilt(allocate)) continue;
       EXPECT_EQ(
           Counts(absl::StrCat(device, " ask:nvml-total fill:", allocate, " use:0 ask:hip-free")),
           "8 8 4")
@@ -188,6 +193,7 @@ TEST_F(ByDevice, PartitionsOfOneCardAreToldApartAlthoughHipGivesThemOneAddress) 
 }
 
 TEST_F(ByDevice, AFunctionGoesByItsCard) {
+  if (!kHasLevelZero) GTEST_SKIP() << kNoLevelZero;
   Give({Share("0000:03:00.0"), Share("0000:63:00.3", 8)}, "0000:03:01.2,0000:63:00.3");
   EXPECT_EQ(Counts("fill:zeMemAllocDevice use:1 fill:hipMalloc"), "2048 8");
 }

@@ -6,11 +6,8 @@ namespace {
 class LevelZeroLimiter : public Limiter {
  protected:
   void SetUp() override {
-#ifdef __x86_64__
+    if (!kHasLevelZero) GTEST_SKIP() << kNoLevelZero;
     Limiter::SetUp();
-#else
-    GTEST_SKIP() << "Debian has Level Zero's loader only for x86-64";
-#endif
   }
 };
 

@@ -14,6 +14,16 @@ namespace accelslice {
 inline constexpr Mebibytes kCap(8);
 inline const LimiterShare kOneSlice[] = {{.cap = kCap}};
 
+#ifdef __x86_64__
+inline constexpr bool kHasLevelZero = true;
+#else
+inline constexpr bool kHasLevelZero = false;
+#endif
+inline constexpr char kNoLevelZero[] = "Debian has Level Zero's loader only for x86-64";
+
+// Whether the test programs have this function or query.
+inline bool IsBuilt(const std::string& name) { return kHasLevelZero || !name.starts_with("ze"); }
+
 class Limiter : public testing::Test {
  protected:
   void SetUp() override { ASSERT_OK(copies_.Provide(directory_, kOneSlice)); }
