@@ -16,6 +16,10 @@ add_gtest(integration_test
 
 add_gtest(ascend_node_test SOURCES ascend_node_test.cc node_test.cc LIBRARIES simulated_node)
 
+add_gtest(cleanup_test
+  SOURCES cleanup_test.cc dra_node_test.cc node_test.cc
+  LIBRARIES kube simulated_node stand_in_dra)
+
 add_gtest(dra_node_test
   SOURCES dra_faults_test.cc dra_node_test.cc dra_status_test.cc dra_test.cc node_test.cc
   LIBRARIES kube simulated_node stand_in_dra)
@@ -35,7 +39,7 @@ add_gtest(node_config_test
   LIBRARIES simulated_node stand_in_dra)
 
 add_gtest(operations_test
-  SOURCES node_test.cc nvidia_test.cc operations_test.cc takeover_test.cc
+  SOURCES missing_test.cc node_test.cc nvidia_test.cc operations_test.cc takeover_test.cc
   LIBRARIES simulated_node nlohmann_json::nlohmann_json)
 
 add_gtest(upgrade_test
