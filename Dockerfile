@@ -31,6 +31,11 @@ RUN for program in /bin/sh /usr/bin/awk /usr/bin/cut /usr/bin/find /usr/bin/grep
 # Ascend's library reads this to make or destroy a vNPU, and cannot create it on a read-only root.
 RUN echo vnpu_config_recover:disable >/etc/vnpu.cfg
 
+COPY deploy/image/host-paths /usr/share/accelslice/
+RUN grep ^/ /usr/share/accelslice/host-paths | while read -r path; do \
+      mkdir -p "/host${path%/*}" && ln -s "/host/proc/1/root$path" "/host$path" || exit; \
+    done
+
 COPY --from=programs /accelslice /accelslice-sim /usr/bin/
 # Fails if they need a library that the image lacks.
 RUN accelslice --version && accelslice-sim --help >/dev/null

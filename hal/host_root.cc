@@ -41,7 +41,11 @@ absl::StatusOr<std::string> HostRoot::Resolve(absl::string_view path) const {
 
     const std::string next = absl::StrCat(resolved, "/", name);
     std::error_code error;
-    const std::string target = std::filesystem::read_symlink(Path(next), error);
+    std::string target = std::filesystem::read_symlink(Path(next), error);
+    // Such a link is not the host's. It stands in for a mount of the host's entry of that name.
+    if (target == absl::StrCat(directory_, "/proc/1/root", next)) {
+      target = std::filesystem::read_symlink(target, error);
+    }
     if (error == std::errc::invalid_argument) {  // It is no link.
       resolved = next;
       continue;

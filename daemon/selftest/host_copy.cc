@@ -68,7 +68,7 @@ class Copier {
     const HostRoot tracer(host_root_, [&](absl::string_view step) { steps.emplace_back(step); });
     const absl::StatusOr<std::string> end = tracer.Resolve(path);
     if (DescribesProcesses(path) || std::ranges::any_of(steps, DescribesProcesses)) return;
-    const bool is_directory = end.ok() && TypeOf(*end) == fs::file_type::directory;
+    const bool is_directory = end.ok() && IsDirectory(*end);
     if (!is_directory && !IsKernelPath(path) && !IsCopied(path)) return;
 
     for (const std::string& step : steps) AddName(step);
@@ -84,18 +84,19 @@ class Copier {
   HostCopy Finish() && { return std::move(copy_); }
 
  private:
-  fs::file_type TypeOf(const std::string& path) const {
+  bool IsDirectory(const std::string& path) const {
     std::error_code missing;
-    return fs::symlink_status(root_.Path(path), missing).type();
+    return fs::is_directory(root_.Path(path), missing);
   }
 
   // Adds a directory or a link.
   void AddName(const std::string& path) {
     if (copy_.entries.contains(path)) return;
     std::error_code no_link;
-    if (const fs::path target = fs::read_symlink(root_.Path(path), no_link); !no_link) {
+    const fs::path target = fs::read_symlink(root_.Path(path), no_link);
+    if (!no_link && target != root_.Path("/proc/1/root" + path)) {  // See HostRoot::Resolve.
       copy_.entries[path] = {Kind::kLink, RelativeTarget(path, target)};
-    } else if (TypeOf(path) == fs::file_type::directory) {
+    } else if (IsDirectory(path)) {
       copy_.entries[path] = {Kind::kDirectory};
     }
   }

@@ -45,6 +45,21 @@ TEST(HostRoot, ResolvesAnAbsoluteLinkFromTheHostsRoot) {
   EXPECT_EQ(tree.root().Resolve("/usr/lib/libx.so").value(), "/opt/release/lib/libx.so.1.2");
 }
 
+TEST(HostRoot, ResolvesThroughTheImagesLinksToTheHostsOwnEntries) {
+  const FileTree host = {{"/etc/driver.info", ""}};
+  host.Link("/etc/alternatives/libx.so", "/opt/libx.so.1");
+  host.Link("/etc/moved.info", "/opt/libx.so.1");
+  const FileTree tree = {{"/opt/libx.so.1", ""}};
+  tree.Link("/proc/1/root", host.Path());
+  for (const std::string name : {"alternatives", "driver.info", "moved.info", "absent.info"}) {
+    tree.Link("/etc/" + name, tree.Path("/proc/1/root/etc/" + name));
+  }
+  EXPECT_EQ(tree.root().Resolve("/etc/driver.info").value(), "/etc/driver.info");
+  EXPECT_EQ(tree.root().Resolve("/etc/alternatives/libx.so").value(), "/opt/libx.so.1");
+  EXPECT_EQ(tree.root().Resolve("/etc/moved.info").value(), "/opt/libx.so.1");
+  EXPECT_TRUE(absl::IsNotFound(tree.root().Resolve("/etc/absent.info").status()));
+}
+
 TEST(HostRoot, ALinkToWhatOnlyThisProcessHasLeadsNowhere) {
   const FileTree tree;
   tree.Link("/null", "/dev/null");

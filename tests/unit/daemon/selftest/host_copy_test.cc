@@ -46,6 +46,15 @@ TEST(HostCopy, LinksStayInsideAndKeepTheirLastName) {
                                      "/sys/card/drm/escaping -> ../../../etc"}));
 }
 
+TEST(HostCopy, HasWhatTheImagesLinksStandFor) {
+  const FileTree node = {{"/etc/vdev/vdev0.conf", "mem: 1"}};
+  const FileTree host;
+  host.Link("/proc/1/root", node.Path());
+  host.Link("/etc/vdev", host.Path("/proc/1/root/etc/vdev"));
+  EXPECT_THAT(Copy(host, {"/etc/vdev", "/etc/vdev/vdev0.conf"}),
+              ElementsAre("/etc/", "/etc/vdev/", "/etc/vdev/vdev0.conf: mem: 1"));
+}
+
 TEST(HostCopy, HasNoLibrarySettingOrProcess) {
   const FileTree host = {{"/dev/card", "not to be read"},
                          {"/etc/vendor/network.json", "addresses"},
