@@ -6,8 +6,11 @@ metadata:
   name: accelslice
   namespace: "kube-system"
   labels:
+    app.kubernetes.io/instance: accelslice
+    app.kubernetes.io/managed-by: Helm
     app.kubernetes.io/name: accelslice
-    app.kubernetes.io/instance: "accelslice"
+    app.kubernetes.io/version: 0.1.0
+    helm.sh/chart: accelslice-0.1.0
 ---
 # Source: accelslice/templates/configmap.yaml
 apiVersion: v1
@@ -16,8 +19,11 @@ metadata:
   name: accelslice
   namespace: "kube-system"
   labels:
+    app.kubernetes.io/instance: accelslice
+    app.kubernetes.io/managed-by: Helm
     app.kubernetes.io/name: accelslice
-    app.kubernetes.io/instance: "accelslice"
+    app.kubernetes.io/version: 0.1.0
+    helm.sh/chart: accelslice-0.1.0
 data:
   config.yaml: |
     evictStuckPods: true
@@ -30,16 +36,21 @@ kind: ClusterRole
 metadata:
   name: accelslice.kube-system
   labels:
+    app.kubernetes.io/instance: accelslice
+    app.kubernetes.io/managed-by: Helm
     app.kubernetes.io/name: accelslice
-    app.kubernetes.io/instance: "accelslice"
+    app.kubernetes.io/version: 0.1.0
+    helm.sh/chart: accelslice-0.1.0
 rules:
-  # Lowers the node's allocatable ahead of the kubelet's next report.
+  # Lowers the node's allocatable ahead of the kubelet's next report, and writes its condition.
   - {apiGroups: [""], resources: [nodes/status], verbs: [patch]}
-  # Sees when the kubelet's report has overwritten that.
-  - {apiGroups: [""], resources: [nodes], verbs: [get, list, watch]}
-  # Evicts a pod that finds no room or must make room, and says why.
-  - {apiGroups: [""], resources: [pods], verbs: [get, list, watch]}
-  - {apiGroups: [""], resources: [pods/eviction, events], verbs: [create]}
+  # Follows the node's status, labels and cordons, and the pods that hold or await its devices.
+  - {apiGroups: [""], resources: [nodes, pods], verbs: [get, list, watch]}
+  # Tells of grants, faults and evictions.
+  - {apiGroups: [""], resources: [events], verbs: [create]}
+  # Removes a pod that finds no room. The admission policy confines both to the node's pending pods.
+  - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
+  - {apiGroups: [""], resources: [pods], verbs: [delete]}
   # Reads whether an eviction would count against a pod's Job.
   - {apiGroups: [batch], resources: [jobs], verbs: [get]}
 ---
@@ -49,8 +60,11 @@ kind: ClusterRoleBinding
 metadata:
   name: accelslice.kube-system
   labels:
+    app.kubernetes.io/instance: accelslice
+    app.kubernetes.io/managed-by: Helm
     app.kubernetes.io/name: accelslice
-    app.kubernetes.io/instance: "accelslice"
+    app.kubernetes.io/version: 0.1.0
+    helm.sh/chart: accelslice-0.1.0
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
@@ -68,8 +82,11 @@ metadata:
   name: accelslice
   namespace: "kube-system"
   labels:
+    app.kubernetes.io/instance: accelslice
+    app.kubernetes.io/managed-by: Helm
     app.kubernetes.io/name: accelslice
-    app.kubernetes.io/instance: "accelslice"
+    app.kubernetes.io/version: 0.1.0
+    helm.sh/chart: accelslice-0.1.0
 spec:
   selector:
     matchLabels:
@@ -82,11 +99,15 @@ spec:
   template:
     metadata:
       labels:
+        app.kubernetes.io/instance: accelslice
+        app.kubernetes.io/managed-by: Helm
         app.kubernetes.io/name: accelslice
-        app.kubernetes.io/instance: "accelslice"
+        app.kubernetes.io/version: 0.1.0
+        helm.sh/chart: accelslice-0.1.0
     spec:
       serviceAccountName: accelslice
-      affinity: {}
+      # The policy knows a daemon's node by this token, whatever the account says of mounting it.
+      automountServiceAccountToken: true
       nodeSelector:
         kubernetes.io/os: linux
       priorityClassName: system-node-critical
@@ -99,9 +120,9 @@ spec:
           args:
             - serve
             - --take-over
-            - --config=/etc/accelslice/config.yaml
             # So that `kubectl exec … accelslice doctor` needs none of these.
             - --flags-file=/run/accelslice/flags
+            - --config=/etc/accelslice/config.yaml
             - --scheduler=default
             # Every address of the pod, IPv4 and IPv6. Port forwarding needs the loopback one.
             - --listen=:9410
@@ -109,7 +130,7 @@ spec:
             - --runtime-root=/
             - --cgroup-root=/host/cgroups
             - "--state-dir=/var/lib/accelslice"
-            # Labels are written only if this is mounted. The default lies in the read-only /host/etc.
+            # Labels are written only if this is mounted.
             - --features-dir=/host/features.d
             - --log-level=info
             - --log-format=text
@@ -138,7 +159,6 @@ spec:
               cpu: 20m
               memory: 64Mi
           securityContext:
-            # The device cgroup must allow nodes that appear later, and splitting a card writes to sysfs.
             privileged: true
             readOnlyRootFilesystem: true
           volumeMounts:
@@ -157,18 +177,17 @@ spec:
             - {name: run, mountPath: /run}
             # Discovery and health. SR-IOV and partition modes are written here.
             - {name: sys, mountPath: /host/sys}
-            # Which container a process that uses a device belongs to.
+            # Which container a process that uses a device belongs to. The image's links to a few
+            # files of /etc and /var also lead through it, since those may be absent or come later.
             - {name: proc, mountPath: /host/proc, readOnly: true}
             # The node's own /dev, where a new slice's device appears. Vendor libraries look in /dev.
             - {name: dev, mountPath: /host/dev}
             - {name: dev, mountPath: /dev}
             # Vendor libraries and tools, and files to be mounted into containers. Propagation shows
-            # a driver that is mounted later, and lets go of other pods' volumes under /var.
-            - {name: etc, mountPath: /host/etc, readOnly: true, mountPropagation: HostToContainer}
+            # a driver that is mounted later.
             - {name: lib, mountPath: /host/lib, readOnly: true, mountPropagation: HostToContainer}
             - {name: opt, mountPath: /host/opt, readOnly: true, mountPropagation: HostToContainer}
             - {name: usr, mountPath: /host/usr, readOnly: true, mountPropagation: HostToContainer}
-            - {name: var, mountPath: /host/var, readOnly: true, mountPropagation: HostToContainer}
             # Ascend's and Kunlunxin's libraries look for their own files at the usual path.
             - {name: usr-local, mountPath: /usr/local, readOnly: true, mountPropagation: HostToContainer}
             # The GPU operator's driver container mounts its files here.
@@ -184,11 +203,9 @@ spec:
         - {name: sys, hostPath: {path: /sys}}
         - {name: proc, hostPath: {path: /proc}}
         - {name: dev, hostPath: {path: /dev}}
-        - {name: etc, hostPath: {path: /etc}}
         - {name: lib, hostPath: {path: /lib}}
         - {name: opt, hostPath: {path: /opt}}
         - {name: usr, hostPath: {path: /usr}}
-        - {name: var, hostPath: {path: /var}}
         - {name: usr-local, hostPath: {path: /usr/local}}
         - {name: run-nvidia, hostPath: {path: /run/nvidia, type: DirectoryOrCreate}}
 
@@ -200,13 +217,17 @@ kind: ValidatingAdmissionPolicy
 metadata:
   name: accelslice.kube-system
   labels:
+    app.kubernetes.io/instance: accelslice
+    app.kubernetes.io/managed-by: Helm
     app.kubernetes.io/name: accelslice
-    app.kubernetes.io/instance: "accelslice"
+    app.kubernetes.io/version: 0.1.0
+    helm.sh/chart: accelslice-0.1.0
 spec:
   failurePolicy: Fail
   matchConstraints:
     resourceRules:
-      - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [nodes, nodes/status, pods]}
+      - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [nodes, nodes/status, pods, pods/status]}
+      - {apiGroups: [""], apiVersions: [v1], operations: [DELETE], resources: [pods]}
       - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [events, pods/eviction]}
   matchConditions:
     - name: from-the-daemon
@@ -215,10 +236,12 @@ spec:
     - name: node
       expression: request.userInfo.?extra[?'authentication.kubernetes.io/node-name'].orValue([''])[0]
     - {name: kind, expression: request.kind.kind}
+    - {name: ofStatus, expression: "request.?subResource.orValue('') == 'status'"}
     - {name: new, expression: dyn(object)}
     - {name: old, expression: dyn(oldObject)}
     - {name: newNotes, expression: "variables.new.metadata.?annotations.orValue({})"}
     - {name: oldNotes, expression: "variables.old.metadata.?annotations.orValue({})"}
+    - {name: ownCondition, expression: "variables.kind == 'Node' ? 'AccelsliceDevicesHealthy' : 'DisruptionTarget'"}
   validations:
     # This is all that holds for an eviction, which does not show where its pod runs.
     - message: accelslice needs the token of a pod on a node
@@ -230,7 +253,15 @@ spec:
         variables.kind == 'Node' ? variables.old.metadata.name == variables.node :
         variables.kind == 'Pod' ? variables.old.spec.?nodeName.orValue('') == variables.node :
         variables.kind == 'Event' ? variables.new.?source.?host.orValue('') == variables.node &&
-          variables.new.involvedObject.?kind.orValue('') == 'Pod' : true
+          (variables.new.involvedObject.?kind.orValue('') == 'Pod' ||
+            variables.new.involvedObject.?kind.orValue('') == 'Node' &&
+            variables.new.involvedObject.?name.orValue('') == variables.node) : true
+    # No disruption budget covers a pending pod, so to delete one is no more than to evict it.
+    - message: accelslice may delete a pod, or change its status, only while it is pending
+      reason: Forbidden
+      expression: |-
+        variables.kind != 'Pod' || request.operation == 'UPDATE' && !variables.ofStatus ||
+        variables.old.status.?phase.orValue('') == 'Pending'
     - message: accelslice may change no spec, and no metadata but hami.io annotations
       reason: Forbidden
       expression: |-
@@ -238,19 +269,22 @@ spec:
         variables.new.metadata.all(key, key in ['annotations', 'managedFields'] || key in variables.old.metadata) &&
         variables.old.metadata.all(key, key in ['annotations', 'managedFields'] ||
           key in variables.new.metadata && variables.new.metadata[key] == variables.old.metadata[key]) &&
-        variables.newNotes.all(key, key.startsWith('hami.io/') || key in variables.oldNotes) &&
-        variables.oldNotes.all(key, key.startsWith('hami.io/') ||
+        variables.newNotes.all(key, key.startsWith('hami.io/') && !variables.ofStatus || key in variables.oldNotes) &&
+        variables.oldNotes.all(key, key.startsWith('hami.io/') && !variables.ofStatus ||
           key in variables.newNotes && variables.newNotes[key] == variables.oldNotes[key])
-    - message: accelslice may change no status but the allocatable of extended resources
+    - message: accelslice may change no status but one condition and the allocatable of extended resources
       reason: Forbidden
       expression: |-
-        variables.kind != 'Node' ||
-        variables.new.status.all(key, key == 'allocatable' || key in variables.old.status) &&
-        variables.old.status.all(key, key == 'allocatable' ||
+        !variables.ofStatus ||
+        variables.new.status.all(key, key in ['allocatable', 'conditions'] || key in variables.old.status) &&
+        variables.old.status.all(key, key in ['allocatable', 'conditions'] ||
           key in variables.new.status && variables.new.status[key] == variables.old.status[key]) &&
+        variables.new.status.?conditions.orValue([]).filter(each, each.type != variables.ownCondition) ==
+        variables.old.status.?conditions.orValue([]).filter(each, each.type != variables.ownCondition) &&
+        (variables.kind != 'Node' ||
         variables.new.status.allocatable.all(key, key.contains('/') || key in variables.old.status.allocatable) &&
         variables.old.status.allocatable.all(key, key.contains('/') ||
-          key in variables.new.status.allocatable && variables.new.status.allocatable[key] == variables.old.status.allocatable[key])
+          key in variables.new.status.allocatable && variables.new.status.allocatable[key] == variables.old.status.allocatable[key]))
 ---
 # Source: accelslice/templates/request-policy.yaml
 # Refuses at creation a request that no node could serve. Slices are known by the endings of their
@@ -260,8 +294,11 @@ kind: ValidatingAdmissionPolicy
 metadata:
   name: requests.accelslice.kube-system
   labels:
+    app.kubernetes.io/instance: accelslice
+    app.kubernetes.io/managed-by: Helm
     app.kubernetes.io/name: accelslice
-    app.kubernetes.io/instance: "accelslice"
+    app.kubernetes.io/version: 0.1.0
+    helm.sh/chart: accelslice-0.1.0
 spec:
   # The daemon checks a request's form again, but only this policy checks its size.
   failurePolicy: Ignore
@@ -320,14 +357,50 @@ spec:
         size(variables.faults) == 0
       messageExpression: string(variables.faults[0][0])
 ---
+# Source: accelslice/templates/uninstall-policy.yaml
+# Warns whoever deletes the DaemonSet before it has cleaned every node. Unlike a hook, it needs no
+# image, and cannot make an uninstall wait or fail.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: uninstall.accelslice.kube-system
+  labels:
+    app.kubernetes.io/instance: accelslice
+    app.kubernetes.io/managed-by: Helm
+    app.kubernetes.io/name: accelslice
+    app.kubernetes.io/version: 0.1.0
+    helm.sh/chart: accelslice-0.1.0
+spec:
+  failurePolicy: Ignore
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [apps], apiVersions: [v1], operations: [DELETE], resources: [daemonsets]}
+  matchConditions:
+    - name: of-the-daemon
+      expression: >-
+        request.namespace == 'kube-system' &&
+        oldObject.metadata.name == 'accelslice'
+  variables:
+    - {name: status, expression: oldObject.status}
+  validations:
+    - message: >-
+        the nodes have not been cleaned. Pods that hold devices run on, but their containers cannot
+        restart, and their slices stay in the hardware. To remove those, install the chart again with
+        --set cleanup.enabled=true
+      expression: |-
+        variables.status.desiredNumberScheduled == 0
+---
 # Source: accelslice/templates/admission-policy.yaml
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata:
   name: accelslice.kube-system
   labels:
+    app.kubernetes.io/instance: accelslice
+    app.kubernetes.io/managed-by: Helm
     app.kubernetes.io/name: accelslice
-    app.kubernetes.io/instance: "accelslice"
+    app.kubernetes.io/version: 0.1.0
+    helm.sh/chart: accelslice-0.1.0
 spec:
   policyName: accelslice.kube-system
   validationActions: [Deny]
@@ -339,8 +412,27 @@ kind: ValidatingAdmissionPolicyBinding
 metadata:
   name: requests.accelslice.kube-system
   labels:
+    app.kubernetes.io/instance: accelslice
+    app.kubernetes.io/managed-by: Helm
     app.kubernetes.io/name: accelslice
-    app.kubernetes.io/instance: "accelslice"
+    app.kubernetes.io/version: 0.1.0
+    helm.sh/chart: accelslice-0.1.0
 spec:
   policyName: requests.accelslice.kube-system
   validationActions: [Deny]
+
+---
+# Source: accelslice/templates/uninstall-policy.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: uninstall.accelslice.kube-system
+  labels:
+    app.kubernetes.io/instance: accelslice
+    app.kubernetes.io/managed-by: Helm
+    app.kubernetes.io/name: accelslice
+    app.kubernetes.io/version: 0.1.0
+    helm.sh/chart: accelslice-0.1.0
+spec:
+  policyName: uninstall.accelslice.kube-system
+  validationActions: [Warn]

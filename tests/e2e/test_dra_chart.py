@@ -6,7 +6,7 @@ import re
 import pytest
 import yaml
 
-from chart import ROOT, Release, template
+from chart import ROOT, template, temporary_release
 from claims import API_VERSION, CHART_VALUES, DRA, FIRST_MINOR_WITH_SLICES
 from cluster import NODE
 from waiting import eventually
@@ -16,14 +16,9 @@ SLICES = f"/apis/{API_VERSION}/resourceslices"
 
 @pytest.fixture(scope="module")
 def release(cluster):
-    release = Release(cluster)
-    release.import_image()
-    try:
+    with temporary_release(cluster) as release:
         release.apply(CHART_VALUES | {"simulate": {"profile": "mixed"}, "config": DRA})
         yield release
-    finally:
-        cluster.clear()
-        release.uninstall()
 
 
 def test_devices_cannot_be_given_to_dra_without_its_classes_and_rights():
@@ -63,7 +58,7 @@ def test_the_daemon_writes_only_its_own_nodes_slices(cluster, release):
                 ("POST", SLICES, resource_slice("a", node="other")),
                 ("POST", SLICES, resource_slice("b", pool="other")),
                 ("POST", SLICES, resource_slice("c", driver="example.com")),
-                ("DELETE", f"{SLICES}/elsewhere", {"dryRun": ["All"]})]:
+                ("DELETE", f"{SLICES}/elsewhere", {})]:
             answer = release.try_call(method, path, body)
             assert "only its own ResourceSlices" in answer.get("message", ""), json.dumps(body)
     finally:

@@ -42,6 +42,13 @@ def unit_flags(unpacked, monkeypatch):
     return flags
 
 
+def test_the_package_holds_the_kubectl_plugin(unpacked):
+    plugin_link = unpacked / "usr/bin/kubectl-accelslice"
+
+    assert plugin_link.resolve() == unpacked.resolve() / "usr/bin/accelslice"
+    assert "kubectl" in run(plugin_link, "--help")
+
+
 def test_the_package_runs_a_sliced_pod_labels_the_node_and_passes_its_doctor(
         cluster, unit_flags, start_daemon):
     daemon = start_daemon("mi210", flags=unit_flags)

@@ -1,8 +1,17 @@
 image:
   repository: accelslice
   tag: ""  # The chart's appVersion if empty.
+  digest: ""  # Such as sha256:…, which then decides in place of the tag.
   pullPolicy: IfNotPresent
-  pullSecrets: []
+imagePullSecrets: []
+
+# These name the objects. The label app.kubernetes.io/name stays accelslice.
+nameOverride: ""
+fullnameOverride: ""
+namespaceOverride: ""
+# For every object and the pods.
+commonLabels: {}
+commonAnnotations: {}
 
 # Who places pods on these nodes: default, volcano or hami.
 scheduler: default
@@ -28,6 +37,12 @@ simulate:
   # On the node. Its file system must allow device nodes, which /run does not.
   dir: /var/lib/accelslice-sim
 
+# Stops the daemons, and runs `accelslice cleanup` on each node in their place.
+cleanup:
+  enabled: false
+  # Takes the devices even from running pods.
+  force: false
+
 # Directories on the node.
 paths:
   devicePlugins: /var/lib/kubelet/device-plugins
@@ -41,8 +56,16 @@ nodeFeatures:
   enabled: false
   dir: /etc/kubernetes/node-feature-discovery/features.d
 
+serviceAccount:
+  create: true
+  name: ""  # The DaemonSet's name if empty.
+  annotations: {}
+rbac:
+  create: true
+
 admissionPolicy:
-  # Confines each daemon's writes to its own node. Without it, the next two do nothing.
+  # Confines each daemon's writes to its own node, and warns at an uninstall. Without it, the next two
+  # do nothing.
   enabled: true
   # Refuses a pod or a controller with a malformed request, in any namespace.
   checkRequests: true
@@ -81,6 +104,12 @@ podLabels: {}
 podAnnotations: {}
 # NVIDIA's driver reports use by process only to a daemon in the host's PID namespace.
 hostPID: false
+podSecurityContext: {}
+securityContext:
+  # The device cgroup must allow nodes that appear later, and splitting a card writes to sysfs.
+  privileged: true
+  readOnlyRootFilesystem: true
+runtimeClassName: ""
 priorityClassName: system-node-critical
 nodeSelector:
   kubernetes.io/os: linux
@@ -96,6 +125,9 @@ resources:
   limits:
     memory: 512Mi
 
-# For files that a vendor's library expects at a fixed path.
+# Flags for the daemon, such as --log-level=debug, and variables as in a container's `env`.
+extraArgs: []
+extraEnv: []
+# For a vendor's files in other places. The daemon looks for the node's files under /host.
 extraVolumes: []
 extraVolumeMounts: []

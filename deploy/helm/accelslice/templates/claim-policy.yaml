@@ -1,13 +1,12 @@
+{{- include "accelslice.fillValues" . -}}
 {{- $policy := .Values.admissionPolicy }}
-{{- if and $policy.enabled (dig "checkRequests" true $policy) (include "accelslice.dra" .) -}}
+{{- if and $policy.enabled $policy.checkRequests .Values.dra.enabled -}}
 {{- $name := print "claims." (include "accelslice.clusterName" .) -}}
 # Refuses at creation a claim that would wait for ever, or get more than it asks for.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
-  name: {{ $name }}
-  labels:
-    {{- include "accelslice.labels" . | nindent 4 }}
+  {{- include "accelslice.clusterMetadata" (dict "root" . "name" $name) | nindent 2 }}
 spec:
   # The daemon checks again when it prepares the claim.
   failurePolicy: Ignore
@@ -16,7 +15,7 @@ spec:
       - {apiGroups: [resource.k8s.io], apiVersions: [v1], operations: [CREATE], resources: [resourceclaims, resourceclaimtemplates]}
   variables:
     - name: requireCores
-      expression: {{ printf "dyn(%s)" (dig "requireCores" (list "amd-gpu" "hygon-dcu") .Values.dra | toJson) | quote }}
+      expression: {{ printf "dyn(%s)" (toJson .Values.dra.requireCores) | quote }}
     - name: requests
       expression: |-
         (request.kind.kind == 'ResourceClaim' ? dyn(object).spec : dyn(object).spec.spec)

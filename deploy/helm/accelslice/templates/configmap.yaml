@@ -1,7 +1,8 @@
+{{- include "accelslice.fillValues" . -}}
 apiVersion: v1
 kind: ConfigMap
 metadata:
-  {{- include "accelslice.metadata" . | nindent 2 }}
+  {{- include "accelslice.metadata" (dict "root" .) | nindent 2 }}
 data:
   config.yaml: |
-    {{- merge (dict "version" 1) .Values.config | toYaml | nindent 4 }}
+    {{- mergeOverwrite (dict "version" 1) .Values.config | toYaml | nindent 4 }}

@@ -1,36 +1,36 @@
+{{- include "accelslice.fillValues" . -}}
 {{- $paths := .Values.paths }}
+{{- $cleanup := .Values.cleanup.enabled }}
 {{- $profile := .Values.simulate.profile }}
 {{- $simulated := printf "%s/%s" .Values.simulate.dir $profile -}}
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
-  {{- include "accelslice.metadata" . | nindent 2 }}
+  {{- include "accelslice.metadata" (dict "root" .) | nindent 2 }}
 spec:
   selector:
     matchLabels:
-      {{- include "accelslice.labels" . | nindent 6 }}
+      {{- include "accelslice.selector" . | nindent 6 }}
   updateStrategy:
+    {{- if $cleanup }}
+    # The daemon must end first, and a node that cannot be cleaned yet must hold up no other.
+    rollingUpdate: {maxSurge: 0, maxUnavailable: 100%}
+    type: RollingUpdate
+    {{- else }}
     {{- .Values.updateStrategy | default (fromYaml "rollingUpdate: {maxSurge: 10%, maxUnavailable: 0}") | toYaml | nindent 4 }}
+    {{- end }}
   template:
     metadata:
-      labels:
-        {{- include "accelslice.labels" . | nindent 8 }}
-        {{- with .Values.podLabels }}
-        {{- toYaml . | nindent 8 }}
-        {{- end }}
-      {{- with .Values.podAnnotations }}
-      annotations:
-        {{- toYaml . | nindent 8 }}
-      {{- end }}
+      {{- include "accelslice.labelsAndAnnotations" (dict "root" . "labels" .Values.podLabels "annotations" .Values.podAnnotations) | nindent 6 }}
     spec:
-      serviceAccountName: {{ include "accelslice.name" . }}
-      {{- pick .Values "priorityClassName" "nodeSelector" "affinity" "tolerations" | toYaml | nindent 6 }}
-      {{- if .Values.hostPID }}
-      hostPID: true
-      {{- end }}
-      {{- with .Values.image.pullSecrets }}
-      imagePullSecrets:
-        {{- toYaml . | nindent 8 }}
+      serviceAccountName: {{ include "accelslice.serviceAccountName" . }}
+      # The policy knows a daemon's node by this token, whatever the account says of mounting it.
+      automountServiceAccountToken: true
+      {{- $given := pick .Values "affinity" "hostPID" "nodeSelector" "priorityClassName" "runtimeClassName" "tolerations" }}
+      {{- $_ := set $given "securityContext" .Values.podSecurityContext }}
+      {{- $_ := set $given "imagePullSecrets" (concat (.Values.imagePullSecrets | default list) (.Values.image.pullSecrets | default list)) }}
+      {{- range $key, $value := $given }}
+      {{- if $value }}{{ dict $key $value | toYaml | nindent 6 }}{{ end }}
       {{- end }}
       {{- if $profile }}
       initContainers:
@@ -56,12 +56,32 @@ spec:
       containers:
         - name: accelslice
           {{- include "accelslice.image" . | nindent 10 }}
+          {{- if $cleanup }}
+          # Leaves its flags for other commands, as `serve` would. A DaemonSet's container must not end.
+          command:
+            - sh
+            - -c
+            - |
+              trap 'exit 0' TERM
+              mkdir -p /run/accelslice
+              printf '%s\n' version=1 "$@" | grep = >/run/accelslice/flags
+              until accelslice "$@"; do sleep 5 & wait $!; done
+              touch /run/clean
+              sleep infinity & wait $!
+            - sh
+          args:
+            - cleanup
+            {{- if .Values.cleanup.force }}
+            - --force
+            {{- end }}
+          {{- else }}
           args:
             - serve
             - --take-over
-            - --config=/etc/accelslice/config.yaml
             # So that `kubectl exec … accelslice doctor` needs none of these.
             - --flags-file=/run/accelslice/flags
+          {{- end }}
+            - --config=/etc/accelslice/config.yaml
             - --scheduler={{ .Values.scheduler }}
             # Every address of the pod, IPv4 and IPv6. Port forwarding needs the loopback one.
             - --listen=:{{ .Values.port }}
@@ -73,13 +93,25 @@ spec:
             {{- end }}
             - --cgroup-root=/host/cgroups
             - {{ print "--state-dir=" $paths.state | quote }}
-            # Labels are written only if this is mounted. The default lies in the read-only /host/etc.
+            # Labels are written only if this is mounted.
             - --features-dir=/host/features.d
             - --log-level={{ .Values.log.level }}
             - --log-format={{ .Values.log.format }}
+            {{- with .Values.extraArgs }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
           env:
             - name: NODE_NAME
               valueFrom: {fieldRef: {fieldPath: spec.nodeName}}
+            {{- with .Values.extraEnv }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
+          {{- if $cleanup }}
+          readinessProbe:
+            exec: {command: [test, -e, /run/clean]}
+            periodSeconds: 2
+            timeoutSeconds: 5
+          {{- else }}
           ports:
             - {name: http, containerPort: {{ .Values.port }}}
           startupProbe:
@@ -95,12 +127,10 @@ spec:
             httpGet: {path: /readyz, port: http}
             periodSeconds: 5
             timeoutSeconds: 5
-          resources:
-            {{- toYaml .Values.resources | nindent 12 }}
+          {{- end }}
+          {{- include "accelslice.resources" . | nindent 10 }}
           securityContext:
-            # The device cgroup must allow nodes that appear later, and splitting a card writes to sysfs.
-            privileged: true
-            readOnlyRootFilesystem: true
+            {{- toYaml .Values.securityContext | nindent 12 }}
           volumeMounts:
             # The whole directory, since a subPath mount never sees a change.
             - {name: config, mountPath: /etc/accelslice, readOnly: true}
@@ -109,7 +139,7 @@ spec:
             # Directories, since a restarted kubelet makes new sockets.
             - {name: device-plugins, mountPath: /var/lib/kubelet/device-plugins}
             - {name: pod-resources, mountPath: /var/lib/kubelet/pod-resources, readOnly: true}
-            {{- if include "accelslice.dra" . }}
+            {{- if .Values.dra.enabled }}
             - {name: plugins-registry, mountPath: /var/lib/kubelet/plugins_registry}
             {{- end }}
             # The runtime reads each container's devices from here.
@@ -126,14 +156,15 @@ spec:
             {{- else }}
             # Discovery and health. SR-IOV and partition modes are written here.
             - {name: sys, mountPath: /host/sys}
-            # Which container a process that uses a device belongs to.
+            # Which container a process that uses a device belongs to. The image's links to a few
+            # files of /etc and /var also lead through it, since those may be absent or come later.
             - {name: proc, mountPath: /host/proc, readOnly: true}
             # The node's own /dev, where a new slice's device appears. Vendor libraries look in /dev.
             - {name: dev, mountPath: /host/dev}
             - {name: dev, mountPath: /dev}
             # Vendor libraries and tools, and files to be mounted into containers. Propagation shows
-            # a driver that is mounted later, and lets go of other pods' volumes under /var.
-            {{- range list "etc" "lib" "opt" "usr" "var" }}
+            # a driver that is mounted later.
+            {{- range list "lib" "opt" "usr" }}
             - {name: {{ . }}, mountPath: /host/{{ . }}, readOnly: true, mountPropagation: HostToContainer}
             {{- end }}
             # Ascend's and Kunlunxin's libraries look for their own files at the usual path.
@@ -149,7 +180,7 @@ spec:
         - {name: state, hostPath: {path: {{ quote $paths.state }}, type: DirectoryOrCreate}}
         - {name: device-plugins, hostPath: {path: {{ quote $paths.devicePlugins }}, type: Directory}}
         - {name: pod-resources, hostPath: {path: {{ quote $paths.podResources }}, type: Directory}}
-        {{- if include "accelslice.dra" . }}
+        {{- if .Values.dra.enabled }}
         - {name: plugins-registry, hostPath: {path: {{ printf "%s/plugins_registry" (dir (clean $paths.podResources)) | quote }}, type: Directory}}
         {{- end }}
         - {name: cdi, hostPath: {path: {{ quote $paths.cdi }}, type: DirectoryOrCreate}}
@@ -161,7 +192,7 @@ spec:
         {{- if $profile }}
         - {name: simulated, hostPath: {path: {{ quote .Values.simulate.dir }}, type: DirectoryOrCreate}}
         {{- else }}
-        {{- range list "sys" "proc" "dev" "etc" "lib" "opt" "usr" "var" }}
+        {{- range list "sys" "proc" "dev" "lib" "opt" "usr" }}
         - {name: {{ . }}, hostPath: {path: /{{ . }}}}
         {{- end }}
         - {name: usr-local, hostPath: {path: /usr/local}}

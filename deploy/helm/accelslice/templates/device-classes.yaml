@@ -1,12 +1,11 @@
-{{- if include "accelslice.dra" . }}
+{{- include "accelslice.fillValues" . -}}
+{{- if .Values.dra.enabled }}
 {{- range list "amd-gpu" "hygon-dcu" "ascend-npu" "kunlun-xpu" "intel-gpu" "gaudi" "nvidia-gpu" }}
 ---
 apiVersion: resource.k8s.io/v1
 kind: DeviceClass
 metadata:
-  name: {{ . }}.accelslice.io
-  labels:
-    {{- include "accelslice.labels" $ | nindent 4 }}
+  {{- include "accelslice.clusterMetadata" (dict "root" $ "name" (print . ".accelslice.io")) | nindent 2 }}
 spec:
   selectors:
     - cel:

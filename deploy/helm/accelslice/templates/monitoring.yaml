@@ -1,26 +1,26 @@
+{{- include "accelslice.fillValues" . -}}
 {{- if .Values.serviceMonitor.enabled }}
 ---
 apiVersion: v1
 kind: Service
 metadata:
-  {{- include "accelslice.metadata" . | nindent 2 }}
+  {{- include "accelslice.metadata" (dict "root" .) | nindent 2 }}
 spec:
   clusterIP: None
   selector:
-    {{- include "accelslice.labels" . | nindent 4 }}
+    {{- include "accelslice.selector" . | nindent 4 }}
   ports:
     - {name: http, port: {{ .Values.port }}}
 ---
 apiVersion: monitoring.coreos.com/v1
 kind: ServiceMonitor
 metadata:
-  {{- include "accelslice.metadata" . | nindent 2 }}
-    {{- with .Values.serviceMonitor.labels }}{{ toYaml . | nindent 4 }}{{ end }}
+  {{- include "accelslice.metadata" (dict "root" . "labels" .Values.serviceMonitor.labels) | nindent 2 }}
 spec:
   jobLabel: app.kubernetes.io/name
   selector:
     matchLabels:
-      {{- include "accelslice.labels" . | nindent 6 }}
+      {{- include "accelslice.selector" . | nindent 6 }}
   endpoints:
     - port: http
       interval: {{ .Values.serviceMonitor.interval }}
@@ -35,8 +35,7 @@ spec:
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
 metadata:
-  {{- include "accelslice.metadata" . | nindent 2 }}
-    {{- with .Values.alerts.labels }}{{ toYaml . | nindent 4 }}{{ end }}
+  {{- include "accelslice.metadata" (dict "root" . "labels" .Values.alerts.labels) | nindent 2 }}
 spec:
   {{- .Files.Get "files/alerts.yaml" | required "files/alerts.yaml is missing" | nindent 2 }}
 {{- end }}
@@ -45,11 +44,8 @@ spec:
 apiVersion: v1
 kind: ConfigMap
 metadata:
-  name: {{ include "accelslice.name" . }}-dashboard
-  namespace: {{ quote .Release.Namespace }}
-  labels:
-    {{- include "accelslice.labels" . | nindent 4 }}
-    {{- with .Values.dashboard.labels }}{{ toYaml . | nindent 4 }}{{ end }}
+  {{- $name := print (include "accelslice.name" .) "-dashboard" }}
+  {{- include "accelslice.metadata" (dict "root" . "name" $name "labels" .Values.dashboard.labels) | nindent 2 }}
 data:
   accelslice.json: |
     {{- .Files.Get "files/dashboard.json" | required "files/dashboard.json is missing" | nindent 4 }}

@@ -1,12 +1,13 @@
+{{- include "accelslice.fillValues" . -}}
 {{- if .Values.networkPolicy.enabled -}}
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:
-  {{- include "accelslice.metadata" . | nindent 2 }}
+  {{- include "accelslice.metadata" (dict "root" .) | nindent 2 }}
 spec:
   podSelector:
     matchLabels:
-      {{- include "accelslice.labels" . | nindent 6 }}
+      {{- include "accelslice.selector" . | nindent 6 }}
   policyTypes: [Ingress]
   {{- with .Values.networkPolicy.from }}
   ingress:

@@ -1,51 +1,65 @@
+{{- include "accelslice.fillValues" . -}}
+{{- $account := include "accelslice.serviceAccountName" . }}
+{{- if .Values.serviceAccount.create }}
+---
 apiVersion: v1
 kind: ServiceAccount
 metadata:
-  {{- include "accelslice.metadata" . | nindent 2 }}
+  {{- include "accelslice.metadata" (dict "root" . "name" $account "annotations" .Values.serviceAccount.annotations) | nindent 2 }}
+{{- end }}
+{{- if .Values.rbac.create }}
+{{- $name := include "accelslice.clusterName" . }}
+{{- $stock := eq .Values.scheduler "default" }}
+{{- $evictsStuck := and $stock (include "accelslice.onAnywhere" (dict "root" . "key" "evictStuckPods")) }}
+{{- $preempts := and $stock (include "accelslice.onAnywhere" (dict "root" . "key" "preemptForPriority")) }}
+{{- $evictsFromFailed := include "accelslice.onAnywhere" (dict "root" . "key" "evictFromFailedDevices") }}
+{{- $deletesStuck := and $evictsStuck .Values.admissionPolicy.enabled }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
-  name: {{ include "accelslice.clusterName" . }}
-  labels:
-    {{- include "accelslice.labels" . | nindent 4 }}
+  {{- include "accelslice.clusterMetadata" (dict "root" . "name" $name) | nindent 2 }}
 rules:
-  # Lowers the node's allocatable ahead of the kubelet's next report.
+  # Lowers the node's allocatable ahead of the kubelet's next report, and writes its condition.
   - {apiGroups: [""], resources: [nodes/status], verbs: [patch]}
-  # Sees when the kubelet's report has overwritten that.
-  - {apiGroups: [""], resources: [nodes], verbs: [get, list, watch]}
-  {{- if ne .Values.scheduler "default" }}
-  # Registers devices, reads the scheduler's choice and releases the node's lock.
-  - {apiGroups: [""], resources: [nodes], verbs: [patch]}
-  - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, patch]}
-  {{- else if regexMatch `"(evictStuckPods|preemptForPriority)":true` (toJson .Values.config) }}
-  # Evicts a pod that finds no room or must make room, and says why.
-  - {apiGroups: [""], resources: [pods], verbs: [get, list, watch]}
-  - {apiGroups: [""], resources: [pods/eviction, events], verbs: [create]}
+  # Follows the node's status, labels and cordons, and the pods that hold or await its devices.
+  - {apiGroups: [""], resources: [nodes, pods], verbs: [get, list, watch]}
+  # Tells of grants, faults and evictions.
+  - {apiGroups: [""], resources: [events], verbs: [create]}
+  {{- if not $stock }}
+  # Registers devices, confirms the scheduler's choice and releases the node's lock.
+  - {apiGroups: [""], resources: [nodes, pods], verbs: [patch]}
+  {{- end }}
+  {{- if $deletesStuck }}
+  # Removes a pod that finds no room. The admission policy confines both to the node's pending pods.
+  - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
+  - {apiGroups: [""], resources: [pods], verbs: [delete]}
+  {{- end }}
+  {{- if or $preempts $evictsFromFailed (and $evictsStuck (not $deletesStuck)) }}
+  # Evicts within disruption budgets. This right holds for the pods of every node.
+  - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
+  {{- end }}
+  {{- if or $evictsStuck $preempts }}
   # Reads whether an eviction would count against a pod's Job.
   - {apiGroups: [batch], resources: [jobs], verbs: [get]}
   {{- end }}
-  {{- if include "accelslice.dra" . }}
+  {{- if .Values.dra.enabled }}
   # Publishes the node's devices.
   - {apiGroups: [resource.k8s.io], resources: [resourceslices], verbs: [list, watch, create, update, delete]}
-  # Reads what the scheduler has allocated, and which containers use it.
+  # Reads what the scheduler has allocated.
   - {apiGroups: [resource.k8s.io], resources: [resourceclaims], verbs: [get]}
-  - {apiGroups: [""], resources: [pods], verbs: [get, list, watch]}
-  # Tells a pod that it has a whole device, where the cluster drops a claim's amounts.
-  - {apiGroups: [""], resources: [events], verbs: [create]}
   {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
-  name: {{ include "accelslice.clusterName" . }}
-  labels:
-    {{- include "accelslice.labels" . | nindent 4 }}
+  {{- include "accelslice.clusterMetadata" (dict "root" . "name" $name) | nindent 2 }}
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
-  name: {{ include "accelslice.clusterName" . }}
+  name: {{ $name }}
 subjects:
   - kind: ServiceAccount
-    name: {{ include "accelslice.name" . }}
-    namespace: {{ quote .Release.Namespace }}
+    name: {{ $account }}
+    namespace: {{ include "accelslice.namespace" . | quote }}
+{{- end }}

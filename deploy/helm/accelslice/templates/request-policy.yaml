@@ -1,13 +1,13 @@
+{{- include "accelslice.fillValues" . -}}
 {{- $policy := .Values.admissionPolicy }}
-{{- if and $policy.enabled (dig "checkRequests" true $policy) -}}
+{{- if and $policy.enabled $policy.checkRequests -}}
+{{- $name := print "requests." (include "accelslice.clusterName" .) -}}
 # Refuses at creation a request that no node could serve. Slices are known by the endings of their
 # resources' names, which renaming keeps.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
-  name: requests.{{ include "accelslice.clusterName" . }}
-  labels:
-    {{- include "accelslice.labels" . | nindent 4 }}
+  {{- include "accelslice.clusterMetadata" (dict "root" . "name" $name) | nindent 2 }}
 spec:
   # The daemon checks a request's form again, but only this policy checks its size.
   failurePolicy: {{ if $policy.allowedSizes }}Fail{{ else }}Ignore{{ end }}
@@ -66,5 +66,5 @@ spec:
         size(variables.faults) == 0
       messageExpression: string(variables.faults[0][0])
 ---
-{{ include "accelslice.policyBinding" (dict "root" . "name" (print "requests." (include "accelslice.clusterName" .))) }}
+{{ include "accelslice.policyBinding" (dict "root" . "name" $name) }}
 {{- end }}

@@ -1,12 +1,11 @@
-{{- if and .Values.admissionPolicy.enabled (include "accelslice.dra" .) -}}
+{{- include "accelslice.fillValues" . -}}
+{{- if and .Values.admissionPolicy.enabled .Values.dra.enabled -}}
 {{- $name := print "slices." (include "accelslice.clusterName" .) -}}
 # Confines each daemon to the ResourceSlices of its own node and driver.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
-  name: {{ $name }}
-  labels:
-    {{- include "accelslice.labels" . | nindent 4 }}
+  {{- include "accelslice.clusterMetadata" (dict "root" . "name" $name) | nindent 2 }}
 spec:
   failurePolicy: Fail
   matchConstraints:
