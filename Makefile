@@ -16,6 +16,7 @@
 #   make bench    measure speed and footprint, then bench-pods; BENCH_ARGS selects some instead
 #   make bench-pods  measure what a slice adds to a pod's start on the real node, as root
 #   make bench-dra   measure the DRA front end on Kubernetes 1.37, as root; takes BENCH_ARGS
+#   make bench-kubectl  measure `kubectl accelslice` over 200 stand-in nodes, as root
 #   make simulate run the ledger through a million random operations, from SEED
 #   make fuzz     run each fuzz target under libFuzzer for FUZZ_SECONDS
 #   make lint     check format and static analysis; FILES selects some
@@ -150,6 +151,13 @@ bench-dra:
 	tests/e2e/kube-node install
 	$(call compile,release,accelslice accelslice-sim)
 	$(as_root) /usr/bin/python3 -B tests/e2e/dra_bench.py $(BENCH_ARGS)
+
+.PHONY: bench-kubectl
+bench-kubectl:
+	@$(install) e2e
+	tests/e2e/kube-node install
+	$(call compile,release,accelslice accelslice-sim)
+	$(as_root) /usr/bin/python3 -B tests/e2e/kubectl_bench.py $(BENCH_ARGS)
 
 simulate:
 	$(call compile,release,simulation)

@@ -7,37 +7,16 @@
 #include "absl/strings/str_join.h"
 #include "daemon/base/printable.h"
 #include "daemon/status/render.h"
+#include "daemon/status/table.h"
 #include "daemon/status/wording.h"
 
 namespace accelslice {
 namespace {
 
 using absl::StrCat;
-using Row = std::vector<std::string>;
 
 constexpr double kBarWidth = 20;
 constexpr int kChanges = 5;
-
-// Aligned columns, with "-" for an empty cell. Nothing at all without rows.
-std::string Table(const Row& header, std::vector<Row> rows) {
-  if (rows.empty()) return "";
-  rows.insert(rows.begin(), header);
-  std::vector<size_t> widths(header.size());
-  for (Row& row : rows) {
-    for (size_t column = 0; column < row.size(); ++column) {
-      row[column] = row[column].empty() ? "-" : Printable(row[column]);
-      widths[column] = std::max(widths[column], row[column].size());
-    }
-  }
-  std::string text;
-  for (Row& row : rows) {
-    for (size_t column = 0; column + 1 < row.size(); ++column) {
-      row[column].resize(widths[column], ' ');
-    }
-    absl::StrAppend(&text, absl::StrJoin(row, "  "), "\n");
-  }
-  return text;
-}
 
 // For sentences, which would make a table too wide.
 template <typename Lines>
@@ -55,12 +34,6 @@ std::string Sections(std::vector<std::string> sections) {
 
 std::string Amount(bool known, double value, absl::string_view unit = "") {
   return known ? absl::StrFormat("%.0f%s", value, unit) : "";
-}
-
-std::string HealthCell(const api::Device& device) {
-  std::vector<std::string> words = Restrictions(device);
-  words.insert(words.begin(), device.health());
-  return absl::StrJoin(words, ",");
 }
 
 std::string Notes(const api::Status& status) {
