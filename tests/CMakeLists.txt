@@ -7,6 +7,9 @@ endif()
 
 # The peer of the daemon's HTTP server and client, written by other people than either.
 pkg_check_modules(httplib REQUIRED IMPORTED_TARGET cpp-httplib)
+# From version 0.18 its header calls OpenSSL, which its pkg-config file does not say.
+find_package(OpenSSL REQUIRED)
+target_link_libraries(PkgConfig::httplib INTERFACE OpenSSL::Crypto)
 
 add_subdirectory(sim)
 

@@ -73,10 +73,12 @@ class HttpClient::Connection {
     Set(CURLOPT_HTTPGET, long{request.method == "GET"});
     Set(CURLOPT_CUSTOMREQUEST, request.method.c_str());
     Set(CURLOPT_TIMEOUT_MS, long{request.timeout / std::chrono::milliseconds(1)});
+    // A reply that states its length is refused before it is read.
+    Set(CURLOPT_MAXFILESIZE, request.on_line ? 0L : static_cast<long>(kMaxBodyBytes));
     Set(CURLOPT_WRITEDATA, &response.body);
 
     const CURLcode result = Transfer(request, response);
-    if (result == CURLE_WRITE_ERROR)
+    if (result == CURLE_WRITE_ERROR || result == CURLE_FILESIZE_EXCEEDED)
       return absl::OutOfRangeError("the reply is longer than 32 MiB");
     if (result != CURLE_OK) {
       return absl::UnavailableError(error_[0] != '\0' ? error_.data() : curl_easy_strerror(result));

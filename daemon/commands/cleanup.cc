@@ -1,5 +1,6 @@
 // `accelslice cleanup`: takes the place of a daemon that is gone, and removes what it has left.
 
+#include <filesystem>
 #include <iostream>
 
 #include "absl/strings/str_join.h"
@@ -22,7 +23,6 @@ namespace {
 // By name, since --state-dir could be a directory that holds other things too. The lock is last.
 constexpr const char* kStateFiles[] = {"admin.sock",
                                        "claims.json",
-                                       "containers",
                                        "cordons.json",
                                        "devices.json",
                                        "last-good-config.yaml",
@@ -118,6 +118,9 @@ absl::Status RemoveFiles(const Flags& flags, SpecDirectory& specs) {
   RETURN_IF_ERROR(RemovePath(flags.FeaturesDir() + "/accelslice"));
   RETURN_IF_ERROR(RemoveSockets(flags.device_plugin_dir));
   RETURN_IF_ERROR(RemoveSockets(flags.PluginRegistryDir()));
+  // Each spec took its own files along. Container runtimes have directories of this name too.
+  std::error_code not_empty;
+  std::filesystem::remove(flags.state_dir + "/containers", not_empty);
   for (const char* name : kStateFiles) {
     for (const char* suffix : {".tmp", ".damaged", ".damaged.tmp", ""})
       RETURN_IF_ERROR(RemovePath(absl::StrCat(flags.state_dir, "/", name, suffix)));
@@ -129,7 +132,7 @@ absl::Status RemoveFiles(const Flags& flags, SpecDirectory& specs) {
 
 absl::Status Cleanup(const Flags& flags) {
   const std::vector<Backend> backends = AllBackends();
-  ASSIGN_OR_RETURN(const Config config, LoadConfig(flags, backends));
+  ASSIGN_OR_RETURN(const Config config, StartingConfig(flags, backends));
   ASSIGN_OR_RETURN(const std::unique_ptr<StateFile> state, TakeLock(flags));
 
   Clock clock;

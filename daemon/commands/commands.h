@@ -70,6 +70,12 @@ inline ConfigSource ConfigSourceOf(const Flags& flags, std::span<const Backend> 
   return {flags.config, flags.state_dir, flags.node_name, backends};
 }
 
+// As LoadConfig, but with the last good file in place of a bad one.
+inline absl::StatusOr<Config> StartingConfig(const Flags& flags,
+                                             std::span<const Backend> backends) {
+  return flags.config.empty() ? Config() : LoadStartingConfig(ConfigSourceOf(flags, backends));
+}
+
 // Runs the daemon until SIGTERM or SIGINT.
 absl::Status Serve(const Flags& flags);
 // Runs one backend's Driver for the daemon that started this process.

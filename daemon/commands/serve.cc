@@ -24,10 +24,6 @@ namespace {
 constexpr std::chrono::seconds kLongestWithdrawal{4};
 constexpr std::chrono::seconds kStopGrace{3};
 
-absl::StatusOr<Config> StartingConfig(const Flags& flags, std::span<const Backend> backends) {
-  return flags.config.empty() ? Config() : LoadStartingConfig(ConfigSourceOf(flags, backends));
-}
-
 // Serves until a stop signal or a successor comes.
 absl::Status ServeTurn(const Flags& flags, std::span<const Backend> backends, StateFile& state,
                        const StopSignal& stop) {

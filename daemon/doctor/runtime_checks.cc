@@ -44,9 +44,11 @@ fs::path Normal(const std::string& directory) {
 
 bool ReadsSpecsIn(const RuntimeConfig& config, const HostRoot& root, const std::string& cdi_dir) {
   return std::ranges::any_of(config.spec_dirs, [&](const std::string& directory) {
+    const std::string path = Normal(directory);
     std::error_code missing;
-    return Normal(directory) == Normal(cdi_dir) ||
-           fs::equivalent(root.Path(Normal(directory).native()), cdi_dir, missing);
+    // The chart's pod has no mount of /etc and /var.
+    return path == Normal(cdi_dir) || fs::equivalent(root.Path(path), cdi_dir, missing) ||
+           fs::equivalent(root.Path("/proc/1/root" + path), cdi_dir, missing);
   });
 }
 

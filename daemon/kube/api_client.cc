@@ -92,7 +92,12 @@ class ApiClient : public Api {
   }
   absl::Status EvictPending(const PodObject& object) override {
     const absl::Status deleted = DeleteAsDisrupted(object);
-    return absl::IsPermissionDenied(deleted) ? Evict(object) : deleted;
+    if (!absl::IsPermissionDenied(deleted)) return deleted;
+    const absl::Status evicted = Evict(object);
+    // Where only the deletion was refused, the mark has made `object` out of date.
+    return absl::IsPermissionDenied(evicted) || absl::IsAborted(evicted)
+               ? Annotate(evicted, absl::StrCat(deleted.message(), "; nor could it be evicted"))
+               : evicted;
   }
   absl::Status CheckEviction(const PodObject& object) override {
     return PostEviction(object, /*dry_run=*/true);
@@ -145,8 +150,8 @@ class ApiClient : public Api {
                   {"deleteOptions", options}});
   }
 
-  // A Job's podFailurePolicy knows an eviction by this condition. If the deletion fails, the
-  // disruption controller takes it back after two minutes.
+  // A Job's podFailurePolicy knows an eviction by this condition. If the pod stays, the
+  // disruption controller takes it back two minutes after the last try.
   absl::Status DeleteAsDisrupted(const PodObject& object) {
     ASSIGN_OR_RETURN(const std::string path, PodPath(object.pod.name_space, object.pod.name));
     json patch = ConditionPatch({{"type", "DisruptionTarget"},

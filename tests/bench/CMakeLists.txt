@@ -7,7 +7,6 @@ target_link_libraries(limiter_bench PRIVATE cuda_driver hip_runtime benchmark::b
 add_dependencies(limiter_bench limiter)
 
 find_package(CLI11 REQUIRED)
-find_package(OpenSSL REQUIRED)
 add_executable(daemon_bench api_server.cc chart_node.cc daemon_bench.cc instruments.cc scenarios.cc)
 target_link_libraries(daemon_bench
   PRIVATE simulated_node sim_hardware test_support

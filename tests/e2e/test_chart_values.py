@@ -93,6 +93,17 @@ def test_null_means_the_default_or_else_removes():
     assert not spec.keys() & set(REMOVABLE) and spec["containers"][0]["resources"] == {}
 
 
+def test_values_that_leaned_on_release_0_1_0_still_work():
+    mount = {"name": "etc", "mountPath": "/etc/hccn.conf", "subPath": "hccn.conf"}
+    labels = {"app.kubernetes.io/instance": "prometheus"}
+
+    objects = render({"extraVolumeMounts": [mount], "serviceMonitor": ON | {"labels": labels}})
+
+    volumes = objects["DaemonSet"]["spec"]["template"]["spec"]["volumes"]
+    assert [each["name"] for each in volumes if each["name"] in ("etc", "var")] == ["etc"]
+    assert objects["ServiceMonitor"]["metadata"]["labels"].items() >= labels.items()
+
+
 def test_the_values_of_release_0_1_0_give_todays_defaults(tmp_path):
     """With --reuse-values, Helm puts the earlier chart's values in place of this one's."""
     chart = shutil.copytree(CHART, tmp_path / "accelslice")

@@ -154,5 +154,13 @@ TEST_F(Cleanup, AsksTheApiServerWhichPodsUseAClaim) {
   EXPECT_THAT(Must(ListDirectory(RegistryDir())), IsEmpty());
 }
 
+TEST_F(Cleanup, LeavesWhatOthersKeepInTheStateDirectory) {
+  StopWithAVnpu();
+  Must(PutFile(node().state_dir() + "/containers/storage/layer", "theirs"));
+  EXPECT_EQ(Clean({"--force"}).exit_status, 0);
+  EXPECT_THAT(Must(ListDirectory(node().state_dir())), ElementsAre("containers"));
+  EXPECT_THAT(Must(ListDirectory(node().state_dir() + "/containers")), ElementsAre("storage"));
+}
+
 }  // namespace
 }  // namespace accelslice::sim

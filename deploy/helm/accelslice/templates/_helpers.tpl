@@ -79,8 +79,8 @@ app.kubernetes.io/instance: {{ .Release.Name | quote }}
   "app.kubernetes.io/managed-by" $root.Release.Service
   "helm.sh/chart" (printf "accelslice-%s" $root.Chart.Version | replace "+" "_" | trunc 63 | trimSuffix "-") -}}
 labels:
-  {{- mergeOverwrite $standard ($root.Values.commonLabels | default dict) (.labels | default dict)
-    (include "accelslice.selector" $root | fromYaml) | toYaml | nindent 2 }}
+  {{- mergeOverwrite $standard ($root.Values.commonLabels | default dict)
+    (include "accelslice.selector" $root | fromYaml) (.labels | default dict) | toYaml | nindent 2 }}
 {{- with mergeOverwrite dict ($root.Values.commonAnnotations | default dict) (.annotations | default dict) }}
 annotations:
   {{- toYaml . | nindent 2 }}

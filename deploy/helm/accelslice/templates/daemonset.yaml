@@ -21,7 +21,7 @@ spec:
     {{- end }}
   template:
     metadata:
-      {{- include "accelslice.labelsAndAnnotations" (dict "root" . "labels" .Values.podLabels "annotations" .Values.podAnnotations) | nindent 6 }}
+      {{- include "accelslice.labelsAndAnnotations" (dict "root" . "labels" (omit (.Values.podLabels | default dict) "app.kubernetes.io/name" "app.kubernetes.io/instance") "annotations" .Values.podAnnotations) | nindent 6 }}
     spec:
       serviceAccountName: {{ include "accelslice.serviceAccountName" . }}
       # The policy knows a daemon's node by this token, whatever the account says of mounting it.
@@ -194,6 +194,13 @@ spec:
         {{- else }}
         {{- range list "sys" "proc" "dev" "lib" "opt" "usr" }}
         - {name: {{ . }}, hostPath: {path: /{{ . }}}}
+        {{- end }}
+        {{- /* Release 0.1.0 had these volumes, and extraVolumeMounts may still take a part of one. */}}
+        {{- range list "etc" "var" }}
+        {{- $named := printf `"name":"%s"` . }}
+        {{- if and (contains $named (toJson $.Values.extraVolumeMounts)) (not (contains $named (toJson $.Values.extraVolumes))) }}
+        - {name: {{ . }}, hostPath: {path: /{{ . }}}}
+        {{- end }}
         {{- end }}
         - {name: usr-local, hostPath: {path: /usr/local}}
         - {name: run-nvidia, hostPath: {path: /run/nvidia, type: DirectoryOrCreate}}

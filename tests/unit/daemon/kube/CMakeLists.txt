@@ -1,4 +1,3 @@
-find_package(OpenSSL REQUIRED)
 add_gtest(kube_test
   SOURCES api_client_test.cc quantity_test.cc resource_api_test.cc watch_cache_test.cc
   LIBRARIES kube OpenSSL::Crypto PkgConfig::httplib)
