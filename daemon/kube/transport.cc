@@ -52,7 +52,11 @@ Failure FailureOf(const HttpResponse& response) {
     return {ApiError(response.code, body.at("message")),
             body["details"]["causes"][0]["reason"] == "DisruptionBudget"};
   } catch (const nlohmann::json::exception&) {
-    return {ApiError(response.code, "")};
+    if (response.code != 500 || nlohmann::json::accept(response.body))
+      return {ApiError(response.code, "")};
+    // This is how `kubectl proxy` says that it cannot reach the server.
+    const std::string cause(absl::StripAsciiWhitespace(response.body));
+    return {absl::UnavailableError(ApiError(response.code, cause).message())};
   }
 }
 

@@ -62,12 +62,19 @@ absl::Status EditDismissals(const NodeAccess& node, absl::FunctionRef<void(NameS
   });
 }
 
+// A daemon that has just started may have yet to scan, and so cannot say that a name is wrong.
+absl::StatusOr<api::Status> FetchStatusOf(const NodeAccess& node, const std::string& name) {
+  ASSIGN_OR_RETURN(api::Status status, node.fetch_status());
+  if (status.ready() || !DevicesNamed(name, status).empty()) return status;
+  return absl::UnavailableError("the daemon is not ready");
+}
+
 // The named devices once `settled` holds for each, or as they were last seen.
 absl::StatusOr<Devices> AwaitDevices(const NodeAccess& node, const std::string& name,
                                      absl::FunctionRef<bool(const api::Device&)> settled) {
   const TimePoint deadline = node.clock.Now() + kPatience;
   for (;; node.clock.SleepFor(kPause)) {
-    const absl::StatusOr<api::Status> status = node.fetch_status();
+    const absl::StatusOr<api::Status> status = FetchStatusOf(node, name);
     const bool late = node.clock.Now() >= deadline;
     if (!status.ok() && late) return status.status();
     if (!status.ok()) continue;
@@ -143,7 +150,7 @@ absl::Status CordonDevice(const NodeAccess& node, const std::string& name,
                           const std::string& reason) {
   RETURN_IF_ERROR(CheckCordonReason(reason));
   ASSIGN_OR_RETURN(const std::string entry, EntryFor(name));
-  const absl::StatusOr<api::Status> status = node.fetch_status();
+  const absl::StatusOr<api::Status> status = FetchStatusOf(node, entry);
   RETURN_IF_ERROR(UnlessUnreachable(status));
   if (status.ok()) RETURN_IF_ERROR(FindDevices(entry, *status).status());
 
@@ -165,7 +172,7 @@ absl::Status CordonDevice(const NodeAccess& node, const std::string& name,
 
 absl::Status UncordonDevice(const NodeAccess& node, const std::string& name) {
   ASSIGN_OR_RETURN(const std::string entry, EntryFor(name));
-  const absl::StatusOr<api::Status> status = node.fetch_status();
+  const absl::StatusOr<api::Status> status = FetchStatusOf(node, entry);
   RETURN_IF_ERROR(UnlessUnreachable(status));
 
   RETURN_IF_ERROR(EditCordons(node, [&](NamedCordons& cordons) {
@@ -192,7 +199,7 @@ absl::Status UncordonDevice(const NodeAccess& node, const std::string& name) {
 
 absl::Status DismissDevice(const NodeAccess& node, const std::string& name) {
   ASSIGN_OR_RETURN(const std::string entry, EntryFor(name));
-  const absl::StatusOr<api::Status> status = node.fetch_status();
+  const absl::StatusOr<api::Status> status = FetchStatusOf(node, entry);
   RETURN_IF_ERROR(UnlessUnreachable(status));
   if (status.ok()) {
     ASSIGN_OR_RETURN(const Devices named, FindDevices(entry, *status));

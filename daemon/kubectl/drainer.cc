@@ -55,6 +55,16 @@ absl::Status CheckEvictable(const std::vector<PodObject>& pods, bool force) {
       "no controller would replace ", absl::StrJoin(bare, ", "), "; --force evicts them too"));
 }
 
+absl::Status CheckNoUnlistedHolder(const std::vector<api::Device>& devices) {
+  for (const api::Device& device : devices) {
+    if (device.unlisted_holder().empty()) continue;
+    return absl::FailedPreconditionError(StrCat(device.id(),
+                                                " may still be in use: ", device.unlisted_holder(),
+                                                "; end that pod yourself"));
+  }
+  return absl::OkStatus();
+}
+
 // A budget, a pod that has just changed, or a server or a daemon that is away.
 bool MayPass(const absl::Status& status) {
   return absl::IsResourceExhausted(status) || absl::IsAborted(status) ||
@@ -79,7 +89,8 @@ class Drainer {
         return absl::FailedPreconditionError(device.id() + " is not cordoned");
     }
     const HolderNames holders = HoldersOf(*devices);
-    if (holders.empty()) return absl::OkStatus();
+    if (holders.empty()) return CheckNoUnlistedHolder(*devices);
+    RETURN_IF_ERROR(CheckNoPodJoins(*devices));
 
     ASSIGN_OR_RETURN(const std::vector<PodObject> pods, ListStayingPods(node_.api, holders));
     RETURN_IF_ERROR(CheckEvictable(pods, force_));
@@ -94,6 +105,25 @@ class Drainer {
   }
 
  private:
+  // The kubelet does not ask the daemon about a claim that is prepared, so no cordon keeps a
+  // replacement off one that its controller's pods share.
+  absl::Status CheckNoPodJoins(const std::vector<api::Device>& devices) {
+    std::map<std::string, std::set<std::string>> users;
+    for (const api::Device& device : devices) {
+      for (const api::Grant& grant : device.grants()) {
+        if (grant.claim_uid().empty() || grant.pod_uid().empty()) continue;
+        users[grant.claim_uid()].insert(grant.pod_uid());
+        const auto first = first_users_.find(grant.claim_uid());
+        if (first == first_users_.end() || first->second.contains(grant.pod_uid())) continue;
+        return absl::FailedPreconditionError(
+            StrCat("claim ", grant.namespace_(), "/", grant.claim(), " keeps new pods on ",
+                   device.id(), "; scale its workload down, and drain again"));
+      }
+    }
+    first_users_.merge(users);
+    return absl::OkStatus();
+  }
+
   absl::Status Evict(const PodObject& pod) {
     const std::string name = pod.pod.Describe();
     const absl::Status evicted = node_.api.Evict(pod);
@@ -111,6 +141,7 @@ class Drainer {
   const std::string name_;
   const bool force_;
   std::set<std::string> said_;
+  std::map<std::string, std::set<std::string>> first_users_;  // Pods' UIDs, by their claim's.
 };
 
 }  // namespace

@@ -67,7 +67,7 @@ absl::StatusOr<NodeReports> Fleet::Read(const std::vector<std::string>& names,
       const int port = options_.host_service_port;
       addresses.emplace(name,
                         Address{StrCat("it has no daemon's pod, so port ", port, " was tried"),
-                                StrCat("/api/v1/nodes/", name, ":", port)});
+                                StrCat("/api/v1/nodes/", name, ":", port), /*is_guess=*/true});
     }
     if (addresses.contains(name) || !names.empty()) nodes.insert(name);
     return true;
@@ -183,7 +183,8 @@ absl::StatusOr<api::Status> Fleet::FetchStatus(const std::string& node,
   absl::Status failure;
   for (auto [each, end] = addresses.equal_range(node); each != end; ++each) {
     absl::StatusOr<api::Status> status = FetchStatus(node, each->second);
-    if (status.ok() || absl::IsPermissionDenied(status.status())) return status;
+    if (status.ok() || (absl::IsPermissionDenied(status.status()) && !each->second.is_guess))
+      return status;
     failure =
         absl::UnavailableError(StrCat(failure.message(), failure.ok() ? "" : "; ",
                                       each->second.description, ": ", status.status().message()));

@@ -43,6 +43,8 @@ class Fleet {
   struct Address {
     std::string description;
     absl::StatusOr<std::string> path;
+    // The node may rather be between two pods, so the user need not have the right to ask there.
+    bool is_guess = false;
   };
   using Addresses = std::multimap<std::string, Address>;  // By node.
 

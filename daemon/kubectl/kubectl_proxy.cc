@@ -48,6 +48,7 @@ absl::StatusOr<pid_t> StartKubectl(std::vector<std::string> arguments,
   arguments.insert(arguments.begin(), "kubectl");
   arguments.insert(arguments.end(), flags.begin(), flags.end());
   std::vector<char*> pointers;
+  pointers.reserve(arguments.size() + 1);
   for (std::string& argument : arguments) pointers.push_back(argument.data());
   pointers.push_back(nullptr);
 
@@ -102,6 +103,8 @@ absl::StatusOr<std::unique_ptr<KubectlProxy>> KubectlProxy::Start(
   for (std::string printed; !absl::StrContains(printed, path);) {
     const std::string more = ReadSome(proxy->output_);
     if (more.empty()) return absl::UnavailableError("`kubectl proxy` did not start");
+    // Anything else is a question, as for a user's name.
+    if (!absl::StrContains(more, path)) std::cerr << more;
     printed += more;
   }
   ASSIGN_OR_RETURN(proxy->socket_, FileDescriptor::Open(path, O_PATH));

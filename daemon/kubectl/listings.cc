@@ -73,7 +73,7 @@ std::string ReasonsOf(const api::Device& device) {
   std::vector<std::string> reasons = {device.health_reason(), device.cordon_reason(),
                                       device.held_back_reason()};
   std::erase(reasons, "");
-  return absl::StrJoin(reasons, "; ");
+  return reasons.empty() ? device.barred_reason() : absl::StrJoin(reasons, "; ");
 }
 
 bool IsInService(const api::Device& device) {

@@ -20,14 +20,16 @@ Json ToJson(const api::Status& status) {
 
 }  // namespace
 
-std::string RenderJson(const api::Status& status) { return ToJson(status).dump(2) + "\n"; }
+std::string RenderJson(const api::Status& status) {
+  return ToJson(status).dump(2, ' ', /*ensure_ascii=*/true) + "\n";
+}
 
 std::string RenderDevicesJson(const api::Status& status) {
   const Json all = ToJson(status);
   Json hardware;
   for (const char* key : {"devices", "problems", "notices"})
     hardware[key] = all.value(key, Json::array());
-  return hardware.dump(2) + "\n";
+  return hardware.dump(2, ' ', /*ensure_ascii=*/true) + "\n";
 }
 
 }  // namespace accelslice

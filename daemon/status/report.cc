@@ -22,6 +22,18 @@ void SetCordon(const Snapshot& snapshot, const Device& device, api::Device& out)
   if (snapshot.RecordedCordonOf(device)) out.add_cordoned_by(kByCommand);
 }
 
+std::string UnlistedHolder(const Snapshot& snapshot, const Device& device) {
+  const auto withheld = snapshot.reservations.withheld.find(device.resource);
+  if (withheld != snapshot.reservations.withheld.end()) return withheld->second;
+  for (const auto& [uid, grant] : snapshot.records->grants) {
+    for (const auto& [id, address] : grant->addresses) {
+      if (address == device.pci_address && !snapshot.Find(id).ok())
+        return absl::StrCat(grant->request.owner.Describe(), " holds it as ", id.str());
+    }
+  }
+  return "";
+}
+
 // What is also known of a device that is absent.
 void FillIdentity(const Snapshot& snapshot, const Device& device, api::Device& out) {
   out.set_id(device.id.str());
@@ -52,6 +64,9 @@ void Fill(const Snapshot& snapshot, const DeviceState& state, api::Device& out) 
 
   const auto inherited = snapshot.reservations.inherited.find(device.id);
   if (inherited != snapshot.reservations.inherited.end()) out.set_inherited_by(inherited->second);
+
+  out.set_unlisted_holder(UnlistedHolder(snapshot, device));
+  out.set_barred_reason(state.barred);
 
   const Capacity free = state.Remaining();
   out.set_free_memory_gib(free.memory_gib);

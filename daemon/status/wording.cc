@@ -75,6 +75,7 @@ std::vector<std::string> Restrictions(const api::Device& device) {
   if (device.cordoned()) words.emplace_back("cordoned");
   if (!device.held_back_reason().empty()) words.emplace_back("held back");
   if (!device.moving_to().empty()) words.emplace_back("moving");
+  if (words.empty() && !device.barred_reason().empty()) words.emplace_back("barred");
   return words;
 }
 

@@ -216,6 +216,33 @@ TEST_F(NodeCommands, ADrainSparesAPodThatOnlySharesAHoldersName) {
   EXPECT_THAT(evicted_, IsEmpty());
 }
 
+TEST_F(NodeCommands, ADrainEndsWhenAReplacementJoinsTheSameClaim) {
+  const auto fetch_with_one_more_pod = [&] {
+    AddHolder(absl::StrCat("replica-", evicted_.size()));
+    status_.mutable_devices(0)->mutable_grants()->rbegin()->set_claim_uid("shared");
+    return FetchStatus();
+  };
+
+  EXPECT_THAT(DrainDevice({*this, fetch_with_one_more_pod, clock_, out_}, "hip-a", {}),
+              FailsWith("keeps new pods on hip-a"));
+  EXPECT_THAT(evicted_, ElementsAre("replica-0"));
+}
+
+TEST_F(NodeCommands, ADeviceWithAnUnlistedHolderIsNotDrained) {
+  node_.annotations[kCordonAnnotation] = "hip-a";
+  status_.mutable_devices(0)->set_unlisted_holder("ml/a holds it as hip-old");
+
+  EXPECT_THAT(DrainDevice(access_, "hip-a", {}), FailsWith("may still be in use: ml/a"));
+}
+
+TEST_F(NodeCommands, ADaemonThatHasYetToScanRefusesNoName) {
+  status_.Clear();
+
+  EXPECT_OK(CordonDevice(access_, "hip-a", ""));
+  EXPECT_THAT(Cordons(), ElementsAre(Pair("hip-a", "")));
+  EXPECT_THAT(out_.str(), HasSubstr("the daemon is not ready"));
+}
+
 TEST_F(NodeCommands, ADrainEndsWithoutTheRightOrTheCordon) {
   AddHolder("a");
   refusals_ = {absl::PermissionDeniedError("pods/eviction")};

@@ -93,6 +93,15 @@ TEST_F(ReportTest, AMoveNamesThePodsThatItWaitsFor) {
   EXPECT_THAT(RenderMetrics(Status()), ContainsRegex("device_moving[^}]*} 1\n"));
 }
 
+TEST_F(ReportTest, ACardThatIsHeldUnderAnEarlierIdSaysSo) {
+  const DeviceId earlier = card();
+  ASSERT_OK(rig_.ledger().Prepare(PodOf("p", {Whole(earlier)})));
+  rig_.backends[0].devices[0].id = DeviceId("hip-new");
+  rig_.Scan();
+  EXPECT_EQ(Status().devices(0).unlisted_holder(), "default/p holds it as " + earlier.str());
+  EXPECT_THAT(RenderStatus(Status()), HasSubstr("healthy,barred"));
+}
+
 TEST_F(ReportTest, AClaimThatWaitsIsStuckUnlessItLacksRoom) {
   AddPod(pods_, "p", {Using("a", "full"), Using("b", "full")});
   DraStatus dra;
