@@ -74,7 +74,6 @@ std::vector<Json> DraNodeTest::PoolEntries() {
 }
 
 Json DraNodeTest::ResultOf(const Ask& ask) {
-  Must(Await(ask.device + " in the pool", [&] { return Published().contains(ask.device); }));
   for (Json& entry : PoolEntries()) {
     if (entry["attributes"]["id"]["string"] != ask.device) continue;
     Json result = {{"request", ask.request},
@@ -91,13 +90,17 @@ Json DraNodeTest::ResultOf(const Ask& ask) {
     result["shareID"] = absl::StrCat("share-", ++shares_);
     return result;
   }
-  throw std::runtime_error("the pool has nothing for the request on " + ask.device);
+  return nullptr;
 }
 
 void DraNodeTest::Allocate(const std::string& claim, const std::vector<Ask>& asks) {
   Json object = {{"metadata", {{"namespace", "default"}, {"name", claim}}}};
   for (const Ask& ask : asks) {
-    const Json result = ResultOf(ask);
+    Json result;
+    Must(Await("the pool to have room on " + ask.device, [&] {
+      result = ResultOf(ask);
+      return !result.is_null();
+    }));
     Json request = {{"name", ask.request}};
     // Where nothing can be shared, the API server drops the amounts.
     if (result.contains("shareID")) request["exactly"]["capacity"]["requests"] = AmountsOf(ask);

@@ -64,6 +64,7 @@ class DraNodeTest : public NodeTest {
   };
 
   std::vector<Json> PoolEntries();
+  // Null while the pool has nothing for it.
   Json ResultOf(const Ask& ask);
   void SetPopulated(const std::string& pod, bool populated);
 

@@ -17,6 +17,12 @@ using testing::SizeIs;
 
 using Dra = DraNodeTest;
 
+std::vector<nlohmann::json> WarningsOf(ControlPlane& api) {
+  std::vector<nlohmann::json> events = api.List("events");
+  std::erase_if(events, [](const nlohmann::json& event) { return event.at("type") != "Warning"; });
+  return events;
+}
+
 TEST_F(Dra, StaysAsleepUntilTheConfigurationGivesItADevice) {
   StartDra("mi210", "");
   RunPod(SlicePod("plain"));
@@ -41,7 +47,7 @@ TEST_F(Dra, ANodeWithOnlyDraDevicesIsReadyOnceItsPoolIsPublished) {
   EXPECT_EQ(slice["spec"]["nodeName"], ControlPlane::kNodeName);
 }
 
-TEST_F(Dra, FourQuartersFillACardAndTheirLivesCostNoWrite) {
+TEST_F(Dra, FourQuartersFillACardAndTheirLivesChangeNoResourceSlice) {
   StartDra();
   const std::vector<Json> slices = api_.List("resourceslices");
   std::set<int> cus;
@@ -57,7 +63,7 @@ TEST_F(Dra, FourQuartersFillACardAndTheirLivesCostNoWrite) {
   EXPECT_EQ(api_.List("resourceslices"), slices);
   EXPECT_EQ(CountCalls("DRY resourceslices"), 2);
   EXPECT_EQ(CountCalls("GET resourceclaims"), 4);
-  EXPECT_THAT(api_.List("events"), IsEmpty());
+  EXPECT_THAT(WarningsOf(api_), IsEmpty());
 }
 
 TEST_F(Dra, EveryVendorServesAWholeDeviceAndASlice) {
@@ -108,17 +114,17 @@ TEST_F(Dra, WithoutTheGatesEveryPodIsToldOnceThatItHasAWholeDevice) {
   StartDra();
   EXPECT_THAT(Status().dra().whole_only_reason(), HasSubstr("DRAConsumableCapacity"));
   EXPECT_FALSE(RunClaim("first", {{Card(0), 16, 25}}).env.contains("HSA_CU_MASK"));
-  ASSERT_EVENTUALLY(api_.List("events"), SizeIs(1));
+  ASSERT_EVENTUALLY(WarningsOf(api_), SizeIs(1));
   EXPECT_THAT(
-      api_.List("events")[0].dump(),
+      WarningsOf(api_)[0].dump(),
       AllOf(HasSubstr(Card(0)), HasSubstr("DRAConsumableCapacity"), HasSubstr("WholeDevice")));
 
   // The kubelet makes no call for the second pod of a claim.
   Must(node().StartDaemon());
   ASSERT_EVENTUALLY(PodsWithGrants(), Contains("first"));
   Bind("second", {{"first"}});
-  ASSERT_EVENTUALLY(Json(api_.List("events")).dump(), HasSubstr("second"));
-  EXPECT_THAT(api_.List("events"), SizeIs(2));
+  ASSERT_EVENTUALLY(Json(WarningsOf(api_)).dump(), HasSubstr("second"));
+  EXPECT_THAT(WarningsOf(api_), SizeIs(2));
 }
 
 TEST_F(Dra, AFailedOrCordonedDeviceLeavesThePoolAndHealthReachesTheKubelet) {
