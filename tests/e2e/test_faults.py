@@ -42,7 +42,8 @@ def test_a_grant_a_fault_and_a_recovery_are_told_and_flapping_is_not(cluster, st
     daemon = start_daemon("mi210", cluster.api_flags, QUICK, cards=1)
     (card,) = daemon.devices().values()
     cluster.run_pods(pod("half", HALF))
-    cluster.await_event("half", f"container main has 32760 MiB and 50% of the cores of {card['id']}")
+    cluster.await_event("half",
+                        f"container main has 32760 MiB and 50% of the cores of {card['id']}")
     await_condition(cluster, "True")
 
     daemon.inject("fail", card)
