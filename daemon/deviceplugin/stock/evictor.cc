@@ -1,6 +1,7 @@
 #include "daemon/deviceplugin/stock/evictor.h"
 
 #include <algorithm>
+#include <set>
 
 #include "absl/time/time.h"
 #include "daemon/base/log.h"
@@ -35,10 +36,11 @@ absl::Status Evictor::EvictStuckPods(TimePoint now) {
   if (!config->evict_stuck_pods) return absl::OkStatus();
   cache_.WatchPods();
   const std::vector<WaitingPod> pods = waiting_.List();
-  std::erase_if(phases_, [&](const auto& entry) {
-    return std::ranges::none_of(
-        pods, [&](const WaitingPod& waiting) { return waiting.pod.uid == entry.first; });
-  });
+  std::set<std::string> present;
+  for (const WaitingPod& waiting : pods) present.insert(waiting.pod.uid);
+  const std::shared_ptr<const Snapshot> snapshot = ledger_.snapshot();
+  for (const auto& [id, uid] : snapshot->reservations.allocated) present.insert(uid);
+  std::erase_if(phases_, [&](const auto& entry) { return !present.contains(entry.first); });
   // Asked first: a replacement must find the node's lowered amounts, or it comes straight back.
   const bool scheduler_knows = publisher_.settled();
   absl::Status first_failure;
@@ -59,6 +61,13 @@ absl::Status Evictor::SyncPod(const WaitingPod& waiting, bool scheduler_knows, T
     return absl::OkStatus();
   const absl::Status cause = Place(*snapshot, *waiting.request).status();
   if (!LacksRoom(cause)) return absl::OkStatus();
+  // A device that drains for a pod which is itself evicted is about to take slices again.
+  Snapshot soon = *snapshot;
+  std::erase_if(soon.reservations.allocated, [&](const auto& entry) {
+    const auto other = phases_.find(entry.second);
+    return other != phases_.end() && other != phase && other->second != Phase::kSpared;
+  });
+  if (Place(soon, *waiting.request).ok()) return absl::OkStatus();
 
   ASSIGN_OR_RETURN(const PodObject object, cache_.FindPod(waiting.pod));
   bool evictable = object.pending && !object.deleting;

@@ -85,6 +85,18 @@ TEST_F(EvictorTest, AStuckPodIsEvictedOnceAfterTheWaitWithAnEvent) {
                                     "on this node for 30s: no device has 30 GiB free")));
 }
 
+TEST_F(EvictorTest, ASliceIsNotEvictedForRoomThatALeavingPodsCardIsAboutToOffer) {
+  FindCards(1);
+  ASSERT_OK(AdmitAndStart(SlicedPod("running", 16)));
+  ASSERT_EQ(Schedule(WholePod("whole")), Refusal::kNoRoom);
+  ASSERT_EQ(Schedule(SlicedPod("x-behind", 16)), Refusal::kNoRoom);
+  RunFor(2 * kLong);
+  ASSERT_THAT(api_.evicted, SizeIs(1));
+  EXPECT_EQ(api_.evicted[0].pod.name, "whole");
+  DropFromCheckpoint("whole");
+  EXPECT_OK(Start("x-behind"));
+}
+
 TEST_F(EvictorTest, TheEvictionHasTheUidAndTheVersionOfThePodAsLastRead) {
   ScheduleStuckPod();
   api_.after_get = [this] { api_.objects["stuck"].resource_version = "8"; };
