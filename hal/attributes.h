@@ -1,5 +1,5 @@
-// Facts that only one backend understands, such as a render minor or a CU mask. The ledger never
-// reads them. A slice's attributes are stored, so their keys are part of the state format.
+// Named facts about a device or a slice, such as a render minor or a CU mask. Most keys are private
+// to one backend. A slice's attributes are stored, so their keys are part of the state format.
 #pragma once
 
 #include <cstdint>
