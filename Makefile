@@ -36,7 +36,11 @@ JOBS ?= $(shell nproc)
 export KUBE_NODE_TOOLS ?= $(HOME)/.cache/kube-node
 
 install := deploy/setup/install-packages.sh
-as_root := $(if $(filter 0,$(shell id -u)),,sudo --preserve-env=KUBERNETES,KUBE_NODE_TOOLS,ACCELSLICE_BIN_DIR)
+settings := KUBERNETES,KUBE_NODE_TOOLS,ACCELSLICE_BIN_DIR,E2E_SLOWDOWN,IMAGE_CACHE
+proxies := GOPROXY,http_proxy,https_proxy,no_proxy
+# The caller's PATH is kept too, since micromamba, Go and nvcc are seldom on root's.
+sudo := sudo --preserve-env=$(settings),$(proxies) env "PATH=$$PATH:/usr/sbin:/sbin"
+as_root := $(if $(filter 0,$(shell id -u)),,$(sudo))
 
 ifeq ($(ARCH),$(native_arch))
   out := build
@@ -78,7 +82,7 @@ ifndef ACCELSLICE_BIN_DIR
 	@$(install) gpu
 	$(call compile,release,accelslice run-pod)
 endif
-	$(as_root) env "PATH=$$PATH:/usr/sbin" tests/gpu/run.sh $(PYTEST_ARGS)
+	$(as_root) tests/gpu/run.sh $(PYTEST_ARGS)
 endif
 
 demo:

@@ -29,10 +29,11 @@ fetch() {
   micromamba create -y -q -p "$tools/$1" -c conda-forge "${@:2}"
 }
 
-# Debian's Go is too old for Kubernetes and containerd.
+# From 1.21 on, Go fetches the toolchain that a module asks for. Debian 12's is older.
 need_go() {
-  command -v go >/dev/null || fetch go go-nocgo
-  export PATH=$PATH:$tools/go/bin
+  [[ -z $(go env GOTOOLCHAIN 2>/dev/null) ]] || return 0
+  fetch go go-nocgo
+  export PATH=$tools/go/bin:$PATH
 }
 
 install_kubernetes() {
