@@ -16,6 +16,8 @@ namespace {
 
 constexpr auto kShortestBackoff = std::chrono::milliseconds(250);
 constexpr auto kLongestBackoff = std::chrono::seconds(30);
+// NVML attaches each card as it starts, which takes seconds without persistence mode.
+constexpr auto kLongestStart = std::chrono::seconds(90);
 // Cards can take six minutes to boot, and a broken one is waited for without end.
 constexpr auto kShortestCandidatePause = std::chrono::seconds(1);
 constexpr auto kLongestCandidatePause = std::chrono::minutes(2);
@@ -98,14 +100,14 @@ void WorkerDriver::Configure(const std::set<DeviceId>& held) {
 absl::StatusOr<ScanResult> WorkerDriver::Scan() {
   if (!backend_.library->hardware_present(bus_)) {
     if (worker_ != nullptr && worker_->Kill()) worker_.reset();
+    starting_since_.reset();
     return ScanResult();
   }
-  // A library can take many seconds to initialise.
-  const bool running = worker_ != nullptr && failure_.ok();
-  const absl::StatusOr<wire::Answer> answer =
-      Exchange({}, running ? deadlines_.scan : deadlines_.change);
+  const bool running = worker_ != nullptr && failure_.ok() && !starting_since_;
+  const absl::StatusOr<wire::Answer> answer = running ? Exchange({}, deadlines_.scan) : FirstScan();
   // A new process also gives a library that failed to load or to initialise a clean start.
-  if (!answer.ok()) return failure_.ok() ? Retire(answer.status()) : answer.status();
+  if (!answer.ok())
+    return failure_.ok() && !starting_since_ ? Retire(answer.status()) : answer.status();
 
   ASSIGN_OR_RETURN(ScanResult scan, ScanIn(*answer));
   if (running) backoff_ = {};
@@ -140,14 +142,33 @@ void WorkerDriver::Interrupt() {
   if (socket_in_use_ >= 0) shutdown(socket_in_use_, SHUT_RDWR);
 }
 
+absl::StatusOr<wire::Answer> WorkerDriver::FirstScan() {
+  RETURN_IF_ERROR(Revive());
+  change_unanswered_ = false;
+  // Each wait is short, since the caller holds locks.
+  absl::StatusOr<wire::Answer> answer = starting_since_
+                                            ? Ask(*worker_, std::nullopt, deadlines_.scan)
+                                            : Ask(*worker_, wire::Call(), deadlines_.change);
+  starting_since_ = starting_since_.value_or(clock_.Now());
+  if (absl::IsDeadlineExceeded(answer.status()) && clock_.Now() < *starting_since_ + kLongestStart)
+    return Overran(deadlines_.change);
+  starting_since_.reset();
+  return Judge(std::move(answer), deadlines_.change);
+}
+
 absl::StatusOr<wire::Answer> WorkerDriver::Exchange(wire::Call call, Duration deadline) {
+  if (starting_since_) return absl::UnavailableError("the driver's worker is still starting");
   RETURN_IF_ERROR(Revive());
   const bool is_change = call.method() != wire::Call::SCAN;
   absl::StatusOr<wire::Answer> answer = Ask(*worker_, std::move(call), deadline);
-  const absl::Status& status = answer.status();
   changed_since_scan_ |= is_change;
-  change_unanswered_ = is_change && !status.ok();
+  change_unanswered_ = is_change && !answer.ok();
+  return Judge(std::move(answer), deadline);
+}
 
+absl::StatusOr<wire::Answer> WorkerDriver::Judge(absl::StatusOr<wire::Answer> answer,
+                                                 Duration deadline) {
+  const absl::Status& status = answer.status();
   if (absl::IsCancelled(status)) return status;
   if (absl::IsDeadlineExceeded(status)) return Retire(Overran(deadline));
   if (absl::IsUnavailable(status)) {
@@ -159,17 +180,20 @@ absl::StatusOr<wire::Answer> WorkerDriver::Exchange(wire::Call call, Duration de
   return answer;
 }
 
-absl::StatusOr<wire::Answer> WorkerDriver::Ask(const WorkerProcess& process, wire::Call call,
-                                               Duration deadline) {
+absl::StatusOr<wire::Answer> WorkerDriver::Ask(const WorkerProcess& process,
+                                               std::optional<wire::Call> call, Duration deadline) {
   const auto use_socket = [this](int socket) {
     const MutexLock lock(mutex_);
     socket_in_use_ = interrupted_ ? -1 : socket;
     return interrupted_ ? absl::CancelledError("the daemon is stopping") : absl::OkStatus();
   };
   RETURN_IF_ERROR(use_socket(process.socket()));
-  call.mutable_settings()->insert(settings_.begin(), settings_.end());
+  absl::Status status;
+  if (call) {
+    call->mutable_settings()->insert(settings_.begin(), settings_.end());
+    status = SendMessage(process.socket(), *call, SteadyClock::now() + deadline);
+  }
   wire::Answer answer;
-  absl::Status status = SendMessage(process.socket(), call, SteadyClock::now() + deadline);
   if (status.ok() && !process.AwaitAnswer(deadline)) status = Overran(deadline);
   if (status.ok()) status = ReceiveMessage(process.socket(), answer, SteadyClock::now() + deadline);
   RETURN_IF_ERROR(use_socket(-1));
@@ -212,7 +236,7 @@ absl::StatusOr<ScanResult> WorkerDriver::StartCandidate() {
     return absl::UnavailableError("the last one is stuck in a system call");
   }
   ASSIGN_OR_RETURN(candidate_, WorkerProcess::Start(backend_, root_, settings_));
-  ASSIGN_OR_RETURN(const wire::Answer answer, Ask(*candidate_, {}, deadlines_.change));
+  ASSIGN_OR_RETURN(const wire::Answer answer, Ask(*candidate_, wire::Call(), deadlines_.change));
   RETURN_IF_ERROR(OutcomeOf(answer));
   return ScanIn(answer);
 }

@@ -1,11 +1,13 @@
 // A Driver that runs in a worker process, with a deadline on each call. A worker that crashes,
 // hangs or fails a scan is killed, and started again with back-off; calls fail at once meanwhile.
+// A new worker's first scan may span several calls to Scan, which fail until it ends.
 // A worker that asks for a new one serves on until a new one finds more.
 // One thread at a time may make the Driver's calls.
 #pragma once
 
 #include <atomic>
 #include <memory>
+#include <optional>
 
 #include "daemon/inventory/supervised_driver.h"
 #include "daemon/inventory/worker_process.h"
@@ -36,10 +38,14 @@ class WorkerDriver : public SupervisedDriver {
   int restarts() const { return restarts_; }
 
  private:
+  // Begins a new worker's first scan, or goes on waiting for it.
+  absl::StatusOr<wire::Answer> FirstScan();
   // Calls the serving worker, and retires it unless it answers.
   absl::StatusOr<wire::Answer> Exchange(wire::Call call, Duration deadline);
-  // An error means that `process` gave no answer.
-  absl::StatusOr<wire::Answer> Ask(const WorkerProcess& process, wire::Call call,
+  // Retires the serving worker if it gave no answer.
+  absl::StatusOr<wire::Answer> Judge(absl::StatusOr<wire::Answer> answer, Duration deadline);
+  // An error means that `process` gave no answer. Without a call, it awaits that to the last one.
+  absl::StatusOr<wire::Answer> Ask(const WorkerProcess& process, std::optional<wire::Call> call,
                                    Duration deadline);
   // Starts a worker if there is none and its time has come.
   absl::Status Revive();
@@ -57,7 +63,8 @@ class WorkerDriver : public SupervisedDriver {
   PciBus bus_;
 
   std::unique_ptr<WorkerProcess> worker_;
-  absl::Status failure_;  // Why the worker was retired; OK while it serves.
+  absl::Status failure_;                     // Why the worker was retired; OK while it serves.
+  std::optional<TimePoint> starting_since_;  // Set while the first scan is overdue.
   bool change_unanswered_ = false;
   Duration backoff_{};
   TimePoint next_start_;

@@ -38,6 +38,7 @@ class FrozenListDriver : public Driver {
       : root_(root), settings_(std::move(settings)), listed_(root.List("/booted")) {
     std::ofstream(root.Path("/starts"), std::ios::app) << '+';
     if (root.Exists("/crash")) _exit(1);
+    while (root.Exists("/slow")) usleep(1000);
   }
 
   absl::StatusOr<ScanResult> Scan() override {
@@ -219,6 +220,47 @@ TEST_F(Worker, IsStartedAgainAfterACrashAndAPause) {
   clock_.Advance(250ms);
   EXPECT_THAT(Ids(), ElementsAre("a"));
   EXPECT_EQ(driver_.restarts(), 1);
+}
+
+class SlowWorker : public Worker {
+ protected:
+  SlowWorker() { host_.Write("/slow", ""); }
+
+  absl::Status ScanUntilAnswered() {
+    absl::Status status = slow_.Scan().status();
+    for (int tries = 0; tries < 1000 && !status.ok(); ++tries) {
+      usleep(1000);
+      status = slow_.Scan().status();
+    }
+    return status;
+  }
+
+  WorkerDriver slow_{backend_,
+                     host_.root(),
+                     {{kLibraryPathSetting, "/opt/lib"}},
+                     {.scan = 20ms, .change = 20ms},
+                     clock_};
+};
+
+TEST_F(SlowWorker, GoesOnStartingWhileScansFail) {
+  EXPECT_THAT(slow_.Scan(), FailsWith("did not answer within 20ms"));
+  clock_.Advance(89s);
+  EXPECT_THAT(slow_.Scan(), FailsWith("did not answer within 20ms"));
+  EXPECT_THAT(slow_.CreatePartition({}, {}), FailsWith("still starting"));
+  EXPECT_FALSE(slow_.IsChangingHardware());
+  host_.Remove("/slow");
+  EXPECT_OK(ScanUntilAnswered());
+  EXPECT_EQ(Starts(), 1);
+}
+
+TEST_F(SlowWorker, IsReplacedInTheEnd) {
+  EXPECT_THAT(slow_.Scan(), FailsWith("did not answer"));
+  clock_.Advance(90s);
+  EXPECT_THAT(slow_.Scan(), FailsWith("did not answer"));
+  host_.Remove("/slow");
+  clock_.Advance(250ms);
+  ASSERT_OK(ScanUntilAnswered());
+  EXPECT_EQ(slow_.restarts(), 1);
 }
 
 }  // namespace
