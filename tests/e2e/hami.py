@@ -34,6 +34,8 @@ HYGON = Kind("dcu", "hami.io/node-dcu-register",
              ("hygon.com/dcunum", "hygon.com/dcumem", "hygon.com/dcucores"))
 KUNLUN = Kind("xpu", "hami.io/node-register-xpu",
               ("kunlunxin.com/vxpu", "kunlunxin.com/vxpu-memory"))
+NVIDIA = Kind("vgpu", "hami.io/node-nvidia-register",
+              ("nvidia.com/gpu", "nvidia.com/gpumem", "nvidia.com/gpucores"))
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 import sysconfig
 from pathlib import Path
 
+from hami import NVIDIA, Choice
 from pods import Resource, pod
 from runtime_pods import BORROWED, inside, runtime_pod
 from waiting import eventually
@@ -83,3 +84,19 @@ def test_a_mig_instance_is_made_for_its_pod_and_destroyed_after_it(cluster, star
 
     await_instances(one_seventh)
     daemon.await_owners("small")
+
+
+def test_a_slice_lies_on_the_card_that_hami_chose(cluster, scheduler, start_daemon):
+    daemon = start_daemon("h100", ["--scheduler=hami", *cluster.api_flags], ENABLED, cards=2)
+    choice = Choice(NVIDIA, scheduler.cards(NVIDIA)[1], 3000, 30)
+    scheduler.take_lock("chosen")
+
+    scheduler.bind((pod("chosen", NVIDIA.limits(3000, 30)), choice))
+
+    cluster.await_running("chosen")
+    scheduler.await_completed("chosen")
+    (card,) = [card for card in daemon.devices().values() if card["grants"]]
+    assert choice.is_on(card)
+    assert card["grants"][0]["memoryMib"] == 3000
+    assert cluster.view("chosen").device_nodes == {*card["deviceNodes"], *UVM_NODES}
+    assert_has_the_driver(cluster, "chosen")

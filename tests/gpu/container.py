@@ -47,7 +47,8 @@ class Container:
         for node in edits["deviceNodes"]:
             number = (os.makedev(node["major"], node.get("minor", 0)) if "major" in node
                       else os.stat(node["hostPath"]).st_rdev)
-            os.mknod(self._inside(node["path"]), stat.S_IFCHR | 0o666, number)
+            os.mknod(self._inside(node["path"]), stat.S_IFCHR, number)
+            os.chmod(self._inside(node["path"]), 0o666)
         # A runtime runs them where the container's mounts cannot be seen.
         mounts = [{"destination": mount["containerPath"], "source": mount["hostPath"]}
                   for mount in edits["mounts"]]
@@ -59,6 +60,8 @@ class Container:
                 self.run_hook(hook, os.getpid())
         for mount in edits["mounts"]:
             self._bind(mount["hostPath"], mount["containerPath"], mount["options"])
+        # No device cgroup stops NVIDIA's libraries from making the other cards' nodes, so this does.
+        run("mount", "-o", "remount,ro", self.root / "dev")
 
     def run_hook(self, hook, pid):
         run(*hook["args"], executable=hook["path"], env={},

@@ -19,4 +19,5 @@ def test_each_card_is_found_as_nvidia_smi_describes_it(accelslice):
         assert card["temperatureCelsius"] == pytest.approx(int(celsius), abs=15)
         if total.isdigit():
             assert card["memoryMib"] == pytest.approx(int(total) - int(reserved), abs=2)
-    assert report["problems"] == []
+    # A container that was given some of a host's cards sees the others in sysfs.
+    assert [text for text in report["problems"] if "NVML does not reach" not in text] == []

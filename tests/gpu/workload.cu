@@ -1,10 +1,12 @@
 // A CUDA program that obeys one line of its input at a time, and answers each with one line.
 //
-//   fill NAME   allocates that way until it fails or holds 6 GiB; answers the MiB and the last
-//   status drain       frees it all keep        lets the default pool keep what is freed capture
-//   with a capture under way, asks what is free and allocates; then runs the graph reset resets the
-//   device report      answers cudaMemGetInfo's free and total, and the device's total, in MiB
-//   launch      answers the nanoseconds for one launch of an empty kernel, and for one long kernel
+// - fill NAME: allocates that way until it fails or holds 6 GiB; answers the MiB and the status.
+// - drain: frees it all.
+// - keep: lets the default pool keep what is freed.
+// - capture: with a capture under way, asks what is free and allocates; then runs the graph.
+// - reset: resets the device.
+// - report: answers cudaMemGetInfo's free and total, and the device's total, in MiB.
+// - launch: answers the nanoseconds for one launch of an empty kernel, and for one long kernel.
 
 #include <cuda.h>
 

@@ -91,6 +91,19 @@ TEST_F(Nvidia, ASliceOutsideMigAsksTheKernelForTheSameCap) {
   EXPECT_EQ(card.grants(0).memory_enforcement(), "none");
 }
 
+TEST_F(Nvidia, TheNodeIsLabelledWithTheModel) {
+  Create({.profile = "h100", .config = QuickConfig(kEnabled)});
+  const std::string file =
+      node().host_root() + "/etc/kubernetes/node-feature-discovery/features.d/accelslice";
+  Must(PutFile(file, ""));
+  Must(node().StartDaemon());
+  const auto has = [](const std::string& fact) {
+    return HasSubstr("nvidia.com.feature.node.kubernetes.io/gpu." + fact + "\n");
+  };
+  ASSERT_EVENTUALLY(Must(GetFile(file)),
+                    AllOf(has("model=H100-80GB-HBM3"), has("count=8"), has("memory-gib=80")));
+}
+
 TEST_F(Nvidia, NodesThatTheHostLacksAreDescribedByTheirNumbers) {
   Start({.profile = "a100-mig", .config = QuickConfig(kEnabled)});
   EXPECT_EQ(Allocatable(), (Limits{{kGib, 320}, {"nvidia.com/gpu-core-percent", 800}}));

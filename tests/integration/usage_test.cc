@@ -1,4 +1,6 @@
 // What containers use, as the driver counts it, and memory that they leave behind.
+#include <filesystem>
+
 #include "absl/strings/str_replace.h"
 #include "tests/integration/node_test.h"
 #include "tests/sim/hardware/amd/processes.h"
@@ -67,6 +69,23 @@ TEST_F(Usage, EachContainerOnACardHasItsOwnFiguresOrNone) {
               AllOf(ContainsRegex("grant_memory_measured_bytes[^}]*\"left\"[^}]*} 3221225472\n"),
                     Not(ContainsRegex("grant_memory_measured_bytes[^}]*\"quiet\""))));
   EXPECT_EQ(Problems(), "");
+}
+
+TEST_F(Usage, NvmlsFiguresReachTheContainerToo) {
+  Create({.profile = "h100", .config = QuickConfig("backends: {nvidia: {enabled: true}}\n")});
+  const std::filesystem::path namespaces = node().host_root() + "/proc/1/ns";
+  create_directories(namespaces);
+  create_symlink(std::filesystem::read_symlink("/proc/self/ns/pid"), namespaces / "pid");
+  Must(node().StartDaemon());
+  const std::string card =
+      DeviceOf(RunPod({"cuda", {App("main", {{"nvidia.com/gpu-memory-gib", 4}})}}));
+  AddProcess(101, GrantOf(card, "main"));
+  Must(PutFile(absl::StrCat(node().host_root(), "/.sim/nvidia/cards/", Device(card).pci_address(),
+                            "/processes"),
+               "101 3072 25 0\n103 400 0 0"));
+
+  ASSERT_EVENTUALLY(GrantOf(card, "main").measured_memory_mib(), 3072);
+  ASSERT_EVENTUALLY(GrantOf(card, "main").utilization_percent(), 25);
 }
 
 TEST_F(Usage, AContainerAboveItsCapIsAProblemAndKeepsItsSlice) {
