@@ -60,7 +60,7 @@ class Container:
                 self.run_hook(hook, os.getpid())
         for mount in edits["mounts"]:
             self._bind(mount["hostPath"], mount["containerPath"], mount["options"])
-        # No device cgroup stops NVIDIA's libraries from making the other cards' nodes, so this does.
+        # With no device cgroup, NVIDIA's libraries could make and open the other cards' nodes.
         run("mount", "-o", "remount,ro", self.root / "dev")
 
     def run_hook(self, hook, pid):
