@@ -3,6 +3,10 @@
 # QEMU. Under systemd, installing QEMU has arranged that; in a container it is arranged here.
 set -euo pipefail
 
+# Debian 12's QEMU can fork while a thread holds the lock of GLib's slice allocator, and the child
+# then hangs (QEMU issue 285).
+export G_SLICE=always-malloc
+
 formats=/proc/sys/fs/binfmt_misc
 if [[ -e $formats/qemu-aarch64 ]]; then exec "$@"; fi
 
