@@ -9,8 +9,8 @@ metadata:
     app.kubernetes.io/instance: accelslice
     app.kubernetes.io/managed-by: Helm
     app.kubernetes.io/name: accelslice
-    app.kubernetes.io/version: 0.1.0
-    helm.sh/chart: accelslice-0.1.0
+    app.kubernetes.io/version: 0.2.0
+    helm.sh/chart: accelslice-0.2.0
 ---
 # Source: accelslice/templates/configmap.yaml
 apiVersion: v1
@@ -22,8 +22,8 @@ metadata:
     app.kubernetes.io/instance: accelslice
     app.kubernetes.io/managed-by: Helm
     app.kubernetes.io/name: accelslice
-    app.kubernetes.io/version: 0.1.0
-    helm.sh/chart: accelslice-0.1.0
+    app.kubernetes.io/version: 0.2.0
+    helm.sh/chart: accelslice-0.2.0
 data:
   config.yaml: |
     evictStuckPods: true
@@ -39,8 +39,8 @@ metadata:
     app.kubernetes.io/instance: accelslice
     app.kubernetes.io/managed-by: Helm
     app.kubernetes.io/name: accelslice
-    app.kubernetes.io/version: 0.1.0
-    helm.sh/chart: accelslice-0.1.0
+    app.kubernetes.io/version: 0.2.0
+    helm.sh/chart: accelslice-0.2.0
 rules:
   # Lowers the node's allocatable ahead of the kubelet's next report, and writes its condition.
   - {apiGroups: [""], resources: [nodes/status], verbs: [patch]}
@@ -63,8 +63,8 @@ metadata:
     app.kubernetes.io/instance: accelslice
     app.kubernetes.io/managed-by: Helm
     app.kubernetes.io/name: accelslice
-    app.kubernetes.io/version: 0.1.0
-    helm.sh/chart: accelslice-0.1.0
+    app.kubernetes.io/version: 0.2.0
+    helm.sh/chart: accelslice-0.2.0
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
@@ -85,8 +85,8 @@ metadata:
     app.kubernetes.io/instance: accelslice
     app.kubernetes.io/managed-by: Helm
     app.kubernetes.io/name: accelslice
-    app.kubernetes.io/version: 0.1.0
-    helm.sh/chart: accelslice-0.1.0
+    app.kubernetes.io/version: 0.2.0
+    helm.sh/chart: accelslice-0.2.0
 spec:
   selector:
     matchLabels:
@@ -102,8 +102,8 @@ spec:
         app.kubernetes.io/instance: accelslice
         app.kubernetes.io/managed-by: Helm
         app.kubernetes.io/name: accelslice
-        app.kubernetes.io/version: 0.1.0
-        helm.sh/chart: accelslice-0.1.0
+        app.kubernetes.io/version: 0.2.0
+        helm.sh/chart: accelslice-0.2.0
     spec:
       serviceAccountName: accelslice
       # The policy knows a daemon's node by this token, whatever the account says of mounting it.
@@ -115,7 +115,7 @@ spec:
       - operator: Exists
       containers:
         - name: accelslice
-          image: "accelslice:0.1.0"
+          image: "accelslice:0.2.0"
           imagePullPolicy: IfNotPresent
           args:
             - serve
@@ -220,8 +220,8 @@ metadata:
     app.kubernetes.io/instance: accelslice
     app.kubernetes.io/managed-by: Helm
     app.kubernetes.io/name: accelslice
-    app.kubernetes.io/version: 0.1.0
-    helm.sh/chart: accelslice-0.1.0
+    app.kubernetes.io/version: 0.2.0
+    helm.sh/chart: accelslice-0.2.0
 spec:
   failurePolicy: Fail
   matchConstraints:
@@ -297,8 +297,8 @@ metadata:
     app.kubernetes.io/instance: accelslice
     app.kubernetes.io/managed-by: Helm
     app.kubernetes.io/name: accelslice
-    app.kubernetes.io/version: 0.1.0
-    helm.sh/chart: accelslice-0.1.0
+    app.kubernetes.io/version: 0.2.0
+    helm.sh/chart: accelslice-0.2.0
 spec:
   # The daemon checks a request's form again, but only this policy checks its size.
   failurePolicy: Ignore
@@ -368,8 +368,8 @@ metadata:
     app.kubernetes.io/instance: accelslice
     app.kubernetes.io/managed-by: Helm
     app.kubernetes.io/name: accelslice
-    app.kubernetes.io/version: 0.1.0
-    helm.sh/chart: accelslice-0.1.0
+    app.kubernetes.io/version: 0.2.0
+    helm.sh/chart: accelslice-0.2.0
 spec:
   failurePolicy: Ignore
   matchConstraints:
@@ -399,8 +399,8 @@ metadata:
     app.kubernetes.io/instance: accelslice
     app.kubernetes.io/managed-by: Helm
     app.kubernetes.io/name: accelslice
-    app.kubernetes.io/version: 0.1.0
-    helm.sh/chart: accelslice-0.1.0
+    app.kubernetes.io/version: 0.2.0
+    helm.sh/chart: accelslice-0.2.0
 spec:
   policyName: accelslice.kube-system
   validationActions: [Deny]
@@ -415,8 +415,8 @@ metadata:
     app.kubernetes.io/instance: accelslice
     app.kubernetes.io/managed-by: Helm
     app.kubernetes.io/name: accelslice
-    app.kubernetes.io/version: 0.1.0
-    helm.sh/chart: accelslice-0.1.0
+    app.kubernetes.io/version: 0.2.0
+    helm.sh/chart: accelslice-0.2.0
 spec:
   policyName: requests.accelslice.kube-system
   validationActions: [Deny]
@@ -431,8 +431,8 @@ metadata:
     app.kubernetes.io/instance: accelslice
     app.kubernetes.io/managed-by: Helm
     app.kubernetes.io/name: accelslice
-    app.kubernetes.io/version: 0.1.0
-    helm.sh/chart: accelslice-0.1.0
+    app.kubernetes.io/version: 0.2.0
+    helm.sh/chart: accelslice-0.2.0
 spec:
   policyName: uninstall.accelslice.kube-system
   validationActions: [Warn]

@@ -8,6 +8,7 @@ import yaml
 
 from chart import CHART, HELM, ROOT, render, template
 from commands import run
+from plugin import ACCELSLICE
 
 DEFAULTS = yaml.safe_load((CHART / "values.yaml").read_text())
 ON = {"enabled": True}
@@ -34,6 +35,12 @@ def pod_spec(values):
 
 def test_the_plain_manifest_is_current():
     assert (ROOT / "deploy/accelslice.yaml").read_text() == template({}), "run make manifest"
+
+
+def test_the_image_has_the_programs_version_which_no_node_has_from_an_earlier_release():
+    version = run(ACCELSLICE, "--version").strip()
+    assert pod_spec({})["containers"][0]["image"] == f"accelslice:{version}"
+    assert version != "0.1.0"
 
 
 def test_the_linter_finds_nothing():
