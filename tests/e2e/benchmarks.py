@@ -1,5 +1,6 @@
 """What the benchmarks on the real node share."""
 
+import re
 import statistics
 import time
 from collections.abc import Callable
@@ -7,6 +8,7 @@ from typing import Any
 
 from api_proxy import Api
 from cluster import Cluster
+from commands import run
 from pods import pod
 from waiting import eventually
 
@@ -45,6 +47,19 @@ def median_starts_ms(cluster: Cluster, api: Api, kinds: dict[str, Callable[[str]
         print(f"Start of a {kind} pod: median {medians[kind]:.0f} ms, "
               f"quartiles {low:.0f} and {high:.0f} ms, {len(times)} pods")
     return medians
+
+
+def mean_call_ms(cluster: Cluster, method: str) -> float:
+    """How long the daemon has taken to answer that call of the kubelet's, by its own metrics."""
+    metrics = run(*cluster.on_node("curl", "--silent", "--show-error", "--noproxy", "*",
+                                   "http://127.0.0.1:9410/metrics"))
+
+    def read(suffix: str) -> float:
+        series = f'accelslice_call_duration_seconds_{suffix}{{method="{method}"}}'
+        found = re.search(rf"^{re.escape(series)} (\S+)$", metrics, re.MULTILINE)
+        assert found, f"the daemon's metrics lack {series}"
+        return float(found[1])
+    return 1000 * read("sum") / read("count")
 
 
 def print_row(title: str, figure: float, target: float, unit: str) -> None:

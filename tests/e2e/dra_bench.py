@@ -17,7 +17,7 @@ from pathlib import Path
 from random import Random
 
 from api_proxy import Api
-from benchmarks import Manifest, median_starts_ms, print_row
+from benchmarks import Manifest, mean_call_ms, median_starts_ms, print_row
 from chart import render
 from claims import (CHART_VALUES, DRA, FIRST_MINOR_WITH_SLICES, claim, claim_template,
                     class_objects, request, using)
@@ -65,6 +65,8 @@ class Bench:
         medians = median_starts_ms(self._cluster, self._api, {
             "plain": lambda name: pod(name, {}),
             "claiming": lambda name: using(pod(name, {}), quarter)}, pairs=40)
+        prepare_ms = mean_call_ms(self._cluster, "NodePrepareResources")
+        print(f"NodePrepareResources: mean {prepare_ms:.0f} ms")
         print_row("Claiming pod's start over a plain pod's",
                   medians["claiming"] / medians["plain"], 1.1, "")
 

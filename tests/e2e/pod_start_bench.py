@@ -3,29 +3,20 @@ It fails only if it cannot measure: a missed target is a result."""
 
 import argparse
 import contextlib
-import re
 import signal
 import tempfile
 from pathlib import Path
 
 from amd import GPU
 from api_proxy import Api
-from benchmarks import median_starts_ms, print_row
+from benchmarks import mean_call_ms, median_starts_ms, print_row
 from cluster import DEFAULT_STATUS_SECONDS, Cluster
-from commands import run
 from plugin import Daemon
 from pods import pod
 
 PRE_START_TARGET_MS = 25
 START_RATIO_TARGET = 1.05
 QUARTER = GPU.amounts(memory_gib=16, core_percent=25)
-
-
-def read_pre_start(metrics: str, suffix: str) -> float:
-    series = f'accelslice_call_duration_seconds_{suffix}{{method="PreStartContainer"}}'
-    found = re.search(rf"^{re.escape(series)} (\S+)$", metrics, re.MULTILINE)
-    assert found, f"the daemon's metrics lack {series}"
-    return float(found[1])
 
 
 def measure(directory: Path, pairs: int) -> None:
@@ -43,11 +34,8 @@ def measure(directory: Path, pairs: int) -> None:
         api.await_proxy()
         medians = median_starts_ms(cluster, api, {"plain": lambda name: pod(name, {}),
                                                   "sliced": lambda name: pod(name, QUARTER)}, pairs)
-        metrics = run(*cluster.on_node("curl", "--silent", "--show-error", "--noproxy", "*",
-                                       "http://127.0.0.1:9410/metrics"))
-    calls = read_pre_start(metrics, "count")
-    print_row(f"PreStartContainer, mean of {calls:.0f} calls",
-              1000 * read_pre_start(metrics, "sum") / calls, PRE_START_TARGET_MS, "ms")
+        pre_start_ms = mean_call_ms(cluster, "PreStartContainer")
+    print_row("PreStartContainer, mean", pre_start_ms, PRE_START_TARGET_MS, "ms")
     print_row("Sliced pod's start over a plain pod's", medians["sliced"] / medians["plain"],
               START_RATIO_TARGET, "")
 
